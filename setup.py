@@ -1,0 +1,33 @@
+"""Compiles every module in streamreg/kernels that has a .pxd beside it."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+# Fused multiply-adds would make results differ between processors.
+FLAGS = [] if os.name == "nt" else ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
+DIRECTIVES = {
+    "language_level": 3,
+    "annotation_typing": False,
+    "infer_types": True,
+    "auto_pickle": False,
+    "boundscheck": False,
+    "wraparound": False,
+    "initializedcheck": False,
+    "cdivision": True,
+}
+
+kernels = [
+    Extension(
+        f"streamreg.kernels.{types.stem}",
+        [types.with_suffix(".py").as_posix()],
+        extra_compile_args=FLAGS,
+    )
+    for types in sorted(Path("streamreg/kernels").glob("*.pxd"))
+]
+setup(
+    ext_modules=cythonize(kernels, build_dir="build", compiler_directives=DIRECTIVES),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

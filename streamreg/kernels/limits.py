@@ -1,0 +1,12 @@
+"""The range of input that the kernels accept."""
+
+# With these two, a weighted square summed over any real stream stays inside a float64.
+MAX_VALUE = 1e100
+MAX_WEIGHT = 1e50
+
+# An exact model holds D² numbers and spends D² operations on a row.
+MAX_EXACT_FEATURES = 2000
+
+# 1900-01-01 and 2200-01-01, in epoch seconds.
+EARLIEST_TIME = -2208988800.0
+LATEST_TIME = 7258118400.0

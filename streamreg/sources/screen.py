@@ -1,0 +1,66 @@
+"""Turns the rows that a model would refuse into rejects, so that they cost no other row."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreg.kernels.limits import EARLIEST_TIME, MAX_VALUE, MAX_WEIGHT
+from streamreg.sources.source import Batch, Fields, Reject
+from streamreg.table import Floats
+
+MAX_SECONDS_AHEAD = 86_400.0
+
+
+def screen(batch: Batch, fields: Fields) -> Batch:
+    """`batch` without its rows that hold a number out of range. Every source ends with this."""
+    found: dict[int, tuple[str, str]] = {}
+    for name, column, bad, expected in _out_of_range(batch, fields):
+        for row in np.flatnonzero(bad).tolist():
+            detail = f"{name} is {column[row]:g}; expected {expected}"
+            found.setdefault(row, (f"out of range {name}", detail))
+    if not found:
+        return batch
+
+    keep = np.ones(len(batch.x), dtype=bool)
+    keep[list(found)] = False
+    kept = np.flatnonzero(keep)
+    rejects = list(batch.rejects)
+    for row, (reason, detail) in found.items():
+        part = batch.parts.labels[batch.parts.codes[row]]
+        rejects.append(Reject(reason, detail, part, int(batch.offsets[row]), batch.raw(row), row))
+    rejects.sort(key=lambda reject: reject.rows_before)
+    return replace(
+        batch,
+        x=batch.x.take(kept),
+        y=batch.y[kept],
+        parts=batch.parts.take(kept),
+        offsets=batch.offsets[kept],
+        raw=lambda row: batch.raw(int(kept[row])),
+        w=None if batch.w is None else batch.w[kept],
+        t=None if batch.t is None else batch.t[kept],
+        tags={name: column.take(kept) for name, column in batch.tags.items()},
+        rejects=[replace(r, rows_before=int(kept.searchsorted(r.rows_before))) for r in rejects],
+    )
+
+
+def _out_of_range(
+    batch: Batch, fields: Fields
+) -> Iterator[tuple[object, Floats, NDArray[np.bool_], str]]:
+    a_number = f"a finite number within ±{MAX_VALUE:g}"
+    values = batch.x.values
+    if values.size and not (values.min() >= -MAX_VALUE and values.max() <= MAX_VALUE):
+        for name, column in zip(batch.x.names, values.T, strict=True):
+            yield name, column, ~(np.abs(column) <= MAX_VALUE), a_number
+    for name, column in zip(fields.targets, batch.y.T, strict=True):
+        yield name, column, np.abs(column) > MAX_VALUE, a_number
+    if batch.w is not None:
+        allowed = (batch.w >= 0) & (batch.w <= MAX_WEIGHT)
+        yield fields.weight, batch.w, ~allowed, f"a weight from 0 to {MAX_WEIGHT:g}"
+    if batch.t is not None:
+        allowed = (batch.t >= EARLIEST_TIME) & (batch.t <= time.time() + MAX_SECONDS_AHEAD)
+        yield fields.time, batch.t, ~allowed, "epoch seconds from 1900 to a day from now"

@@ -1,0 +1,43 @@
+"""A block of rows with named columns: what sources yield, features reshape and models learn."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Rows = slice | NDArray[np.bool_] | NDArray[np.intp]
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """A column of text: row i holds `labels[codes[i]]`. Some labels may go unused."""
+
+    codes: NDArray[np.integer[Any]]
+    labels: Sequence[str]
+
+    def take(self, rows: Rows) -> Labels:
+        return Labels(self.codes[rows], self.labels)
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """Numeric columns as one matrix, in either memory order, and text columns beside it.
+
+    A model gives its new features the order that they have in `names`.
+    """
+
+    names: tuple[Hashable, ...]
+    values: Floats
+    text: dict[Hashable, Labels] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Rows) -> Table:
+        text = {name: column.take(rows) for name, column in self.text.items()}
+        return Table(self.names, self.values[rows], text)
