@@ -1,0 +1,224 @@
+"""Any source as a plain iterator of `(x, y)`, with a position that is exact after every row."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import repeat
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreg.errors import StreamregError, UsageError
+from streamreg.sources.source import Batch, Fields, Position, Reject, Source
+from streamreg.table import Floats, Table
+
+log = logging.getLogger("streamreg")
+
+OnBad = Literal["raise", "skip"]
+Names = str | Sequence[str]
+Row = tuple[dict[Any, float], Any]
+
+_WAIT_SECONDS = 0.5
+_CELLS_AT_ONCE = 8192
+
+
+class BadRecord(StreamregError, ValueError):
+    """A record that gave no row. The iterator is past it, and can go on."""
+
+    def __init__(self, reject: Reject) -> None:
+        super().__init__(
+            f"{reject.part}:{reject.offset}: {reject.detail}. "
+            'Pass on_bad="skip" to count such records and go on'
+        )
+        self.reject = reject
+
+
+def as_position(start: Position | Mapping[str, Any] | None) -> Position | None:
+    """The `Position` that an iterator's `.position` stands for."""
+    if start is None or isinstance(start, Position):
+        return start
+    if not isinstance(start, Mapping) or "offsets" not in start:
+        raise UsageError(f"start is {start!r}; expected the .position of an earlier iterator")
+    return Position(dict(start["offsets"]), dict(start.get("identity", {})))
+
+
+def fields_for(
+    target: Names,
+    features: Names | None = None,
+    categorical: Names = (),
+    weight: str | None = None,
+    time: str | None = None,
+    start: object = None,
+) -> Fields:
+    """The fields that an iterator's arguments name, as they were settled before `start`."""
+    chosen, text = None if features is None else _names(features), _names(categorical)
+    before = start.get("fields") if isinstance(start, Mapping) else None
+    if before and chosen in (None, tuple(before["features"])):
+        chosen, text = tuple(before["features"]), (*before["categorical"], *text)
+        return Fields(_names(target), chosen, _names(text), weight, time, settled=True)
+    return Fields(_names(target), chosen, text, weight, time)
+
+
+def _names(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
+
+
+class RowIterator:
+    """Yields `(x, y)`: a dict of features, and a float or, for several targets, a dict.
+
+    A text feature arrives as `{"column=value": 1.0}`. Rows without a target are counted in
+    `unlabelled`, and bad records in `skipped`; both counts are exact between reads of a batch.
+    The source is closed at its end, by `close`, and on leaving a `with` block.
+    """
+
+    def __init__(self, source: Source, on_bad: OnBad = "raise") -> None:
+        self._source = source
+        self._on_bad = on_bad
+        self.skipped = 0
+        self.unlabelled = 0
+        self._closed = False
+        self._batch: Batch | None = None
+        self._after = source.position()
+        # The next row of the batch, and the next of its rejects.
+        self._row = self._reject = 0
+        # Rows that are ready as dicts, the next one last.
+        self._ready: list[Row] = []
+        self._ready_rows: NDArray[np.intp] = np.empty(0, dtype=np.intp)
+        if on_bad not in ("raise", "skip"):
+            self.close()
+            raise UsageError(f"on_bad is {on_bad!r}; expected 'raise' or 'skip'")
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Row:
+        if not self._ready:
+            taken = self._take(max(1, _CELLS_AT_ONCE // len(self._source.fields.features or "x")))
+            if taken is None:
+                raise StopIteration
+            batch, self._ready_rows = taken
+            self._ready = _as_dicts(batch, self._ready_rows, self._source.fields.targets)[::-1]
+        return self._ready.pop()
+
+    def batches(
+        self, max_rows: int
+    ) -> Iterator[tuple[Table, Floats, Floats | None, Floats | None]]:
+        """The remaining rows as `(x, y, w, t)`, in blocks of up to `max_rows`."""
+        self._row, self._ready = self._next_row(), []
+        while taken := self._take(max_rows):
+            batch, numbers = taken
+            rows = slice(numbers[0], numbers[-1] + 1)
+            chosen = rows if rows.stop - rows.start == len(numbers) else numbers
+            yield (
+                batch.x.take(chosen),
+                batch.y[chosen, 0] if batch.y.shape[1] == 1 else batch.y[chosen],
+                None if batch.w is None else batch.w[chosen],
+                None if batch.t is None else batch.t[chosen],
+            )
+
+    @property
+    def position(self) -> dict[str, Any]:
+        """JSON values that, passed as `start=`, resume after the last row that was yielded."""
+        position = self._after
+        if self._batch is not None:
+            position = self._source.position(self._offsets(self._batch))
+        saved = {"offsets": dict(position.offsets), "identity": position.identity}
+        fields = self._source.fields
+        if fields.settled and fields.features is not None:
+            saved["fields"] = {
+                "features": list(fields.features),
+                "categorical": list(fields.categorical),
+            }
+        return saved
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._row, self._ready = self._next_row(), []
+            self._source.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        self.close()
+
+    def _next_row(self) -> int:
+        return int(self._ready_rows[-len(self._ready)]) if self._ready else self._row
+
+    def _offsets(self, batch: Batch) -> dict[str, int]:
+        """For each part, the first record that has not been handed over."""
+        offsets = dict(self._after.offsets)
+        row = self._next_row()
+        waiting = [(reject.part, reject.offset) for reject in batch.rejects[self._reject :]]
+        codes = batch.parts.codes[row:]
+        for code, part in enumerate(batch.parts.labels):
+            first = int((codes == code).argmax()) if len(codes) else None
+            if first is not None and codes[first] == code:
+                waiting.append((part, int(batch.offsets[row + first])))
+        for part, offset in waiting:
+            offsets[part] = min(offset, offsets.get(part, offset))
+        return offsets
+
+    def _take(self, max_rows: int) -> tuple[Batch, NDArray[np.intp]] | None:
+        """Some labelled rows, with no reject between them; None at the end."""
+        while not self._closed:
+            batch = self._batch
+            if batch is None:
+                self._read()
+                continue
+            end = len(batch.x)
+            if self._reject < len(batch.rejects):
+                end = batch.rejects[self._reject].rows_before
+                if end <= self._row:
+                    self._pass(batch.rejects[self._reject])
+                    continue
+            elif self._row == end:
+                self._batch = None
+                continue
+            start, self._row = self._row, min(end, self._row + max_rows)
+            rows = start + np.flatnonzero(~np.isnan(batch.y[start : self._row]).any(axis=1))
+            self.unlabelled += self._row - start - len(rows)
+            if len(rows):
+                return batch, rows
+        return None
+
+    def _read(self) -> None:
+        try:
+            self._batch = self._source.read(_WAIT_SECONDS)
+        except EOFError:
+            self._after = self._source.position()
+            self.close()
+        if self._batch is not None:
+            self._after = self._source.position()
+            self._row = self._reject = 0
+
+    def _pass(self, reject: Reject) -> None:
+        self._reject += 1
+        if self._on_bad == "raise":
+            raise BadRecord(reject)
+        if not self.skipped:
+            log.warning(
+                "Skipping bad records, first %s:%d: %s", reject.part, reject.offset, reject.detail
+            )
+        self.skipped += 1
+
+
+def _as_dicts(batch: Batch, rows: NDArray[np.intp], targets: tuple[str, ...]) -> list[Row]:
+    xs = _dicts(batch.x.names, batch.x.values[rows])
+    for name, column in batch.x.text.items():
+        codes = column.codes[rows].tolist()
+        keys = {code: f"{name}={column.labels[code]}" for code in set(codes)}
+        for x, code in zip(xs, codes, strict=True):
+            x[keys[code]] = 1.0
+    ys = batch.y[rows, 0].tolist() if len(targets) == 1 else _dicts(targets, batch.y[rows])
+    return list(zip(xs, ys, strict=True))
+
+
+def _dicts(names: Sequence[Any], values: Floats) -> list[dict[Any, float]]:
+    return list(map(dict, map(zip, repeat(names), values.tolist())))
