@@ -1,0 +1,75 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+cdef double[23] _EXACT_POWERS
+cdef uint64_t[241] _POWER_BITS
+cdef double[241] _POWER_SCALES
+cdef double[64] _HALVINGS
+cdef int _MAX_POWER, _NO_MARK, _MAX_QUOTED_LINES, _UNCLOSED, _UNFINISHED, _LF, _CR, _QUOTE, _SPACE
+cdef int _TEXT
+cdef uint64_t _EACH_BYTE, _ALTERNATE_BYTES, _ALTERNATE_PAIRS, _LOW_HALF, _SCATTER
+
+
+@cython.locals(low=uint64_t, cross=uint64_t, other=uint64_t)
+cdef uint64_t _high_product(uint64_t a, uint64_t b) noexcept nogil
+
+@cython.locals(shift=int, step=int, bits=uint64_t, product=uint64_t, half=uint64_t,
+               rest=uint64_t, stage=int, rounded=int64_t, value=double)
+cdef double _nearest(uint64_t digits, int power) noexcept nogil
+
+@cython.locals(word=uint64_t, k=int)
+cdef int64_t _eight_digits(const unsigned char* data, Py_ssize_t at) noexcept nogil
+
+cdef bint _is_digit(unsigned char byte) noexcept nogil
+
+@cython.locals(value=int)
+cdef int _two_digits(const unsigned char* data, Py_ssize_t at) noexcept nogil
+
+
+@cython.final
+cdef class Scanner:
+    cdef bytes _owner
+    cdef const unsigned char* _data
+    cdef Py_ssize_t _end
+    cdef int _delimiter
+    cdef bint _final
+    cdef double _value
+    cdef int _breaks
+
+    cdef inline bint _ends_cell(self, unsigned char byte) noexcept nogil
+
+    cdef inline Py_ssize_t _past_spaces(self, Py_ssize_t at) noexcept nogil
+
+    @cython.locals(data=cython.p_const_uchar, digits=uint64_t, first=Py_ssize_t, count=Py_ssize_t,
+                   power=Py_ssize_t, point=Py_ssize_t, eight=int64_t, exponent=int, negative=bint,
+                   downward=bint, value=double)
+    cdef inline Py_ssize_t _number(self, Py_ssize_t at, int mark) noexcept nogil
+
+    @cython.locals(data=cython.p_const_uchar, century=int, year=int, month=int, day=int, second=int,
+                   days=int64_t, fraction=double, scale=double)
+    cdef Py_ssize_t _time(self, Py_ssize_t at) noexcept nogil
+
+    @cython.locals(hour=int, minute=int)
+    cdef int _clock(self, Py_ssize_t at) noexcept nogil
+
+    @cython.locals(data=cython.p_const_uchar, breaks=int)
+    cdef Py_ssize_t _closing_quote(self, Py_ssize_t at) noexcept nogil
+
+    @cython.locals(data=cython.p_const_uchar, at=Py_ssize_t, row=Py_ssize_t, line=int64_t,
+                   count=Py_ssize_t, first_cell=Py_ssize_t, start=Py_ssize_t, column=int, slot=int,
+                   filled=int, left=Py_ssize_t, right=Py_ssize_t, mark=int, closing=Py_ssize_t,
+                   quoted=bint, read=Py_ssize_t, sound=bint, usable=bint)
+    cdef (Py_ssize_t, Py_ssize_t) _scan(
+        self, const int32_t[::1] slots, const int32_t[::1] marks, int needed, int time_slot,
+        double[:, ::1] values, int32_t[:, ::1] records, int32_t[:, ::1] cells) noexcept nogil
+
+    @cython.locals(data=cython.p_const_uchar, cell=Py_ssize_t, left=Py_ssize_t, size=Py_ssize_t,
+                   at=Py_ssize_t, key=uint64_t, mask=uint64_t, other=Py_ssize_t)
+    cdef void _match(self, const int32_t[:, ::1] cells, int32_t[::1] table,
+                     int32_t[::1] firsts) noexcept nogil
+
+    @cython.locals(slot_view=int32_t[::1], mark_view=int32_t[::1],
+                   value_view=cython.double[:, ::1], record_view=int32_t[:, ::1],
+                   cell_view=int32_t[:, ::1], table=int32_t[::1], first_view=int32_t[::1],
+                   rows=Py_ssize_t, count=Py_ssize_t)
+    cpdef tuple scan(self, slots, marks, int needed, int time_slot, Py_ssize_t max_rows)

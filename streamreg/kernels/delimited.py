@@ -1,0 +1,373 @@
+"""Splits delimited text into records, and reads its plain numbers and ISO times, in one pass.
+
+A general CSV reader tells neither a record's line nor why it was bad, and gives up on a block at
+its first odd cell. Here an odd cell is handed back as a span of text, and costs no other cell.
+"""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython.cimports.libc.math import NAN
+from cython.cimports.libc.stdio import snprintf
+from cython.cimports.libc.stdlib import strtod
+from cython.cimports.libc.string import memcmp
+
+_LF, _CR, _QUOTE, _SPACE = b'\n\r" '
+# A column's mark is the byte of its decimal mark, or one of these.
+_NO_MARK = INTEGERS_ONLY = 256
+_TEXT = TEXT = -1
+# What stands for a record's count of cells if it leaves a quote open.
+_UNCLOSED = UNCLOSED = -1
+_UNFINISHED = -2
+_MAX_QUOTED_LINES = MAX_QUOTED_LINES = 200
+
+_EACH_BYTE = 0x0101010101010101
+_ALTERNATE_BYTES = 0x00FF00FF00FF00FF
+_ALTERNATE_PAIRS = 0x0000FFFF0000FFFF
+_LOW_HALF = 0xFFFFFFFF
+_SCATTER = 0x9E3779B97F4A7C15
+
+_MAX_POWER = 120
+_EXACT_POWERS = [float(10**power) for power in range(23)]
+_HALVINGS = [0.5**shift for shift in range(64)]
+
+
+def _leading_bits(power: Any) -> tuple[int, float]:
+    """10^power as 64 bits, rounded down, and 2^64 times the value of the last of them."""
+    scaled = (1 << 512) * 10 ** max(power, 0) // 10 ** max(-power, 0)
+    extra = scaled.bit_length() - 64
+    return int(scaled) >> extra, 2.0 ** (extra - 512 + 64)
+
+
+_POWER_BITS = [_leading_bits(power)[0] for power in range(-120, 121)]
+_POWER_SCALES = [_leading_bits(power)[1] for power in range(-120, 121)]
+
+
+def _high_product(a: int, b: int) -> int:
+    """The upper 64 bits of a·b."""
+    low = (a & _LOW_HALF) * (b & _LOW_HALF)
+    cross = (a >> 32) * (b & _LOW_HALF) + (low >> 32)
+    other = (a & _LOW_HALF) * (b >> 32) + (cross & _LOW_HALF)
+    return (a >> 32) * (b >> 32) + (cross >> 32) + (other >> 32)
+
+
+def _nearest(digits: int, power: int) -> float:
+    """The double nearest to digits·10^power.
+
+    The 64-bit product is under the true one by less than 2, which decides the rounding unless
+    it lies next to a tie (Lemire 2021, "Number parsing at a gigabyte per second").
+    """
+    if digits == 0:
+        return 0.0
+    if -_MAX_POWER <= power <= _MAX_POWER:
+        bits, shift = digits, 0
+        while bits >> 52 == 0:
+            bits, shift = bits << 12, shift + 12
+        for stage in range(4):
+            step = (8 >> stage) * (bits >> (64 - (8 >> stage)) == 0)
+            bits, shift = bits << step, shift + step
+        product = _high_product(bits, _POWER_BITS[power + _MAX_POWER])
+        half = 512 << (product >> 63)
+        rest = product & (2 * half - 1)
+        if rest + 1 - half > 1:
+            rounded = ((product - rest) >> 2) + (rest > half) * (half >> 1)
+            return 4.0 * rounded * _POWER_SCALES[power + _MAX_POWER] * _HALVINGS[shift]
+    # Without a decimal mark, the text reads the same in every locale.
+    text = cython.declare(cython.char[40])
+    snprintf(text, 40, b"%llue%d", cython.cast(cython.ulonglong, digits), power)
+    value: float = strtod(text, cython.NULL)
+    return value
+
+
+def _eight_digits(data: Any, at: int) -> int:
+    """The value of eight digits, combined in pairs, fours and eights; -1 if one is no digit."""
+    word = 0
+    for k in range(8):
+        word |= cython.cast(cython.ulonglong, data[at + k]) << (8 * k)
+    word -= 0x30 * _EACH_BYTE
+    if (word | (word + 0x76 * _EACH_BYTE)) & (0x80 * _EACH_BYTE):
+        return -1
+    word = (word * 10 + (word >> 8)) & _ALTERNATE_BYTES
+    word = (word * 100 + (word >> 16)) & _ALTERNATE_PAIRS
+    return (word * 10000 + (word >> 32)) & _LOW_HALF
+
+
+def _is_digit(byte: int) -> bool:
+    return ord("0") <= byte <= ord("9")
+
+
+def _two_digits(data: Any, at: int) -> int:
+    if not (_is_digit(data[at]) and _is_digit(data[at + 1])):
+        return -1
+    value: int = 10 * (data[at] - ord("0")) + data[at + 1] - ord("0")
+    return value
+
+
+class Scanner:
+    """Reads `data[:end]`, which ends a line. Unless it is `final`, more may follow."""
+
+    def __init__(self, data: bytes, end: int, delimiter: int, final: bool) -> None:
+        # The closing line end stops every loop below, so that none needs a bound.
+        if not (0 < end <= min(len(data), 2**30) and data[end - 1] in b"\r\n"):
+            raise ValueError("expected up to 1 GiB of whole lines")
+        if chr(delimiter).isalnum() or delimiter in b'\0\r\n".+-:':
+            raise ValueError(f"{chr(delimiter)!r} cannot separate cells")
+        self._owner = data
+        self._data: Any = self._owner
+        self._end = end
+        self._delimiter = delimiter
+        self._final = final
+
+    def scan(
+        self, slots: Any, marks: Any, needed: int, time_slot: int, max_rows: int
+    ) -> tuple[Any, Any, Any, Any]:
+        """Read up to `max_rows` records, each of at least `needed` cells. Blank ones are passed.
+
+        Column j goes to `slots[j]`, unless that is negative, and is read as `marks[slot]` says.
+        Returns four arrays:
+        - values, by record and slot, with NaN for a cell that is left as text;
+        - records: start, end, line, and 0 if it is sound or else its count of cells. One more
+          row has the start and line of what was not read;
+        - those text cells: record, slot, start and end;
+        - for each of them, the first of its slot that has the same bytes.
+        """
+        slot_view, mark_view = slots, marks
+        if sorted(slots[slots >= 0].tolist()) != list(range(len(marks))) or max_rows < 1:
+            raise ValueError("expected one column for each slot, and room for a record")
+        values = np.empty((max_rows, len(marks)))
+        records = np.empty((max_rows + 1, 4), dtype=np.int32)
+        cells = np.empty((min(values.size, self._end + len(marks)), 4), dtype=np.int32)
+        value_view, record_view, cell_view = values, records, cells
+        with cython.nogil:
+            rows, count = self._scan(
+                slot_view, mark_view, needed, time_slot, value_view, record_view, cell_view
+            )
+        cells, firsts = cells[:count], np.empty(count, dtype=np.int32)
+        table = np.zeros(2 << len(cells).bit_length(), dtype=np.int32)
+        cell_view, first_view = cells, firsts
+        with cython.nogil:
+            self._match(cell_view, table, first_view)
+        return values[:rows], records[: rows + 1], cells, firsts
+
+    def _scan(
+        self,
+        slots: Any,
+        marks: Any,
+        needed: int,
+        time_slot: int,
+        values: Any,
+        records: Any,
+        cells: Any,
+    ) -> tuple[int, int]:
+        data = self._data
+        at = row = line = count = 0
+        while at < self._end and row < values.shape[0]:
+            start, first_cell = at, count
+            column = filled = self._breaks = closing = 0
+            while True:
+                slot = slots[column] if column < slots.shape[0] else -1
+                mark = marks[slot] if slot >= 0 else _TEXT
+                left = self._past_spaces(at)
+                closing = self._closing_quote(left) if data[left] == _QUOTE else 0
+                if closing < 0:
+                    break
+                quoted = closing > 0
+                read = 0
+                if mark != _TEXT:
+                    if slot == time_slot:
+                        read = self._time(left + quoted)
+                    if not read:
+                        usable = quoted or mark != self._delimiter
+                        read = self._number(left + quoted, mark if usable else _NO_MARK)
+                at = self._past_spaces(closing + 1 if quoted else read if read else left)
+                column += 1
+                if read and (read == closing if quoted else self._ends_cell(data[at])):
+                    values[row, slot] = self._value
+                    filled = column
+                else:
+                    while not self._ends_cell(data[at]):
+                        at += 1
+                    right = closing + 1 if quoted else at
+                    if right - left > 2 * quoted:
+                        filled = column
+                    if slot >= 0:
+                        values[row, slot] = NAN
+                        cells[count, 0], cells[count, 1] = row, slot
+                        cells[count, 2], cells[count, 3] = left, right
+                        count += 1
+                if data[at] != self._delimiter:
+                    break
+                at += 1
+            if closing == _UNFINISHED:
+                at, count = start, first_cell
+                break
+            sound = closing >= 0 and column >= needed and filled <= slots.shape[0]
+            if not (sound and filled):
+                count = first_cell
+            if closing < 0 or (self._breaks and not sound):
+                # A stray quote costs its own line, and not the lines that it seemed to enclose.
+                at, column, filled, self._breaks = start, _UNCLOSED, 1, 0
+                while data[at] != _LF and data[at] != _CR:
+                    at += 1
+            if filled:
+                records[row, 0], records[row, 1], records[row, 2] = start, at, line
+                records[row, 3] = 0 if sound else column
+                row += 1
+            line += 1 + self._breaks
+            at += 2 if data[at] == _CR and at + 1 < self._end and data[at + 1] == _LF else 1
+        records[row, 0], records[row, 1], records[row, 2], records[row, 3] = at, at, line, 0
+        return row, count
+
+    def _ends_cell(self, byte: int) -> bool:
+        return byte == self._delimiter or byte in (_LF, _CR)
+
+    def _past_spaces(self, at: int) -> int:
+        while self._data[at] == _SPACE and self._delimiter != _SPACE:
+            at += 1
+        return at
+
+    def _closing_quote(self, at: int) -> int:
+        """Where the quote that opens at `at` closes its cell; 0 if it is just part of the text."""
+        data = self._data
+        breaks = 0
+        at += 1
+        while at < self._end and breaks <= _MAX_QUOTED_LINES:
+            if data[at] == _QUOTE:
+                if data[at + 1] != _QUOTE:
+                    if not self._ends_cell(data[self._past_spaces(at + 1)]):
+                        return _UNCLOSED if breaks else 0
+                    self._breaks += breaks
+                    return at
+                at += 1
+            elif data[at] == _CR or (data[at] == _LF and data[at - 1] != _CR):
+                breaks += 1
+            at += 1
+        return _UNCLOSED if self._final or breaks > _MAX_QUOTED_LINES else _UNFINISHED
+
+    def _number(self, at: int, mark: int) -> int:
+        """Read a number of up to 19 digits into `_value`. Returns where it ends, or else 0."""
+        data = self._data
+        negative = data[at] == ord("-")
+        at += negative
+        first = at
+        digits = power = 0
+        while _is_digit(data[at]):
+            digits = digits * 10 + (data[at] - ord("0"))
+            at += 1
+        count = at - first
+        if data[at] == mark:
+            at += 1
+            point = at
+            while at + 8 <= self._end:
+                eight = _eight_digits(data, at)
+                if eight < 0:
+                    break
+                digits = digits * 100_000_000 + eight
+                at += 8
+            while _is_digit(data[at]):
+                digits = digits * 10 + (data[at] - ord("0"))
+                at += 1
+            power = point - at
+            count -= power
+        if count == 0:
+            return 0
+        while count > 19 and (data[first] == ord("0") or data[first] == mark):
+            count -= data[first] != mark
+            first += 1
+        if count > 19:
+            return 0
+        if data[at] == ord("e") or data[at] == ord("E"):
+            downward = data[at + 1] == ord("-")
+            at += 2 if downward or data[at + 1] == ord("+") else 1
+            if not _is_digit(data[at]):
+                return 0
+            exponent = 0
+            while _is_digit(data[at]) and exponent < 1000:
+                exponent = exponent * 10 + (data[at] - ord("0"))
+                at += 1
+            power += -exponent if downward else exponent
+        if digits >> 53 or not -22 <= power <= 22:
+            value = _nearest(digits, power)
+        elif power < 0:
+            # Both are exact, so the one rounding is the right one (Clinger 1990).
+            value = cython.cast(cython.longlong, digits) / _EXACT_POWERS[-power]
+        else:
+            value = cython.cast(cython.longlong, digits) * _EXACT_POWERS[power]
+        # A branch on the sign would be mispredicted half the time.
+        self._value = value * (1 - 2 * negative)
+        return at
+
+    def _time(self, at: int) -> int:
+        """The same for `2024-01-31`, with `T10:00:00.5` and `Z` or `+01:00` if they follow."""
+        data = self._data
+        if at + 10 >= self._end or data[at + 4] != ord("-") or data[at + 7] != ord("-"):
+            return 0
+        century, year = _two_digits(data, at), _two_digits(data, at + 2)
+        month, day = _two_digits(data, at + 5), _two_digits(data, at + 8)
+        if not (19 <= century <= 21 and year >= 0 and 1 <= month <= 12 and day >= 1):
+            return 0
+        if day > (28 if month == 2 else 30 + (month + month // 8) % 2):
+            return 0
+        # In years that begin in March, the leap day comes last.
+        year += 100 * century - (month <= 2)
+        days = 365 * year + year // 4 - year // 100 + year // 400
+        days += (153 * ((month + 9) % 12) + 2) // 5 + day - 719_469
+        self._value = 86_400.0 * days
+        at += 10
+        if data[at] == self._delimiter or (data[at] != ord("T") and data[at] != _SPACE):
+            return at
+        second = self._clock(at + 1)
+        if second < 0:
+            return 0
+        at += 6
+        fraction = 0.0
+        if data[at] == ord(":") and 0 <= _two_digits(data, at + 1) <= 59:
+            second += _two_digits(data, at + 1)
+            at += 3
+            if data[at] == ord(".") and _is_digit(data[at + 1]):
+                scale = 1.0
+                at += 1
+                while _is_digit(data[at]) and scale < 1e12:
+                    fraction, scale = 10 * fraction + (data[at] - ord("0")), 10 * scale
+                    at += 1
+                fraction /= scale
+        if data[at] == ord("Z"):
+            at += 1
+        elif (data[at] == ord("+") or data[at] == ord("-")) and self._clock(at + 1) >= 0:
+            second += self._clock(at + 1) * (1 if data[at] == ord("-") else -1)
+            at += 6
+        self._value += second + fraction
+        return at
+
+    def _clock(self, at: int) -> int:
+        """The seconds in `HH:MM`, or -1."""
+        hour = _two_digits(self._data, at)
+        if not 0 <= hour <= 23 or self._data[at + 2] != ord(":"):
+            return -1
+        minute = _two_digits(self._data, at + 3)
+        return 3600 * hour + 60 * minute if 0 <= minute <= 59 else -1
+
+    def _match(self, cells: Any, table: Any, firsts: Any) -> None:
+        """Find equal cells through an open hash table, whose entries are cell numbers plus 1."""
+        data = self._data
+        mask = table.shape[0] - 1
+        for cell in range(cells.shape[0]):
+            left, size = cells[cell, 2], cells[cell, 3] - cells[cell, 2]
+            key = (cells[cell, 1] + 1) * _SCATTER
+            for at in range(left, left + size):
+                key = (key ^ data[at]) * _SCATTER
+            key >>= 32
+            while True:
+                other = table[key & mask] - 1
+                if other < 0:
+                    table[key & mask], other = cell + 1, cell
+                    break
+                if (
+                    cells[other, 1] == cells[cell, 1]
+                    and cells[other, 3] - cells[other, 2] == size
+                    and memcmp(data + left, data + cells[other, 2], size) == 0
+                ):
+                    break
+                key += 1
+            firsts[cell] = other

@@ -1,0 +1,158 @@
+"""Decides which of a table's columns are read, and whether as numbers or as text."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from enum import Enum
+
+import numpy as np
+
+from streamreg.errors import UsageError, no_such_column
+from streamreg.sources.files.cells import Cells
+from streamreg.sources.files.header import loosely
+from streamreg.sources.files.numbers import is_missing, is_number, unit_of
+from streamreg.sources.source import Fields
+
+log = logging.getLogger("streamreg")
+
+_TEXTS_JUDGED = 100
+
+
+class Kind(Enum):
+    NUMBERS = "numbers"
+    TEXT = "text"
+    UNITS = "numbers with a unit"
+    EMPTY = "no values"
+
+
+Kinds = dict[int, tuple[Kind, str]]
+
+
+def other_roles(fields: Fields) -> list[str]:
+    return [*fields.targets, *filter(None, (fields.weight, fields.time)), *fields.tags]
+
+
+def named_columns(fields: Fields) -> list[str]:
+    return list(dict.fromkeys([*(fields.features or fields.categorical), *other_roles(fields)]))
+
+
+def kind_of(sample: Cells, slot: int) -> tuple[Kind, str]:
+    """What most cells of a column hold, and the commonest cell that is no number."""
+    numbers = int((~np.isnan(np.delete(sample.values[:, slot], list(sample.faults)))).sum())
+    counts = sample.texts[slot].counts() if slot in sample.texts else Counter()
+    present = [(text, count) for text, count in counts.items() if not is_missing(text)]
+    step = 1 + len(present) // _TEXTS_JUDGED
+    words: Counter[str] = Counter()
+    for place, (text, count) in enumerate(present):
+        # Of the cells that occur once, a few stand for all.
+        if count > 1 or place % step == 0:
+            share = count if count > 1 else step
+            if is_number(text):
+                numbers += share
+            else:
+                words[text] = share
+    if numbers >= words.total():
+        return (Kind.NUMBERS if numbers else Kind.EMPTY), ""
+    units = {unit_of(text) for text in words}
+    kind = Kind.UNITS if len(units) == 1 and None not in units else Kind.TEXT
+    return kind, words.most_common(1)[0][0]
+
+
+class Columns:
+    """One file's column names. A name that is not there as given may differ in case or spacing."""
+
+    def __init__(self, owner: str, names: Sequence[str], fields: Fields, optional_targets: bool):
+        self.owner = owner
+        self.names = names
+        self._renamed = fields.renamed
+        self._exact: dict[str, list[int]] = {}
+        self._loose: dict[str, list[int]] = {}
+        for place, name in enumerate(names):
+            if name:
+                self._exact.setdefault(name, []).append(place)
+                self._loose.setdefault(loosely(name), []).append(place)
+        for name in [*fields.targets, *named_columns(fields)]:
+            if self.find(name) is None and not (optional_targets and name in fields.targets):
+                raise no_such_column(owner, name, filter(None, names))
+
+    def find(self, name: str) -> int | None:
+        spellings = [name, *([self._renamed[name]] if name in self._renamed else [])]
+        matches = [self._exact.get(spelling) for spelling in spellings]
+        matches += [self._loose.get(loosely(spelling)) for spelling in spellings]
+        places = next(filter(None, matches), None)
+        if places and len(places) > 1:
+            raise UsageError(
+                f"{self.owner} has {name!r} as column {places[0] + 1} and again as column "
+                f"{places[1] + 1}. Rename one of them"
+            )
+        return places[0] if places else None
+
+    def to_judge(self, fields: Fields) -> list[int]:
+        """The columns whose cells `settle` needs to see."""
+        if fields.features is None:
+            return list(range(len(self.names)))
+        places = map(self.find, named_columns(fields))
+        return sorted({place for place in places if place is not None})
+
+    def check_targets(self, fields: Fields, kinds: Kinds) -> None:
+        for name in fields.targets:
+            kind, example = kinds[self.find(name) or 0]
+            if kind in (Kind.TEXT, Kind.UNITS):
+                raise UsageError(
+                    f"{self.owner} has {kind.value} in the target {name}, such as "
+                    f"{example[:40]!r}; expected plain numbers"
+                )
+
+    def settle(self, fields: Fields, kinds: Kinds) -> Fields:
+        """The fields, by the `kinds` of the first rows. They stay open while a feature is empty."""
+        features = fields.features if fields.features is not None else self._choose(fields, kinds)
+        categorical, settled = [], True
+        for name in features:
+            kind, example = kinds[self.find(name) or 0]
+            if name in fields.categorical or kind is Kind.TEXT:
+                categorical.append(name)
+            elif kind is Kind.UNITS:
+                raise UsageError(
+                    f"{self.owner} has a unit in the cells of {name}, as in {example!r}. "
+                    f"Remove it, or pass --categorical {name} if these are categories"
+                )
+            elif kind is Kind.EMPTY:
+                settled = False
+        return replace(fields, features=features, categorical=tuple(categorical), settled=settled)
+
+    def _choose(self, fields: Fields, kinds: Kinds) -> tuple[str, ...]:
+        taken = {self.find(name) for name in other_roles(fields)}
+        categorical = {self.find(name): name for name in fields.categorical}
+        old_names = {self.find(old): old for old in fields.renamed}
+        chosen, left_out = [], []
+        for place, name in enumerate(self.names):
+            kind, example = kinds[place]
+            if place in categorical:
+                chosen.append(categorical[place])
+            elif place in taken or (not name and kind is Kind.EMPTY):
+                continue
+            elif not name:
+                left_out.append(f"column {place + 1} (no name)")
+            elif kind is Kind.NUMBERS:
+                chosen.append(old_names.get(place, name))
+            elif kind is Kind.EMPTY:
+                left_out.append(f"{name} (no values in the first rows)")
+            else:
+                left_out.append(f"{name} ({kind.value}, such as {example[:40]!r})")
+        if not chosen:
+            raise UsageError(
+                f"{self.owner} has no numeric column to use as a feature. "
+                f"Name some with --features. Left out: {', '.join(left_out) or 'none'}"
+            )
+        log_choice(chosen, left_out)
+        return tuple(chosen)
+
+
+def log_choice(chosen: Sequence[str], left_out: Sequence[str]) -> None:
+    more = f" and {len(chosen) - 50} more" if len(chosen) > 50 else ""
+    log.info("Features: %s%s", ", ".join(chosen[:50]), more)
+    if left_out:
+        log.warning("Left out: %s. To use one, name it in --features", ", ".join(left_out))

@@ -1,0 +1,193 @@
+"""Turns cells into a batch: a row for each record that has all it needs, a reject for the rest."""
+
+from __future__ import annotations
+
+import logging
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from streamreg.sources.files.cells import Cells, Fault, Texts
+from streamreg.sources.files.columns import Columns
+from streamreg.sources.files.numbers import is_missing
+from streamreg.sources.files.notation import Notation
+from streamreg.sources.screen import screen
+from streamreg.sources.source import Batch, Fields, Reject
+from streamreg.sources.times import AmbiguousTime
+from streamreg.table import Floats, Labels, Table
+
+log = logging.getLogger("streamreg")
+
+_WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+class Converter:
+    """Converts the cells of `places`, the columns that `fields` name in one file.
+
+    `coded` are the columns of numbers, where `NA` cannot be the name of a category.
+    """
+
+    def __init__(
+        self, columns: Columns, fields: Fields, notation: Notation, coded: set[int]
+    ) -> None:
+        self._owner = columns.owner
+        self._fields = fields
+        self._notation = notation
+        self._numeric = tuple(n for n in fields.features or () if n not in fields.categorical)
+        numbers = [*self._numeric, *fields.targets, *filter(None, [fields.weight])]
+        labels = [*fields.categorical, *fields.tags]
+        places = {n: columns.find(n) for n in [*numbers, *filter(None, [fields.time]), *labels]}
+        self.places = list(dict.fromkeys(p for p in places.values() if p is not None))
+        slots = {place: slot for slot, place in enumerate(self.places)}
+        self._slots = {name: slots[place] for name, place in places.items() if place is not None}
+        self._feature_slots = [self._slots[name] for name in self._numeric]
+        self.text_slots = {self._slots[name] for name in labels}
+        """The slots whose cells must all come as text."""
+        self.time_slot = self._slots.get(fields.time or "", -1)
+        """The slot that may come as epoch seconds."""
+        if fields.time and notation.times.pattern:
+            self.text_slots.add(self.time_slot)
+        if notation.times.unit or any(self._slots.get(name) == self.time_slot for name in numbers):
+            self.time_slot = -1
+        self._coded = coded
+        self._first = True
+        self._warned: set[str] = set()
+
+    def batch(self, cells: Cells, raw: Callable[[int], bytes]) -> Batch:
+        fields, size = self._fields, len(cells.offsets)
+        faults = dict(cells.faults)
+        x = self._features(cells, faults)
+        text = {name: self._labels(name, cells, faults) for name in fields.categorical}
+        tags = {name: self._labels(name, cells, faults) for name in fields.tags}
+        y = np.full((size, len(fields.targets)), np.nan)
+        for place, name in enumerate(fields.targets):
+            if name in self._slots:
+                y[:, place] = self._numbers(name, cells, faults, required=False)
+        w = self._numbers(fields.weight, cells, faults) if fields.weight else None
+        t = self._times(fields.time, cells, faults) if fields.time else None
+        self._first = False
+
+        bad = sorted(faults)
+        rejects = []
+        for count, row in enumerate(bad):
+            fault = faults[row]
+            where = (self._owner, int(cells.offsets[row]), raw(row), row - count)
+            rejects.append(Reject(fault.reason, fault.detail, *where, fault.structural))
+        kept = np.delete(np.arange(size), bad)
+        rows = kept if bad else slice(None)
+        batch = Batch(
+            x=Table(self._numeric, x, {**text}).take(rows),
+            y=y[rows],
+            parts=Labels(np.zeros(len(kept), dtype=np.int32), (self._owner,)),
+            offsets=cells.offsets[rows],
+            raw=lambda row: raw(int(kept[row])),
+            w=None if w is None else w[rows],
+            t=None if t is None else t[rows],
+            tags={name: column.take(rows) for name, column in tags.items()},
+            rejects=rejects,
+        )
+        return screen(batch, fields)
+
+    def _features(self, cells: Cells, faults: dict[int, Fault]) -> Floats:
+        slots = self._feature_slots
+        leading = slots == list(range(len(slots)))
+        x = cells.values[:, slice(len(slots)) if leading else slots].copy(order="K")
+        for place, slot in enumerate(slots):
+            if slot in cells.texts:
+                x[:, place] = self._numbers(self._numeric[place], cells, faults)
+        return x
+
+    def _numbers(
+        self, name: str, cells: Cells, faults: dict[int, Fault], required: bool = True
+    ) -> Floats:
+        slot = self._slots[name]
+        values = cells.values[:, slot].copy()
+        if slot in cells.texts:
+            texts = cells.texts[slot]
+            read = self._notation.numbers(self.places[slot], texts, cells)
+            values[texts.rows] = _checked(name, texts, read, faults, "a number", required)
+        return values
+
+    def _times(self, name: str, cells: Cells, faults: dict[int, Fault]) -> Floats:
+        slot, times = self._slots[name], self._notation.times
+        values = cells.values[:, slot].copy()
+        values[list(cells.faults)] = np.nan
+        if self._first:
+            try:
+                times.check_numbers(values[~np.isnan(values)])
+            except AmbiguousTime as error:
+                raise AmbiguousTime(f"{self._owner}: in {name}, {error}") from None
+        values = times.from_numbers(values)
+        if slot in cells.texts:
+            texts = cells.texts[slot]
+            read = self._notation.seconds(self.places[slot], texts, cells)
+            expected = f"a time as {times.pattern}" if times.pattern else "a time"
+            values[texts.rows] = _checked(name, texts, read, faults, expected, True)
+        return values
+
+    def _labels(self, name: str, cells: Cells, faults: dict[int, Fault]) -> Labels:
+        slot = self._slots[name]
+        codes = np.zeros(len(cells.offsets), dtype=np.int32)
+        if slot not in cells.texts:
+            return Labels(codes, ())
+        texts = cells.texts[slot]
+        coded = self.places[slot] in self._coded
+        is_feature = name in self._fields.categorical
+        distinct: dict[str, int] = {}
+        read: list[float | None] = []
+        for label in texts.cells.labels:
+            if not label.isascii() and _UNDECODED.search(label):
+                read.append(None)
+            elif not label or (coded and is_missing(label)):
+                read.append(math.nan)
+            else:
+                if is_feature and (whole := _WHOLE_WITH_ZEROS.fullmatch(label)):
+                    label = whole[1]
+                read.append(distinct.setdefault(label, len(distinct)))
+        expected = "UTF-8 text. Pass the file's encoding, such as --encoding cp1252"
+        codes[texts.rows] = np.nan_to_num(_checked(name, texts, read, faults, expected, True))
+        if is_feature and name not in self._warned:
+            self._warn_of_lookalikes(name, distinct)
+        return Labels(codes, list(distinct))
+
+    def _warn_of_lookalikes(self, name: str, labels: Iterable[str]) -> None:
+        seen: dict[str, str] = {}
+        for label in labels:
+            twin = seen.setdefault(
+                unicodedata.normalize("NFKC", label).casefold().rstrip("."), label
+            )
+            if twin != label or is_missing(label):
+                self._warned.add(name)
+                what = f"{twin!r} and {label!r} are two categories"
+                if twin == label:
+                    what = f"{label!r} is a category; only an empty cell is missing"
+                log.warning("%s: in %s, %s", self._owner, name, what)
+                return
+
+
+def _checked(
+    name: str,
+    texts: Texts,
+    read: list[float | None],
+    faults: dict[int, Fault],
+    expected: str,
+    required: bool,
+) -> Floats:
+    """Each cell's value, given each label's. Notes the cells that are unreadable or missing."""
+    found = {}
+    for code, value in enumerate(read):
+        if value is None:
+            shown = texts.cells.labels[code][:60]
+            found[code] = Fault(f"unreadable {name}", f"{name} is {shown!r}; expected {expected}")
+        elif required and value != value:
+            found[code] = Fault(f"missing {name}", f"{name} has no value")
+    codes = texts.cells.codes
+    if found:
+        bad = np.isin(codes, list(found))
+        for row, code in zip(texts.rows[bad].tolist(), codes[bad].tolist(), strict=True):
+            faults.setdefault(row, found[code])
+    return np.array(read, dtype=np.float64)[codes]

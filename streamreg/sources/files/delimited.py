@@ -1,0 +1,226 @@
+"""Reads CSV and its relatives in blocks of cells."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from streamreg.errors import StreamregError
+from streamreg.kernels.delimited import INTEGERS_ONLY, TEXT, UNCLOSED, Scanner
+from streamreg.sources.files.cells import Block, Cells, Fault, Texts
+from streamreg.sources.files.header import MAX_LINES_ABOVE, Header, find_header, loosely, tidy
+from streamreg.sources.files.notation import Notation
+from streamreg.sources.files.options import FileOptions
+from streamreg.sources.files.resume import Bookmark, Span, resume, skip_to
+from streamreg.sources.files.stream import Stream, not_text
+from streamreg.sources.source import Batch
+from streamreg.table import Labels
+
+log = logging.getLogger("streamreg")
+
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")
+_TOTALS = re.compile(rb'(?:^|[,;\t|])[ "]*((?:grand )?totals?|sum):?[ "]*(?=[,;\t|]|$)', re.I)
+
+
+class DelimitedFile:
+    """An open file whose header has been read."""
+
+    def __init__(self, stream: Stream, header: Header, path: str, options: FileOptions) -> None:
+        self.name = stream.name
+        self.names = header.names
+        # Spreadsheets turn to semicolons where the comma is the decimal mark.
+        self.notation = Notation(self.name, options, self._look_ahead, header.delimiter != ";")
+        self._stream = stream
+        self._delimiter = header.delimiter
+        self._path = path
+        self._needed = max(place for place, name in enumerate(self.names, start=1) if name)
+        self._keys = [loosely(name) for name in self.names[: self._needed]]
+
+    @classmethod
+    def open(
+        cls, stream: Stream, path: str, wanted: Collection[str], options: FileOptions
+    ) -> DelimitedFile | None:
+        """None if the file is blank."""
+        raw_lines = _first_lines(stream, (options.header_line or 0) + MAX_LINES_ABOVE + 30)
+        lines = [line.decode(errors="surrogateescape") for line in raw_lines]
+        if lines:
+            lines[0] = lines[0].removeprefix("\ufeff")
+        header = find_header(lines, wanted, options)
+        if header is None:
+            if "".join(lines).strip():
+                raise StreamregError(f"{stream.name} has no line that names its columns")
+            return None
+        try:
+            b"".join(raw_lines[header.lines_above : header.lines]).decode()
+        except UnicodeDecodeError as error:
+            raise not_text(stream.name, stream.encoding, error.reason) from None
+        if any("\0" in name for name in header.names):
+            raise not_text(stream.name, stream.encoding, "its header holds NUL bytes")
+        if "".join(lines[: header.lines_above]).strip():
+            log.info("%s: the header is line %d", stream.name, header.lines_above + 1)
+        stream.take(sum(map(len, raw_lines[: header.lines])), header.lines)
+        return cls(stream, header, path, options)
+
+    def resume(self, bookmark: Bookmark) -> None:
+        resume(self._stream, bookmark)
+        self.notation.recall(bookmark.get("notation") or self.notation.learned())
+
+    def sample(self, places: Sequence[int], max_rows: int) -> Cells | None:
+        scanned = self._scan(self._stream, places, [TEXT] * len(places), -1, max_rows)
+        return scanned[0] if scanned else None
+
+    def wait_for_more(self, seconds: float) -> bool:
+        stream = self._stream
+        if stream.size is not None or stream.ended or not stream.has_more(seconds):
+            return False
+        stream.fill()
+        return True
+
+    def read(
+        self, places: Sequence[int], text_slots: Collection[int], time_slot: int, max_rows: int
+    ) -> Block | None:
+        stream = self._stream
+        marks = [
+            TEXT if slot in text_slots else ord(self.notation.mark(place) or chr(INTEGERS_ONLY))
+            for slot, place in enumerate(places)
+        ]
+        scanned = self._scan(stream, places, marks, time_slot, max_rows)
+        if scanned is None:
+            return None
+        cells, records = scanned
+        data, first_line = stream.data, stream.mark.line
+        starts, lines = records[:, 0], records[:, 2].astype(np.int64) + first_line
+
+        def locate(line: int) -> tuple[int, int]:
+            row = min(int(lines.searchsorted(line)), len(lines) - 1)
+            return int(starts[row]), int(lines[row])
+
+        span = Span(stream, locate)
+        stream.take(int(starts[-1]), int(records[-1, 2]))
+        if stream.ended and not stream.data:
+            self._find_totals(data, records, cells)
+        learned = self.notation.learned
+        return Block(
+            cells,
+            raw=lambda row: stream.original(data[records[row, 0] : records[row, 1]]),
+            bookmark=lambda line, batch: {**span.bookmark(line, batch), "notation": learned()},
+            next_line=stream.mark.line,
+            share_read=stream.share_read(),
+        )
+
+    def without_headers(self, batch: Batch) -> Batch:
+        """Pass over the headers of files that were joined end to end, if their columns agree."""
+        rejects, hint = [], self._keys[-1]
+        for reject in batch.rejects:
+            text = reject.raw.decode(self._stream.encoding, "replace")
+            if hint in loosely(text):
+                keys = [loosely(_unquoted(cell.strip())) for cell in text.split(self._delimiter)]
+                if keys[: self._needed] == self._keys and not any(keys[self._needed :]):
+                    continue
+                if set(keys) >= set(self._keys) - {""} and len(self._keys) > 1:
+                    raise StreamregError(
+                        f"{self.name}:{reject.offset} is a second header, with its columns in "
+                        "other places. Pass the files one by one, and not joined"
+                    )
+            rejects.append(reject)
+        headers = len(batch.rejects) - len(rejects)
+        if not headers:
+            return batch
+        return replace(batch, rejects=rejects, ignored={"repeated header": headers})
+
+    def _scan(
+        self, stream: Stream, places: Sequence[int], marks: list[int], time_slot: int, max_rows: int
+    ) -> tuple[Cells, Any] | None:
+        slots = np.full(len(self.names), -1, dtype=np.int32)
+        slots[list(places)] = range(len(places))
+        more = False
+        while True:
+            data, end = stream.lines(more)
+            if not end:
+                return None
+            scanner = Scanner(data, end, ord(self._delimiter), stream.ended)
+            room = min(max_rows, end // self._needed + 1)
+            values, records, spans, firsts = scanner.scan(
+                slots, np.array(marks, dtype=np.int32), self._needed, time_slot, room
+            )
+            if len(values):
+                break
+            # Only blank lines, or the start of a record whose quotes enclose a line end.
+            stream.take(int(records[0, 0]), int(records[0, 2]))
+            more = records[0, 0] < end
+        offsets = records[:-1, 2].astype(np.int64) + stream.mark.line
+        bad = np.flatnonzero(records[:, 3])
+        faults = dict(zip(bad.tolist(), map(self._fault, records[bad, 3].tolist()), strict=True))
+        return Cells(values, _texts(data, spans, firsts), offsets, faults), records
+
+    def _fault(self, count: int) -> Fault:
+        if count == UNCLOSED:
+            return Fault("undecodable", "a quote opens and does not close", structural=True)
+        detail = f"the line has {count} cell{'s' * (count != 1)}; the header has {self._needed}"
+        return Fault("wrong number of cells", detail, structural=True)
+
+    def _find_totals(self, data: bytes, records: Any, cells: Cells) -> None:
+        """Reject a last row that says Total, unless that is a value in other rows too."""
+        row = len(cells.offsets) - 1
+        word = _TOTALS.search(data[records[row, 0] : records[row, 1]])
+        if word and row and word[1] not in data[: records[row, 0]]:
+            detail = f"the last row says {word[1].decode()!r}, so it is taken to sum up the others"
+            cells.faults[row] = Fault("totals row", detail)
+
+    def _look_ahead(self, place: int) -> Iterator[Texts]:
+        if not self._stream.can_reopen:
+            return
+        with closing(Stream(self._path, self._stream.encoding)) as stream:
+            skip_to(stream, self._stream.mark.size)
+            while scanned := self._scan(stream, [place], [TEXT], -1, 1 << 16):
+                cells, records = scanned
+                yield from cells.texts.values()
+                stream.take(int(records[-1, 0]), 0)
+
+
+def _first_lines(stream: Stream, count: int) -> list[bytes]:
+    """Up to `count` lines. From a pipe: at least two, and those that follow at once."""
+    more = False
+    while True:
+        data, end = stream.lines(more)
+        found = zip(range(count), _LINE.finditer(data, 0, end), strict=False)
+        lines = [match[0] for _, match in found]
+        if stream.ended or len(lines) == count:
+            return lines
+        filled = sum(bool(line.strip()) for line in lines)
+        if filled >= 2 and (stream.size is not None or not stream.has_more(0.002)):
+            return lines
+        more = True
+
+
+def _unquoted(text: str) -> str:
+    if text[:1] == '"' == text[1:][-1:]:
+        return text[1:-1].replace('""', '"')
+    return text
+
+
+def _texts(data: bytes, spans: Any, firsts: Any) -> dict[int, Texts]:
+    """The scanner's text cells by slot. Each distinct one is decoded once."""
+    texts = {}
+    slots = spans[:, 1]
+    counts = np.bincount(slots)
+    order = np.argsort(slots.astype(np.min_scalar_type(len(counts))), kind="stable")
+    ends = counts.cumsum()
+    codes = np.empty(len(spans), dtype=np.int32)
+    for slot in np.flatnonzero(counts).tolist():
+        own = order[ends[slot] - counts[slot] : ends[slot]]
+        first = firsts[own]
+        distinct = own[first == own]
+        codes[distinct] = np.arange(len(distinct))
+        labels = [
+            tidy(_unquoted(data[left:right].decode(errors="surrogateescape")))
+            for left, right in spans[distinct, 2:].tolist()
+        ]
+        texts[slot] = Texts(spans[:, 0][own], Labels(codes[first], labels))
+    return texts

@@ -1,0 +1,85 @@
+"""The batches of a file that has one JSON object on each line."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreg.errors import no_such_column
+from streamreg.sources.files.columns import log_choice
+from streamreg.sources.files.options import FileOptions
+from streamreg.sources.files.resume import Bookmark, Chunk, Span, resume
+from streamreg.sources.files.stream import Stream
+from streamreg.sources.source import Fields
+from streamreg.table import Labels
+
+_BOM = b"\xef\xbb\xbf"
+_MAX_LINES = 1 << 15
+
+
+def records_of(lines: list[bytes], first_line: int) -> tuple[list[bytes], NDArray[np.int64]]:
+    """The lines that are not blank, and their numbers."""
+    if first_line == 1:
+        lines = [lines[0].removeprefix(_BOM), *lines[1:]]
+    numbers = np.arange(first_line, first_line + len(lines))
+    if all(lines) and not any(map(bytes.isspace, lines)):
+        return lines, numbers
+    filled = [place for place, line in enumerate(lines) if line.strip()]
+    return [lines[place] for place in filled], numbers[filled]
+
+
+def json_chunks(
+    stream: Stream,
+    fields: Fields,
+    bookmark: Bookmark | None,
+    options: FileOptions,
+    optional_targets: bool,
+) -> Iterator[Chunk]:
+    from streamreg.sources.formats import FormatOptions, RecordDecoder
+
+    decoder = RecordDecoder(fields, FormatOptions(format="json"), choose_features=True)
+    if bookmark is not None:
+        resume(stream, bookmark)
+    target_seen = optional_targets or bookmark is not None
+    more = False
+    while True:
+        data, end = stream.lines(more)
+        if not end:
+            break
+        lines, first_line = data[:end].splitlines(), stream.mark.line
+        more = not (stream.ended or decoder.fields.settled)
+        if more := more and decoder.wants_more([*records_of(lines[:_MAX_LINES], first_line)[0]]):
+            continue
+        span = Span(stream, _locator(data, end, first_line))
+        stream.take(end, len(lines))
+        for start in range(0, len(lines), _MAX_LINES):
+            some = lines[start : start + _MAX_LINES]
+            values, offsets = records_of(some, first_line + start)
+            parts = Labels(np.zeros(len(values), dtype=np.int32), (stream.name,))
+            batch = decoder.decode([*values], parts, offsets)
+            if fields.features is None and decoder.fields.features is not None:
+                log_choice(
+                    decoder.fields.features, [f"{n} (not numbers)" for n in decoder.left_out]
+                )
+            fields = decoder.fields
+            target_seen = target_seen or not np.isnan(batch.y).all()
+            next_line = first_line + start + len(some)
+            yield Chunk(batch, fields, span.bookmark, next_line, stream.share_read())
+    for name in () if target_seen or not decoder.fields_seen else fields.targets:
+        if name not in decoder.fields_seen:
+            raise no_such_column(stream.name, name, decoder.fields_seen)
+
+
+def _locator(data: bytes, end: int, first_line: int) -> Callable[[int], tuple[int, int]]:
+    @cache
+    def starts() -> NDArray[np.int64]:
+        return np.cumsum([0, *map(len, data[:end].splitlines(keepends=True))])
+
+    def locate(line: int) -> tuple[int, int]:
+        place = min(max(line - first_line, 0), len(starts()) - 1)
+        return int(starts()[place]), first_line + place
+
+    return locate

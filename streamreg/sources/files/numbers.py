@@ -1,0 +1,86 @@
+"""Numbers as people write them: with either decimal mark, grouped digits, or as TRUE and FALSE."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+_MISSING = frozenset(
+    ("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil")
+) | {"missing", "\\n", "-", "--", "–", "—", ".", "?"}
+_WORDS = {"true": 1.0, "false": 0.0} | {
+    sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
+}
+_CURRENCY = re.compile(r"^([-+(]?)[$€£¥₹] ?| ?[$€£¥₹](?=\)?$)")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\d.,]{1,8})")
+
+
+def _pattern(mark: str, other: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}([{other} '’])\d{{3}}(?:\1\d{{3}})*|[1-9]\d?(?:[{other}]\d\d)+"
+    whole = rf"(?:\d+|{grouped}[{other}]\d{{3}})"
+    return re.compile(rf"[-+]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?", re.ASCII)
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
+
+
+def is_missing(text: str) -> bool:
+    return text.lower() in _MISSING
+
+
+def read_number(text: str, mark: str) -> float | None:
+    """The value of `text` if `mark` is its decimal mark; NaN for `NA` and its kin; else None.
+
+    >>> read_number("1.234,5", ","), read_number("(1,200)", "."), read_number("1,2", ".")
+    (1234.5, -1200.0, None)
+    """
+    text = text.lower()
+    if not _PATTERNS[mark].fullmatch(text):
+        if text in _MISSING:
+            return math.nan
+        if text in _WORDS:
+            return _WORDS[text]
+        text = _plain_signs(text)
+        if not _PATTERNS[mark].fullmatch(text):
+            return None
+    return float(text.translate(_TO_PLAIN[mark]))
+
+
+def _plain_signs(text: str) -> str:
+    # Full normalisation would also turn 10² into 102.
+    if not text.isascii() and not any(unicodedata.category(sign) == "No" for sign in text):
+        text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")
+    text = _CURRENCY.sub(r"\1", text)
+    if text[:1] == "(" and text[-1:] == ")":
+        return "-" + text[1:-1]
+    return "-" + text[:-1] if text[-1:] == "-" else text
+
+
+def is_number(text: str) -> bool:
+    return read_number(text, ".") is not None or read_number(text, ",") is not None
+
+
+def mark_shown(texts: Iterable[str]) -> tuple[str | None, str | None]:
+    """The decimal mark that most of `texts` prove, and one text that reads differently by each."""
+    votes: Counter[str] = Counter()
+    doubtful = None
+    for text in texts:
+        if "." in text or "," in text:
+            point, comma = read_number(text, "."), read_number(text, ",")
+            if (point is None) != (comma is None):
+                votes["," if point is None else "."] += 1
+                if votes.total() == 25:
+                    break
+            elif point is not None and not math.isnan(point):
+                doubtful = doubtful or text
+    return (max(".,", key=lambda mark: votes[mark]) if votes else None), doubtful
+
+
+def unit_of(text: str) -> str | None:
+    """The `kg` of `12 kg`."""
+    match = _WITH_UNIT.fullmatch(text)
+    return match[1] if match else None

@@ -1,0 +1,52 @@
+"""How a file is written, where the file itself does not show it."""
+
+from __future__ import annotations
+
+import io
+from dataclasses import dataclass
+
+from streamreg.errors import UsageError
+from streamreg.sources.times import TimeReader
+
+FORMATS = ("auto", "csv", "jsonl", "parquet")
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    format: str = "auto"
+    """`csv` (with any delimiter), `jsonl` or `parquet`. `auto` goes by the first bytes."""
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    """By default the one of comma, semicolon, tab and `|` that splits the header."""
+    decimal: str | None = None
+    """`.` or `,`. By default each column's own numbers show which."""
+    header_line: int | None = None
+    """The line that names the columns, counted from 1."""
+    time_format: str | None = None
+    """A `strptime` pattern, or the unit of numbers: `seconds`, `ms`, `us`, `ns` or `excel`."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is in February. By default the file's other dates show it."""
+
+    def __post_init__(self) -> None:
+        if self.format not in FORMATS:
+            raise UsageError(f"--format is {self.format!r}; files are {', '.join(FORMATS)}")
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except LookupError:
+            raise UsageError(
+                f"--encoding is {self.encoding!r}; expected a name such as utf-8, cp1252 or utf-16"
+            ) from None
+        if self.delimiter in ("\\t", "tab"):
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter is not None and self.delimiter not in set(",;\t| ~^#!$@&*=/\x01\x1f"):
+            raise UsageError(
+                f"--delimiter is {self.delimiter!r}; expected one sign such as ';', '|' or 'tab'"
+            )
+        if self.decimal not in (None, ".", ","):
+            raise UsageError(f"--decimal is {self.decimal!r}; expected '.' or ','")
+        if self.header_line is not None and self.header_line < 1:
+            raise UsageError(f"--header-line is {self.header_line}; lines count from 1")
+        self.time_reader()
+
+    def time_reader(self) -> TimeReader:
+        return TimeReader(self.time_format, self.day_first)

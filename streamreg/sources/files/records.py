@@ -1,0 +1,123 @@
+"""A file's rows as JSON objects, to be sent to a topic."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamreg.sources.files.cells import Cells, TableFile
+from streamreg.sources.files.columns import Columns, Kind
+from streamreg.sources.files.json_lines import records_of
+from streamreg.sources.files.numbers import is_missing
+from streamreg.sources.files.opening import check_exists, format_of, open_table
+from streamreg.sources.files.options import FileOptions
+from streamreg.sources.files.stream import Stream, not_text
+from streamreg.sources.files.tables import SAMPLE_ROWS, judge
+from streamreg.sources.source import Fields
+
+log = logging.getLogger("streamreg")
+
+_CELLS_AT_ONCE = 100_000
+# Digits that a float would not keep: a leading zero, or too many.
+_CODE = re.compile(r"0\d+|-?\d{16,}", re.ASCII)
+_INTEGER = re.compile(r"0|-?[1-9]\d{0,18}", re.ASCII)
+
+
+def read_records(
+    path: str | os.PathLike[str], options: FileOptions | None = None
+) -> Iterator[list[bytes]]:
+    """Yields lists of rows. Numbers keep their precision, `NA` is null and text stays text."""
+    path, options = os.fspath(path), options or FileOptions()
+    check_exists(path)
+    with closing(Stream(path, options.encoding)) as stream:
+        kind = format_of(stream, path, options)
+        if kind == "jsonl":
+            yield from _lines(stream)
+        elif kind == "parquet":
+            from streamreg.sources.files.parquet import ParquetFile
+
+            parquet = ParquetFile(stream, path, options)
+            places = range(len(parquet.names))
+            while (frame := parquet.take(places, 1 << 14)) is not None:
+                yield frame.write_ndjson().encode().splitlines()
+        elif file := open_table(stream, path, kind, (), options):
+            try:
+                yield from _rows(file)
+            except UnicodeEncodeError:
+                raise not_text(stream.name, options.encoding, "a cell has other bytes") from None
+
+
+def _lines(stream: Stream) -> Iterator[list[bytes]]:
+    while (lines := stream.lines())[1]:
+        data, end = lines
+        split = data[:end].splitlines()
+        records, _ = records_of(split, stream.mark.line)
+        stream.take(end, len(split))
+        yield records
+
+
+def _rows(file: TableFile) -> Iterator[list[bytes]]:
+    columns = Columns(file.name, file.names, Fields(()), optional_targets=False)
+    places = [columns.find(name) or 0 for name in file.names if name]
+    kinds, _ = judge(file, places, patient=True)
+    sample = file.sample(places, SAMPLE_ROWS)
+    if sample is None:
+        return
+    words = {s for s, place in enumerate(places) if kinds[place][0] in (Kind.TEXT, Kind.UNITS)}
+    codes = {
+        s for s, texts in sample.texts.items() if any(map(_CODE.fullmatch, texts.cells.labels))
+    }
+    names = [file.names[place] for place in places]
+    encode = msgspec.json.Encoder().encode
+    while block := file.read(places, words | codes, -1, _CELLS_AT_ONCE // len(places) + 1):
+        cells = block.cells
+        values = [
+            _words(cells, slot) if slot in words else _numbers(file, cells, slot, place)
+            for slot, place in enumerate(places)
+        ]
+        for row, fault in cells.faults.items():
+            log.warning("%s:%d is not sent: %s", file.name, cells.offsets[row], fault.detail)
+        yield [
+            encode(dict(zip(names, record)))  # noqa: B905
+            for row, record in enumerate(zip(*values, strict=True))
+            if row not in cells.faults
+        ]
+
+
+def _words(cells: Cells, slot: int) -> list[Any]:
+    column = np.full(len(cells.offsets), None)
+    if texts := cells.texts.get(slot):
+        labels = np.array([label or None for label in texts.cells.labels], dtype=object)
+        column[texts.rows] = labels[texts.cells.codes]
+    return list(column)
+
+
+def _numbers(file: TableFile, cells: Cells, slot: int, place: int) -> list[Any]:
+    values = cells.values[:, slot]
+    column = values.astype(object)
+    with np.errstate(invalid="ignore"):
+        whole = (values == np.floor(values)) & (np.abs(values) <= 2.0**53)
+    column[whole] = values[whole].astype(np.int64)
+    if texts := cells.texts.get(slot):
+        read = zip(texts.cells.labels, file.notation.numbers(place, texts, cells), strict=True)
+        labels = np.array([_as_json(text, value) for text, value in read], dtype=object)
+        column[texts.rows] = labels[texts.cells.codes]
+    return list(column)
+
+
+def _as_json(text: str, value: float | None) -> object:
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if is_missing(text):
+        return None
+    if text.lower() in ("true", "false"):
+        return bool(value)
+    return text if value is None or math.isinf(value) or _CODE.fullmatch(text) else value

@@ -1,0 +1,107 @@
+"""Bookmarks: what a position holds for one file, and how it is checked when the file is reopened."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from streamreg.errors import StreamregError
+from streamreg.sources.files.stream import Mark, Stream
+from streamreg.sources.source import Batch, Fields
+
+Bookmark = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """A batch, and the state of its file."""
+
+    batch: Batch
+    fields: Fields
+    bookmark: Callable[[int, Batch], Bookmark]
+    """The bookmark at a line within the batch."""
+    next_line: int
+    share_read: float
+
+
+class Span:
+    """Some lines of a stream. `locate` gives the byte and line of the first record from a line on."""
+
+    def __init__(self, stream: Stream, locate: Callable[[int], tuple[int, int]]) -> None:
+        self._data = memoryview(stream.data)
+        self._locate = locate
+        self._first = self._known = stream.mark
+
+    def mark(self, line: int) -> Mark:
+        size, line = self._locate(line)
+        # A loop that asks after every row then checksums each byte once.
+        known = self._known if self._known.line <= line else self._first
+        self._known = known.after(
+            self._data[known.size - self._first.size : size], line - known.line
+        )
+        return self._known
+
+    def bookmark(self, line: int, batch: Batch) -> Bookmark:
+        mark = self.mark(line)
+        bookmark = asdict(mark)
+        at_end = mark.size - self._first.size == len(self._data)
+        if at_end and self._data[-1] not in b"\r\n" and batch.rejects:
+            last = batch.rejects[-1]
+            if last.offset == mark.line - 1:
+                # Its writer may yet finish this line, and nothing was learned from it.
+                bookmark["cut_off"] = asdict(self.mark(last.offset))
+        return bookmark
+
+
+def changed(name: str) -> StreamregError:
+    return StreamregError(
+        f"{name} has changed in the part that was already read, so it cannot be resumed. "
+        "Restore it, or start afresh with a new state or without start="
+    )
+
+
+def skip_to(stream: Stream, size: int) -> bytes:
+    """Take what lies before byte `size`, without counting lines. Returns the last byte taken."""
+    last = b"\n"
+    while stream.mark.size < size and (stream.data or not stream.ended):
+        if not stream.data:
+            stream.fill()
+        step = min(len(stream.data), size - stream.mark.size)
+        last = stream.data[step - 1 : step]
+        stream.take(step, 0)
+    return last
+
+
+def resume(stream: Stream, bookmark: Bookmark) -> None:
+    """Move `stream` to `bookmark`, or refuse if what comes before is not what was read then."""
+    if "cut_off" in bookmark:
+        resume(stream, bookmark["cut_off"])
+        if _peek(stream, bookmark["size"] - stream.mark.size) not in b"\r\n":
+            return
+    last = skip_to(stream, bookmark["size"])
+    if (stream.mark.size, stream.mark.checksum) != (bookmark["size"], bookmark["checksum"]):
+        raise changed(stream.name)
+    # The last line may since have got its line end, or the rest of it, but nothing else.
+    for line_end in b"" if last == b"\n" else b"\n" if last == b"\r" else b"\r\n":
+        if _peek(stream, 0) == bytes([line_end]):
+            stream.take(1, 0)
+    if last not in b"\r\n" and stream.mark.size == bookmark["size"] and _peek(stream, 0):
+        raise changed(stream.name)
+    stream.mark = Mark(bookmark["line"], stream.mark.size, stream.mark.checksum)
+
+
+def _peek(stream: Stream, at: int) -> bytes:
+    while len(stream.data) <= at and not stream.ended:
+        stream.fill()
+    return stream.data[at : at + 1]
+
+
+def former_name(stream: Stream, bookmarks: dict[str, Bookmark]) -> str | None:
+    """The name of the longest bookmark that fits `stream`: it is that file, moved or respelled."""
+    found = None
+    for name, bookmark in sorted(bookmarks.items(), key=lambda item: item[1]["size"]):
+        skip_to(stream, bookmark["size"])
+        if (stream.mark.size, stream.mark.checksum) == (bookmark["size"], bookmark["checksum"]):
+            found = name
+    return found

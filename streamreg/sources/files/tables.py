@@ -1,0 +1,66 @@
+"""The batches of a file with named columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from streamreg.errors import UsageError
+from streamreg.sources.files.cells import TableFile
+from streamreg.sources.files.columns import Columns, Kind, Kinds, kind_of
+from streamreg.sources.files.convert import Converter
+from streamreg.sources.files.resume import Bookmark, Chunk
+from streamreg.sources.source import Fields
+
+SAMPLE_ROWS = 1000
+MAX_ROWS = 1 << 16
+_ENOUGH_ROWS = 10
+
+
+def judge(file: TableFile, places: Sequence[int], patient: bool = False) -> tuple[Kinds, int]:
+    """What the columns at `places` hold in the next rows, and how many rows show it.
+
+    If `patient`, a slow pipe gets some time to fill the columns that are empty so far.
+    """
+    while sample := file.sample(places, SAMPLE_ROWS):
+        kinds = {place: kind_of(sample, slot) for slot, place in enumerate(places)}
+        rows = len(sample.offsets) - len(sample.faults)
+        unsure = any(
+            file.names[place] and (kind is Kind.EMPTY or (kind is not Kind.NUMBERS and rows < 2))
+            for place, (kind, _) in kinds.items()
+        )
+        if not (patient and unsure and rows < _ENOUGH_ROWS and file.wait_for_more(1.0)):
+            for slot, texts in sample.texts.items():
+                if kinds[places[slot]][0] is Kind.NUMBERS:
+                    file.notation.observe(places[slot], texts)
+            return kinds, rows
+    return {}, 0
+
+
+def table_chunks(
+    file: TableFile, fields: Fields, bookmark: Bookmark | None, optional_targets: bool
+) -> Iterator[Chunk]:
+    columns = Columns(file.name, file.names, fields, optional_targets)
+    kinds, rows = judge(file, columns.to_judge(fields), patient=not fields.settled)
+    if bookmark is not None:
+        file.resume(bookmark)
+    if rows >= 3 and not optional_targets:
+        columns.check_targets(fields, kinds)
+    coded = {place for place, (kind, _) in kinds.items() if kind is Kind.NUMBERS}
+    converter = None
+    while kinds:
+        if not fields.settled:
+            if fields.features is None and not rows:
+                raise UsageError(
+                    f"None of the first lines of {file.name} has the {len(file.names)} cells of "
+                    "its header. Check --delimiter and --header-line"
+                )
+            fields, converter = columns.settle(fields, kinds), None
+        converter = converter or Converter(columns, fields, file.notation, coded)
+        max_rows = MAX_ROWS if fields.settled else SAMPLE_ROWS
+        block = file.read(converter.places, converter.text_slots, converter.time_slot, max_rows)
+        if block is None:
+            return
+        batch = file.without_headers(converter.batch(block.cells, block.raw))
+        yield Chunk(batch, fields, block.bookmark, block.next_line, block.share_read)
+        if not fields.settled:
+            kinds, rows = judge(file, columns.to_judge(fields))
