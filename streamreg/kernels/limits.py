@@ -10,3 +10,8 @@ MAX_EXACT_FEATURES = 2000
 # 1900-01-01 and 2200-01-01, in epoch seconds.
 EARLIEST_TIME = -2208988800.0
 LATEST_TIME = 7258118400.0
+
+# One encoded record: its size, its objects and arrays open at once, and a category's characters.
+MAX_RECORD_BYTES = 1_048_576
+MAX_NESTING = 200
+MAX_LABEL_LENGTH = 1000

@@ -1,0 +1,51 @@
+cimport cython
+
+cdef Py_ssize_t SCHEMA, PAYLOAD, OPERATION, AFTER, BEFORE, CONNECTOR, FIRST_COLUMN
+cdef Py_ssize_t MAX_RECORD_BYTES, MAX_NESTING, MAX_LABEL_LENGTH, FRAME_BYTES, WRAPPED, CHANGE
+cdef double _NAN
+cdef object ABSENT, _astuple, _Raw, _Struct
+cdef dict _OPERATIONS, _WORDS
+cdef frozenset _MISSING
+
+cpdef double to_number(object cell) except? -1
+
+@cython.locals(number=double, text=str, word=str)
+cpdef str to_label(object cell, bint category)
+
+cdef object _emptied(object cell)
+
+@cython.locals(text=cython.p_uchar, size=Py_ssize_t, i=Py_ssize_t, depth=int, quoted=bint, escaped=bint)
+cpdef bint nests_too_deeply(bytes value) except -1
+
+@cython.final
+cdef class RecordReader:
+    cdef object layout, parser, decode, schema
+    cdef bint expects_json
+    cdef set json_frames, learned
+    cdef list types, keys, nodes, schema_converters, converters
+    cdef Py_ssize_t[:, ::1] parents, starts, places
+    cdef Py_ssize_t branches, envelope, place
+    cdef bytes schema_prefix
+
+    @cython.locals(text=bytes, same_schema=bint)
+    cpdef Py_ssize_t open(self, bytes value) except -1
+    cpdef object cell(self, Py_ssize_t column)
+
+    @cython.locals(i=Py_ssize_t, j=Py_ssize_t, width=Py_ssize_t, numbers=Py_ssize_t)
+    cpdef tuple read(
+        self, list values, list metadata, double[:, ::1] x, double[:, ::1] rest, int[:, ::1] codes,
+        Py_ssize_t targets, Py_ssize_t categories, list times,
+    )
+
+    @cython.locals(number=double)
+    cdef inline double _number(self, object cell, Py_ssize_t column, bint optional) except? -1
+    @cython.locals(repeats=bint)
+    cdef int _code(self, Py_ssize_t column, bint category, dict labels, dict spellings) except -1
+    @cython.locals(branch=Py_ssize_t, nodes=list, parent=tuple)
+    cdef int _spread(self, object record) except -1
+    cdef tuple _values(self, object node, Py_ssize_t branch)
+    @cython.locals(first=Py_ssize_t, place=Py_ssize_t, node=tuple)
+    cdef inline object _find(self, Py_ssize_t column)
+    cdef void _unwrap(self, object schema, bint same_schema) except *
+    cdef int _use_schema(self, bytes schema) except -1
+    cdef bint _is_change(self) except -1

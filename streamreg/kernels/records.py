@@ -1,0 +1,357 @@
+"""The loop that turns encoded records into rows of numbers and label codes.
+
+A record is decoded, read and freed before the next, so its floats never leave the cache.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreg.kernels import limits
+
+if TYPE_CHECKING:
+    from streamreg.sources.formats.layout import Layout
+    from streamreg.sources.formats.parser import Parser
+
+# These are C variables in the compiled module: a global lookup would show in the time of a row.
+MAX_RECORD_BYTES = limits.MAX_RECORD_BYTES
+MAX_NESTING = limits.MAX_NESTING
+MAX_LABEL_LENGTH = limits.MAX_LABEL_LENGTH
+FRAME_BYTES = 5
+
+# An envelope is a sum of these two; a plain record's is 0.
+WRAPPED = 1
+CHANGE = 2
+
+# The columns that show a record's envelope come first in every layout.
+SCHEMA = 0
+PAYLOAD = 1
+OPERATION = 2
+AFTER = 3
+BEFORE = 4
+CONNECTOR = 5
+FIRST_COLUMN = 6
+
+ABSENT = msgspec.UNSET
+_NAN = float("nan")
+_astuple = msgspec.structs.astuple
+_Raw = msgspec.Raw
+_Struct = msgspec.Struct
+
+_OPERATIONS = {
+    "c": "insert",
+    "r": "snapshot read",
+    "u": "update",
+    "d": "delete",
+    "t": "truncate",
+    "m": "message",
+}
+_MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>"})
+_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(_MISSING, _NAN)
+
+
+class Ignored(Exception):
+    """A sound record that is not a row. Its argument is the reason."""
+
+
+class Refused(Exception):
+    """A record that cannot be decoded. Its arguments are the reason and the detail."""
+
+
+class BadCell(Exception):
+    """A field that cannot be used. Its arguments are the fault, the column and the cell."""
+
+
+def to_number(cell: Any) -> float:
+    """A cell's value, or NaN if it has none. Raises ValueError if it is not a number."""
+    if isinstance(cell, str):
+        if "_" not in cell:
+            try:
+                return float(cell)
+            except ValueError:
+                word = _WORDS.get(cell.strip().lower())
+                if word is not None:
+                    return word
+    elif cell is None or cell is ABSENT:
+        return _NAN
+    elif isinstance(cell, (int, float, Decimal)):
+        try:
+            return float(cell)
+        except OverflowError:
+            return float("inf" if cell > 0 else "-inf")
+    elif isinstance(cell, date):
+        moment = cell if isinstance(cell, datetime) else datetime(cell.year, cell.month, cell.day)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    raise ValueError("not a number")
+
+
+def to_label(cell: Any, category: bool) -> str | None:
+    """A cell as text, or None if it has no value. Raises ValueError for an object or an array.
+
+    A category has one spelling however it is typed: 3, 3.0 and " 3.0" are all "3". Other text,
+    such as an id, is kept as it is.
+    """
+    if isinstance(cell, bytes):
+        cell = cell.decode("utf-8", "backslashreplace")
+    if cell is None or cell is ABSENT:
+        return None
+    if isinstance(cell, (dict, list, _Struct)):
+        raise ValueError("not text")
+    if isinstance(cell, bool):
+        return "true" if cell else "false"
+    if isinstance(cell, (float, Decimal)):
+        number = float(cell)
+        if number != number:
+            return None
+        return str(int(number)) if number.is_integer() and abs(number) < 1e16 else repr(number)
+    text = str(cell)
+    if not category:
+        return text or None
+    text = text.strip()
+    word = text.lower()
+    if word in _WORDS:
+        return None if word in _MISSING else word
+    whole, point, fraction = text.partition(".")
+    return whole if point and whole.lstrip("-").isdigit() and not fraction.strip("0") else text
+
+
+def _emptied(cell: Any) -> Any:
+    """What is kept of a cell until its batch ends. An array is many times larger than its text."""
+    return [] if isinstance(cell, list) else {} if isinstance(cell, (dict, _Struct)) else cell
+
+
+def nests_too_deeply(value: bytes) -> bool:
+    """Whether JSON text opens more than MAX_NESTING objects and arrays at once."""
+    size = len(value)
+    if size <= MAX_NESTING:
+        return False
+    text = value
+    # Counting brackets is vectorised, and few records have enough to need the exact scan.
+    depth = 0
+    for i in range(size):
+        depth += (text[i] | 32) == ord("{")
+    if depth <= MAX_NESTING:
+        return False
+    depth = 0
+    quoted = escaped = False
+    for i in range(size):
+        if escaped:
+            escaped = False
+        elif text[i] == ord('"'):
+            quoted = not quoted
+        elif quoted:
+            escaped = text[i] == ord("\\")
+        else:
+            depth += ((text[i] | 32) == ord("{")) - ((text[i] | 32) == ord("}"))
+            if depth > MAX_NESTING:
+                return True
+    return False
+
+
+class RecordReader:
+    """Reads the columns of a `Layout` from records, one open record at a time."""
+
+    def __init__(self, layout: Layout, parser: Parser, updates: bool) -> None:
+        self.layout = layout
+        self.parser = parser
+        self.decode: Callable[[bytes], Any] = msgspec.json.Decoder(layout.types[0]).decode
+        self.expects_json = parser.expects_json
+        self.json_frames = parser.json_frames
+        self.learned = {"c", "r", "u"} if updates else {"c", "r"}
+        self.types = layout.types
+        self.keys = layout.keys
+        self.parents = np.array(layout.parents, dtype=np.intp)
+        self.starts = np.array(layout.starts, dtype=np.intp)
+        self.places = np.array(layout.places, dtype=np.intp)
+        self.branches = len(layout.types)
+        # The values of each object in the open record, and lastly its key and timestamp.
+        self.nodes: list[Any] = [None] * (self.branches + 1)
+        self.envelope = 0
+        self.place = 0
+        self.schema: Any = None
+        self.schema_prefix = b""
+        self.schema_converters: list[Any] | None = None
+        self.converters: list[Any] | None = None
+
+    def open(self, value: bytes | None) -> int:
+        """Makes a record the open one, and returns its envelope. Raises Ignored or Refused."""
+        if value is None:
+            raise Ignored("tombstone")
+        if len(value) > MAX_RECORD_BYTES:
+            raise Refused("too large", f"{len(value):,} bytes; the limit is {MAX_RECORD_BYTES:,}")
+        record = None
+        same_schema = False
+        if self.expects_json and len(value) > 0:
+            text = value
+            if text[0] == 0 and text[:FRAME_BYTES] in self.json_frames:
+                text = text[FRAME_BYTES:]
+            # A wrapper's schema is most of its bytes and seldom changes, so it is not read again.
+            if self.schema_prefix and text.startswith(self.schema_prefix):
+                text = b'{"schema":{}' + text[len(self.schema_prefix) :]
+                same_schema = True
+            if text and text[0] != 0 and not nests_too_deeply(text):
+                try:
+                    record = self.decode(text)
+                except ValueError:
+                    same_schema = False
+        if record is None:
+            same_schema = False
+            record = self.parser.parse(value, self.decode)
+        self._spread(record)
+
+        self.envelope = 0
+        self.converters = None
+        schema = self._find(SCHEMA)
+        if schema is not ABSENT:
+            self._unwrap(schema, same_schema)
+        operation = self._find(OPERATION)
+        if isinstance(operation, str) and operation in _OPERATIONS and self._is_change():
+            if operation not in self.learned:
+                raise Ignored(_OPERATIONS[operation])
+            self.envelope += CHANGE
+        return self.envelope
+
+    def cell(self, column: int) -> Any:
+        """The open record's value in a column, counted from FIRST_COLUMN, or ABSENT."""
+        cell = self._find(FIRST_COLUMN + column)
+        if self.converters is not None and cell is not ABSENT and cell is not None:
+            convert = self.converters[self.place]
+            if convert is not None:
+                return convert(cell)
+        return cell
+
+    def read(
+        self,
+        values: list[bytes | None],
+        metadata: list[tuple[Any, Any]] | None,
+        x: NDArray[np.float64],
+        rest: NDArray[np.float64],
+        codes: NDArray[np.int32],
+        targets: int,
+        categories: int,
+        times: list[Any] | None,
+    ) -> tuple[dict[int, Exception], list[list[str]]]:
+        """Fills row i of `x`, `rest`, `codes` and `times`, the layout's columns, from record i.
+
+        `rest` begins with the targets, `codes` with the categories, and `times` gets its cells as
+        they are. Returns the fault of each record that gave no row, and the labels of each column
+        of `codes`.
+        """
+        width, numbers = x.shape[1], x.shape[1] + rest.shape[1]
+        faults: dict[int, Exception] = {}
+        labels: list[dict[str, int]] = [{} for _ in range(codes.shape[1])]
+        spellings: list[dict[Any, int]] = [{} for _ in range(codes.shape[1])]
+        for i in range(len(values)):
+            if metadata is not None:
+                self.nodes[self.branches] = metadata[i]
+            try:
+                self.open(values[i])
+                for j in range(width):
+                    x[i, j] = self._number(self.cell(j), j, False)
+                for j in range(width, numbers):
+                    rest[i, j - width] = self._number(self.cell(j), j, j - width < targets)
+                for j in range(codes.shape[1]):
+                    codes[i, j] = self._code(numbers + j, j < categories, labels[j], spellings[j])
+                if times is not None:
+                    times[i] = _emptied(self.cell(numbers + codes.shape[1]))
+            except (Ignored, Refused, BadCell) as fault:
+                fault.__context__ = None
+                faults[i] = fault.with_traceback(None)
+        return faults, [list(column) for column in labels]
+
+    def _number(self, cell: Any, column: int, optional: bool) -> float:
+        if type(cell) is float:
+            number = cell
+        else:
+            try:
+                number = to_number(cell)
+            except ValueError:
+                raise BadCell("unreadable", column, _emptied(cell)) from None
+        if number != number and not optional:
+            raise BadCell("missing", column, cell)
+        return number
+
+    def _code(
+        self, column: int, category: bool, labels: dict[str, int], spellings: dict[Any, int]
+    ) -> int:
+        cell = self.cell(column)
+        repeats = category and (type(cell) is str or type(cell) is int or type(cell) is float)
+        code = spellings.get(cell) if repeats else None
+        if code is None:
+            try:
+                label = to_label(cell, category)
+            except ValueError:
+                raise BadCell("unreadable", column, _emptied(cell)) from None
+            if label is None:
+                raise BadCell("missing", column, cell)
+            if len(label) > MAX_LABEL_LENGTH:
+                raise BadCell("too long", column, label)
+            code = labels.setdefault(label, len(labels))
+            if repeats:
+                spellings[cell] = code
+        return code
+
+    def _spread(self, record: Any) -> None:
+        nodes = self.nodes
+        nodes[0] = record if type(record) is tuple else self._values(record, 0)
+        for branch in range(1, self.branches):
+            parent = nodes[self.parents[branch, 0]]
+            child = ABSENT if parent is None else parent[self.parents[branch, 1]]
+            nodes[branch] = None if child is ABSENT else self._values(child, branch)
+
+    def _values(self, node: Any, branch: int) -> Sequence[Any] | None:
+        if type(node) is self.types[branch]:
+            return _astuple(node)
+        if isinstance(node, dict):
+            return tuple([node.get(key, ABSENT) for key in self.keys[branch]])
+        return None
+
+    def _find(self, column: int) -> Any:
+        first = self.starts[self.envelope, column]
+        for place in range(first, self.starts[self.envelope, column + 1]):
+            node = self.nodes[self.places[place, 0]]
+            if node is not None:
+                cell = node[self.places[place, 1]]
+                if cell is not ABSENT:
+                    self.place = place
+                    return cell
+        return ABSENT
+
+    def _unwrap(self, schema: Any, same_schema: bool) -> None:
+        payload = self._find(PAYLOAD)
+        if payload is ABSENT:
+            return
+        if type(schema) is _Raw:
+            schema = bytes(schema)
+            if not (same_schema and schema == b"{}"):
+                if schema != b"null" and not schema.startswith(b"{"):
+                    return
+                self._use_schema(schema)
+                self.schema_prefix = b'{"schema":' + schema if schema != b"null" else b""
+        elif schema is None or isinstance(schema, dict):
+            self._use_schema(msgspec.json.encode(schema))
+        else:
+            return
+        if payload is None:
+            raise Ignored("tombstone")
+        self.envelope = WRAPPED
+        self.converters = self.schema_converters
+
+    def _use_schema(self, schema: bytes) -> None:
+        if schema != self.schema:
+            self.schema_converters = self.layout.converters(schema)
+            self.schema = schema
+
+    def _is_change(self) -> bool:
+        return (
+            isinstance(self._find(AFTER), (_Struct, dict))
+            or isinstance(self._find(BEFORE), (_Struct, dict))
+            or self._find(CONNECTOR) is not ABSENT
+        )

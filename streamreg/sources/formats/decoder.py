@@ -1,0 +1,198 @@
+"""Encoded records to a batch of rows."""
+
+from __future__ import annotations
+
+import reprlib
+from collections import Counter
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreg.kernels.limits import MAX_LABEL_LENGTH, MAX_RECORD_BYTES
+from streamreg.kernels.records import BadCell, Ignored, RecordReader
+from streamreg.sources.formats.clock import Clock
+from streamreg.sources.formats.layout import KEY, METADATA, TIMESTAMP, Layout
+from streamreg.sources.formats.options import FormatOptions
+from streamreg.sources.formats.parser import Parser
+from streamreg.sources.formats.survey import SAMPLE_RECORDS, Survey, log_choice, spellings
+from streamreg.sources.screen import screen
+from streamreg.sources.source import Batch, Fields, Reject
+from streamreg.table import Labels, Table
+
+
+class RecordDecoder:
+    """Turns records into screened batches. A bad record becomes a reject and costs no other.
+
+    It holds no record back: each call accounts for all that it was given, or raises and accounts
+    for none. If `fields.features` is None, `choose_features` takes the numeric fields; without it
+    the first records raise a `UsageError` that lists their fields.
+    """
+
+    def __init__(
+        self, fields: Fields, options: FormatOptions | None = None, *, choose_features: bool = False
+    ) -> None:
+        self._options = options or FormatOptions()
+        self._choose_features = choose_features
+        self._parser = Parser(self._options)
+        self._survey = Survey(self._parser, self._options)
+        # The record's own timestamp has a known unit, whatever the options say of other times.
+        self._clock = Clock(FormatOptions() if fields.time == TIMESTAMP else self._options)
+        self._first_values: list[bytes | None] = []
+        self._first_bytes = 0
+        self.left_out: Sequence[str] = ()
+        """The fields that `choose_features` passed over."""
+        self._use(fields)
+        self.needs_keys = KEY in self._columns
+        self.needs_timestamps = TIMESTAMP in self._columns
+
+    @property
+    def fields_seen(self) -> tuple[str, ...]:
+        """The names of the fields in the first records, nested ones by dotted path."""
+        return tuple(self._survey.names(self._first_values)[0])
+
+    def wants_more(self, values: Sequence[bytes | None]) -> bool:
+        """Whether these first records are too few to tell text from a stray word among numbers.
+
+        If so, a source that expects more should keep them, and decode them with the next.
+        """
+        if self.fields.settled:
+            return False
+        return self._survey.settle(self.fields, values, self._choose_features)[1]
+
+    def decode(
+        self,
+        values: list[bytes | None],
+        parts: Labels,
+        offsets: NDArray[np.int64],
+        keys: Sequence[bytes | None] | None = None,
+        timestamps: Sequence[int | None] | NDArray[np.int64] | None = None,
+    ) -> Batch:
+        """`timestamps` are in epoch milliseconds. Raises `RegistryUnavailable` to be called again."""
+        if self._parser.registry is not None:
+            self._parser.registry.forget_refusals()
+        if not self.fields.settled:
+            self._settle(values)
+        fields, count, targets = self.fields, len(values), len(self.fields.targets)
+        x = np.empty((count, len(self._numeric)))
+        rest = np.empty((count, targets + (fields.weight is not None)))
+        codes = np.empty((count, len(self._text) + len(fields.tags)), dtype=np.int32)
+        times: list[Any] | None = None if fields.time is None else [0] * count
+        metadata = self._metadata(count, keys, timestamps)
+        faults, labels = self._reader.read(
+            values, metadata, x, rest, codes, targets, len(self._text), times
+        )
+        t = None if times is None else self._clock.seconds(times, len(self._columns) - 1, faults)
+        if not fields.settled:
+            # Only features chosen by default can be unsettled with no fault to show for it.
+            faults = {i: faults.get(i) or _NO_FEATURES for i in range(count)}
+        self._remember(values, faults)
+
+        rejects, ignored = self._account(faults, values, parts, offsets) if faults else ([], {})
+        kept: Any = range(count)
+        if faults:
+            kept = np.delete(np.arange(count), list(faults))
+            x, rest, codes = (block.take(kept, axis=0) for block in (x, rest, codes))
+            parts, offsets, t = parts.take(kept), offsets[kept], None if t is None else t[kept]
+        text = [Labels(codes[:, j].copy(), column) for j, column in enumerate(labels)]
+        batch = Batch(
+            x=Table(self._numeric, x, dict(zip(self._text, text, strict=False))),
+            y=np.ascontiguousarray(rest[:, :targets]),
+            parts=parts,
+            offsets=offsets,
+            raw=lambda row: values[kept[row]] or b"",
+            w=None if fields.weight is None else rest[:, targets].copy(),
+            t=t,
+            tags=dict(zip(fields.tags, text[len(self._text) :], strict=True)),
+            rejects=rejects,
+            ignored=ignored,
+        )
+        return screen(batch, fields)
+
+    def _settle(self, values: Sequence[bytes | None]) -> None:
+        fields, _, left_out = self._survey.settle(self.fields, values, self._choose_features)
+        if fields.settled:
+            if self.fields.features is None:
+                self.left_out = left_out
+                log_choice(fields.features or (), left_out)
+            self._use(fields)
+
+    def _use(self, fields: Fields) -> None:
+        self.fields = fields
+        features = fields.features if fields.features is not None else fields.categorical
+        self._numeric = tuple(name for name in features if name not in fields.categorical)
+        self._text = tuple(name for name in features if name in fields.categorical)
+        weight = [] if fields.weight is None else [fields.weight]
+        time = [] if fields.time is None else [fields.time]
+        self._columns = [*self._numeric, *fields.targets, *weight, *self._text, *fields.tags, *time]
+        layout = Layout([spellings(fields, name) for name in self._columns], self._options.columns)
+        self._reader = RecordReader(layout, self._parser, self._options.updates)
+
+    def _metadata(self, count: int, keys: Any, timestamps: Any) -> list[tuple[Any, Any]] | None:
+        if not (self.needs_keys or self.needs_timestamps):
+            return None
+        if keys is None:
+            keys = repeat(msgspec.UNSET, count)
+        seconds: Any = repeat(msgspec.UNSET, count)
+        if timestamps is not None and self.needs_timestamps:
+            milliseconds = np.array(timestamps, dtype=np.float64)
+            seconds = np.where(milliseconds >= 0, milliseconds / 1000, None).tolist()  # type: ignore[call-overload]
+        return list(zip(keys, seconds, strict=True))
+
+    def _remember(self, values: list[bytes | None], faults: dict[int, Exception]) -> None:
+        """Keeps a few decodable records, so that their fields are named only if someone asks."""
+        for i, value in enumerate(values):
+            if len(self._first_values) >= SAMPLE_RECORDS or self._first_bytes >= MAX_RECORD_BYTES:
+                return
+            if value and (i not in faults or isinstance(faults[i], BadCell)):
+                self._first_values.append(value)
+                self._first_bytes += len(value)
+
+    def _account(
+        self,
+        faults: dict[int, Exception],
+        values: list[bytes | None],
+        parts: Labels,
+        offsets: NDArray[np.int64],
+    ) -> tuple[list[Reject], dict[str, int]]:
+        rejects = []
+        ignored: Counter[str] = Counter()
+        for earlier, (i, fault) in enumerate(sorted(faults.items())):
+            if isinstance(fault, Ignored):
+                ignored[fault.args[0]] += 1
+                continue
+            if isinstance(fault, BadCell):
+                reason, detail, structural = self._describe(*fault.args)
+            else:
+                reason, detail = fault.args
+                # A compacted topic may hold any number of empty values in a row.
+                structural = reason != "empty"
+            part, raw = parts.labels[parts.codes[i]], values[i] or b""
+            rejects.append(
+                Reject(reason, detail, part, int(offsets[i]), raw, i - earlier, structural)
+            )
+        return rejects, dict(ignored)
+
+    def _describe(self, fault: str, column: int, cell: Any) -> tuple[str, str, bool]:
+        name = self._columns[column]
+        if cell is msgspec.UNSET:
+            detail = f"the record has no {'value for ' if name in METADATA else 'field '}{name!r}"
+        elif fault == "missing":
+            detail = f"{name} has no value"
+        elif fault == "too long":
+            detail = f"{name} has {len(cell):,} characters; the limit is {MAX_LABEL_LENGTH:,}"
+        else:
+            if column == len(self._columns) - 1 and name == self.fields.time:
+                expected = "a time"
+            else:
+                is_text = name in self._text or name in self.fields.tags
+                expected = "text" if is_text else "a number"
+            shown = {dict: "an object", list: "an array"}.get(type(cell)) or reprlib.repr(cell)
+            detail = f"{name} is {shown}; expected {expected}"
+        return f"{fault} {name}", detail, cell is msgspec.UNSET
+
+
+_NO_FEATURES = Exception("no features", "the record has no numeric field to use as a feature")

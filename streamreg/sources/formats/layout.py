@@ -1,0 +1,126 @@
+"""Where each column may sit in a record, and struct types that decode those places alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from streamreg.errors import UsageError
+from streamreg.kernels.limits import MAX_NESTING
+from streamreg.sources.formats.connect import Converter, Path, wrapper_converters
+
+KEY = "kafka.key"
+TIMESTAMP = "kafka.timestamp"
+METADATA = (KEY, TIMESTAMP)
+_METADATA_PATHS = ((KEY,), (TIMESTAMP,))
+
+# For each envelope, in the kernel's order: where the row is, and then where else to look.
+ROOTS: tuple[tuple[Path, ...], ...] = (
+    ((),),
+    (("payload",), ()),
+    (("after",), ()),
+    (("payload", "after"), ("payload",), ()),
+)
+_CHANGE_MARKS = (("op",), ("after",), ("before",), ("source", "connector"))
+
+# msgspec cannot match a key that holds one of these.
+UNUSABLE_NAME = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
+
+
+class Layout:
+    """The objects ("branches") that lead to some columns, and each column's candidate places.
+
+    A place is a branch and the index of a key in it. In envelope e, column c is at the first of
+    `places[starts[e][c] : starts[e][c + 1]]` that the record has. The kernel's own six columns
+    come before the caller's. The branch after the last holds the record's key and timestamp.
+    """
+
+    def __init__(self, columns: Sequence[Sequence[str]], csv_columns: Sequence[str] = ()) -> None:
+        """Each column is given as the names that it goes by."""
+        self._branches: dict[Path, dict[str, int]] = {
+            (): {name: i for i, name in enumerate(csv_columns)}
+        }
+        self._flat = bool(csv_columns)
+        self._paths: list[Path] = []
+        self.starts: list[list[int]] = []
+        for roots in ROOTS:
+            body = ("payload",) if roots[0][:1] == ("payload",) else ()
+            marks = [("schema",), ("payload",), *(body + mark for mark in _CHANGE_MARKS)]
+            candidates = [[] if self._flat else [mark] for mark in marks]
+            candidates += [list(self._candidates(names, roots)) for names in columns]
+            self.starts.append([len(self._paths)])
+            for paths in candidates:
+                self._paths += paths
+                self.starts[-1].append(len(self._paths))
+
+        for path in self._paths:
+            for depth in range(len(path) if path not in _METADATA_PATHS else 0):
+                keys = self._branches.setdefault(path[:depth], {})
+                keys.setdefault(path[depth], len(keys))
+        self._numbers = {branch: i for i, branch in enumerate(self._branches)}
+        self.places = [self._place(path) for path in self._paths] or [(0, 0)]
+        self.parents = [(0, 0), *map(self._slot, list(self._branches)[1:])]
+        self.keys = [tuple(keys) for keys in self._branches.values()]
+        reads_schema = any(name.split(".")[0] == "schema" for names in columns for name in names)
+        self.types = self._structs(msgspec.Raw if not reads_schema else Any)
+        self.converters = lru_cache(maxsize=16)(self._converters)
+
+    def _candidates(self, names: Sequence[str], roots: Sequence[Path]) -> Iterator[Path]:
+        for root in roots:
+            for name in names:
+                if name in METADATA or (self._flat and name in self._branches[()]):
+                    yield (name,)
+                elif UNUSABLE_NAME.search(name) or name.count(".") >= MAX_NESTING:
+                    raise UsageError(
+                        f"The field {name!r} cannot be read: a name may hold no quote, backslash"
+                        f" or control character, and under {MAX_NESTING} dots. Rename the field"
+                    )
+                elif not self._flat:
+                    yield from (root + path for path in _readings(name))
+
+    def _place(self, path: Path) -> tuple[int, int]:
+        if path in _METADATA_PATHS:
+            return len(self._branches), METADATA.index(path[0])
+        return self._slot(path)
+
+    def _slot(self, path: Path) -> tuple[int, int]:
+        return self._numbers[path[:-1]], self._branches[path[:-1]][path[-1]]
+
+    def _structs(self, schema_type: Any) -> list[Any]:
+        """A type for each branch. Any JSON value fits any field, so only bad syntax fails."""
+        if self._flat:
+            return [tuple]
+        types: dict[Path, Any] = {}
+        for branch, keys in reversed(self._branches.items()):
+            fields = []
+            for key, index in keys.items():
+                kind = types.get((*branch, key))
+                kind = kind | list | str | int | float | bool | None if kind else Any
+                if (*branch, key) == ("schema",):
+                    kind = schema_type
+                fields.append((f"f{index}", kind, msgspec.field(name=key, default=msgspec.UNSET)))
+            types[branch] = msgspec.defstruct("Record", fields, gc=False)
+        return [types[branch] for branch in self._branches]
+
+    def _converters(self, schema: bytes) -> list[Converter | None] | None:
+        """What a Connect wrapper's schema does to the value at each place, if anything."""
+        by_path = wrapper_converters(schema)
+        converters = [by_path.get(path) for path in self._paths]
+        return converters if any(converters) else None
+
+
+def _readings(name: str) -> list[Path]:
+    """The paths that a dotted name may mean, the literal key first."""
+    words = name.split(".")
+    if len(words) <= 4:
+        return [(name,)] + [
+            (".".join(words[:cut]), *rest)
+            for cut in range(1, len(words))
+            for rest in _readings(".".join(words[cut:]))
+        ]
+    # Every way to group the words of a long name would be too many.
+    return [(*words[:cut], ".".join(words[cut:])) for cut in range(len(words))]

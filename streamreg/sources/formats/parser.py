@@ -1,0 +1,101 @@
+"""One record's bytes to its document, for all that is not well-formed JSON from the first byte."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Callable
+from typing import Any
+
+from streamreg.kernels.limits import MAX_NESTING
+from streamreg.kernels.records import Ignored, Refused, nests_too_deeply
+from streamreg.sources.formats.options import FormatOptions
+from streamreg.sources.formats.registry import Registry
+
+# Confluent's frame: a zero byte, then the schema's id in four.
+_FRAME_BYTES = 5
+_MAX_FRAMES = 1000
+
+# Strings are matched only to be stepped over. The rest is what JSON writers emit and a float64 or
+# the standard cannot hold.
+_ODD_NUMBER = re.compile(
+    rb'"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity|-?\d{300,}+[\d.eE+-]*+|-?[\d.]++[eE]\+?\d{3,}+)|[\d.]++',
+    re.DOTALL,
+)
+
+
+class Parser:
+    """Gives a struct for JSON, a dict for Avro and a tuple for CSV."""
+
+    def __init__(self, options: FormatOptions) -> None:
+        self._options = options
+        self._header = tuple(options.columns)
+        self.registry = Registry(options) if options.registry and options.format != "json" else None
+        self.expects_json = options.format != "avro" and not options.columns
+        self.json_frames: set[bytes] = set()
+        """Frames known to hold JSON, which the kernel then strips by itself."""
+
+    def parse(self, value: bytes, decode_json: Callable[[bytes], Any]) -> Any:
+        """Raises Refused or Ignored for the record's own faults."""
+        if not value or value.isspace():
+            raise Refused("empty", "the record is empty")
+        if self._header:
+            return self._csv(value)
+        if value[0] == 0 and len(value) >= _FRAME_BYTES:
+            return self._framed(value[:_FRAME_BYTES], value[_FRAME_BYTES:], decode_json)
+        if not self.expects_json:
+            raise Refused("undecodable", "expected Avro after a zero byte and a schema id")
+        return _json(value, decode_json)
+
+    def _framed(self, frame: bytes, body: bytes, decode_json: Callable[[bytes], Any]) -> Any:
+        schema_id = int.from_bytes(frame)
+        if self.registry is None:
+            if not body.lstrip().startswith(b"{"):
+                raise Refused(
+                    "undecodable",
+                    f"the record names schema {schema_id} and is not JSON; if it is Avro, give"
+                    " the schema registry's URL",
+                )
+        elif avro := self.registry.schema(schema_id):
+            return avro.read(body)
+        elif not self.expects_json:
+            raise Refused("undecodable", f"expected Avro, but schema {schema_id} is for JSON")
+        if len(self.json_frames) < _MAX_FRAMES:
+            self.json_frames.add(frame)
+        return _json(body, decode_json)
+
+    def _csv(self, value: bytes) -> tuple[str, ...]:
+        try:
+            line = value.decode().removeprefix("\ufeff").rstrip("\r\n")
+            if '"' in line or "\n" in line:
+                [cells] = csv.reader([line], delimiter=self._options.delimiter, strict=True)
+            else:
+                cells = line.split(self._options.delimiter)
+        except (ValueError, csv.Error) as error:
+            raise Refused("undecodable", f"expected one line of CSV in UTF-8: {error}") from None
+        if len(cells) != len(self._header):
+            raise Refused("undecodable", f"{len(cells)} values; expected {len(self._header)}")
+        row = tuple(cells)
+        if row == self._header:
+            raise Ignored("header")
+        return row
+
+
+def _json(text: bytes, decode: Callable[[bytes], Any]) -> Any:
+    if nests_too_deeply(text):
+        raise Refused("too deep", f"objects and arrays nest more than {MAX_NESTING} deep")
+    text = text.removeprefix(b"\xef\xbb\xbf")
+    try:
+        return decode(text)
+    except ValueError as error:
+        problem = str(error)
+    if b"NaN" in text or b"Infinity" in text or "out of range" in problem:
+        try:
+            return decode(_ODD_NUMBER.sub(_quoted, text))
+        except ValueError:
+            pass
+    raise Refused("undecodable", f"expected one JSON object: {problem}")
+
+
+def _quoted(match: re.Match[bytes]) -> bytes:
+    return b'"%s"' % match[1] if match[1] else match[0]

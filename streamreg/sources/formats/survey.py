@@ -1,0 +1,216 @@
+"""What the first records say about their fields: their names, and whether they hold numbers."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import islice
+from math import isnan
+from typing import Any
+
+import msgspec
+
+from streamreg.errors import UsageError
+from streamreg.kernels.records import Ignored, RecordReader, Refused, to_number
+from streamreg.sources.formats.layout import METADATA, ROOTS, UNUSABLE_NAME, Layout
+from streamreg.sources.formats.options import FormatOptions
+from streamreg.sources.formats.parser import Parser
+from streamreg.sources.source import Fields
+
+log = logging.getLogger("streamreg")
+
+SAMPLE_RECORDS = 200
+MAX_WAIT_RECORDS = 20
+MAX_FIELDS = 5000
+MAX_PATH_KEYS = 16
+_PADDED_BASE64 = re.compile(r"(?:[\w+/]{4}){0,8}[\w+/]{2}(?:[\w+/]=|==)", re.ASCII)
+
+
+@dataclass(slots=True)
+class _Tally:
+    numbers: int = 0
+    dates: int = 0
+    texts: int = 0
+    base64: int = 0
+    structures: int = 0
+
+    def add(self, cell: Any) -> None:
+        try:
+            self.numbers += not isnan(to_number(cell))
+            self.dates += isinstance(cell, date)
+        except ValueError:
+            if isinstance(cell, (dict, list, msgspec.Struct)):
+                self.structures += 1
+            else:
+                self.texts += 1
+                self.base64 += isinstance(cell, str) and bool(_PADDED_BASE64.fullmatch(cell))
+
+    @property
+    def is_text(self) -> bool:
+        return self.texts > self.numbers
+
+    @property
+    def in_doubt(self) -> bool:
+        """One word may be a stray in a column of numbers."""
+        return self.numbers == 0 and self.texts == 1
+
+
+class Survey:
+    """Looks at records without consuming them."""
+
+    def __init__(self, parser: Parser, options: FormatOptions) -> None:
+        self._parser = parser
+        self._options = options
+
+    def names(self, values: Sequence[bytes | None]) -> tuple[dict[str, float], int]:
+        """The share of the first rows that has each field, and how many rows those were."""
+        counts: Counter[str] = Counter()
+        decode = msgspec.json.Decoder().decode
+        rows = 0
+        for value, envelope in islice(self._rows(self._reader([]), values), SAMPLE_RECORDS):
+            try:
+                row = self._parser.parse(value, decode)
+            except Refused:  # A fault in a field that the reader steps over.
+                continue
+            for key in ROOTS[envelope][0]:
+                row = row.get(key) if isinstance(row, dict) else None
+            rows += 1
+            names = self._options.columns or islice(_leaves(row, "", 1), MAX_FIELDS)
+            counts.update(name for name in names if name in counts or len(counts) < MAX_FIELDS)
+        return {name: count / rows for name, count in counts.items()}, rows
+
+    def settle(
+        self, fields: Fields, values: Sequence[bytes | None], choose: bool
+    ) -> tuple[Fields, bool, list[str]]:
+        """The fields that `values` suggest, whether more records may change them, and what is left.
+
+        The fields stay unsettled if `values` hold no row to judge by.
+        """
+        if fields.features is not None:
+            unknown = [name for name in fields.features if name not in fields.categorical]
+            tallies, rows = self._tally(fields, [n for n in unknown if n not in METADATA], values)
+            if not all(tally.numbers or tally.texts for tally in tallies.values()):
+                return fields, False, []
+            in_doubt = any(tally.in_doubt for tally in tallies.values())
+            return _with_kinds(fields, fields.features, tallies), in_doubt and _few(rows), []
+
+        shares, rows = self.names(values)
+        if not shares:
+            return fields, False, []
+        if not choose:
+            raise UsageError(f"Name the features with --features. Fields seen: {_listed(shares)}")
+        return self._choose(fields, shares, values)
+
+    def _choose(
+        self, fields: Fields, shares: dict[str, float], values: Sequence[bytes | None]
+    ) -> tuple[Fields, bool, list[str]]:
+        if len(shares) >= MAX_FIELDS:
+            raise UsageError(f"The records have {MAX_FIELDS} fields or more. Name the features")
+        old_names = {new: old for old, new in fields.renamed.items()}
+        taken = {*fields.targets, fields.weight, fields.time, *fields.tags, *METADATA}
+        free: Counter[str] = Counter()
+        for name, share in shares.items():
+            free[old_names.get(name, name)] += share  # type: ignore[assignment]
+        tallies, rows = self._tally(fields, [name for name in free if name not in taken], values)
+        numeric = [
+            name
+            for name, tally in tallies.items()
+            if name in fields.categorical
+            or (tally.numbers > tally.dates and not tally.is_text and free[name] >= 0.5)
+        ]
+        chosen = list(dict.fromkeys([*numeric, *fields.categorical]))
+        left_out = [name for name in tallies if name not in chosen]
+        in_doubt = _few(rows) and any(
+            tallies[name].numbers + tallies[name].structures == 0 and tallies[name].texts < 2
+            for name in left_out
+        )
+        if not chosen and not in_doubt:
+            raise UsageError(
+                f"The records have no numeric field to use as a feature. Name the features."
+                f" Fields seen: {_listed(shares)}"
+            )
+        if not chosen:
+            return fields, True, left_out
+        return _with_kinds(fields, tuple(chosen), tallies), in_doubt, left_out
+
+    def _tally(
+        self, fields: Fields, names: Sequence[str], values: Sequence[bytes | None]
+    ) -> tuple[dict[str, _Tally], int]:
+        reader = self._reader([spellings(fields, name) for name in names])
+        tallies = [_Tally() for _ in names]
+        open_columns = list(range(len(names)))
+        rows = 0
+        for _ in self._rows(reader, values):
+            for column in open_columns:
+                tallies[column].add(reader.cell(column))
+            rows += 1
+            if rows % SAMPLE_RECORDS == 0:
+                # Past the sample, read on only for the columns that have had no value.
+                open_columns = [
+                    c for c in open_columns if tallies[c].numbers + tallies[c].texts < 2
+                ]
+                if not open_columns:
+                    break
+        return dict(zip(names, tallies, strict=True)), rows
+
+    def _reader(self, columns: Sequence[Sequence[str]]) -> RecordReader:
+        layout = Layout(columns, self._options.columns)
+        return RecordReader(layout, self._parser, self._options.updates)
+
+    @staticmethod
+    def _rows(reader: RecordReader, values: Sequence[bytes | None]) -> Iterator[tuple[bytes, int]]:
+        for value in filter(None, values):
+            try:
+                yield value, reader.open(value)
+            except (Ignored, Refused):
+                continue
+
+
+def spellings(fields: Fields, name: str) -> tuple[str, ...]:
+    return (name, fields.renamed[name]) if name in fields.renamed else (name,)
+
+
+def log_choice(features: Sequence[str], left_out: Sequence[str]) -> None:
+    log.info("Features: %s", _listed(features))
+    if left_out:
+        log.warning("Left out: %s. To use one, name it among the features", _listed(left_out))
+
+
+def _with_kinds(fields: Fields, features: tuple[str, ...], tallies: dict[str, _Tally]) -> Fields:
+    text = {name for name, tally in tallies.items() if tally.is_text and name in features}
+    for name in text.difference(fields.categorical):
+        if tallies[name].base64 > 1:
+            raise UsageError(
+                f"{name} holds base64, as Kafka Connect writes a decimal, and no schema gives its"
+                " scale. Set schemas.enable=true on the converter or decimal.handling.mode=double"
+                f" on Debezium, or pass --categorical {name} if these are categories"
+            )
+    text.update(fields.categorical, METADATA[:1])
+    categorical = tuple(name for name in features if name in text)
+    return replace(fields, features=features, categorical=categorical, settled=True)
+
+
+def _leaves(node: Any, prefix: str, depth: int) -> Iterator[str]:
+    if not isinstance(node, dict):
+        return
+    for key, child in node.items():
+        if UNUSABLE_NAME.search(key) or len(prefix) + len(key) > 199:
+            continue
+        is_object = isinstance(child, dict) and child and child.keys() != {"scale", "value"}
+        if is_object and depth < MAX_PATH_KEYS:
+            yield from _leaves(child, f"{prefix}{key}.", depth + 1)
+        else:
+            yield prefix + key
+
+
+def _few(rows: int) -> bool:
+    return rows < MAX_WAIT_RECORDS
+
+
+def _listed(names: Sequence[str] | dict[str, float]) -> str:
+    more = f" and {len(names) - 50} more" if len(names) > 50 else ""
+    return ", ".join(islice(names, 50)) + more
