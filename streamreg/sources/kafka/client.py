@@ -1,0 +1,231 @@
+"""The small interface behind which both Kafka clients sit. A part is `topic/partition`."""
+
+from __future__ import annotations
+
+import base64
+import gc
+import logging
+import os
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import compress
+from typing import Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreg.errors import StreamregError, UsageError
+from streamreg.sources.kafka.address import Address
+from streamreg.sources.kafka.properties import Properties, read_properties
+from streamreg.table import Labels
+
+log = logging.getLogger("streamreg")
+T = TypeVar("T")
+
+CLIENTS = ("auto", "kafka-python", "confluent")
+MAX_BATCH_RECORDS = 8192
+# Compressed records swell many times over in a client's queue, so fetches are kept small.
+FETCH_BYTES = 1 << 20
+# Above any usual topic's limit, so that the broker decides what is too large.
+MAX_SENT_BYTES = 16 << 20
+EARLIEST, LATEST = -2, -1
+"""The protocol's own stand-ins for a time."""
+
+_TIMEOUT_SETTING = "socket.connection.setup.timeout.ms"
+_DEFAULT_TIMEOUT_MS = "4000"
+
+
+class Unavailable(StreamregError):
+    """The cluster gave no answer. It may give one later."""
+
+
+class Refused(StreamregError):
+    """The cluster gave an answer that waiting will not change."""
+
+
+@dataclass(frozen=True)
+class Connection:
+    servers: str
+    properties: Properties
+    timeout: float
+    """Seconds to wait for a connection or an answer."""
+
+
+@dataclass(frozen=True)
+class Topic:
+    id: str | None
+    """None before Kafka 2.8."""
+    partitions: int
+
+
+@dataclass(frozen=True, slots=True)
+class Records:
+    """Records by column. Keys and timestamps, in milliseconds, are empty unless asked for."""
+
+    values: list[bytes | None]
+    parts: Labels
+    offsets: NDArray[np.int64]
+    keys: list[bytes | None]
+    timestamps: list[int]
+
+    def where(self, keep: NDArray[np.bool_]) -> Records:
+        flags = keep.tolist()
+        return Records(
+            list(compress(self.values, flags)),
+            self.parts.take(keep),
+            self.offsets[keep],
+            list(compress(self.keys, flags)),
+            list(compress(self.timestamps, flags)),
+        )
+
+    def followed_by(self, later: Records) -> Records:
+        """Both must come from one reader, whose labels only ever grow."""
+        return Records(
+            self.values + later.values,
+            Labels(np.concatenate([self.parts.codes, later.parts.codes]), later.parts.labels),
+            np.concatenate([self.offsets, later.offsets]),
+            self.keys + later.keys,
+            self.timestamps + later.timestamps,
+        )
+
+
+class Inspector(Protocol):
+    """Questions to a cluster, which raise `Unavailable` or `Refused` within the timeout.
+
+    One thread may call `topics` while another calls `offsets` and `commit`.
+    """
+
+    def cluster_id(self) -> str | None: ...
+
+    def topic_names(self) -> list[str]: ...
+
+    def topics(self, names: Sequence[str]) -> dict[str, Topic]:
+        """Those of `names` that exist. None is created."""
+
+    def offsets(self, parts: Collection[str], milliseconds: int) -> dict[str, int]:
+        """The first committed offset at or after a time, for the parts that have one."""
+
+    def commit(self, offsets: dict[str, int]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Reader(Protocol):
+    """Reads committed records from the offsets that it is given, and never moves by itself."""
+
+    lost: set[str]
+    """The parts whose next offset is no longer in the log."""
+
+    def add(self, offsets: dict[str, int]) -> None: ...
+
+    def fetch(self, timeout: float, keys: bool, timestamps: bool) -> Records | None:
+        """What has arrived, as soon as anything has."""
+
+    def reached(self, parts: Collection[str]) -> dict[str, int]:
+        """Offsets before which all is fetched: past markers, aborted and compacted records."""
+
+    def close(self) -> None: ...
+
+
+class Sender(Protocol):
+    """An idempotent producer for one topic. It retries for as long as a failure may pass."""
+
+    def send(self, values: Sequence[bytes], keys: Sequence[bytes | None]) -> None: ...
+
+    def drain(self, timeout: float) -> bool:
+        """Whether every record is acknowledged. Raises `Refused` if one never will be."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Client:
+    name: str
+    inspector: Callable[[str | None], Inspector]
+    """Takes the group to commit to."""
+    reader: Callable[[], Reader]
+    sender: Callable[[str], Sender]
+
+
+def choose_client(name: str, connection: Connection) -> Client:
+    if name not in CLIENTS:
+        raise UsageError(f"--client is {name!r}; expected one of {', '.join(CLIENTS)}")
+    if name != "kafka-python" and find_spec("confluent_kafka"):
+        from streamreg.sources.kafka import confluent
+
+        return confluent.client(connection)
+    if name == "confluent":
+        raise UsageError("confluent-kafka is not installed; run pip install 'streamreg[fast]'")
+    from streamreg.sources.kafka import kafka_python
+
+    return kafka_python.client(connection)
+
+
+def connection_to(address: Address, config_file: str | os.PathLike[str] | None) -> Connection:
+    properties = read_properties(config_file)
+    timeout = properties.pop(_TIMEOUT_SETTING, _DEFAULT_TIMEOUT_MS)
+    if not timeout.isdecimal() or not 100 <= float(timeout) <= 300_000:
+        raise UsageError(f"{config_file}: {_TIMEOUT_SETTING} must be from 100 to 300000")
+    return Connection(address.servers, properties, int(timeout) / 1000)
+
+
+def patiently(connection: Connection, ask: Callable[[], T]) -> T:
+    """`ask()`, repeated while the cluster is unavailable, until the timeout has passed."""
+    deadline = time.monotonic() + connection.timeout
+    while True:
+        try:
+            return ask()
+        except Unavailable as error:
+            if time.monotonic() >= deadline:
+                raise Unavailable(
+                    f"cannot reach Kafka at {connection.servers}: {error}. Check the address, the "
+                    "broker's advertised.listeners and, for TLS or SASL, --kafka-config"
+                ) from None
+            time.sleep(0.05)
+
+
+def refusal(connection: Connection, cause: object) -> Refused:
+    return Refused(
+        f"Kafka at {connection.servers} refused the client: {connection.properties.redact(cause)}. "
+        "Check the login and certificates in --kafka-config, and the user's permissions"
+    )
+
+
+def unreadable(cause: object) -> Refused:
+    return Refused(
+        f"the Kafka client could not read the next records: {cause}. None has been skipped; "
+        "check the broker's log, or try the other --client"
+    )
+
+
+def undelivered(topic: str, cause: object) -> Refused:
+    return Refused(
+        f"a record was not delivered to {topic}: {cause}. "
+        "Check the topic's max.message.bytes and the user's permissions"
+    )
+
+
+def log_unused(names: Collection[str], client: str) -> None:
+    if names:
+        log.info("%s has no use for these in --kafka-config: %s", client, ", ".join(names))
+
+
+def topic_id(uuid: bytes) -> str | None:
+    """As Kafka's own tools print it."""
+    return base64.urlsafe_b64encode(uuid).rstrip(b"=").decode() if any(uuid) else None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A client makes an object for each record. They form no cycles and go with their batch,
+    but thousands at a time would set off full garbage collections."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

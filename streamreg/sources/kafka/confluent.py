@@ -1,0 +1,369 @@
+"""The client interface on confluent-kafka, which wraps librdkafka."""
+
+from __future__ import annotations
+
+import logging
+import re
+import struct
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import filterfalse, repeat
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Message,
+    Producer,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+
+from streamreg.errors import StreamregError, UsageError
+from streamreg.sources.kafka.address import part_name, split_part
+from streamreg.sources.kafka.client import (
+    EARLIEST,
+    FETCH_BYTES,
+    LATEST,
+    MAX_BATCH_RECORDS,
+    MAX_SENT_BYTES,
+    Client,
+    Connection,
+    Records,
+    Topic,
+    Unavailable,
+    collector_paused,
+    log_unused,
+    patiently,
+    refusal,
+    topic_id,
+    undelivered,
+    unreadable,
+)
+from streamreg.table import Labels
+
+log = logging.getLogger("streamreg")
+
+_DENIED = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
+_LOST = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
+# After any other error, such as a batch that does not decompress, librdkafka may skip records.
+_HARMLESS = {
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.UNKNOWN_TOPIC_ID,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError._UNKNOWN_TOPIC,
+    KafkaError._UNKNOWN_PARTITION,
+    KafkaError._TRANSPORT,
+}
+_UNKNOWN_SETTING = re.compile(r'No such configuration property: "(.*?)"')
+
+
+def client(connection: Connection) -> Client:
+    handles = _Handles(connection)
+    return Client(
+        "confluent",
+        partial(_Inspector, handles),
+        partial(_Reader, handles),
+        partial(_Sender, handles),
+    )
+
+
+class _Handles:
+    """Opens librdkafka clients, and explains their errors."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._unused: list[str] = []
+        # A timeout says nothing of its cause, which librdkafka reports apart.
+        self._causes: deque[KafkaError] = deque(maxlen=1)
+
+    def open(self, kind: Any, defaults: dict[str, object], fixed: dict[str, object]) -> Any:
+        properties = self.connection.properties
+        known_unused = len(self._unused)
+        while True:
+            config = {
+                "client.id": "streamreg",
+                "log_level": 7 if "debug" in properties else 0,
+                "reconnect.backoff.max.ms": 1000,
+                "socket.keepalive.enable": True,
+                "socket.connection.setup.timeout.ms": max(1000, int(self.connection.timeout * 1e3)),
+                **defaults,
+                **{name: value for name, value in properties.items() if name not in self._unused},
+                "bootstrap.servers": self.connection.servers,
+                "error_cb": partial(_note_cause, self._causes),
+                **fixed,
+            }
+            try:
+                handle = kind(config)
+            except (KafkaException, TypeError, ValueError) as error:
+                text = error.args[0].str() if isinstance(error, KafkaException) else str(error)
+                name = _UNKNOWN_SETTING.search(text)
+                if name is None or name[1] not in properties or name[1] in self._unused:
+                    raise UsageError(f"--kafka-config: {properties.redact(text)}") from None
+                self._unused.append(name[1])
+            else:
+                log_unused(self._unused[known_unused:], "confluent-kafka")
+                return handle
+
+    @contextmanager
+    def explained(self, handle: Any) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as error:
+            handle.poll(0)
+            raise self._explain(error.args[0]) from None
+        handle.poll(0)
+        self._causes.clear()
+
+    def _explain(self, error: KafkaError) -> StreamregError:
+        if error.code() in _DENIED:
+            return refusal(self.connection, error.str())
+        cause = next(iter(self._causes), error).str()
+        if re.search("Authentication failed|certificate verify failed|Unsupported SASL", cause):
+            return refusal(self.connection, cause)
+        return Unavailable(self.connection.properties.redact(cause))
+
+    def connect(self, handle: Any, topic: str | None) -> None:
+        """Wait for the first answer, in short turns so that a refusal is seen at once."""
+
+        turn = 0.1
+
+        def ask() -> None:
+            nonlocal turn
+            turn = min(turn * 1.5, self.connection.timeout / 4)
+            with self.explained(handle):
+                if topic is None:
+                    handle.cluster_id(turn)
+                elif error := handle.list_topics(topic, turn).topics[topic].error:
+                    raise KafkaException(error)
+
+        patiently(self.connection, ask)
+
+
+def _note_cause(causes: deque[KafkaError], error: KafkaError) -> None:
+    if error.code() != KafkaError._ALL_BROKERS_DOWN:
+        causes.append(error)
+
+
+def _partitions(offsets: dict[str, int]) -> list[TopicPartition]:
+    return [TopicPartition(*split_part(part), offset) for part, offset in offsets.items()]
+
+
+class _Inspector:
+    def __init__(self, handles: _Handles, group: str | None) -> None:
+        self._handles = handles
+        self._group = group or ""
+        self._timeout = handles.connection.timeout
+        self._admin = handles.open(AdminClient, {}, {"allow.auto.create.topics": False})
+        self._has_controller = False
+        handles.connect(self._admin, None)
+
+    def cluster_id(self) -> str | None:
+        with self._handles.explained(self._admin):
+            found: str | None = self._admin.cluster_id(self._timeout)
+            return found
+
+    def topic_names(self) -> list[str]:
+        with self._handles.explained(self._admin):
+            return list(self._admin.list_topics(timeout=self._timeout).topics)
+
+    def topics(self, names: Sequence[str]) -> dict[str, Topic]:
+        with self._handles.explained(self._admin):
+            # Only a controller tells topic ids, and librdkafka's mock cluster has none.
+            listed = {} if self._has_controller else self._list(names)
+            return self._describe(names) if self._has_controller else listed
+
+    def _list(self, names: Sequence[str]) -> dict[str, Topic]:
+        found = {}
+        for name in names:
+            metadata = self._admin.list_topics(name, self._timeout)
+            self._has_controller = metadata.controller_id in metadata.brokers
+            topic = metadata.topics[name]
+            if topic.error is None:
+                found[name] = Topic(None, len(topic.partitions))
+            elif topic.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise KafkaException(topic.error)
+        return found
+
+    def _describe(self, names: Sequence[str]) -> dict[str, Topic]:
+        found = {}
+        asked = TopicCollection(list(names))
+        for name, answer in self._admin.describe_topics(
+            asked, request_timeout=self._timeout
+        ).items():
+            try:
+                topic = answer.result()
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    raise
+            else:
+                uuid = topic.topic_id
+                halves = uuid.get_most_significant_bits(), uuid.get_least_significant_bits()
+                found[name] = Topic(topic_id(struct.pack(">qq", *halves)), len(topic.partitions))
+        return found
+
+    def offsets(self, parts: Collection[str], milliseconds: int) -> dict[str, int]:
+        ends: dict[int, Any] = {EARLIEST: OffsetSpec.earliest, LATEST: OffsetSpec.latest}
+        spec = ends.get(milliseconds, partial(OffsetSpec.for_timestamp, milliseconds))()
+        with self._handles.explained(self._admin):
+            answers = self._admin.list_offsets(
+                {TopicPartition(*split_part(part)): spec for part in parts},
+                isolation_level=IsolationLevel.READ_COMMITTED,
+                request_timeout=self._timeout,
+            )
+            found = {part_name(at.topic, at.partition): a.result() for at, a in answers.items()}
+        return {part: answer.offset for part, answer in found.items() if answer.offset >= 0}
+
+    def commit(self, offsets: dict[str, int]) -> None:
+        request = [ConsumerGroupTopicPartitions(self._group, _partitions(offsets))]
+        with self._handles.explained(self._admin):
+            answers = self._admin.alter_consumer_group_offsets(
+                request, request_timeout=self._timeout
+            )
+            for partition in answers[self._group].result().topic_partitions:
+                if partition.error:
+                    raise KafkaException(partition.error)
+
+    def close(self) -> None:
+        # librdkafka closes with the last reference, so never under a call on another thread.
+        self._admin = None
+
+
+class _Reader:
+    def __init__(self, handles: _Handles) -> None:
+        self._connection = handles.connection
+        self._consumer = handles.open(
+            Consumer,
+            {
+                "fetch.max.bytes": FETCH_BYTES,
+                "fetch.wait.max.ms": 100,
+                "fetch.error.backoff.ms": 100,
+                "queued.min.messages": 4 * MAX_BATCH_RECORDS,
+                "queued.max.messages.kbytes": 16 << 10,
+                # The default rests for a second whenever the queue is full.
+                "fetch.queue.backoff.ms": 2,
+            },
+            {
+                # librdkafka demands a group. This one is neither joined nor committed to.
+                "group.id": "streamreg",
+                "enable.auto.commit": False,
+                "enable.auto.offset.store": False,
+                "auto.offset.reset": "error",
+                "isolation.level": "read_committed",
+                "allow.auto.create.topics": False,
+                "enable.partition.eof": True,
+            },
+        )
+        self.lost: set[str] = set()
+        self._reached: dict[str, int] = {}
+        self._labels: tuple[str, ...] = ()
+        self._topics: dict[str | None, int] = {}
+        self._codes = np.zeros((0, 0), dtype=np.intp)  # by topic number and partition
+
+    def add(self, offsets: dict[str, int]) -> None:
+        self._labels += tuple(offsets)
+        parts = [split_part(label) for label in self._labels]
+        self._topics = {topic: i for i, topic in enumerate({topic for topic, _ in parts})}
+        self._codes = np.zeros((len(self._topics), 1 + max(p for _, p in parts)), dtype=np.intp)
+        for code, (topic, partition) in enumerate(parts):
+            self._codes[self._topics[topic], partition] = code
+        self._consumer.incremental_assign(_partitions(offsets))
+
+    def fetch(self, timeout: float, keys: bool, timestamps: bool) -> Records | None:
+        # `consume` waits for its whole count, so wait for one and take the rest as they are.
+        first = self._consumer.consume(1, timeout)
+        if not first:
+            return None
+        with collector_paused():
+            return self._columns(
+                first + self._consumer.consume(MAX_BATCH_RECORDS - 1, 0), keys, timestamps
+            )
+
+    def _columns(self, messages: list[Any], keys: bool, timestamps: bool) -> Records | None:
+        if events := list(filter(Message.error, messages)):
+            for event in events:
+                self._note(event)
+            messages = list(filterfalse(Message.error, messages))
+        count = len(messages)
+        if not count:
+            return None
+        topics: Any = 0
+        if len(self._topics) > 1:
+            numbers = map(self._topics.__getitem__, map(Message.topic, messages))
+            topics = np.fromiter(numbers, np.intp, count)
+        partitions = np.fromiter(map(Message.partition, messages), np.intp, count)
+        return Records(
+            list(map(Message.value, messages)),
+            Labels(self._codes[topics, partitions], self._labels),
+            np.fromiter(map(Message.offset, messages), np.int64, count),
+            list(map(Message.key, messages)) if keys else [],
+            list(map(itemgetter(1), map(Message.timestamp, messages))) if timestamps else [],
+        )
+
+    def _note(self, event: Any) -> None:
+        error, part = event.error(), part_name(event.topic(), event.partition())
+        if error.code() == KafkaError._PARTITION_EOF:
+            self._reached[part] = event.offset()
+        elif error.code() in _LOST:
+            self.lost.add(part)
+        elif error.code() in _HARMLESS:
+            log.debug("%s: %s", part, error.str())
+        elif error.code() in _DENIED:
+            raise refusal(self._connection, error.str())
+        else:
+            raise unreadable(f"{part}: {error.str()}")
+
+    def reached(self, parts: Collection[str]) -> dict[str, int]:
+        return {part: self._reached[part] for part in parts if part in self._reached}
+
+    def close(self) -> None:
+        self._consumer.close()
+
+
+class _Sender:
+    def __init__(self, handles: _Handles, topic: str) -> None:
+        self._topic = topic
+        failures: deque[KafkaError] = deque(maxlen=1)
+        self._failures = failures
+        self._producer = handles.open(
+            Producer,
+            # The partitioner is Java's and kafka-python's, so a key goes to the same place.
+            {"linger.ms": 1, "partitioner": "murmur2_random", "message.max.bytes": MAX_SENT_BYTES},
+            {
+                "enable.idempotence": True,
+                "message.timeout.ms": 0,
+                "queue.buffering.max.messages": 0,
+                "delivery.report.only.error": True,
+                "on_delivery": lambda error, _: failures.append(error),
+            },
+        )
+        handles.connect(self._producer, topic)
+
+    def send(self, values: Sequence[bytes], keys: Sequence[bytes | None]) -> None:
+        try:
+            deque(map(self._producer.produce, repeat(self._topic), values, keys), maxlen=0)
+            self._producer.poll(0)
+        except (KafkaException, BufferError) as error:
+            raise undelivered(self._topic, error) from None
+
+    def drain(self, timeout: float) -> bool:
+        try:
+            waiting = self._producer.flush(timeout)
+        except KafkaException as error:
+            self._failures.append(error.args[0])
+        if self._failures:
+            raise undelivered(self._topic, self._failures[0].str())
+        return not waiting
+
+    def close(self) -> None:
+        self._producer.purge(blocking=False)
+        self._producer.poll(0)
+        self._producer = None

@@ -1,0 +1,238 @@
+"""The client interface on kafka-python."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain, repeat
+from operator import attrgetter
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.structs import OffsetAndMetadata, TopicPartition
+
+from streamreg.sources.kafka.address import part_name, split_part
+from streamreg.sources.kafka.client import (
+    EARLIEST,
+    FETCH_BYTES,
+    LATEST,
+    MAX_BATCH_RECORDS,
+    MAX_SENT_BYTES,
+    Client,
+    Connection,
+    Records,
+    Topic,
+    collector_paused,
+    patiently,
+    refusal,
+    topic_id,
+    undelivered,
+    unreadable,
+)
+from streamreg.sources.kafka.kafka_python_config import explain, working_options
+from streamreg.table import Labels
+
+_CONSUMER = {
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",
+    "isolation_level": "read_committed",
+    "allow_auto_create_topics": False,
+    "metrics_enabled": False,
+    # A fetch for idle partitions holds up the next one for busy ones by this long.
+    "fetch_max_wait_ms": 20,
+}
+
+
+def client(connection: Connection) -> Client:
+    options = working_options(connection)
+    return Client(
+        "kafka-python",
+        partial(_Inspector, connection, options),
+        partial(_Reader, connection, options),
+        partial(_Sender, connection, options),
+    )
+
+
+@contextmanager
+def _explained(connection: Connection) -> Iterator[None]:
+    try:
+        yield
+    except errors.KafkaError as error:
+        raise explain(connection, error) from None
+
+
+def _partition(part: str) -> TopicPartition:
+    return TopicPartition(*split_part(part))
+
+
+class _Inspector:
+    def __init__(self, connection: Connection, options: dict[str, Any], group: str | None) -> None:
+        self._connection = connection
+        self._timeout_ms = connection.timeout * 1000
+        options = {**options, "request_timeout_ms": self._timeout_ms}
+        with _explained(connection):
+            self._admin = KafkaAdminClient(**options)
+            # Unlike the admin client, a consumer follows a group's coordinator when it moves.
+            self._consumer = KafkaConsumer(**options, **_CONSUMER, group_id=group)
+
+    def cluster_id(self) -> str | None:
+        with _explained(self._connection):
+            found: str | None = self._admin.describe_cluster().get("cluster_id")
+            return found
+
+    def topic_names(self) -> list[str]:
+        with _explained(self._connection):
+            return list(self._admin.list_topics())
+
+    def topics(self, names: Sequence[str]) -> dict[str, Topic]:
+        found = {}
+        with _explained(self._connection):
+            for topic in self._admin.describe_topics(list(names)):
+                error = errors.for_code(topic["error_code"])
+                if error is errors.NoError:
+                    uuid = UUID(str(topic.get("topic_id") or UUID(int=0)))
+                    found[topic["name"]] = Topic(topic_id(uuid.bytes), len(topic["partitions"]))
+                elif error is not errors.UnknownTopicOrPartitionError:
+                    raise error(topic["name"])
+        return found
+
+    def offsets(self, parts: Collection[str], milliseconds: int) -> dict[str, int]:
+        partitions = list(map(_partition, parts))
+        with _explained(self._connection):
+            if milliseconds == EARLIEST:
+                found = self._consumer.beginning_offsets(partitions)
+            elif milliseconds == LATEST:
+                found = self._consumer.end_offsets(partitions)
+            else:
+                timed = self._consumer.offsets_for_times(dict.fromkeys(partitions, milliseconds))
+                found = {partition: at.offset for partition, at in timed.items() if at}
+        return {part_name(*partition): offset for partition, offset in found.items()}
+
+    def commit(self, offsets: dict[str, int]) -> None:
+        marks = {_partition(part): OffsetAndMetadata(at, "", -1) for part, at in offsets.items()}
+        with _explained(self._connection):
+            self._consumer.commit(marks, timeout_ms=self._timeout_ms)
+
+    def close(self) -> None:
+        self._admin.close()
+        self._consumer.close(autocommit=False, timeout_ms=0)
+
+
+class _Reader:
+    def __init__(self, connection: Connection, options: dict[str, Any]) -> None:
+        self._connection = connection
+        with _explained(connection):
+            self._consumer = KafkaConsumer(
+                **options,
+                **_CONSUMER,
+                fetch_max_bytes=FETCH_BYTES,
+                max_poll_records=MAX_BATCH_RECORDS,
+                # `poll` sleeps this long if an answer lands just as it looks for work.
+                retry_backoff_ms=10,
+            )
+        self.lost: set[str] = set()
+        self._codes: dict[TopicPartition, int] = {}
+        self._labels: tuple[str, ...] = ()
+
+    def add(self, offsets: dict[str, int]) -> None:
+        self._labels += tuple(offsets)
+        self._codes = {_partition(label): code for code, label in enumerate(self._labels)}
+        self._consumer.assign(list(self._codes))
+        for part, offset in offsets.items():
+            self._consumer.seek(_partition(part), offset)
+
+    def fetch(self, timeout: float, keys: bool, timestamps: bool) -> Records | None:
+        with self._noting_losses(), collector_paused():
+            return self._columns(self._consumer.poll(timeout * 1000), keys, timestamps)
+        return None
+
+    def _columns(self, runs: dict[Any, list[Any]], keys: bool, timestamps: bool) -> Records | None:
+        if not runs:
+            return None
+        records = list(chain.from_iterable(runs.values()))
+        codes = np.repeat([self._codes[at] for at in runs], [len(run) for run in runs.values()])
+        return Records(
+            list(map(attrgetter("value"), records)),
+            Labels(codes, self._labels),
+            np.fromiter(map(attrgetter("offset"), records), np.int64, len(records)),
+            list(map(attrgetter("key"), records)) if keys else [],
+            list(map(attrgetter("timestamp"), records)) if timestamps else [],
+        )
+
+    def reached(self, parts: Collection[str]) -> dict[str, int]:
+        with self._noting_losses():
+            found = {part: self._consumer.position(_partition(part), 0) for part in parts}
+            return {part: offset for part, offset in found.items() if offset is not None}
+        return {}
+
+    @contextmanager
+    def _noting_losses(self) -> Iterator[None]:
+        try:
+            yield
+        except errors.LogTruncationError as error:
+            self._lose(error.divergent_offsets)
+        except errors.OffsetOutOfRangeError as error:
+            self._lose(error.args[0])
+        except errors.AuthorizationError as error:
+            raise refusal(self._connection, error) from None
+        except Exception as error:  # Each codec's library raises errors of its own.
+            raise unreadable(self._connection.properties.redact(repr(error))) from None
+
+    def _lose(self, partitions: Collection[TopicPartition]) -> None:
+        self.lost.update(part_name(*partition) for partition in partitions)
+        self._consumer.pause(*partitions)
+
+    def close(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=0)
+
+
+class _Sender:
+    def __init__(self, connection: Connection, options: dict[str, Any], topic: str) -> None:
+        self._topic = topic
+        self._sent: deque[Any] = deque()
+        with _explained(connection):
+            self._producer = KafkaProducer(
+                **options,
+                enable_idempotence=True,
+                delivery_timeout_ms=2**31 - 1,
+                max_block_ms=connection.timeout * 1000,
+                max_request_size=MAX_SENT_BYTES,
+                batch_size=256 << 10,
+                linger_ms=1,
+                metrics_enabled=False,
+            )
+
+        def find_topic() -> None:
+            with _explained(connection):
+                self._producer.partitions_for(topic)
+
+        try:
+            patiently(connection, find_topic)
+        except BaseException:
+            self.close()
+            raise
+
+    def send(self, values: Sequence[bytes], keys: Sequence[bytes | None]) -> None:
+        self.drain(0)
+        try:
+            self._sent.extend(map(self._producer.send, repeat(self._topic), values, keys))
+        except errors.KafkaError as error:
+            raise undelivered(self._topic, error) from None
+
+    def drain(self, timeout: float) -> bool:
+        if timeout:
+            with suppress(errors.KafkaTimeoutError):
+                self._producer.flush(timeout)
+        while self._sent and self._sent[0].is_done:
+            if self._sent[0].failed():
+                raise undelivered(self._topic, self._sent[0].exception)
+            self._sent.popleft()
+        return not self._sent
+
+    def close(self) -> None:
+        with suppress(errors.KafkaTimeoutError):
+            self._producer.close(timeout=0)

@@ -1,0 +1,179 @@
+"""Reads `client.properties`, in Java's spelling or librdkafka's, into librdkafka's names.
+
+No message here shows a value from the file, since a slip can put a password on any line.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+from pathlib import Path
+
+from streamreg.errors import UsageError
+
+log = logging.getLogger("streamreg")
+
+_MAX_FILE_BYTES = 1 << 20
+_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+PASSWORD_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+
+# Counting each record once depends on these, and a group may belong to another application.
+_OURS = re.compile(
+    r"group\..*|.*auto\.(commit|offset|create).*|isolation\.level|enable\.partition\.eof"
+    r"|bootstrap\.servers|metadata\.broker\.list|(request\.required\.)?acks|enable\.idempotence"
+    r"|transactional\.id|(message\.send\.max\.)?retries|(message|delivery)\.timeout\.ms"
+)
+_JAVA_ONLY = re.compile(r"^\s*(sasl\.jaas\.config|ssl\.truststore\.|ssl\.keystore\.type)", re.M)
+_ENTRY = re.compile(r"([a-z][a-z0-9_.]*)(?:\s*[=:]\s*|\s+)(.*)")
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
+_JAAS_OPTION = re.compile(r"""(\w+)\s*=\s*(?:(["'])((?:\\.|(?!\2)[^\\])*)\2|([^\s;"']+))""")
+_PEM_BLOCK = re.compile(r"(-----BEGIN [A-Z ]+-----)([^-]*)(-----END [A-Z ]+-----)")
+_SECRET_NAME = re.compile(r"password|secret|passphrase|key\.pem|\.config$|user\.info")
+_RENAMED = {
+    "sasl.mechanisms": "sasl.mechanism",
+    "ssl.truststore.certificates": "ssl.ca.pem",
+    "ssl.keystore.certificate.chain": "ssl.certificate.pem",
+    "ssl.keystore.key": "ssl.key.pem",
+    "fetch.max.wait.ms": "fetch.wait.max.ms",
+}
+
+
+class Properties(dict[str, str]):
+    """A client's settings. Printing them shows only their names."""
+
+    def __repr__(self) -> str:
+        return f"Properties({', '.join(self)})"
+
+    def redact(self, text: object) -> str:
+        """A client's message, which may quote a setting, without any secret."""
+        shown = str(text)
+        for name, value in self.items():
+            if value and _SECRET_NAME.search(name):
+                shown = shown.replace(value, "***")
+        return shown
+
+
+def read_properties(path: str | os.PathLike[str] | None) -> Properties:
+    if path is None:
+        return Properties()
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            text = file.read(_MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read --kafka-config {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text; expected a client.properties file") from None
+    if len(text) > _MAX_FILE_BYTES:
+        raise UsageError(f"{path} is over 1 MiB; expected a client.properties file")
+    try:
+        properties = _parse(text)
+        _translate_login(properties)
+        _translate_stores(properties)
+        _check(properties)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+    if ours := [name for name in properties if _OURS.fullmatch(name)]:
+        log.warning("Ignoring %s in %s: streamreg sets that itself", ", ".join(ours), path)
+    return Properties({name: value for name, value in properties.items() if name not in ours})
+
+
+def _parse(text: str) -> Properties:
+    # Only Java has escapes: in a librdkafka file a backslash may be part of a password.
+    java = _JAVA_ONLY.search(text) is not None
+    properties = Properties()
+    lines = enumerate(text.split("\n"), start=1)
+    for number, line in lines:
+        line = line.strip()
+        if not line or line[0] in "#!":
+            continue
+        pieces = [line]
+        while java and (len(pieces[-1]) - len(pieces[-1].rstrip("\\"))) % 2:
+            pieces[-1:] = pieces[-1][:-1], next(lines, (0, ""))[1].strip()
+        entry = _ENTRY.fullmatch("".join(pieces))
+        if entry is None:
+            raise UsageError(f"line {number} is not a setting; expected name=value")
+        properties[_RENAMED.get(entry[1], entry[1])] = _unescape(entry[2]) if java else entry[2]
+    return properties
+
+
+def _unescape(text: str) -> str:
+    def meaning(escape: re.Match[str]) -> str:
+        if len(escape[1]) > 1:
+            return chr(int(escape[1][1:], 16))
+        return {"n": "\n", "r": "\r", "t": "\t", "f": "\f"}.get(escape[1], escape[1])
+
+    # Java's escapes are UTF-16 units, two of which may make one character.
+    return _ESCAPE.sub(meaning, text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _translate_login(properties: Properties) -> None:
+    if "sasl.jaas.config" not in properties:
+        return
+    options = {
+        name: _unescape(quoted) or bare
+        for name, _, quoted, bare in _JAAS_OPTION.findall(properties.pop("sasl.jaas.config"))
+    }
+    if "username" not in options or "password" not in options:
+        raise UsageError(
+            "sasl.jaas.config has no username and password; only PLAIN and SCRAM logins are read "
+            "from it. For others, use librdkafka's sasl.* settings and --client confluent"
+        )
+    properties["sasl.username"] = options["username"]
+    properties["sasl.password"] = options["password"]
+
+
+def _translate_stores(properties: Properties) -> None:
+    for store, names, export, settings in (
+        ("truststore", ["ssl.ca.location"], "-nokeys", "ssl.truststore"),
+        ("keystore", ["ssl.certificate.location", "ssl.key.location"], "-nodes", "ssl.keystore"),
+    ):
+        kind = properties.pop(f"{settings}.type", "").upper()
+        properties.pop(f"{settings}.password", None)
+        location = properties.pop(f"{settings}.location", None)
+        if location and kind != "PEM":
+            raise UsageError(
+                f"{settings}.location is a JKS or PKCS12 store; expected PEM. Convert it with "
+                f"`keytool -importkeystore -srckeystore STORE -destkeystore {store}.p12 "
+                f"-deststoretype PKCS12` and `openssl pkcs12 -in {store}.p12 {export} -out "
+                f"{store}.pem`, then set {settings}.location={store}.pem and {settings}.type=PEM"
+            )
+        if location:
+            properties.update(dict.fromkeys(names, location))
+    for name in ("ssl.ca.pem", "ssl.certificate.pem", "ssl.key.pem"):
+        if name in properties:
+            # Continued lines have lost their line ends, which OpenSSL needs.
+            properties[name] = "".join(
+                "\n".join([begin, *re.findall(".{1,64}", re.sub(r"\\n|\s", "", body)), end, ""])
+                for begin, body, end in _PEM_BLOCK.findall(properties[name])
+            )
+    if (check := properties.get("ssl.endpoint.identification.algorithm")) is not None:
+        properties["ssl.endpoint.identification.algorithm"] = check.lower() or "none"
+
+
+def _check(properties: Properties) -> None:
+    for name in ("security.protocol", "sasl.mechanism"):
+        if name in properties:
+            properties[name] = properties[name].upper()
+    protocol = properties.get("security.protocol")
+    if protocol is None and any(name.startswith(("ssl.", "sasl.")) for name in properties):
+        raise UsageError(
+            "TLS or SASL is set up but security.protocol is not, so nothing would be secured; "
+            "set it to SSL, SASL_SSL or SASL_PLAINTEXT"
+        )
+    if protocol not in (None, *_PROTOCOLS):
+        raise UsageError(f"security.protocol is not one of {', '.join(_PROTOCOLS)}")
+    if protocol and protocol.startswith("SASL"):
+        mechanism = properties.get("sasl.mechanism")
+        if mechanism is None:
+            raise UsageError(f"sasl.mechanism is not set; use {' or '.join(PASSWORD_MECHANISMS)}")
+        login = properties.get("sasl.username") and properties.get("sasl.password")
+        if mechanism in PASSWORD_MECHANISMS and not login:
+            raise UsageError(
+                f"{mechanism} needs a login; set sasl.username and sasl.password, "
+                "or sasl.jaas.config"
+            )
+    for name in ("ssl.ca.location", "ssl.certificate.location", "ssl.key.location"):
+        location = properties.get(name)
+        if location not in (None, "probe") and not os.access(location, os.R_OK):
+            raise UsageError(f"cannot read the PEM file {location}; check its path and permissions")

@@ -1,0 +1,197 @@
+"""Kafka topics as a `Source`."""
+
+from __future__ import annotations
+
+import logging
+import os
+import time
+import weakref
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from streamreg.errors import StreamregError, UsageError
+from streamreg.sources.formats import FormatOptions, RecordDecoder, RegistryUnavailable
+from streamreg.sources.kafka.address import parse_urls
+from streamreg.sources.kafka.bookmark import Bookmark
+from streamreg.sources.kafka.client import EARLIEST, LATEST, choose_client, connection_to
+from streamreg.sources.kafka.feed import Feed
+from streamreg.sources.source import Batch, Fields, Position
+from streamreg.sources.times import TimeReader
+
+log = logging.getLogger("streamreg")
+
+Start = Position | str | float | datetime
+
+# The longest that a call into a client may block: signals are not handled meanwhile.
+_TURN = 0.1
+_REMINDER_SECONDS = 30.0
+_YEAR_2000 = 946_684_800
+
+
+class KafkaSource:
+    """The committed records of one cluster's topics, in order within each partition.
+
+    Opened at a saved `Position`, it yields exactly the records after it, or raises `Gap` if some
+    are gone and `accept_gap` is not set. It joins no group: `group` only receives the
+    acknowledged offsets, for lag tools. While the cluster is down it waits. `until_end` stops at
+    the end that the topics have now, and `partitions` limits it to those numbers.
+    """
+
+    def __init__(
+        self,
+        urls: str | Sequence[str],
+        fields: Fields,
+        *,
+        start: Start = "earliest",
+        until_end: bool = False,
+        client: str = "auto",
+        config_file: str | os.PathLike[str] | None = None,
+        group: str | None = None,
+        accept_gap: bool = False,
+        partitions: Collection[int] | None = None,
+        formats: FormatOptions | None = None,
+        choose_features: bool = False,
+    ) -> None:
+        address = parse_urls(urls)
+        start_time = EARLIEST if isinstance(start, Position) else _milliseconds(start)
+        self._bookmark = Bookmark(
+            start if isinstance(start, Position) else Position({}), accept_gap
+        )
+        self._decoder = RecordDecoder(
+            fields, formats or FormatOptions(), choose_features=choose_features
+        )
+        connection = connection_to(address, config_file)
+        chosen = choose_client(client, connection)
+        self._feed = Feed(
+            chosen,
+            connection,
+            address.topics,
+            self._bookmark,
+            start=start_time,
+            until_end=until_end,
+            group=group,
+            share=partitions,
+        )
+        self._closer = weakref.finalize(self, self._feed.close)
+        self.client = chosen.name
+        self._servers = address.servers
+        self._commits = group is not None
+        self._total = self._feed.lag() if until_end else None
+        self._failure: StreamregError | None = None
+        self._registry_trouble: str | None = None
+        self._wants_more = False
+        self._waiting_since: float | None = None
+        self._reminded_at = 0.0
+        log.info(
+            "Reading %s from %s with %s", ", ".join(address.topics), self._servers, chosen.name
+        )
+
+    @property
+    def fields(self) -> Fields:
+        return self._decoder.fields
+
+    @property
+    def fields_seen(self) -> Collection[str]:
+        return self._decoder.fields_seen
+
+    @property
+    def healthy(self) -> bool:
+        return self._failure is None and self._trouble() is None
+
+    def read(self, timeout: float) -> Batch | None:
+        if not self._closer.alive:
+            raise ValueError("the Kafka source is closed")
+        # The client may have moved past records that were never handed over.
+        if self._failure is not None:
+            raise self._failure
+        deadline = time.monotonic() + timeout
+        while True:
+            try:
+                batch = self._step(min(_TURN, max(0.0, deadline - time.monotonic())))
+            except StreamregError as error:
+                self._failure = error
+                raise
+            self._report_trouble()
+            if batch is not None or time.monotonic() >= deadline:
+                return batch
+
+    def _step(self, timeout: float) -> Batch | None:
+        feed, decoder = self._feed, self._decoder
+        feed.follow_topics()
+        if feed.finished:
+            raise EOFError
+        if feed.held is None or self._wants_more:
+            feed.fetch(timeout, decoder.needs_keys, decoder.needs_timestamps)
+        records = feed.held
+        if records is None or not feed.confirm(timeout):
+            return None
+        try:
+            self._wants_more = decoder.wants_more(records.values) and not feed.exhausted()
+            self._registry_trouble = None
+            if self._wants_more:
+                return None
+            batch = decoder.decode(
+                records.values,
+                records.parts,
+                records.offsets,
+                records.keys or None,
+                records.timestamps or None,
+            )
+        except RegistryUnavailable as error:
+            self._registry_trouble = str(error)
+            time.sleep(timeout)
+            return None
+        feed.advance()
+        return batch
+
+    def _trouble(self) -> str | None:
+        trouble = self._feed.trouble()
+        return f"Kafka at {self._servers} ({trouble})" if trouble else self._registry_trouble
+
+    def _report_trouble(self) -> None:
+        trouble, now = self._trouble(), time.monotonic()
+        if trouble is None:
+            if self._waiting_since is not None:
+                log.warning("Reading again after %.0f s", now - self._waiting_since)
+            self._waiting_since = None
+        elif self._waiting_since is None:
+            log.warning("Waiting for %s", trouble)
+            self._waiting_since = self._reminded_at = now
+        elif now > self._reminded_at + _REMINDER_SECONDS:
+            log.warning("Still waiting after %.0f s for %s", now - self._waiting_since, trouble)
+            self._reminded_at = now
+
+    def position(self, offsets: dict[str, int] | None = None) -> Position:
+        return self._bookmark.position(offsets)
+
+    def lag(self) -> int | None:
+        """Offsets up to the topics' ends, which are looked up once a second."""
+        return self._feed.lag()
+
+    def progress(self) -> float | None:
+        if self._total is None:
+            return None
+        return max(0.0, 1 - self._feed.lag() / self._total) if self._total else 1.0
+
+    def acknowledge(self, position: Position) -> None:
+        if self._commits:
+            self._feed.acknowledge(position.offsets)
+
+    def close(self) -> None:
+        self._closer()
+
+
+def _milliseconds(start: str | float | datetime) -> int:
+    if start in ("earliest", "latest"):
+        return EARLIEST if start == "earliest" else LATEST
+    try:
+        seconds = TimeReader().seconds(start)
+    except (TypeError, ValueError):
+        seconds = 0.0
+    # A smaller number is more likely an offset, a year or a date without its dashes.
+    if not _YEAR_2000 <= seconds < 1e10:
+        raise UsageError(
+            f"--start is {start!r}; expected earliest, latest or a time after 2000, "
+            "such as 2027-01-02T10:00:00Z"
+        )
+    return round(seconds * 1000)

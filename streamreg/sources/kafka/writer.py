@@ -1,0 +1,98 @@
+"""Sends records to a topic, each once and in order within its partition."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from streamreg.errors import StreamregError, UsageError
+from streamreg.sources.kafka.address import parse_url
+from streamreg.sources.kafka.client import Unavailable, choose_client, connection_to
+
+PATIENCE_SECONDS = 120.0
+MAX_UNDELIVERED_BYTES = 16 << 20
+_BYTES_OF_BOOKKEEPING = 500
+# The longest that a call into a client may block: signals are not handled meanwhile.
+_TURN = 0.1
+
+
+class KafkaWriter:
+    """An idempotent producer that waits for all replicas, and retries while the cluster is down.
+
+    A record is safe only after `flush`, which leaving a `with` block calls and `close` does not.
+    The topic is created if the broker does that by itself.
+    """
+
+    def __init__(
+        self, url: str, *, client: str = "auto", config_file: str | os.PathLike[str] | None = None
+    ) -> None:
+        address = parse_url(url)
+        if len(address.topics) > 1:
+            raise UsageError(f"{url} names several topics; expected one to write to")
+        self.url = url
+        chosen = choose_client(client, connection_to(address, config_file))
+        self.client = chosen.name
+        self._sender = chosen.sender(address.topics[0])
+        self._undelivered_bytes = 0
+        self._failure: StreamregError | None = None
+        self._closed = False
+
+    @property
+    def full(self) -> bool:
+        """Whether `send` would first wait for a flush."""
+        return self._undelivered_bytes >= MAX_UNDELIVERED_BYTES
+
+    def send(self, values: Sequence[bytes], keys: Sequence[bytes | None] | None = None) -> None:
+        if keys is not None and len(keys) != len(values):
+            raise ValueError(f"{len(keys)} keys for {len(values)} values; expected one each")
+        self._check_usable()
+        if self.full:
+            self.flush()
+        self._undelivered_bytes += sum(map(len, values)) + _BYTES_OF_BOOKKEEPING * len(values)
+        try:
+            self._sender.send(values, keys or [None] * len(values))
+        except StreamregError as error:
+            self._failure = error
+            raise
+
+    def flush(self, timeout: float | None = None) -> bool:
+        """Whether all that was sent is delivered. Raises if a record never will be.
+
+        Without a timeout it returns only True, and raises after two minutes.
+        """
+        self._check_usable()
+        deadline = time.monotonic() + (PATIENCE_SECONDS if timeout is None else timeout)
+        while not self._sender.drain(min(_TURN, max(0.0, deadline - time.monotonic()))):
+            if time.monotonic() < deadline:
+                continue
+            if timeout is not None:
+                return False
+            raise Unavailable(
+                f"records were not delivered to {self.url} in {PATIENCE_SECONDS:g} s; "
+                "check that the cluster is up and the topic has enough replicas in sync"
+            )
+        self._undelivered_bytes = 0
+        return True
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._sender.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *rest: object) -> None:
+        try:
+            if kind is None:
+                self.flush()
+        finally:
+            self.close()
+
+    def _check_usable(self) -> None:
+        if self._closed:
+            raise ValueError("the Kafka writer is closed")
+        if self._failure is not None:
+            raise self._failure

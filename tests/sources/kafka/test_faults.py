@@ -1,0 +1,209 @@
+"""What happens to topics and brokers in production, on Apache Kafka itself."""
+
+import json
+import time
+
+import pytest
+from confluent_kafka import Producer
+
+from streamreg.sources.kafka import Gap, KafkaSource, KafkaWriter, feed
+from tests.kafka_cluster import PATIENCE, wait_until
+from tests.sources.kafka.reading import FIELDS, read_some, read_to_end, read_until, rows
+
+
+def transactional_producer(broker, topic):
+    producer = Producer(broker.config(transactional_id=topic))
+    producer.init_transactions(PATIENCE)
+    return producer
+
+
+def begin(producer, topic, records):
+    producer.begin_transaction()
+    for record in records:
+        producer.produce(topic, json.dumps(record), key=b"key", partition=0)
+    producer.flush(PATIENCE)
+
+
+def wait_for_end(broker, open_source, topic, offset):
+    """A transaction's marker is written a moment after the producer is told."""
+
+    def there():
+        source = open_source(broker.url(topic), start="latest")
+        source.close()
+        return source.position().offsets[f"{topic}/0"] == offset
+
+    wait_until(there, "the transaction's marker")
+
+
+def gaps(source):
+    return [(gap["reason"], gap["from"], gap["to"]) for gap in source.position().identity["gaps"]]
+
+
+def test_aborted_and_open_transactions_are_not_read_and_lag_reaches_zero(broker, open_source):
+    topic = broker.topic()
+    producer = transactional_producer(broker, topic)
+    for records, commit in [(rows(0, 3), 1), (rows(3, 6), 0), (rows(6, 8), 1), (rows(8, 9), 0)]:
+        begin(producer, topic, records)
+        (producer.commit_transaction if commit else producer.abort_transaction)(PATIENCE)
+    begin(producer, topic, rows(9, 11))
+    wait_for_end(broker, open_source, topic, 13)
+
+    finite = open_source(broker.url(topic), until_end=True)
+    assert read_to_end(finite) == [0, 1, 2, 6, 7]
+    assert (finite.lag(), finite.position().offsets) == (0, {f"{topic}/0": 13})
+
+    endless = open_source(broker.url(topic))
+    assert read_until(endless, lambda _: endless.lag() == 0) == [0, 1, 2, 6, 7]
+    producer.commit_transaction(PATIENCE)
+    assert read_until(endless, lambda _: endless.position().offsets[f"{topic}/0"] == 16) == [9, 10]
+
+
+COMPACTED = {
+    "cleanup.policy": "compact",
+    "segment.ms": "100",
+    "delete.retention.ms": "0",
+    "min.cleanable.dirty.ratio": "0",
+}
+
+
+def test_a_topic_whose_tail_was_compacted_away_ends(broker, open_source):
+    topic = broker.topic(config=COMPACTED)
+    broker.produce(topic, [*rows(0, 4), None, None], keys=[b"a", b"b", b"c", b"d", b"c", b"d"])
+    time.sleep(0.15)
+    # The broker never compacts the last segment, so that one holds only an aborted record.
+    producer = transactional_producer(broker, topic)
+    begin(producer, topic, rows(4, 5))
+    producer.abort_transaction(PATIENCE)
+    wait_for_end(broker, open_source, topic, 8)
+    wait_until(lambda: len(broker.consume(topic)) == 2, "compaction")
+    source = open_source(broker.url(topic), until_end=True)
+    assert read_to_end(source) == [0, 1]
+    assert (source.lag(), source.position().offsets) == (0, {f"{topic}/0": 8})
+
+
+def test_a_transaction_marker_that_compaction_has_emptied_is_passed(broker, open_source):
+    topic = broker.topic(config=COMPACTED)
+    producer = transactional_producer(broker, topic)
+    begin(producer, topic, rows(0, 1))
+    producer.commit_transaction(PATIENCE)
+    wait_for_end(broker, open_source, topic, 2)
+    # One pass of the cleaner removes the record, the next dates the marker, the third empties it.
+    for i in range(1, 9):
+        time.sleep(0.3)
+        broker.produce(topic, rows(i, i + 1), keys=[b"key"])
+    seen = read_to_end(open_source(broker.url(topic), until_end=True))
+    assert 0 not in seen
+    assert seen[-1] == 8
+
+
+def test_an_added_partition_is_read_from_its_start(broker, open_source):
+    topic = broker.topic()
+    broker.produce(topic, rows(0, 2))
+    running = open_source(broker.url(topic), start="latest")
+    saved = running.position()
+    broker.add_partitions(topic, 2)
+    broker.produce(topic, rows(2, 5), partition=1)
+    assert read_some(running, 3) == [2, 3, 4]
+    assert running.position().offsets == {f"{topic}/0": 2, f"{topic}/1": 3}
+    assert read_to_end(open_source(broker.url(topic), start=saved, until_end=True)) == [2, 3, 4]
+
+
+def test_retention_past_a_saved_position_stops_the_run_or_is_recorded(broker, open_source):
+    topic = broker.topic()
+    broker.produce(topic, rows(0, 3))
+    saved = open_source(broker.url(topic), start="latest").position()
+    broker.produce(topic, rows(3, 10))
+    broker.delete_records(topic, 8)
+    with pytest.raises(Gap, match=f"deleted offsets 3 to 7 of {topic}/0.*--accept-gap"):
+        open_source(broker.url(topic), start=saved)
+    source = open_source(broker.url(topic), start=saved, accept_gap=True, until_end=True)
+    assert read_to_end(source) == [8, 9]
+    assert gaps(open_source(broker.url(topic), start=source.position())) == [("retention", 3, 8)]
+    assert read_to_end(open_source(broker.url(topic), until_end=True)) == [8, 9]
+
+
+def test_retention_that_overtakes_a_slow_run_stops_it_or_is_recorded(broker, open_source):
+    topic = broker.topic()
+    padded = [row | {"padding": "x" * 20_000} for row in rows(0, 1500)]
+    broker.produce(topic, padded)
+    strict = open_source(broker.url(topic))
+    lenient = open_source(broker.url(topic), accept_gap=True, until_end=True)
+    broker.delete_records(topic, 1498)
+    for _ in range(2):
+        with pytest.raises(Gap, match="retention has deleted"):
+            read_some(strict, 1500)
+    assert not strict.healthy
+    seen = read_to_end(lenient)
+    assert seen == [*range(len(seen) - 2), 1498, 1499]
+    assert gaps(lenient) == [("retention", len(seen) - 2, 1498)]
+
+
+@pytest.mark.parametrize("length", [2, 5, 9], ids=["shorter", "as long", "longer"])
+def test_a_recreated_topic_stops_the_run_or_is_read_from_its_start(broker, open_source, length):
+    topic = broker.topic()
+    broker.produce(topic, rows(0, 5))
+    strict, lenient = (open_source(broker.url(topic), accept_gap=flag) for flag in (False, True))
+    assert read_some(strict, 5) == read_some(lenient, 5)
+    saved = strict.position()
+    broker.delete_topic(topic)
+    broker.produce(broker.topic(name=topic), rows(100, 100 + length))
+    new = list(range(100, 100 + length))
+
+    with pytest.raises(Gap, match="deleted and created again"):
+        read_some(strict, 1)
+    assert strict.position() == saved
+    with pytest.raises(Gap, match="deleted and created again"):
+        open_source(broker.url(topic), start=saved)
+
+    assert read_some(lenient, length) == new
+    assert gaps(lenient) == [("re-created", 5, None)]
+    resumed = open_source(broker.url(topic), start=saved, accept_gap=True, until_end=True)
+    assert read_to_end(resumed) == new
+    assert (
+        read_to_end(open_source(broker.url(topic), start=lenient.position(), until_end=True)) == []
+    )
+
+
+def test_a_deleted_topic_stops_the_run_and_stays_deleted(broker, open_source, monkeypatch):
+    monkeypatch.setattr(feed, "DELETION_GRACE", 0.5)
+    topic = broker.topic()
+    source = open_source(broker.url(topic))
+    broker.delete_topic(topic)
+    with pytest.raises(Gap, match=f"topic {topic} was deleted"):
+        read_some(source, 1)
+    assert topic not in broker.admin.list_topics(timeout=PATIENCE).topics
+
+
+def test_a_position_passes_from_one_client_to_the_other(broker):
+    topic = broker.topic()
+    positions = []
+    for client in ("kafka-python", "confluent"):
+        source = KafkaSource(broker.url(topic), FIELDS, client=client)
+        source.close()
+        positions.append(source.position())
+    assert positions[0] == positions[1]
+    assert len(positions[0].identity["topics"][topic]) == 22
+
+
+def test_reading_and_writing_wait_for_a_broker_that_is_down(broker, open_source, client, caplog):
+    topic = broker.topic(2)
+    broker.produce(topic, rows(0, 4), partition=None)
+    source = open_source(broker.url(topic), group=f"of-{topic}")
+    closing = open_source(broker.url(topic), group=f"also-of-{topic}")
+    seen = read_some(source, 4)
+    with KafkaWriter(broker.url(topic), client=client) as out:
+        with broker.down():
+            out.send([json.dumps(row).encode() for row in rows(4, 8)])
+            source.acknowledge(source.position())
+            closing.acknowledge(closing.position())
+            assert read_until(source, lambda _: "Waiting for Kafka" in caplog.text) == []
+            assert not source.healthy
+            assert not out.flush(0.1)
+            closing.close()
+        out.flush()
+    seen += read_until(source, lambda more: len(more) >= 4 and "Reading again" in caplog.text)
+    assert sorted(seen) == list(range(8))
+    assert source.healthy
+    source.acknowledge(source.position())
+    expected = source.position().offsets[f"{topic}/0"]
+    wait_until(lambda: broker.committed(f"of-{topic}", topic) == expected, "a commit")

@@ -1,0 +1,79 @@
+import pytest
+
+from streamreg.errors import UsageError
+from streamreg.sources.kafka.properties import read_properties
+
+SASL = ("security.protocol=SASL_SSL", "sasl.mechanism=PLAIN")
+
+
+def test_both_spellings_give_the_same_settings(config_file, tmp_path):
+    authority = tmp_path / "ca.pem"
+    authority.touch()
+    java = read_properties(
+        config_file(
+            "\ufeff# a comment\r",
+            "! another",
+            "security.protocol : SASL_SSL\r",
+            "sasl.mechanism SCRAM-SHA-512",
+            "sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required \\",
+            "    username='r\\u00e9my' \\",
+            r'    password="a\\"b\\\\c; d=e";',
+            "ssl.truststore.type=PEM",
+            f"ssl.truststore.location={authority}",
+            "ssl.endpoint.identification.algorithm=",
+        )
+    )
+    librdkafka = read_properties(
+        config_file(
+            "security.protocol=sasl_ssl",
+            "sasl.mechanisms=SCRAM-SHA-512",
+            "sasl.username=rémy",
+            r'sasl.password=a"b\c; d=e',
+            f"ssl.ca.location={authority}",
+            "ssl.endpoint.identification.algorithm=none",
+        )
+    )
+    assert java == librdkafka
+    assert java["sasl.password"] == r'a"b\c; d=e'
+
+
+def test_settings_that_would_break_exactly_once_are_ignored_with_a_log_line(config_file, caplog):
+    ours = ["group.id", "enable.auto.commit", "auto.offset.reset", "isolation.level", "acks"]
+    properties = read_properties(config_file("client.id=me", *(f"{name}=1" for name in ours)))
+    assert properties == {"client.id": "me"}
+    assert all(name in caplog.text for name in ours)
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (["ssl.truststore.location=t.jks", "ssl.truststore.password=hunter2"], "keytool.*-nokeys"),
+        (["ssl.keystore.location=k.p12", "ssl.keystore.type=PKCS12"], "openssl pkcs12.*-nodes"),
+        (["sasl.username=me", "sasl.password=hunter2"], "nothing would be secured"),
+        (["security.protocol=hunter2"], "not one of PLAINTEXT"),
+        (["security.protocol=SASL_SSL", "sasl.password=hunter2"], "sasl.mechanism is not set"),
+        ([*SASL, "sasl.password=hunter2"], "needs a login"),
+        ([*SASL, "sasl.jaas.config=Module required token=hunter2;"], "no username and password"),
+        ([*SASL, "sasl.password=", "hunter2"], "line 4 is not a setting"),
+        (["security.protocol=SSL", "ssl.ca.location=absent.pem"], "cannot read .*absent.pem"),
+        (["#" * 2**20, "a=b"], "over 1 MiB"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause_and_no_secret(config_file, lines, cause):
+    with pytest.raises(UsageError, match=cause) as raised:
+        read_properties(config_file(*lines))
+    assert "hunter2" not in str(raised.value).replace("test_a_bad_file", "")
+
+
+def test_a_missing_or_binary_file_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="No such file"):
+        read_properties(tmp_path / "absent")
+    (tmp_path / "store.jks").write_bytes(b"\xfe\xed\xfe\xed")
+    with pytest.raises(UsageError, match="not UTF-8"):
+        read_properties(tmp_path / "store.jks")
+
+
+def test_settings_print_without_their_secrets(config_file):
+    properties = read_properties(config_file(*SASL, "sasl.username=me", "sasl.password=hunter2"))
+    assert "hunter2" not in f"{properties} {properties!r}"
+    assert properties.redact("bad value hunter2") == "bad value ***"
