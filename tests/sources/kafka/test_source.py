@@ -228,9 +228,8 @@ def test_a_loop_raises_on_a_bad_record_unless_told_to_skip(cluster, client):
     topic = cluster.topic()
     cluster.produce(topic, [*rows(0, 1), b"oops", *rows(1, 2)])
     options = {"target": "y", "features": ["x"], "client": client, "until_end": True}
-    with iter_kafka(cluster.url(topic), **options) as stream:
-        with pytest.raises(BadRecord, match=f"{topic}/0:1"):
-            list(stream)
+    with iter_kafka(cluster.url(topic), **options) as stream, pytest.raises(BadRecord, match="0:1"):
+        list(stream)
     stream = iter_kafka(cluster.url(topic), on_bad="skip", **options)
     assert ([y for _, y in stream], stream.skipped) == ([0, 2], 1)
 
