@@ -18,6 +18,11 @@ cdef uint64_t _high_product(uint64_t a, uint64_t b) noexcept nogil
 cdef double _nearest(uint64_t digits, int power) noexcept nogil
 
 @cython.locals(word=uint64_t, k=int)
+cdef uint64_t _word(const unsigned char* data, Py_ssize_t at) noexcept nogil
+
+cdef uint64_t _bytes_equal(uint64_t word, uint64_t byte) noexcept nogil
+
+@cython.locals(word=uint64_t)
 cdef int64_t _eight_digits(const unsigned char* data, Py_ssize_t at) noexcept nogil
 
 cdef bint _is_digit(unsigned char byte) noexcept nogil
@@ -34,7 +39,15 @@ cdef class Scanner:
     cdef int _delimiter
     cdef bint _final
     cdef double _value
-    cdef int _breaks
+    cdef int _day_first, _breaks, _count
+    cdef bint _passed_text
+
+    @cython.locals(start=Py_ssize_t, count=int, more=int, text=uint64_t, word=uint64_t,
+                   ends=uint64_t, stops=uint64_t)
+    cdef Py_ssize_t _skip_cells(self, Py_ssize_t at, int most) noexcept nogil
+
+    @cython.locals(end=Py_ssize_t)
+    cdef inline Py_ssize_t _digits(self, Py_ssize_t at) noexcept nogil
 
     cdef inline bint _ends_cell(self, unsigned char byte) noexcept nogil
 
@@ -45,7 +58,8 @@ cdef class Scanner:
                    downward=bint, value=double)
     cdef inline Py_ssize_t _number(self, Py_ssize_t at, int mark) noexcept nogil
 
-    @cython.locals(data=cython.p_const_uchar, century=int, year=int, month=int, day=int, second=int,
+    @cython.locals(data=cython.p_const_uchar, first=Py_ssize_t, middle=Py_ssize_t, last=Py_ssize_t,
+                   sign=cython.uchar, year=int, month=int, day=int, second=int,
                    days=int64_t, fraction=double, scale=double)
     cdef Py_ssize_t _time(self, Py_ssize_t at) noexcept nogil
 
@@ -72,4 +86,4 @@ cdef class Scanner:
                    value_view=cython.double[:, ::1], record_view=int32_t[:, ::1],
                    cell_view=int32_t[:, ::1], table=int32_t[::1], first_view=int32_t[::1],
                    rows=Py_ssize_t, count=Py_ssize_t)
-    cpdef tuple scan(self, slots, marks, int needed, int time_slot, Py_ssize_t max_rows)
+    cpdef tuple scan(self, int width, int needed, places, marks, int time_slot, Py_ssize_t max_rows)

@@ -80,12 +80,22 @@ def _nearest(digits: int, power: int) -> float:
     return value
 
 
-def _eight_digits(data: Any, at: int) -> int:
-    """The value of eight digits, combined in pairs, fours and eights; -1 if one is no digit."""
+def _word(data: Any, at: int) -> int:
     word = 0
     for k in range(8):
         word |= cython.cast(cython.ulonglong, data[at + k]) << (8 * k)
-    word -= 0x30 * _EACH_BYTE
+    return word
+
+
+def _bytes_equal(word: int, byte: int) -> int:
+    """A word with 1 in each byte where `word` has `byte`."""
+    word ^= byte * _EACH_BYTE
+    return ~(((word & (0x7F * _EACH_BYTE)) + 0x7F * _EACH_BYTE) | word) >> 7 & _EACH_BYTE
+
+
+def _eight_digits(data: Any, at: int) -> int:
+    """The value of eight digits, combined in pairs, fours and eights; -1 if one is no digit."""
+    word = _word(data, at) - 0x30 * _EACH_BYTE
     if (word | (word + 0x76 * _EACH_BYTE)) & (0x80 * _EACH_BYTE):
         return -1
     word = (word * 10 + (word >> 8)) & _ALTERNATE_BYTES
@@ -107,7 +117,9 @@ def _two_digits(data: Any, at: int) -> int:
 class Scanner:
     """Reads `data[:end]`, which ends a line. Unless it is `final`, more may follow."""
 
-    def __init__(self, data: bytes, end: int, delimiter: int, final: bool) -> None:
+    def __init__(
+        self, data: bytes, end: int, delimiter: int, final: bool, day_first: bool | None = None
+    ) -> None:
         # The closing line end stops every loop below, so that none needs a bound.
         if not (0 < end <= min(len(data), 2**30) and data[end - 1] in b"\r\n"):
             raise ValueError("expected up to 1 GiB of whole lines")
@@ -118,13 +130,15 @@ class Scanner:
         self._end = end
         self._delimiter = delimiter
         self._final = final
+        self._count = 0
+        self._day_first = -1 if day_first is None else day_first
 
     def scan(
-        self, slots: Any, marks: Any, needed: int, time_slot: int, max_rows: int
+        self, width: int, needed: int, places: Any, marks: Any, time_slot: int, max_rows: int
     ) -> tuple[Any, Any, Any, Any]:
         """Read up to `max_rows` records, each of at least `needed` cells. Blank ones are passed.
 
-        Column j goes to `slots[j]`, unless that is negative, and is read as `marks[slot]` says.
+        Of `width` columns, `places[slot]` is read as `marks[slot]` says.
         Returns four arrays:
         - values, by record and slot, with NaN for a cell that is left as text;
         - records: start, end, line, and 0 if it is sound or else its count of cells. One more
@@ -132,9 +146,14 @@ class Scanner:
         - those text cells: record, slot, start and end;
         - for each of them, the first of its slot that has the same bytes.
         """
-        slot_view, mark_view = slots, marks
-        if sorted(slots[slots >= 0].tolist()) != list(range(len(marks))) or max_rows < 1:
+        wanted = np.array(sorted(set(places)))
+        if not (0 < len(wanted) == len(places) == len(marks) and wanted[0] >= 0 and max_rows > 0):
             raise ValueError("expected one column for each slot, and room for a record")
+        # An unused column has minus its distance to the next that is used, or to the end.
+        columns = np.arange(width)
+        slots = columns - np.append(wanted, width)[wanted.searchsorted(columns)]
+        slots[places] = np.arange(len(places))
+        slot_view, mark_view = slots.astype(np.int32), np.array(marks, dtype=np.int32)
         values = np.empty((max_rows, len(marks)))
         records = np.empty((max_rows + 1, 4), dtype=np.int32)
         cells = np.empty((min(values.size, self._end + len(marks)), 4), dtype=np.int32)
@@ -167,6 +186,11 @@ class Scanner:
             column = filled = self._breaks = closing = 0
             while True:
                 slot = slots[column] if column < slots.shape[0] else -1
+                if slot < -3:
+                    at = self._skip_cells(at, -slot - 1)
+                    column += self._count
+                    filled = column if self._passed_text else filled
+                    slot = -1
                 mark = marks[slot] if slot >= 0 else _TEXT
                 left = self._past_spaces(at)
                 closing = self._closing_quote(left) if data[left] == _QUOTE else 0
@@ -218,6 +242,23 @@ class Scanner:
             at += 2 if data[at] == _CR and at + 1 < self._end and data[at + 1] == _LF else 1
         records[row, 0], records[row, 1], records[row, 2], records[row, 3] = at, at, line, 0
         return row, count
+
+    def _skip_cells(self, at: int, most: int) -> int:
+        """Pass up to `most` cells, eight bytes at a time, and leave their number in `_count`."""
+        start, count, text = at, 0, 0
+        while at + 8 <= self._end:
+            word = _word(self._data, at)
+            ends = _bytes_equal(word, self._delimiter)
+            more = (ends * _EACH_BYTE) >> 56
+            stops = _bytes_equal(word, _LF) | _bytes_equal(word, _CR) | _bytes_equal(word, _QUOTE)
+            if stops or count + more > most:
+                break
+            text |= (ends | _bytes_equal(word, _SPACE)) ^ _EACH_BYTE
+            at, count = at + 8, count + more
+        while at > start and self._data[at - 1] != self._delimiter:
+            at -= 1
+        self._count, self._passed_text = count, text != 0
+        return at
 
     def _ends_cell(self, byte: int) -> bool:
         return byte == self._delimiter or byte in (_LF, _CR)
@@ -299,22 +340,32 @@ class Scanner:
         return at
 
     def _time(self, at: int) -> int:
-        """The same for `2024-01-31`, with `T10:00:00.5` and `Z` or `+01:00` if they follow."""
+        """The same for `2024-01-31` or `31/1/2024`, with any `T10:00:00.5` and `Z` or `+01:00`."""
         data = self._data
-        if at + 10 >= self._end or data[at + 4] != ord("-") or data[at + 7] != ord("-"):
+        first = self._digits(at)
+        year, sign = self._count, data[first]
+        if sign == self._delimiter or sign not in b"-/.":
             return 0
-        century, year = _two_digits(data, at), _two_digits(data, at + 2)
-        month, day = _two_digits(data, at + 5), _two_digits(data, at + 8)
-        if not (19 <= century <= 21 and year >= 0 and 1 <= month <= 12 and day >= 1):
+        middle = self._digits(first + 1)
+        month = self._count
+        if data[middle] != sign or middle - first > 3:
+            return 0
+        last = self._digits(middle + 1)
+        day = self._count
+        if first - at <= 2 and last - middle == 5 and self._day_first >= 0:
+            year, month, day = (day, month, year) if self._day_first else (day, year, month)
+        elif last - middle > 3:
+            return 0
+        if not (1900 <= year <= 2200 and 1 <= month <= 12 and day >= 1):
             return 0
         if day > (28 if month == 2 else 30 + (month + month // 8) % 2):
             return 0
         # In years that begin in March, the leap day comes last.
-        year += 100 * century - (month <= 2)
+        year -= month <= 2
         days = 365 * year + year // 4 - year // 100 + year // 400
         days += (153 * ((month + 9) % 12) + 2) // 5 + day - 719_469
         self._value = 86_400.0 * days
-        at += 10
+        at = last
         if data[at] == self._delimiter or (data[at] != ord("T") and data[at] != _SPACE):
             return at
         second = self._clock(at + 1)
@@ -338,6 +389,14 @@ class Scanner:
             second += self._clock(at + 1) * (1 if data[at] == ord("-") else -1)
             at += 6
         self._value += second + fraction
+        return at
+
+    def _digits(self, at: int) -> int:
+        """Read up to four digits into `_count`. Returns where they end."""
+        self._count, end = 0, at + 4
+        while at < end and _is_digit(self._data[at]):
+            self._count = 10 * self._count + (self._data[at] - ord("0"))
+            at += 1
         return at
 
     def _clock(self, at: int) -> int:

@@ -53,6 +53,8 @@ def fields_for(
     start: object = None,
 ) -> Fields:
     """The fields that an iterator's arguments name, as they were settled before `start`."""
+    if not target:
+        raise UsageError("target is empty; expected the name of the column to predict")
     chosen, text = None if features is None else _names(features), _names(categorical)
     before = start.get("fields") if isinstance(start, Mapping) else None
     if before and chosen in (None, tuple(before["features"])):
@@ -69,7 +71,7 @@ class RowIterator:
     """Yields `(x, y)`: a dict of features, and a float or, for several targets, a dict.
 
     A text feature arrives as `{"column=value": 1.0}`. Rows without a target are counted in
-    `unlabelled`, and bad records in `skipped`; both counts are exact between reads of a batch.
+    `unlabelled`, and bad records in `skipped`; both may run a little ahead of the loop.
     The source is closed at its end, by `close`, and on leaving a `with` block.
     """
 
@@ -80,7 +82,6 @@ class RowIterator:
         self.unlabelled = 0
         self._closed = False
         self._batch: Batch | None = None
-        self._after = source.position()
         # The next row of the batch, and the next of its rejects.
         self._row = self._reject = 0
         # Rows that are ready as dicts, the next one last.
@@ -89,6 +90,8 @@ class RowIterator:
         if on_bad not in ("raise", "skip"):
             self.close()
             raise UsageError(f"on_bad is {on_bad!r}; expected 'raise' or 'skip'")
+        # The position after the present batch.
+        self._after = source.position()
 
     def __iter__(self) -> Self:
         return self
@@ -106,7 +109,9 @@ class RowIterator:
         self, max_rows: int
     ) -> Iterator[tuple[Table, Floats, Floats | None, Floats | None]]:
         """The remaining rows as `(x, y, w, t)`, in blocks of up to `max_rows`."""
-        self._row, self._ready = self._next_row(), []
+        if max_rows < 1:
+            raise UsageError(f"max_rows is {max_rows}; expected at least 1")
+        self._put_back()
         while taken := self._take(max_rows):
             batch, numbers = taken
             rows = slice(numbers[0], numbers[-1] + 1)
@@ -136,7 +141,7 @@ class RowIterator:
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            self._row, self._ready = self._next_row(), []
+            self._put_back()
             self._source.close()
 
     def __enter__(self) -> Self:
@@ -147,6 +152,11 @@ class RowIterator:
 
     def __del__(self) -> None:
         self.close()
+
+    def _put_back(self) -> None:
+        row = self._next_row()
+        self.unlabelled -= self._row - row - len(self._ready)
+        self._row, self._ready = row, []
 
     def _next_row(self) -> int:
         return int(self._ready_rows[-len(self._ready)]) if self._ready else self._row
@@ -166,22 +176,25 @@ class RowIterator:
         return offsets
 
     def _take(self, max_rows: int) -> tuple[Batch, NDArray[np.intp]] | None:
-        """Some labelled rows, with no reject between them; None at the end."""
+        """Some labelled rows, up to any reject that must raise; None at the end."""
         while not self._closed:
             batch = self._batch
             if batch is None:
                 self._read()
                 continue
-            end = len(batch.x)
-            if self._reject < len(batch.rejects):
-                end = batch.rejects[self._reject].rows_before
-                if end <= self._row:
-                    self._pass(batch.rejects[self._reject])
-                    continue
-            elif self._row == end:
+            end = min(len(batch.x), self._row + max_rows)
+            while self._reject < len(batch.rejects):
+                reject = batch.rejects[self._reject]
+                if reject.rows_before > self._row and self._on_bad == "raise":
+                    end = min(end, reject.rows_before)
+                    break
+                if reject.rows_before > end:
+                    break
+                self._pass(reject)
+            if self._row == len(batch.x):
                 self._batch = None
                 continue
-            start, self._row = self._row, min(end, self._row + max_rows)
+            start, self._row = self._row, end
             rows = start + np.flatnonzero(~np.isnan(batch.y[start : self._row]).any(axis=1))
             self.unlabelled += self._row - start - len(rows)
             if len(rows):

@@ -41,6 +41,7 @@ _CLOCK = re.compile(
     r" ?(?:z|utc|gmt)?(?:([-+])(\d\d?):?(\d\d)?)?",
     re.ASCII,
 )
+_MAY_BEGIN_WITH_YEAR = re.compile(r"\d\d[-/]\d\d[-/](?:[0-2]\d|3[01])")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?", re.ASCII)
 
 
@@ -64,6 +65,7 @@ class TimeReader:
         self.unit = time_format if time_format in UNITS else None
         self.pattern = None if self.unit else time_format
         self.day_first = day_first
+        self._order_given = day_first is not None
 
     def seconds(self, value: str | float | datetime) -> float:
         """Raises `ValueError` if `value` is not a time."""
@@ -132,34 +134,30 @@ class TimeReader:
             return self.seconds(datetime.fromisoformat(text.upper()))
         if self.day_first is None and len(date[1]) <= 2:
             self.observe([text])
-        return _midnight(date, self.day_first) + _since_midnight(text[date.end() :])
+        return _since_midnight(text[date.end() :]) + self._midnight(date)
 
-
-def _midnight(date: re.Match[str], day_first: bool | None) -> float:
-    first, second, third = date.groups()
-    if first.isdigit() and len(first) == 4:
-        year, month, day = first, second, third
-    elif first.isalpha():
-        month, day, year = first, second, third
-    elif second.isalpha() or day_first:
-        day, month, year = first, second, third
-    else:
-        month, day, year = first, second, third
-    if len(year) not in (2, 4):
-        raise ValueError(f"{date[0]!r} has no year")
-    midnight = _date_seconds(year, month, day)
-    if len(year) == 2 and first.isdigit() and second.isdigit():
-        # 24/01/05 may begin with its year, so only a setting can say what it is.
-        raise AmbiguousTime(
-            f"{date[0]!r} does not show which part is the year. "
-            "Pass its pattern, such as --time-format '%d/%m/%y %H:%M'"
-        )
-    in_doubt = day_first is None and len(first) <= 2 and second.isdigit()
-    if in_doubt and int(first) != int(second):
-        raise AmbiguousTime(
-            f"{date[0]!r} may have its day or its month first. Pass --day-first or --month-first"
-        )
-    return midnight
+    def _midnight(self, date: re.Match[str]) -> float:
+        first, second, third = date.groups()
+        if first.isdigit() and len(first) == 4:
+            return _date_seconds(first, second, third)
+        if len(third) not in (2, 4):
+            raise ValueError(f"{date[0]!r} has no year")
+        if first.isalpha() or second.isalpha():
+            month, day = (first, second) if first.isalpha() else (second, first)
+            return _date_seconds(third, month, day)
+        month, day = (second, first) if self.day_first else (first, second)
+        midnight = _date_seconds(third, month, day)
+        if self.day_first is None and (int(month) != int(day) or len(third) == 2):
+            raise AmbiguousTime(
+                f"{date[0]!r} may have its day or its month first. "
+                "Pass --day-first or --month-first"
+            )
+        if self.day_first and not self._order_given and _MAY_BEGIN_WITH_YEAR.fullmatch(date[0]):
+            raise AmbiguousTime(
+                f"{date[0]!r} does not show which part is the year. "
+                "Pass --day-first, or a pattern such as --time-format '%y/%m/%d %H:%M'"
+            )
+        return midnight
 
 
 @lru_cache(maxsize=4096)

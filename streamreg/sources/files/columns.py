@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,9 +13,8 @@ from streamreg.errors import UsageError, no_such_column
 from streamreg.sources.files.cells import Cells
 from streamreg.sources.files.header import loosely
 from streamreg.sources.files.numbers import is_missing, is_number, unit_of
+from streamreg.sources.formats.survey import log_choice
 from streamreg.sources.source import Fields
-
-log = logging.getLogger("streamreg")
 
 _TEXTS_JUDGED = 100
 
@@ -97,6 +95,11 @@ class Columns:
         places = map(self.find, named_columns(fields))
         return sorted({place for place in places if place is not None})
 
+    def undecided(self, fields: Fields) -> set[int]:
+        """The columns that may yet turn out to be features of either kind."""
+        decided = map(self.find, [*other_roles(fields), *fields.categorical])
+        return set() if fields.settled else set(self.to_judge(fields)).difference(decided)
+
     def check_targets(self, fields: Fields, kinds: Kinds) -> None:
         for name in fields.targets:
             kind, example = kinds[self.find(name) or 0]
@@ -149,10 +152,3 @@ class Columns:
             )
         log_choice(chosen, left_out)
         return tuple(chosen)
-
-
-def log_choice(chosen: Sequence[str], left_out: Sequence[str]) -> None:
-    more = f" and {len(chosen) - 50} more" if len(chosen) > 50 else ""
-    log.info("Features: %s%s", ", ".join(chosen[:50]), more)
-    if left_out:
-        log.warning("Left out: %s. To use one, name it in --features", ", ".join(left_out))

@@ -6,14 +6,16 @@ import logging
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 import numpy as np
 
+from streamreg.kernels.limits import MAX_LABEL_LENGTH
+from streamreg.kernels.records import to_label
 from streamreg.sources.files.cells import Cells, Fault, Texts
 from streamreg.sources.files.columns import Columns
-from streamreg.sources.files.numbers import is_missing
 from streamreg.sources.files.notation import Notation
+from streamreg.sources.files.numbers import is_missing
 from streamreg.sources.screen import screen
 from streamreg.sources.source import Batch, Fields, Reject
 from streamreg.sources.times import AmbiguousTime
@@ -21,7 +23,6 @@ from streamreg.table import Floats, Labels, Table
 
 log = logging.getLogger("streamreg")
 
-_WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -61,7 +62,9 @@ class Converter:
         fields, size = self._fields, len(cells.offsets)
         faults = dict(cells.faults)
         x = self._features(cells, faults)
-        text = {name: self._labels(name, cells, faults) for name in fields.categorical}
+        text: dict[Hashable, Labels] = {
+            name: self._labels(name, cells, faults) for name in fields.categorical
+        }
         tags = {name: self._labels(name, cells, faults) for name in fields.tags}
         y = np.full((size, len(fields.targets)), np.nan)
         for place, name in enumerate(fields.targets):
@@ -80,7 +83,7 @@ class Converter:
         kept = np.delete(np.arange(size), bad)
         rows = kept if bad else slice(None)
         batch = Batch(
-            x=Table(self._numeric, x, {**text}).take(rows),
+            x=Table(self._numeric, x, text).take(rows),
             y=y[rows],
             parts=Labels(np.zeros(len(kept), dtype=np.int32), (self._owner,)),
             offsets=cells.offsets[rows],
@@ -140,15 +143,14 @@ class Converter:
         distinct: dict[str, int] = {}
         read: list[float | None] = []
         for label in texts.cells.labels:
-            if not label.isascii() and _UNDECODED.search(label):
+            if len(label) > MAX_LABEL_LENGTH or (not label.isascii() and _UNDECODED.search(label)):
                 read.append(None)
             elif not label or (coded and is_missing(label)):
                 read.append(math.nan)
             else:
-                if is_feature and (whole := _WHOLE_WITH_ZEROS.fullmatch(label)):
-                    label = whole[1]
+                label = to_label(label, is_feature) or label
                 read.append(distinct.setdefault(label, len(distinct)))
-        expected = "UTF-8 text. Pass the file's encoding, such as --encoding cp1252"
+        expected = f"up to {MAX_LABEL_LENGTH} characters of text. If it is garbled, pass --encoding"
         codes[texts.rows] = np.nan_to_num(_checked(name, texts, read, faults, expected, True))
         if is_feature and name not in self._warned:
             self._warn_of_lookalikes(name, distinct)
@@ -190,4 +192,4 @@ def _checked(
         bad = np.isin(codes, list(found))
         for row, code in zip(texts.rows[bad].tolist(), codes[bad].tolist(), strict=True):
             faults.setdefault(row, found[code])
-    return np.array(read, dtype=np.float64)[codes]
+    return np.array(read, dtype=np.float64).take(codes)

@@ -31,27 +31,32 @@ _TOTALS = re.compile(rb'(?:^|[,;\t|])[ "]*((?:grand )?totals?|sum):?[ "]*(?=[,;\
 class DelimitedFile:
     """An open file whose header has been read."""
 
-    def __init__(self, stream: Stream, header: Header, path: str, options: FileOptions) -> None:
+    def __init__(self, stream: Stream, header: Header, options: FileOptions) -> None:
         self.name = stream.name
         self.names = header.names
         # Spreadsheets turn to semicolons where the comma is the decimal mark.
         self.notation = Notation(self.name, options, self._look_ahead, header.delimiter != ";")
         self._stream = stream
         self._delimiter = header.delimiter
-        self._path = path
+        self._head, self._head_start = stream.data, stream.mark.size
         self._needed = max(place for place, name in enumerate(self.names, start=1) if name)
         self._keys = [loosely(name) for name in self.names[: self._needed]]
 
     @classmethod
     def open(
-        cls, stream: Stream, path: str, wanted: Collection[str], options: FileOptions
+        cls, stream: Stream, wanted: Collection[str], options: FileOptions
     ) -> DelimitedFile | None:
         """None if the file is blank."""
-        raw_lines = _first_lines(stream, (options.header_line or 0) + MAX_LINES_ABOVE + 30)
-        lines = [line.decode(errors="surrogateescape") for line in raw_lines]
-        if lines:
-            lines[0] = lines[0].removeprefix("\ufeff")
-        header = find_header(lines, wanted, options)
+        count = (options.header_line or 0) + MAX_LINES_ABOVE + 30
+        while True:
+            raw_lines = _first_lines(stream, count, (options.header_line or 1) + 1)
+            lines = [line.decode(errors="surrogateescape") for line in raw_lines]
+            lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
+            header = find_header(lines, wanted, options)
+            found = header and {*map(loosely, header.names)} & {*map(loosely, wanted)}
+            # What a pipe has given so far may be only a title.
+            if found or not wanted or len(lines) == count or not stream.wait_for_more(1.0):
+                break
         if header is None:
             if "".join(lines).strip():
                 raise StreamregError(f"{stream.name} has no line that names its columns")
@@ -65,7 +70,7 @@ class DelimitedFile:
         if "".join(lines[: header.lines_above]).strip():
             log.info("%s: the header is line %d", stream.name, header.lines_above + 1)
         stream.take(sum(map(len, raw_lines[: header.lines])), header.lines)
-        return cls(stream, header, path, options)
+        return cls(stream, header, options)
 
     def resume(self, bookmark: Bookmark) -> None:
         resume(self._stream, bookmark)
@@ -76,11 +81,7 @@ class DelimitedFile:
         return scanned[0] if scanned else None
 
     def wait_for_more(self, seconds: float) -> bool:
-        stream = self._stream
-        if stream.size is not None or stream.ended or not stream.has_more(seconds):
-            return False
-        stream.fill()
-        return True
+        return self._stream.wait_for_more(seconds)
 
     def read(
         self, places: Sequence[int], text_slots: Collection[int], time_slot: int, max_rows: int
@@ -102,9 +103,10 @@ class DelimitedFile:
             return int(starts[row]), int(lines[row])
 
         span = Span(stream, locate)
+        head = memoryview(self._head)[: stream.mark.size - self._head_start]
         stream.take(int(starts[-1]), int(records[-1, 2]))
         if stream.ended and not stream.data:
-            self._find_totals(data, records, cells)
+            _find_totals(bytes(head), data, records, cells)
         learned = self.notation.learned
         return Block(
             cells,
@@ -137,17 +139,16 @@ class DelimitedFile:
     def _scan(
         self, stream: Stream, places: Sequence[int], marks: list[int], time_slot: int, max_rows: int
     ) -> tuple[Cells, Any] | None:
-        slots = np.full(len(self.names), -1, dtype=np.int32)
-        slots[list(places)] = range(len(places))
+        day_first = self.notation.times.day_first
         more = False
         while True:
             data, end = stream.lines(more)
             if not end:
                 return None
-            scanner = Scanner(data, end, ord(self._delimiter), stream.ended)
+            scanner = Scanner(data, end, ord(self._delimiter), stream.ended, day_first)
             room = min(max_rows, end // self._needed + 1)
             values, records, spans, firsts = scanner.scan(
-                slots, np.array(marks, dtype=np.int32), self._needed, time_slot, room
+                len(self.names), self._needed, list(places), marks, time_slot, room
             )
             if len(values):
                 break
@@ -165,18 +166,10 @@ class DelimitedFile:
         detail = f"the line has {count} cell{'s' * (count != 1)}; the header has {self._needed}"
         return Fault("wrong number of cells", detail, structural=True)
 
-    def _find_totals(self, data: bytes, records: Any, cells: Cells) -> None:
-        """Reject a last row that says Total, unless that is a value in other rows too."""
-        row = len(cells.offsets) - 1
-        word = _TOTALS.search(data[records[row, 0] : records[row, 1]])
-        if word and row and word[1] not in data[: records[row, 0]]:
-            detail = f"the last row says {word[1].decode()!r}, so it is taken to sum up the others"
-            cells.faults[row] = Fault("totals row", detail)
-
     def _look_ahead(self, place: int) -> Iterator[Texts]:
         if not self._stream.can_reopen:
             return
-        with closing(Stream(self._path, self._stream.encoding)) as stream:
+        with closing(self._stream.reopened()) as stream:
             skip_to(stream, self._stream.mark.size)
             while scanned := self._scan(stream, [place], [TEXT], -1, 1 << 16):
                 cells, records = scanned
@@ -184,8 +177,8 @@ class DelimitedFile:
                 stream.take(int(records[-1, 0]), 0)
 
 
-def _first_lines(stream: Stream, count: int) -> list[bytes]:
-    """Up to `count` lines. From a pipe: at least two, and those that follow at once."""
+def _first_lines(stream: Stream, count: int, least: int) -> list[bytes]:
+    """Up to `count` lines. From a pipe: at `least` so many, and those that follow at once."""
     more = False
     while True:
         data, end = stream.lines(more)
@@ -194,9 +187,23 @@ def _first_lines(stream: Stream, count: int) -> list[bytes]:
         if stream.ended or len(lines) == count:
             return lines
         filled = sum(bool(line.strip()) for line in lines)
-        if filled >= 2 and (stream.size is not None or not stream.has_more(0.002)):
+        if (
+            filled >= 2
+            and len(lines) >= least
+            and (stream.size is not None or not stream.has_more(0.002))
+        ):
             return lines
         more = True
+
+
+def _find_totals(head: bytes, data: bytes, records: Any, cells: Cells) -> None:
+    """Reject a last row that says Total, unless rows near it or at the `head` of the file do."""
+    row = len(cells.offsets) - 1
+    word = _TOTALS.search(data[records[row, 0] : records[row, 1]])
+    others = head + data[: records[row, 0]]
+    if word and others and word[1] not in others:
+        detail = f"the last row says {word[1].decode()!r}, so it is taken to sum up the others"
+        cells.faults[row] = Fault("totals row", detail)
 
 
 def _unquoted(text: str) -> str:

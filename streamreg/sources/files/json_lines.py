@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.errors import no_such_column
-from streamreg.sources.files.columns import log_choice
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.resume import Bookmark, Chunk, Span, resume
-from streamreg.sources.files.stream import Stream
+from streamreg.sources.files.stream import CHUNK_BYTES, Stream
+from streamreg.sources.formats import FormatOptions, RecordDecoder
 from streamreg.sources.source import Fields
 from streamreg.table import Labels
 
@@ -38,9 +40,9 @@ def json_chunks(
     options: FileOptions,
     optional_targets: bool,
 ) -> Iterator[Chunk]:
-    from streamreg.sources.formats import FormatOptions, RecordDecoder
-
-    decoder = RecordDecoder(fields, FormatOptions(format="json"), choose_features=True)
+    day_first = _day_first(stream, fields.time, options)
+    formats = FormatOptions(format="json", time_format=options.time_format, day_first=day_first)
+    decoder = RecordDecoder(fields, formats, choose_features=True)
     if bookmark is not None:
         resume(stream, bookmark)
     target_seen = optional_targets or bookmark is not None
@@ -50,8 +52,11 @@ def json_chunks(
         if not end:
             break
         lines, first_line = data[:end].splitlines(), stream.mark.line
-        more = not (stream.ended or decoder.fields.settled)
-        if more := more and decoder.wants_more([*records_of(lines[:_MAX_LINES], first_line)[0]]):
+        more = False
+        if not (stream.ended or fields.settled or len(data) > CHUNK_BYTES):
+            more = decoder.wants_more(records_of(lines[:_MAX_LINES], first_line)[0])
+        # A pipe's first rows are worth a short wait, but no more, for others to judge them by.
+        if more := more and stream.has_more(1.0):
             continue
         span = Span(stream, _locator(data, end, first_line))
         stream.take(end, len(lines))
@@ -60,10 +65,6 @@ def json_chunks(
             values, offsets = records_of(some, first_line + start)
             parts = Labels(np.zeros(len(values), dtype=np.int32), (stream.name,))
             batch = decoder.decode([*values], parts, offsets)
-            if fields.features is None and decoder.fields.features is not None:
-                log_choice(
-                    decoder.fields.features, [f"{n} (not numbers)" for n in decoder.left_out]
-                )
             fields = decoder.fields
             target_seen = target_seen or not np.isnan(batch.y).all()
             next_line = first_line + start + len(some)
@@ -71,6 +72,23 @@ def json_chunks(
     for name in () if target_seen or not decoder.fields_seen else fields.targets:
         if name not in decoder.fields_seen:
             raise no_such_column(stream.name, name, decoder.fields_seen)
+
+
+def _day_first(stream: Stream, name: str | None, options: FileOptions) -> bool | None:
+    """The order of day and month, from as much of the file as it takes to show it."""
+    times = options.time_reader()
+    if name is None or times.day_first is not None or times.pattern or not stream.can_reopen:
+        return times.day_first
+    key = re.escape(name.rpartition(".")[2].encode())
+    dates = re.compile(b'"' + key + rb'" *: *"(\d\d?[-/.]\d\d?[-/.]\d+)')
+    with closing(stream.reopened()) as ahead:
+        while times.day_first is None:
+            data, end = ahead.lines()
+            if not (found := set(dates.findall(data, 0, end))):
+                break
+            times.observe(date.decode() for date in sorted(found))
+            ahead.take(end, 0)
+    return times.day_first
 
 
 def _locator(data: bytes, end: int, first_line: int) -> Callable[[int], tuple[int, int]]:

@@ -36,13 +36,13 @@ def check_exists(path: str) -> None:
         raise UsageError(f"There is no file {path}. Check the path, or pass - for standard input")
 
 
-def format_of(stream: Stream, path: str, options: FileOptions) -> str:
+def format_of(stream: Stream, options: FileOptions) -> str:
     for magic, what in _NOT_READ.items():
         if stream.magic.startswith(magic):
             raise UsageError(f"{stream.name} is {what}")
     if options.format != "auto":
         return options.format
-    suffix = Path(path.lower().removesuffix(".gz")).suffix
+    suffix = Path(stream.path.lower().removesuffix(".gz")).suffix
     if suffix == ".parquet" or stream.magic.startswith(b"PAR1\x15"):
         return "parquet"
     data, end = stream.lines()
@@ -62,14 +62,14 @@ def _blank_prefix(data: bytes) -> int:
 
 
 def open_table(
-    stream: Stream, path: str, kind: str, wanted: Collection[str], options: FileOptions
+    stream: Stream, kind: str, wanted: Collection[str], options: FileOptions
 ) -> TableFile | None:
     """None if the file is blank."""
     if kind == "parquet":
         from streamreg.sources.files.parquet import ParquetFile
 
-        return ParquetFile(stream, path, options)
-    file = DelimitedFile.open(stream, path, wanted, options)
+        return ParquetFile(stream, options)
+    file = DelimitedFile.open(stream, wanted, options)
     if file is None:
         log.warning("%s is empty", stream.name)
     return file

@@ -26,7 +26,7 @@ _CELLS_IN_BLOCK = 400_000
 class ParquetFile:
     """Such a file is rewritten and never appended to, so a bookmark vouches for all of it."""
 
-    def __init__(self, stream: Stream, path: str, options: FileOptions) -> None:
+    def __init__(self, stream: Stream, options: FileOptions) -> None:
         if not stream.can_reopen:
             raise UsageError(f"{stream.name} is Parquet, which cannot be piped. Pass it as a file")
         self.name = stream.name
@@ -34,7 +34,9 @@ class ParquetFile:
         skip_to(stream, sys.maxsize)
         self._whole = {"size": stream.mark.size, "checksum": stream.mark.checksum}
         with self._reading():
-            self._scan = pl.scan_parquet(path, glob=False, hive_partitioning=False, cache=False)
+            self._scan = pl.scan_parquet(
+                stream.path, glob=False, hive_partitioning=False, cache=False
+            )
             self.names = tuple(map(tidy, self._scan.collect_schema().names()))
             self._size: int = self._scan.select(pl.len()).collect().item()
         self._row = 0

@@ -38,17 +38,17 @@ def read_records(
     path, options = os.fspath(path), options or FileOptions()
     check_exists(path)
     with closing(Stream(path, options.encoding)) as stream:
-        kind = format_of(stream, path, options)
+        kind = format_of(stream, options)
         if kind == "jsonl":
             yield from _lines(stream)
         elif kind == "parquet":
             from streamreg.sources.files.parquet import ParquetFile
 
-            parquet = ParquetFile(stream, path, options)
+            parquet = ParquetFile(stream, options)
             places = range(len(parquet.names))
             while (frame := parquet.take(places, 1 << 14)) is not None:
                 yield frame.write_ndjson().encode().splitlines()
-        elif file := open_table(stream, path, kind, (), options):
+        elif file := open_table(stream, kind, (), options):
             try:
                 yield from _rows(file)
             except UnicodeEncodeError:
@@ -67,7 +67,7 @@ def _lines(stream: Stream) -> Iterator[list[bytes]]:
 def _rows(file: TableFile) -> Iterator[list[bytes]]:
     columns = Columns(file.name, file.names, Fields(()), optional_targets=False)
     places = [columns.find(name) or 0 for name in file.names if name]
-    kinds, _ = judge(file, places, patient=True)
+    kinds, _ = judge(file, places, places)
     sample = file.sample(places, SAMPLE_ROWS)
     if sample is None:
         return

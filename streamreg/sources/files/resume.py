@@ -1,4 +1,4 @@
-"""Bookmarks: what a position holds for one file, and how it is checked when the file is reopened."""
+"""Bookmarks: what a position holds for one file, and how it is checked on reopening."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Chunk:
 
 
 class Span:
-    """Some lines of a stream. `locate` gives the byte and line of the first record from a line on."""
+    """Some lines of a stream. `locate` gives the byte and line of the next record from a line."""
 
     def __init__(self, stream: Stream, locate: Callable[[int], tuple[int, int]]) -> None:
         self._data = memoryview(stream.data)

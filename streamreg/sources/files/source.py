@@ -5,13 +5,16 @@ from __future__ import annotations
 import logging
 import os
 import queue
+import sys
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
 from streamreg.errors import StreamregError, UsageError
+from streamreg.sources.files.cells import TableFile
 from streamreg.sources.files.columns import named_columns
+from streamreg.sources.files.header import loosely
 from streamreg.sources.files.json_lines import json_chunks
 from streamreg.sources.files.opening import check_exists, format_of, open_table
 from streamreg.sources.files.options import FileOptions
@@ -50,6 +53,8 @@ class FileSource:
         self._optional_targets = optional_targets
         self._bookmarks = _bookmarks_of(start)
         self._sizes = [Path(path).stat().st_size if _is_file(path) else 0 for path in self._paths]
+        self._chooses_features = fields.features is None
+        self._columns_seen: set[str] = set()
         self._file = 0
         self._chunk: Chunk | None = None
         self._end: BaseException | None = None
@@ -108,7 +113,8 @@ class FileSource:
             while True:
                 self._ahead.get_nowait()
         # A reader that waits on a silent pipe ends with the pipe, or with the process.
-        if self._reader.is_alive() and self._reader is not threading.current_thread():
+        can_wait = self._reader is not threading.current_thread() and not sys.is_finalizing()
+        if can_wait and self._reader.is_alive():
             self._reader.join(2.0 if all(self._sizes) else 0.05)
 
     def _read_ahead(self, chunks: Generator[tuple[int, Chunk]]) -> None:
@@ -133,7 +139,7 @@ class FileSource:
         for number, path in enumerate(self._paths):
             bookmark = self._bookmark(path, bookmarks.get(names[number]), others)
             with closing(Stream(path, self._options.encoding, self._closed)) as stream:
-                for chunk in self._chunks_of(stream, path, fields, bookmark):
+                for chunk in self._chunks_of(stream, fields, bookmark):
                     fields = chunk.fields
                     yield number, chunk
 
@@ -154,18 +160,25 @@ class FileSource:
         return others[name]
 
     def _chunks_of(
-        self, stream: Stream, path: str, fields: Fields, bookmark: Bookmark | None
+        self, stream: Stream, fields: Fields, bookmark: Bookmark | None
     ) -> Iterator[Chunk]:
         options, optional = self._options, self._optional_targets
-        kind = format_of(stream, path, options)
+        kind = format_of(stream, options)
         if kind == "jsonl":
             yield from json_chunks(stream, fields, bookmark, options, optional)
             return
         wanted = [*named_columns(fields), *fields.renamed.values()]
-        if file := open_table(stream, path, kind, wanted, options):
+        if file := open_table(stream, kind, wanted, options):
+            self._note_new_columns(file)
             yield from table_chunks(file, fields, bookmark, optional)
         elif bookmark is not None:
             raise changed(stream.name)
+
+    def _note_new_columns(self, file: TableFile) -> None:
+        new = [name for name in file.names if name and loosely(name) not in self._columns_seen]
+        if new and self._columns_seen and self._chooses_features:
+            log.warning("Left out of %s, as the first file lacks it: %s", file.name, ", ".join(new))
+        self._columns_seen.update(map(loosely, new))
 
 
 def _is_file(path: str) -> bool:

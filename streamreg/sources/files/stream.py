@@ -46,6 +46,7 @@ class Stream:
 
     def __init__(self, path: str, encoding: str, closed: threading.Event | None = None) -> None:
         self._closed = closed
+        self.path = path
         self.name = name_of(path)
         self.encoding = encoding
         self.data = b""
@@ -73,6 +74,10 @@ class Stream:
     def close(self) -> None:
         self._file.close()
 
+    def reopened(self) -> Stream:
+        """The same file from its start."""
+        return Stream(self.path, self.encoding, self._closed)
+
     def share_read(self) -> float:
         if not self.size:
             return 0.0
@@ -84,6 +89,13 @@ class Stream:
         if self._descriptor is None or os.name == "nt":
             return self._descriptor is None
         return bool(select.select([self._descriptor], [], [], seconds)[0])
+
+    def wait_for_more(self, seconds: float) -> bool:
+        """Whether this is a pipe that gave more data within `seconds`."""
+        if self.size is not None or self.ended or not self.has_more(seconds):
+            return False
+        self.fill()
+        return True
 
     def fill(self) -> None:
         """Wait for more data, then add up to a chunk of whatever has arrived."""
@@ -163,4 +175,4 @@ def _open(path: str) -> Any:
         # A thread that waits on sys.stdin itself would hold its lock when Python exits.
         return open(sys.stdin.fileno(), "rb", closefd=False)
     except io.UnsupportedOperation:
-        return io.BufferedReader(sys.stdin.buffer)  # type: ignore[type-var]
+        return io.BufferedReader(sys.stdin.buffer)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from streamreg.errors import UsageError
 from streamreg.sources.files.cells import TableFile
@@ -13,22 +13,31 @@ from streamreg.sources.source import Fields
 
 SAMPLE_ROWS = 1000
 MAX_ROWS = 1 << 16
+_FEW_ROWS = 100
 _ENOUGH_ROWS = 10
 
 
-def judge(file: TableFile, places: Sequence[int], patient: bool = False) -> tuple[Kinds, int]:
+def judge(
+    file: TableFile, places: Sequence[int], features: Collection[int] = ()
+) -> tuple[Kinds, int]:
     """What the columns at `places` hold in the next rows, and how many rows show it.
 
-    If `patient`, a slow pipe gets some time to fill the columns that are empty so far.
+    A slow pipe gets some time to show more of the `features` that are in doubt.
     """
-    while sample := file.sample(places, SAMPLE_ROWS):
+    size = _FEW_ROWS
+    while sample := file.sample(places, size):
         kinds = {place: kind_of(sample, slot) for slot, place in enumerate(places)}
+        plain = all(kind is Kind.NUMBERS for kind, _ in kinds.values())
+        if len(sample.offsets) == size < SAMPLE_ROWS and not plain:
+            size = SAMPLE_ROWS
+            continue
         rows = len(sample.offsets) - len(sample.faults)
         unsure = any(
             file.names[place] and (kind is Kind.EMPTY or (kind is not Kind.NUMBERS and rows < 2))
             for place, (kind, _) in kinds.items()
+            if place in features
         )
-        if not (patient and unsure and rows < _ENOUGH_ROWS and file.wait_for_more(1.0)):
+        if not (unsure and rows < _ENOUGH_ROWS and file.wait_for_more(1.0)):
             for slot, texts in sample.texts.items():
                 if kinds[places[slot]][0] is Kind.NUMBERS:
                     file.notation.observe(places[slot], texts)
@@ -40,7 +49,7 @@ def table_chunks(
     file: TableFile, fields: Fields, bookmark: Bookmark | None, optional_targets: bool
 ) -> Iterator[Chunk]:
     columns = Columns(file.name, file.names, fields, optional_targets)
-    kinds, rows = judge(file, columns.to_judge(fields), patient=not fields.settled)
+    kinds, rows = judge(file, columns.to_judge(fields), columns.undecided(fields))
     if bookmark is not None:
         file.resume(bookmark)
     if rows >= 3 and not optional_targets:
