@@ -3,14 +3,17 @@ cimport cython
 cdef Py_ssize_t SCHEMA, PAYLOAD, OPERATION, AFTER, BEFORE, CONNECTOR, FIRST_COLUMN
 cdef Py_ssize_t MAX_RECORD_BYTES, MAX_NESTING, MAX_LABEL_LENGTH, FRAME_BYTES, WRAPPED, CHANGE
 cdef double _NAN
-cdef object ABSENT, _astuple, _Raw, _Struct
+cdef object ABSENT, _astuple, _read_float, _EPOCH, _EPOCH_UTC, _Raw, _Struct
 cdef dict _OPERATIONS, _WORDS
-cdef frozenset _MISSING
 
+@cython.locals(text=str)
 cpdef double to_number(object cell) except? -1
 
-@cython.locals(number=double, text=str, word=str)
-cpdef str to_label(object cell, bint category)
+@cython.locals(i=Py_ssize_t)
+cpdef read_plain_times(list cells, bint iso, double[::1] seconds)
+
+@cython.locals(number=double, text=str)
+cdef str _to_label(object cell, bint category)
 
 cdef object _emptied(object cell)
 
@@ -46,6 +49,6 @@ cdef class RecordReader:
     cdef tuple _values(self, object node, Py_ssize_t branch)
     @cython.locals(first=Py_ssize_t, place=Py_ssize_t, node=tuple)
     cdef inline object _find(self, Py_ssize_t column)
-    cdef void _unwrap(self, object schema, bint same_schema) except *
+    cdef void _unwrap(self, object schema, bytes value, bint same_schema) except *
     cdef int _use_schema(self, bytes schema) except -1
     cdef bint _is_change(self) except -1

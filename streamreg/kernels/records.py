@@ -5,9 +5,9 @@ A record is decoded, read and freed before the next, so its floats never leave t
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime
-from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -42,9 +42,13 @@ FIRST_COLUMN = 6
 ABSENT = msgspec.UNSET
 _NAN = float("nan")
 _astuple = msgspec.structs.astuple
+_read_float = msgspec.json.Decoder(float).decode
+_EPOCH = datetime(1970, 1, 1)
+_EPOCH_UTC = _EPOCH.replace(tzinfo=UTC)
 _Raw = msgspec.Raw
 _Struct = msgspec.Struct
 
+_OPENING = re.compile(rb'(?:\0.{4})?(\{\s*"schema"\s*:\s*)(?=\{)', re.DOTALL)
 _OPERATIONS = {
     "c": "insert",
     "r": "snapshot read",
@@ -53,8 +57,11 @@ _OPERATIONS = {
     "t": "truncate",
     "m": "message",
 }
-_MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>"})
-_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(_MISSING, _NAN)
+MISSING = frozenset(
+    ("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil")
+) | {"missing", "\\n", "-", "--", "–", "—", ".", "?"}
+"""How people write, in lower case, that a number has no value."""
+_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(MISSING, _NAN)
 
 
 class Ignored(Exception):
@@ -72,31 +79,54 @@ class BadCell(Exception):
 def to_number(cell: Any) -> float:
     """A cell's value, or NaN if it has none. Raises ValueError if it is not a number."""
     if isinstance(cell, str):
-        if "_" not in cell:
+        text = cell
+        if len(text) > 15:
+            # Past 15 digits this is several times faster than `float`, and as exact.
             try:
-                return float(cell)
+                return _read_float(text)
             except ValueError:
-                word = _WORDS.get(cell.strip().lower())
+                pass
+        if "_" not in text:
+            try:
+                return float(text)
+            except ValueError:
+                word = _WORDS.get(text.strip().lower())
                 if word is not None:
                     return word
     elif cell is None or cell is ABSENT:
         return _NAN
-    elif isinstance(cell, (int, float, Decimal)):
+    elif isinstance(cell, (int, float)):
         try:
             return float(cell)
         except OverflowError:
             return float("inf" if cell > 0 else "-inf")
+    elif isinstance(cell, datetime):
+        return (cell - (_EPOCH if cell.tzinfo is None else _EPOCH_UTC)).total_seconds()
     elif isinstance(cell, date):
-        moment = cell if isinstance(cell, datetime) else datetime(cell.year, cell.month, cell.day)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return (cell - _EPOCH.date()).total_seconds()
     raise ValueError("not a number")
 
 
-def to_label(cell: Any, category: bool) -> str | None:
+def read_plain_times(cells: list[Any], iso: bool, seconds: NDArray[np.float64]) -> None:
+    """Writes the epoch seconds of dates, datetimes and, if `iso`, ISO 8601 text. NaN otherwise."""
+    from_iso = datetime.fromisoformat
+    for i in range(len(cells)):
+        cell = cells[i]
+        seconds[i] = _NAN
+        if iso and isinstance(cell, str) and len(cell) > 7 and cell[4] == "-":
+            try:
+                cell = from_iso(cell)
+            except ValueError:
+                continue
+        if isinstance(cell, date):
+            seconds[i] = to_number(cell)
+
+
+def _to_label(cell: Any, category: bool) -> str | None:
     """A cell as text, or None if it has no value. Raises ValueError for an object or an array.
 
     A category has one spelling however it is typed: 3, 3.0 and " 3.0" are all "3". Other text,
-    such as an id, is kept as it is.
+    such as an id, is kept as it is. "NA" and "None" are fair names for categories.
     """
     if isinstance(cell, bytes):
         cell = cell.decode("utf-8", "backslashreplace")
@@ -106,20 +136,18 @@ def to_label(cell: Any, category: bool) -> str | None:
         raise ValueError("not text")
     if isinstance(cell, bool):
         return "true" if cell else "false"
-    if isinstance(cell, (float, Decimal)):
+    if isinstance(cell, float):
         number = float(cell)
         if number != number:
             return None
         return str(int(number)) if number.is_integer() and abs(number) < 1e16 else repr(number)
     text = str(cell)
-    if not category:
-        return text or None
-    text = text.strip()
-    word = text.lower()
-    if word in _WORDS:
-        return None if word in _MISSING else word
-    whole, point, fraction = text.partition(".")
-    return whole if point and whole.lstrip("-").isdigit() and not fraction.strip("0") else text
+    if category:
+        text = text.strip()
+        whole, _, fraction = text.partition(".")
+        if fraction and not fraction.strip("0") and whole.removeprefix("-").isdigit():
+            return whole
+    return text or None
 
 
 def _emptied(cell: Any) -> Any:
@@ -210,7 +238,7 @@ class RecordReader:
         self.converters = None
         schema = self._find(SCHEMA)
         if schema is not ABSENT:
-            self._unwrap(schema, same_schema)
+            self._unwrap(schema, value, same_schema)
         operation = self._find(OPERATION)
         if isinstance(operation, str) and operation in _OPERATIONS and self._is_change():
             if operation not in self.learned:
@@ -264,6 +292,12 @@ class RecordReader:
             except (Ignored, Refused, BadCell) as fault:
                 fault.__context__ = None
                 faults[i] = fault.with_traceback(None)
+                if isinstance(fault, BadCell):
+                    # A field that is gone matters more than a bad value before it.
+                    for j in range(numbers + codes.shape[1] + (times is not None)):
+                        if not width <= j < width + targets and self.cell(j) is ABSENT:
+                            faults[i] = BadCell("missing", j, ABSENT)
+                            break
         return faults, [list(column) for column in labels]
 
     def _number(self, cell: Any, column: int, optional: bool) -> float:
@@ -286,7 +320,7 @@ class RecordReader:
         code = spellings.get(cell) if repeats else None
         if code is None:
             try:
-                label = to_label(cell, category)
+                label = _to_label(cell, category)
             except ValueError:
                 raise BadCell("unreadable", column, _emptied(cell)) from None
             if label is None:
@@ -304,7 +338,10 @@ class RecordReader:
         for branch in range(1, self.branches):
             parent = nodes[self.parents[branch, 0]]
             child = ABSENT if parent is None else parent[self.parents[branch, 1]]
-            nodes[branch] = None if child is ABSENT else self._values(child, branch)
+            if child is not ABSENT:
+                nodes[branch] = self._values(child, branch)
+            elif nodes[branch] is not None:
+                nodes[branch] = None
 
     def _values(self, node: Any, branch: int) -> Sequence[Any] | None:
         if type(node) is self.types[branch]:
@@ -324,7 +361,7 @@ class RecordReader:
                     return cell
         return ABSENT
 
-    def _unwrap(self, schema: Any, same_schema: bool) -> None:
+    def _unwrap(self, schema: Any, value: bytes, same_schema: bool) -> None:
         payload = self._find(PAYLOAD)
         if payload is ABSENT:
             return
@@ -334,7 +371,9 @@ class RecordReader:
                 if schema != b"null" and not schema.startswith(b"{"):
                     return
                 self._use_schema(schema)
-                self.schema_prefix = b'{"schema":' + schema if schema != b"null" else b""
+                opening = _OPENING.match(value)
+                starts_record = opening is not None and value.startswith(schema, opening.end())
+                self.schema_prefix = opening[1] + schema if opening and starts_record else b""
         elif schema is None or isinstance(schema, dict):
             self._use_schema(msgspec.json.encode(schema))
         else:

@@ -10,10 +10,11 @@ from typing import Any
 from streamreg.errors import StreamregError
 from streamreg.kernels.limits import MAX_NESTING
 from streamreg.kernels.records import Refused
-from streamreg.sources.formats.connect import Converter, Path, converter
+from streamreg.sources.formats.connect import DECIMAL, Converter, Path, converter
 
 # Named types can be reused, so a short schema may describe an enormous record.
 MAX_SCHEMA_NODES = 100_000
+_ANY_KEY = "*"
 
 
 class AvroSchema:
@@ -30,7 +31,8 @@ class AvroSchema:
         self._nodes = 0
         try:
             for text in texts:
-                self._schema = fastavro.parse_schema(json.loads(text), self._named)
+                schema = json.loads(text, object_hook=_with_connect_decimals)
+                self._schema = fastavro.parse_schema(schema, self._named)
             self._converters = dict(self._walk(self._schema, (), 0))
         except Refused:
             raise
@@ -48,11 +50,7 @@ class AvroSchema:
         if not isinstance(record, dict):
             raise Refused("undecodable", "expected an Avro record, not a single value")
         for path, convert in self._converters.items():
-            parent: Any = record
-            for key in path[:-1]:
-                parent = parent.get(key) if isinstance(parent, dict) else None
-            if isinstance(parent, dict) and path[-1] in parent:
-                parent[path[-1]] = convert(parent[path[-1]])
+            _apply(convert, record, path)
         return record
 
     def _walk(self, schema: Any, path: Path, depth: int) -> Iterator[tuple[Path, Converter]]:
@@ -71,7 +69,7 @@ class AvroSchema:
             for field in schema.get("fields", ()):
                 yield from self._walk(field["type"], (*path, field["name"]), depth + 1)
             if inner := schema.get("items") or schema.get("values"):
-                yield from self._walk(inner, (*path, "[]"), depth + 1)
+                yield from self._walk(inner, (*path, _ANY_KEY), depth + 1)
             if "items" in schema and self._takes_no_bytes(schema["items"]):
                 raise Refused("undecodable", "its Avro schema has an array of empty values")
 
@@ -85,3 +83,20 @@ class AvroSchema:
 
     def _resolved(self, schema: Any) -> Any:
         return self._named.get(schema, schema) if isinstance(schema, str) else schema
+
+
+def _with_connect_decimals(schema: dict[str, Any]) -> dict[str, Any]:
+    """fastavro's time to read a decimal grows as the square of its length; Connect's is linear."""
+    if schema.get("logicalType") == "decimal":
+        del schema["logicalType"]
+        schema |= {"connect.name": DECIMAL, "connect.parameters": {"scale": schema.get("scale", 0)}}
+    return schema
+
+
+def _apply(convert: Converter, node: Any, path: Path) -> None:
+    if isinstance(node, dict):
+        for key in node if path[0] == _ANY_KEY else node.keys() & path[:1]:
+            if len(path) > 1:
+                _apply(convert, node[key], path[1:])
+            else:
+                node[key] = convert(node[key])

@@ -16,6 +16,7 @@ Path = tuple[str, ...]
 Converter = Callable[[Any], Any]
 """Gives the value that a cell stands for. A cell that does not fit its type stays unreadable."""
 
+DECIMAL = "org.apache.kafka.connect.data.Decimal"
 MAX_SCALE = 1000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICKS_A_DAY = {
@@ -30,7 +31,7 @@ _TICKS_A_DAY = {
 
 def converter(name: object, parameters: object) -> Converter | None:
     """The converter for a logical type's name, or None if its values need none."""
-    if name == "org.apache.kafka.connect.data.Decimal":
+    if name == DECIMAL:
         scale = parameters.get("scale") if isinstance(parameters, dict) else None
         return partial(_decimal, _ratio(scale))
     if name == "io.debezium.data.VariableScaleDecimal":
@@ -63,13 +64,13 @@ def _ratio(scale: Any) -> tuple[int, int] | None:
     """10^−scale as a fraction, so that a decimal is rounded once."""
     try:
         digits = int(scale)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return None
     return (10 ** max(-digits, 0), 10 ** max(digits, 0)) if abs(digits) <= MAX_SCALE else None
 
 
 def _decimal(ratio: tuple[int, int] | None, cell: Any) -> Any:
-    """Big-endian two's complement, as bytes or in base64. `decimal.format=NUMERIC` needs nothing."""
+    """Big-endian two's complement, as bytes or in base64. A JSON number is the value itself."""
     if not isinstance(cell, (str, bytes)):
         return cell
     try:

@@ -12,8 +12,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamreg.errors import no_such_column
 from streamreg.kernels.limits import MAX_LABEL_LENGTH, MAX_RECORD_BYTES
-from streamreg.kernels.records import BadCell, Ignored, RecordReader
+from streamreg.kernels.records import BadCell, Ignored, RecordReader, Refused
 from streamreg.sources.formats.clock import Clock
 from streamreg.sources.formats.layout import KEY, METADATA, TIMESTAMP, Layout
 from streamreg.sources.formats.options import FormatOptions
@@ -22,6 +23,9 @@ from streamreg.sources.formats.survey import SAMPLE_RECORDS, Survey, log_choice,
 from streamreg.sources.screen import screen
 from streamreg.sources.source import Batch, Fields, Reject
 from streamreg.table import Labels, Table
+
+_NO_FEATURES = Refused("no features", "the record has no numeric field to use as a feature")
+_STRUCTURES: dict[type, str] = {dict: "an object", list: "an array"}
 
 
 class RecordDecoder:
@@ -45,14 +49,15 @@ class RecordDecoder:
         self._first_bytes = 0
         self.left_out: Sequence[str] = ()
         """The fields that `choose_features` passed over."""
-        self._use(fields)
+        self.fields = fields
+        self._lay_out(fields)
         self.needs_keys = KEY in self._columns
         self.needs_timestamps = TIMESTAMP in self._columns
 
     @property
     def fields_seen(self) -> tuple[str, ...]:
         """The names of the fields in the first records, nested ones by dotted path."""
-        return tuple(self._survey.names(self._first_values)[0])
+        return tuple(self._survey.names(self._first_values))
 
     def wants_more(self, values: Sequence[bytes | None]) -> bool:
         """Whether these first records are too few to tell text from a stray word among numbers.
@@ -71,7 +76,7 @@ class RecordDecoder:
         keys: Sequence[bytes | None] | None = None,
         timestamps: Sequence[int | None] | NDArray[np.int64] | None = None,
     ) -> Batch:
-        """`timestamps` are in epoch milliseconds. Raises `RegistryUnavailable` to be called again."""
+        """`timestamps` are epoch milliseconds. After `RegistryUnavailable`, call it again."""
         if self._parser.registry is not None:
             self._parser.registry.forget_refusals()
         if not self.fields.settled:
@@ -118,16 +123,21 @@ class RecordDecoder:
             if self.fields.features is None:
                 self.left_out = left_out
                 log_choice(fields.features or (), left_out)
-            self._use(fields)
+            self.fields = fields
+        self._lay_out(fields)
 
-    def _use(self, fields: Fields) -> None:
-        self.fields = fields
+    def _lay_out(self, fields: Fields) -> None:
         features = fields.features if fields.features is not None else fields.categorical
         self._numeric = tuple(name for name in features if name not in fields.categorical)
         self._text = tuple(name for name in features if name in fields.categorical)
         weight = [] if fields.weight is None else [fields.weight]
         time = [] if fields.time is None else [fields.time]
         self._columns = [*self._numeric, *fields.targets, *weight, *self._text, *fields.tags, *time]
+        if known := self._options.columns:
+            for name in self._columns:
+                found = {*spellings(fields, name)} & {*known, *METADATA}
+                if not found:
+                    raise no_such_column("The list of CSV columns", name, known)
         layout = Layout([spellings(fields, name) for name in self._columns], self._options.columns)
         self._reader = RecordReader(layout, self._parser, self._options.updates)
 
@@ -190,9 +200,6 @@ class RecordDecoder:
             else:
                 is_text = name in self._text or name in self.fields.tags
                 expected = "text" if is_text else "a number"
-            shown = {dict: "an object", list: "an array"}.get(type(cell)) or reprlib.repr(cell)
+            shown = _STRUCTURES.get(type(cell)) or reprlib.repr(cell)
             detail = f"{name} is {shown}; expected {expected}"
         return f"{fault} {name}", detail, cell is msgspec.UNSET
-
-
-_NO_FEATURES = Exception("no features", "the record has no numeric field to use as a feature")

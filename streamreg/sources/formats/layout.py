@@ -27,6 +27,8 @@ ROOTS: tuple[tuple[Path, ...], ...] = (
 )
 _CHANGE_MARKS = (("op",), ("after",), ("before",), ("source", "connector"))
 
+_ENVELOPE_KEYS = ("schema", "payload", *(mark[0] for mark in _CHANGE_MARKS))
+
 # msgspec cannot match a key that holds one of these.
 UNUSABLE_NAME = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
 
@@ -57,7 +59,8 @@ class Layout:
                 self._paths += paths
                 self.starts[-1].append(len(self._paths))
 
-        for path in self._paths:
+        # msgspec looks for a key from the last one that it found, so the rare ones go last.
+        for path in sorted(self._paths, key=lambda path: path[0] in _ENVELOPE_KEYS):
             for depth in range(len(path) if path not in _METADATA_PATHS else 0):
                 keys = self._branches.setdefault(path[:depth], {})
                 keys.setdefault(path[depth], len(keys))

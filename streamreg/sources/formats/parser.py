@@ -91,11 +91,13 @@ def _json(text: bytes, decode: Callable[[bytes], Any]) -> Any:
         problem = str(error)
     if b"NaN" in text or b"Infinity" in text or "out of range" in problem:
         try:
-            return decode(_ODD_NUMBER.sub(_quoted, text))
+            return decode(_ODD_NUMBER.sub(_in_standard_json, text))
         except ValueError:
             pass
     raise Refused("undecodable", f"expected one JSON object: {problem}")
 
 
-def _quoted(match: re.Match[bytes]) -> bytes:
+def _in_standard_json(match: re.Match[bytes]) -> bytes:
+    if match[1] == b"NaN":
+        return b"null"
     return b'"%s"' % match[1] if match[1] else match[0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -16,7 +16,7 @@ import msgspec
 
 from streamreg.errors import UsageError
 from streamreg.kernels.records import Ignored, RecordReader, Refused, to_number
-from streamreg.sources.formats.layout import METADATA, ROOTS, UNUSABLE_NAME, Layout
+from streamreg.sources.formats.layout import KEY, METADATA, ROOTS, UNUSABLE_NAME, Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
 from streamreg.sources.source import Fields
@@ -27,7 +27,9 @@ SAMPLE_RECORDS = 200
 MAX_WAIT_RECORDS = 20
 MAX_FIELDS = 5000
 MAX_PATH_KEYS = 16
+MAX_NAME_LENGTH = 200
 _PADDED_BASE64 = re.compile(r"(?:[\w+/]{4}){0,8}[\w+/]{2}(?:[\w+/]=|==)", re.ASCII)
+_DECORATED_NUMBER = re.compile(r"[-+]?(?:[$€£¥₹] ?[\d.,]+|[\d.,]+ ?[%$€£¥₹]|[\d.]+,[\d.,]+)")
 
 
 @dataclass(slots=True)
@@ -36,6 +38,7 @@ class _Tally:
     dates: int = 0
     texts: int = 0
     base64: int = 0
+    decorated: int = 0
     structures: int = 0
 
     def add(self, cell: Any) -> None:
@@ -47,7 +50,9 @@ class _Tally:
                 self.structures += 1
             else:
                 self.texts += 1
-                self.base64 += isinstance(cell, str) and bool(_PADDED_BASE64.fullmatch(cell))
+                if isinstance(cell, str) and len(cell) < 50:
+                    self.base64 += bool(_PADDED_BASE64.fullmatch(cell))
+                    self.decorated += bool(_DECORATED_NUMBER.fullmatch(cell.strip()))
 
     @property
     def is_text(self) -> bool:
@@ -66,8 +71,8 @@ class Survey:
         self._parser = parser
         self._options = options
 
-    def names(self, values: Sequence[bytes | None]) -> tuple[dict[str, float], int]:
-        """The share of the first rows that has each field, and how many rows those were."""
+    def names(self, values: Sequence[bytes | None]) -> dict[str, float]:
+        """The share of the first rows that has each field."""
         counts: Counter[str] = Counter()
         decode = msgspec.json.Decoder().decode
         rows = 0
@@ -81,7 +86,7 @@ class Survey:
             rows += 1
             names = self._options.columns or islice(_leaves(row, "", 1), MAX_FIELDS)
             counts.update(name for name in names if name in counts or len(counts) < MAX_FIELDS)
-        return {name: count / rows for name, count in counts.items()}, rows
+        return {name: count / rows for name, count in counts.items()}
 
     def settle(
         self, fields: Fields, values: Sequence[bytes | None], choose: bool
@@ -92,13 +97,14 @@ class Survey:
         """
         if fields.features is not None:
             unknown = [name for name in fields.features if name not in fields.categorical]
-            tallies, rows = self._tally(fields, [n for n in unknown if n not in METADATA], values)
-            if not all(tally.numbers or tally.texts for tally in tallies.values()):
-                return fields, False, []
-            in_doubt = any(tally.in_doubt for tally in tallies.values())
-            return _with_kinds(fields, fields.features, tallies), in_doubt and _few(rows), []
+            unknown = [name for name in unknown if name not in METADATA]
+            tallies, rows = self._tally(fields, [*unknown, *fields.targets], values)
+            judged = _with_kinds(fields, fields.features, tallies)
+            if not all(tallies[name].numbers or tallies[name].texts for name in unknown):
+                return replace(judged, settled=False), False, []
+            return judged, _few(rows) and any(tallies[name].in_doubt for name in unknown), []
 
-        shares, rows = self.names(values)
+        shares = self.names(values)
         if not shares:
             return fields, False, []
         if not choose:
@@ -112,9 +118,9 @@ class Survey:
             raise UsageError(f"The records have {MAX_FIELDS} fields or more. Name the features")
         old_names = {new: old for old, new in fields.renamed.items()}
         taken = {*fields.targets, fields.weight, fields.time, *fields.tags, *METADATA}
-        free: Counter[str] = Counter()
+        free: defaultdict[str, float] = defaultdict(float)
         for name, share in shares.items():
-            free[old_names.get(name, name)] += share  # type: ignore[assignment]
+            free[old_names.get(name, name)] += share
         tallies, rows = self._tally(fields, [name for name in free if name not in taken], values)
         numeric = [
             name
@@ -182,14 +188,22 @@ def log_choice(features: Sequence[str], left_out: Sequence[str]) -> None:
 
 def _with_kinds(fields: Fields, features: tuple[str, ...], tallies: dict[str, _Tally]) -> Fields:
     text = {name for name, tally in tallies.items() if tally.is_text and name in features}
-    for name in text.difference(fields.categorical):
-        if tallies[name].base64 > 1:
+    for name in [*features, *fields.targets]:
+        tally = tallies.get(name)
+        if tally is None or not tally.is_text or name in fields.categorical:
+            continue
+        if tally.decorated == tally.texts > 1:
+            raise UsageError(
+                f"{name} holds numbers with a comma, a currency or a percent sign. Send them in"
+                f" the form 1234.5, or pass --categorical {name} if these are categories"
+            )
+        if tally.base64 > 1:
             raise UsageError(
                 f"{name} holds base64, as Kafka Connect writes a decimal, and no schema gives its"
                 " scale. Set schemas.enable=true on the converter or decimal.handling.mode=double"
                 f" on Debezium, or pass --categorical {name} if these are categories"
             )
-    text.update(fields.categorical, METADATA[:1])
+    text.update(fields.categorical, [KEY])
     categorical = tuple(name for name in features if name in text)
     return replace(fields, features=features, categorical=categorical, settled=True)
 
@@ -198,7 +212,7 @@ def _leaves(node: Any, prefix: str, depth: int) -> Iterator[str]:
     if not isinstance(node, dict):
         return
     for key, child in node.items():
-        if UNUSABLE_NAME.search(key) or len(prefix) + len(key) > 199:
+        if UNUSABLE_NAME.search(key) or len(prefix) + len(key) >= MAX_NAME_LENGTH:
             continue
         is_object = isinstance(child, dict) and child and child.keys() != {"scale", "value"}
         if is_object and depth < MAX_PATH_KEYS:
