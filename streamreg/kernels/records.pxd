@@ -2,20 +2,8 @@ cimport cython
 
 cdef Py_ssize_t SCHEMA, PAYLOAD, OPERATION, AFTER, BEFORE, CONNECTOR, FIRST_COLUMN
 cdef Py_ssize_t MAX_RECORD_BYTES, MAX_NESTING, MAX_LABEL_LENGTH, FRAME_BYTES, WRAPPED, CHANGE
-cdef double _NAN
-cdef object ABSENT, _astuple, _read_float, _EPOCH, _EPOCH_UTC, _Raw, _Struct
-cdef dict _OPERATIONS, _WORDS
-
-@cython.locals(text=str)
-cpdef double to_number(object cell) except? -1
-
-@cython.locals(i=Py_ssize_t)
-cpdef read_plain_times(list cells, bint iso, double[::1] seconds)
-
-@cython.locals(number=double, text=str)
-cdef str _to_label(object cell, bint category)
-
-cdef object _emptied(object cell)
+cdef object ABSENT, _astuple, _Raw, _Struct
+cdef dict _OPERATIONS
 
 @cython.locals(text=cython.p_uchar, size=Py_ssize_t, i=Py_ssize_t, depth=int, quoted=bint, escaped=bint)
 cpdef bint nests_too_deeply(bytes value) except -1
@@ -27,12 +15,13 @@ cdef class RecordReader:
     cdef set json_frames, learned
     cdef list types, keys, nodes, schema_converters, converters
     cdef Py_ssize_t[:, ::1] parents, starts, places
+    cdef Py_ssize_t[::1] ends
     cdef Py_ssize_t branches, envelope, place
     cdef bytes schema_prefix
 
     @cython.locals(text=bytes, same_schema=bint)
     cpdef Py_ssize_t open(self, bytes value) except -1
-    cpdef object cell(self, Py_ssize_t column)
+    cdef inline object _cell(self, Py_ssize_t column)
 
     @cython.locals(i=Py_ssize_t, j=Py_ssize_t, width=Py_ssize_t, numbers=Py_ssize_t)
     cpdef tuple read(
@@ -44,7 +33,7 @@ cdef class RecordReader:
     cdef inline double _number(self, object cell, Py_ssize_t column, bint optional) except? -1
     @cython.locals(repeats=bint)
     cdef int _code(self, Py_ssize_t column, bint category, dict labels, dict spellings) except -1
-    @cython.locals(branch=Py_ssize_t, nodes=list, parent=tuple)
+    @cython.locals(branch=Py_ssize_t, below=Py_ssize_t, nodes=list, parent=tuple)
     cdef int _spread(self, object record) except -1
     cdef tuple _values(self, object node, Py_ssize_t branch)
     @cython.locals(first=Py_ssize_t, place=Py_ssize_t, node=tuple)

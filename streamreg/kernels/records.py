@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
+from cython.cimports.streamreg.kernels.record_cells import emptied, to_label, to_number
 from numpy.typing import NDArray
 
 from streamreg.kernels import limits
@@ -40,11 +40,7 @@ CONNECTOR = 5
 FIRST_COLUMN = 6
 
 ABSENT = msgspec.UNSET
-_NAN = float("nan")
 _astuple = msgspec.structs.astuple
-_read_float = msgspec.json.Decoder(float).decode
-_EPOCH = datetime(1970, 1, 1)
-_EPOCH_UTC = _EPOCH.replace(tzinfo=UTC)
 _Raw = msgspec.Raw
 _Struct = msgspec.Struct
 
@@ -57,11 +53,6 @@ _OPERATIONS = {
     "t": "truncate",
     "m": "message",
 }
-MISSING = frozenset(
-    ("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil")
-) | {"missing", "\\n", "-", "--", "–", "—", ".", "?"}
-"""How people write, in lower case, that a number has no value."""
-_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(MISSING, _NAN)
 
 
 class Ignored(Exception):
@@ -74,85 +65,6 @@ class Refused(Exception):
 
 class BadCell(Exception):
     """A field that cannot be used. Its arguments are the fault, the column and the cell."""
-
-
-def to_number(cell: Any) -> float:
-    """A cell's value, or NaN if it has none. Raises ValueError if it is not a number."""
-    if isinstance(cell, str):
-        text = cell
-        if len(text) > 15:
-            # Past 15 digits this is several times faster than `float`, and as exact.
-            try:
-                return _read_float(text)
-            except ValueError:
-                pass
-        if "_" not in text:
-            try:
-                return float(text)
-            except ValueError:
-                word = _WORDS.get(text.strip().lower())
-                if word is not None:
-                    return word
-    elif cell is None or cell is ABSENT:
-        return _NAN
-    elif isinstance(cell, (int, float)):
-        try:
-            return float(cell)
-        except OverflowError:
-            return float("inf" if cell > 0 else "-inf")
-    elif isinstance(cell, datetime):
-        return (cell - (_EPOCH if cell.tzinfo is None else _EPOCH_UTC)).total_seconds()
-    elif isinstance(cell, date):
-        return (cell - _EPOCH.date()).total_seconds()
-    raise ValueError("not a number")
-
-
-def read_plain_times(cells: list[Any], iso: bool, seconds: NDArray[np.float64]) -> None:
-    """Writes the epoch seconds of dates, datetimes and, if `iso`, ISO 8601 text. NaN otherwise."""
-    from_iso = datetime.fromisoformat
-    for i in range(len(cells)):
-        cell = cells[i]
-        seconds[i] = _NAN
-        if iso and isinstance(cell, str) and len(cell) > 7 and cell[4] == "-":
-            try:
-                cell = from_iso(cell)
-            except ValueError:
-                continue
-        if isinstance(cell, date):
-            seconds[i] = to_number(cell)
-
-
-def _to_label(cell: Any, category: bool) -> str | None:
-    """A cell as text, or None if it has no value. Raises ValueError for an object or an array.
-
-    A category has one spelling however it is typed: 3, 3.0 and " 3.0" are all "3". Other text,
-    such as an id, is kept as it is. "NA" and "None" are fair names for categories.
-    """
-    if isinstance(cell, bytes):
-        cell = cell.decode("utf-8", "backslashreplace")
-    if cell is None or cell is ABSENT:
-        return None
-    if isinstance(cell, (dict, list, _Struct)):
-        raise ValueError("not text")
-    if isinstance(cell, bool):
-        return "true" if cell else "false"
-    if isinstance(cell, float):
-        number = float(cell)
-        if number != number:
-            return None
-        return str(int(number)) if number.is_integer() and abs(number) < 1e16 else repr(number)
-    text = str(cell)
-    if category:
-        text = text.strip()
-        whole, _, fraction = text.partition(".")
-        if fraction and not fraction.strip("0") and whole.removeprefix("-").isdigit():
-            return whole
-    return text or None
-
-
-def _emptied(cell: Any) -> Any:
-    """What is kept of a cell until its batch ends. An array is many times larger than its text."""
-    return [] if isinstance(cell, list) else {} if isinstance(cell, (dict, _Struct)) else cell
 
 
 def nests_too_deeply(value: bytes) -> bool:
@@ -196,6 +108,7 @@ class RecordReader:
         self.types = layout.types
         self.keys = layout.keys
         self.parents = np.array(layout.parents, dtype=np.intp)
+        self.ends = np.array(layout.ends, dtype=np.intp)
         self.starts = np.array(layout.starts, dtype=np.intp)
         self.places = np.array(layout.places, dtype=np.intp)
         self.branches = len(layout.types)
@@ -248,6 +161,9 @@ class RecordReader:
 
     def cell(self, column: int) -> Any:
         """The open record's value in a column, counted from FIRST_COLUMN, or ABSENT."""
+        return self._cell(column)
+
+    def _cell(self, column: int) -> Any:
         cell = self._find(FIRST_COLUMN + column)
         if self.converters is not None and cell is not ABSENT and cell is not None:
             convert = self.converters[self.place]
@@ -282,20 +198,20 @@ class RecordReader:
             try:
                 self.open(values[i])
                 for j in range(width):
-                    x[i, j] = self._number(self.cell(j), j, False)
+                    x[i, j] = self._number(self._cell(j), j, False)
                 for j in range(width, numbers):
-                    rest[i, j - width] = self._number(self.cell(j), j, j - width < targets)
+                    rest[i, j - width] = self._number(self._cell(j), j, j - width < targets)
                 for j in range(codes.shape[1]):
                     codes[i, j] = self._code(numbers + j, j < categories, labels[j], spellings[j])
                 if times is not None:
-                    times[i] = _emptied(self.cell(numbers + codes.shape[1]))
+                    times[i] = emptied(self._cell(numbers + codes.shape[1]))
             except (Ignored, Refused, BadCell) as fault:
                 fault.__context__ = None
                 faults[i] = fault.with_traceback(None)
                 if isinstance(fault, BadCell):
                     # A field that is gone matters more than a bad value before it.
                     for j in range(numbers + codes.shape[1] + (times is not None)):
-                        if not width <= j < width + targets and self.cell(j) is ABSENT:
+                        if not width <= j < width + targets and self._cell(j) is ABSENT:
                             faults[i] = BadCell("missing", j, ABSENT)
                             break
         return faults, [list(column) for column in labels]
@@ -307,7 +223,7 @@ class RecordReader:
             try:
                 number = to_number(cell)
             except ValueError:
-                raise BadCell("unreadable", column, _emptied(cell)) from None
+                raise BadCell("unreadable", column, emptied(cell)) from None
         if number != number and not optional:
             raise BadCell("missing", column, cell)
         return number
@@ -315,14 +231,14 @@ class RecordReader:
     def _code(
         self, column: int, category: bool, labels: dict[str, int], spellings: dict[Any, int]
     ) -> int:
-        cell = self.cell(column)
+        cell = self._cell(column)
         repeats = category and (type(cell) is str or type(cell) is int or type(cell) is float)
         code = spellings.get(cell) if repeats else None
         if code is None:
             try:
-                label = _to_label(cell, category)
+                label = to_label(cell, category)
             except ValueError:
-                raise BadCell("unreadable", column, _emptied(cell)) from None
+                raise BadCell("unreadable", column, emptied(cell)) from None
             if label is None:
                 raise BadCell("missing", column, cell)
             if len(label) > MAX_LABEL_LENGTH:
@@ -335,13 +251,19 @@ class RecordReader:
     def _spread(self, record: Any) -> None:
         nodes = self.nodes
         nodes[0] = record if type(record) is tuple else self._values(record, 0)
-        for branch in range(1, self.branches):
+        branch = 1
+        while branch < self.branches:
             parent = nodes[self.parents[branch, 0]]
-            child = ABSENT if parent is None else parent[self.parents[branch, 1]]
-            if child is not ABSENT:
-                nodes[branch] = self._values(child, branch)
-            elif nodes[branch] is not None:
-                nodes[branch] = None
+            child = parent[self.parents[branch, 1]]
+            values = None if child is ABSENT else self._values(child, branch)
+            if values is not None:
+                nodes[branch] = values
+                branch += 1
+                continue
+            if nodes[branch] is not None:
+                for below in range(branch, self.ends[branch]):
+                    nodes[below] = None
+            branch = self.ends[branch]
 
     def _values(self, node: Any, branch: int) -> Sequence[Any] | None:
         if type(node) is self.types[branch]:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.kernels.records import BadCell, Refused, read_plain_times, to_number
+from streamreg.kernels.record_cells import read_plain_times, to_number
+from streamreg.kernels.records import BadCell, Refused
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.times import AmbiguousTime, TimeReader
 from streamreg.table import Floats

@@ -38,7 +38,8 @@ class Layout:
 
     A place is a branch and the index of a key in it. In envelope e, column c is at the first of
     `places[starts[e][c] : starts[e][c + 1]]` that the record has. The kernel's own six columns
-    come before the caller's. The branch after the last holds the record's key and timestamp.
+    come before the caller's. The branches inside branch b follow it, up to `ends[b]`. The one after
+    the last holds the record's key and timestamp.
     """
 
     def __init__(self, columns: Sequence[Sequence[str]], csv_columns: Sequence[str] = ()) -> None:
@@ -64,9 +65,14 @@ class Layout:
             for depth in range(len(path) if path not in _METADATA_PATHS else 0):
                 keys = self._branches.setdefault(path[:depth], {})
                 keys.setdefault(path[depth], len(keys))
+        self._branches = dict(sorted(self._branches.items()))
         self._numbers = {branch: i for i, branch in enumerate(self._branches)}
         self.places = [self._place(path) for path in self._paths] or [(0, 0)]
         self.parents = [(0, 0), *map(self._slot, list(self._branches)[1:])]
+        self.ends = [0] * len(self._branches)
+        for branch, number in self._numbers.items():
+            for depth in range(len(branch) + 1):
+                self.ends[self._numbers[branch[:depth]]] = number + 1
         self.keys = [tuple(keys) for keys in self._branches.values()]
         reads_schema = any(name.split(".")[0] == "schema" for names in columns for name in names)
         self.types = self._structs(msgspec.Raw if not reads_schema else Any)

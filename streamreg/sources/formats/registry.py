@@ -46,8 +46,8 @@ class Registry:
     def __init__(self, options: FormatOptions) -> None:
         try:
             url = urlsplit(options.registry or "")
-            valid = url.scheme in ("http", "https") and (url.hostname or "").encode("idna")
-            valid = valid and url.port != 0
+            host_name = (url.hostname or "").encode("idna")
+            valid = url.scheme in ("http", "https") and bool(host_name) and url.port != 0
         except ValueError:
             valid = False
         # A password with a bare "/" ends the host early, and would be shown as part of the path.

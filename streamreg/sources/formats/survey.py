@@ -15,7 +15,8 @@ from typing import Any
 import msgspec
 
 from streamreg.errors import UsageError
-from streamreg.kernels.records import Ignored, RecordReader, Refused, to_number
+from streamreg.kernels.record_cells import to_number
+from streamreg.kernels.records import Ignored, RecordReader, Refused
 from streamreg.sources.formats.layout import KEY, METADATA, ROOTS, UNUSABLE_NAME, Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
