@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Iterable
 import numpy as np
 
 from streamreg.kernels.limits import MAX_LABEL_LENGTH
-from streamreg.kernels.records import to_label
+from streamreg.kernels.record_cells import to_label
 from streamreg.sources.files.cells import Cells, Fault, Texts
 from streamreg.sources.files.columns import Columns
 from streamreg.sources.files.notation import Notation

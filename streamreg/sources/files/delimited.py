@@ -25,7 +25,10 @@ from streamreg.table import Labels
 log = logging.getLogger("streamreg")
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")
-_TOTALS = re.compile(rb'(?:^|[,;\t|])[ "]*((?:grand )?totals?|sum):?[ "]*(?=[,;\t|]|$)', re.I)
+_TOTALS = re.compile(
+    rb'(?:^|[,;\t|])[ "]*((?:grand )?totals?|sum|average):?[ "]*(?=[,;\t|]|$)', re.IGNORECASE
+)
+_FOOTER_ROWS = 5
 
 
 class DelimitedFile:
@@ -197,13 +200,15 @@ def _first_lines(stream: Stream, count: int, least: int) -> list[bytes]:
 
 
 def _find_totals(head: bytes, data: bytes, records: Any, cells: Cells) -> None:
-    """Reject a last row that says Total, unless rows near it or at the `head` of the file do."""
-    row = len(cells.offsets) - 1
-    word = _TOTALS.search(data[records[row, 0] : records[row, 1]])
-    others = head + data[: records[row, 0]]
-    if word and others and word[1] not in others:
-        detail = f"the last row says {word[1].decode()!r}, so it is taken to sum up the others"
-        cells.faults[row] = Fault("totals row", detail)
+    """Reject closing rows that say Total, unless rows near them or at the file's `head` do."""
+    for row in range(len(cells.offsets))[: -_FOOTER_ROWS - 1 : -1]:
+        word = _TOTALS.search(data[records[row, 0] : records[row, 1]])
+        others = head + data[: records[row, 0]]
+        if word and others and word[1] not in others:
+            detail = f"it closes the file and says {word[1].decode()!r}, so it sums up other rows"
+            cells.faults[row] = Fault("totals row", detail)
+        elif row not in cells.faults and not np.isnan(cells.values[row]).all():
+            return
 
 
 def _unquoted(text: str) -> str:

@@ -183,6 +183,17 @@ def test_a_row_of_units_and_a_row_of_totals_are_rejected(read, write):
     assert (result.y, result.reasons) == ([2, 4], [(2, "unreadable a"), (5, "totals row")])
 
 
+def test_totals_are_found_above_a_footer(read, write, small_chunks):
+    result = read(write("day,a,y\nMon,1,2\nTOTAL,1,2\nAverage,1,2\nSource: us,,\n"))
+    assert (result.y, [line for line, _ in result.reasons]) == ([2], [3, 4, 5])
+
+
+def test_a_column_that_only_a_later_file_has_is_pointed_out(read, write, caplog):
+    result = read([write("a,y\n1,2\n"), write("a,b,y\n3,4,5\n", "later.csv")])
+    assert result.x == [{"a": 1}, {"a": 3}]
+    assert "later.csv, as the first file lacks it: b" in caplog.text
+
+
 def test_total_is_a_value_like_any_other_if_other_rows_have_it(read, write):
     assert read(write("firm,a,y\nTotal,1,2\nShell,3,4\nTotal,5,6\n")).y == [2, 4, 6]
 
