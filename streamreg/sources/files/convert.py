@@ -11,7 +11,6 @@ from collections.abc import Callable, Hashable, Iterable
 import numpy as np
 
 from streamreg.kernels.limits import MAX_LABEL_LENGTH
-from streamreg.kernels.record_cells import to_label
 from streamreg.sources.files.cells import Cells, Fault, Texts
 from streamreg.sources.files.columns import Columns
 from streamreg.sources.files.notation import Notation
@@ -23,6 +22,7 @@ from streamreg.table import Floats, Labels, Table
 
 log = logging.getLogger("streamreg")
 
+_WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -148,7 +148,8 @@ class Converter:
             elif not label or (coded and is_missing(label)):
                 read.append(math.nan)
             else:
-                label = to_label(label, is_feature) or label
+                if is_feature and (whole := _WHOLE_WITH_ZEROS.fullmatch(label)):
+                    label = whole[1]
                 read.append(distinct.setdefault(label, len(distinct)))
         expected = f"up to {MAX_LABEL_LENGTH} characters of text. If it is garbled, pass --encoding"
         codes[texts.rows] = np.nan_to_num(_checked(name, texts, read, faults, expected, True))
