@@ -119,10 +119,11 @@ class Broker(Cluster):
     def __init__(self, folder, arguments=()):
         port, controller_port = free_ports(2)
         self.address = f"127.0.0.1:{port}"
+        self.data = folder / "data"
         self._log = folder / "broker.log"
         self._command = [
             *(LOCAL_KAFKA, "--port", str(port), "--controller-port", str(controller_port)),
-            *("--data", folder / "data", "--set", "log.cleaner.backoff.ms=200", *arguments),
+            *("--data", self.data, "--set", "log.cleaner.backoff.ms=200", *arguments),
         ]
         self._process = None
         self.start()

@@ -16,8 +16,6 @@ from typing import Any
 import numpy as np
 from confluent_kafka import (
     Consumer,
-    ConsumerGroupTopicPartitions,
-    IsolationLevel,
     KafkaError,
     KafkaException,
     Message,
@@ -25,14 +23,12 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient
 
 from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.kafka.address import part_name, split_part
 from streamreg.sources.kafka.client import (
-    EARLIEST,
     FETCH_BYTES,
-    LATEST,
     MAX_BATCH_RECORDS,
     MAX_SENT_BYTES,
     Client,
@@ -62,6 +58,15 @@ _HARMLESS = {
     KafkaError._UNKNOWN_TOPIC,
     KafkaError._UNKNOWN_PARTITION,
     KafkaError._TRANSPORT,
+}
+# librdkafka demands a group. This one is neither joined nor committed to.
+_UNUSED_GROUP = "streamreg"
+_CONSUMER = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "auto.offset.reset": "error",
+    "isolation.level": "read_committed",
+    "allow.auto.create.topics": False,
 }
 _UNKNOWN_SETTING = re.compile(r'No such configuration property: "(.*?)"')
 
@@ -157,14 +162,26 @@ def _partitions(offsets: dict[str, int]) -> list[TopicPartition]:
     return [TopicPartition(*split_part(part), offset) for part, offset in offsets.items()]
 
 
+def _checked(partitions: list[TopicPartition]) -> list[TopicPartition]:
+    for partition in partitions:
+        if partition.error:
+            raise KafkaException(partition.error)
+    return partitions
+
+
 class _Inspector:
     def __init__(self, handles: _Handles, group: str | None) -> None:
         self._handles = handles
-        self._group = group or ""
         self._timeout = handles.connection.timeout
         self._admin = handles.open(AdminClient, {}, {"allow.auto.create.topics": False})
         self._has_controller = False
         handles.connect(self._admin, None)
+        # Not the admin client: in librdkafka 2.16, a commit of its that timed out aborts the
+        # process when the broker returns.
+        milliseconds = max(2000, int(self._timeout * 1000))
+        patience = dict.fromkeys(["session.timeout.ms", "socket.timeout.ms"], milliseconds)
+        fixed = {**_CONSUMER, **patience, "group.id": group or _UNUSED_GROUP}
+        self._consumer = handles.open(Consumer, {}, fixed)
 
     def cluster_id(self) -> str | None:
         with self._handles.explained(self._admin):
@@ -211,30 +228,18 @@ class _Inspector:
         return found
 
     def offsets(self, parts: Collection[str], milliseconds: int) -> dict[str, int]:
-        ends: dict[int, Any] = {EARLIEST: OffsetSpec.earliest, LATEST: OffsetSpec.latest}
-        spec = ends.get(milliseconds, partial(OffsetSpec.for_timestamp, milliseconds))()
-        with self._handles.explained(self._admin):
-            answers = self._admin.list_offsets(
-                {TopicPartition(*split_part(part)): spec for part in parts},
-                isolation_level=IsolationLevel.READ_COMMITTED,
-                request_timeout=self._timeout,
-            )
-            found = {part_name(at.topic, at.partition): a.result() for at, a in answers.items()}
-        return {part: answer.offset for part, answer in found.items() if answer.offset >= 0}
+        asked = _partitions(dict.fromkeys(parts, milliseconds))
+        with self._handles.explained(self._consumer):
+            found = _checked(self._consumer.offsets_for_times(asked, self._timeout))
+        return {part_name(at.topic, at.partition): at.offset for at in found if at.offset >= 0}
 
     def commit(self, offsets: dict[str, int]) -> None:
-        request = [ConsumerGroupTopicPartitions(self._group, _partitions(offsets))]
-        with self._handles.explained(self._admin):
-            answers = self._admin.alter_consumer_group_offsets(
-                request, request_timeout=self._timeout
-            )
-            for partition in answers[self._group].result().topic_partitions:
-                if partition.error:
-                    raise KafkaException(partition.error)
+        with self._handles.explained(self._consumer):
+            _checked(self._consumer.commit(offsets=_partitions(offsets), asynchronous=False))
 
     def close(self) -> None:
         # librdkafka closes with the last reference, so never under a call on another thread.
-        self._admin = None
+        self._admin = self._consumer = None
 
 
 class _Reader:
@@ -251,16 +256,7 @@ class _Reader:
                 # The default rests for a second whenever the queue is full.
                 "fetch.queue.backoff.ms": 2,
             },
-            {
-                # librdkafka demands a group. This one is neither joined nor committed to.
-                "group.id": "streamreg",
-                "enable.auto.commit": False,
-                "enable.auto.offset.store": False,
-                "auto.offset.reset": "error",
-                "isolation.level": "read_committed",
-                "allow.auto.create.topics": False,
-                "enable.partition.eof": True,
-            },
+            {**_CONSUMER, "group.id": _UNUSED_GROUP, "enable.partition.eof": True},
         )
         self.lost: set[str] = set()
         self._reached: dict[str, int] = {}

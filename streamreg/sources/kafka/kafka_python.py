@@ -13,6 +13,7 @@ from uuid import UUID
 
 import numpy as np
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.net.compat import KafkaNetClient
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from streamreg.sources.kafka.address import part_name, split_part
@@ -36,7 +37,17 @@ from streamreg.sources.kafka.client import (
 from streamreg.sources.kafka.kafka_python_config import explain, working_options
 from streamreg.table import Labels
 
+
+class _NetworkThatCreatesNoTopic(KafkaNetClient):  # type: ignore[misc]
+    """kafka-python 3.0 accepts `allow_auto_create_topics`, but never hands it to its metadata."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.cluster.config["allow_auto_create_topics"] = False
+
+
 _CONSUMER = {
+    "kafka_client": _NetworkThatCreatesNoTopic,
     "enable_auto_commit": False,
     "auto_offset_reset": "none",
     "isolation_level": "read_committed",
@@ -234,5 +245,9 @@ class _Sender:
         return not self._sent
 
     def close(self) -> None:
-        with suppress(errors.KafkaTimeoutError):
+        try:
             self._producer.close(timeout=0)
+        except errors.KafkaTimeoutError:
+            # It gives up closing when it cannot flush, and its thread would retry for ever.
+            self._producer._sender.force_close()
+            self._producer._closed = True

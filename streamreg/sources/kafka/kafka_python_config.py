@@ -41,7 +41,11 @@ _LEAKING_LOGGERS = ("kafka.admin.client", "kafka.net.connection", "kafka.protoco
 def explain(connection: Connection, error: Exception) -> StreamregError:
     if isinstance(error, _DENIED) or "certificate verify failed" in str(error):
         return refusal(connection, error)
-    return Unavailable(connection.properties.redact(error))
+    cause = connection.properties.redact(error)
+    if "socket disconnected" in cause and "sasl.mechanism" in connection.properties:
+        # The client drops the broker's reason if the connection closes right behind it.
+        cause += ", as it is when authentication failed"
+    return Unavailable(cause)
 
 
 def working_options(connection: Connection) -> dict[str, Any]:

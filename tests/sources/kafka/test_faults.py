@@ -5,6 +5,7 @@ import time
 
 import pytest
 from confluent_kafka import Producer
+from kafka.record import MemoryRecords
 
 from streamreg.sources.kafka import Gap, KafkaSource, KafkaWriter, feed
 from tests.kafka_cluster import PATIENCE, wait_until
@@ -69,16 +70,21 @@ COMPACTED = {
 def test_a_topic_whose_tail_was_compacted_away_ends(broker, open_source):
     topic = broker.topic(config=COMPACTED)
     broker.produce(topic, [*rows(0, 4), None, None], keys=[b"a", b"b", b"c", b"d", b"c", b"d"])
-    time.sleep(0.15)
-    # The broker never compacts the last segment, so that one holds only an aborted record.
     producer = transactional_producer(broker, topic)
-    begin(producer, topic, rows(4, 5))
-    producer.abort_transaction(PATIENCE)
-    wait_for_end(broker, open_source, topic, 8)
-    wait_until(lambda: len(broker.consume(topic)) == 2, "compaction")
+
+    def compacted():
+        # The broker compacts only closed segments. An aborted record closes one, and adds no row.
+        time.sleep(0.15)
+        begin(producer, topic, rows(4, 5))
+        producer.abort_transaction(PATIENCE)
+        return len(broker.consume(topic)) == 2
+
+    wait_until(compacted, "compaction")
     source = open_source(broker.url(topic), until_end=True)
+    end = source.lag()
+    assert end > 6
     assert read_to_end(source) == [0, 1]
-    assert (source.lag(), source.position().offsets) == (0, {f"{topic}/0": 8})
+    assert (source.lag(), source.position().offsets) == (0, {f"{topic}/0": end})
 
 
 def test_a_transaction_marker_that_compaction_has_emptied_is_passed(broker, open_source):
@@ -86,14 +92,16 @@ def test_a_transaction_marker_that_compaction_has_emptied_is_passed(broker, open
     producer = transactional_producer(broker, topic)
     begin(producer, topic, rows(0, 1))
     producer.commit_transaction(PATIENCE)
-    wait_for_end(broker, open_source, topic, 2)
-    # One pass of the cleaner removes the record, the next dates the marker, the third empties it.
-    for i in range(1, 9):
-        time.sleep(0.3)
-        broker.produce(topic, rows(i, i + 1), keys=[b"key"])
-    seen = read_to_end(open_source(broker.url(topic), until_end=True))
-    assert 0 not in seen
-    assert seen[-1] == 8
+
+    def emptied():
+        time.sleep(0.15)
+        broker.produce(topic, rows(1, 2), keys=[b"key"])
+        segment = (broker.data / f"{topic}-0" / f"{0:020}.log").read_bytes()
+        first = MemoryRecords(segment).next_batch()
+        return first.is_control_batch and first.records_count == 0
+
+    wait_until(emptied, "compaction")
+    assert set(read_to_end(open_source(broker.url(topic), until_end=True))) == {1}
 
 
 def test_an_added_partition_is_read_from_its_start(broker, open_source):

@@ -118,9 +118,14 @@ WORKING = {
     "SCRAM-512, Java": ("SASL_SSL", JAVA_TRUST, java_login("SCRAM-SHA-512")),
 }
 FAILING = {
-    "wrong password": ("Authentication failed", "SASL_SSL", TRUST, login("PLAIN", PASSWORD + "!")),
+    "wrong password": (
+        "(?i)authentication failed",
+        "SASL_SSL",
+        TRUST,
+        login("PLAIN", PASSWORD + "!"),
+    ),
     "wrong SCRAM password": (
-        *("Authentication failed", "SASL_PLAINTEXT"),
+        *("(?i)authentication failed", "SASL_PLAINTEXT"),
         java_login("SCRAM-SHA-256", PASSWORD + "!"),
     ),
     "unknown authority": (
