@@ -1,0 +1,46 @@
+"""Exact linear regression on endless streams."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from streamreg import features, metrics
+from streamreg.metrics import Snapshot, evaluate
+from streamreg.models import (
+    LMS,
+    LinearRegression,
+    Moments,
+    MultiTargetRegression,
+    SimpleRegression,
+)
+from streamreg.persist import load, save
+
+if TYPE_CHECKING:
+    from streamreg.sources.files import iter_file
+    from streamreg.sources.kafka import iter_kafka
+
+__all__ = [
+    "LMS",
+    "LinearRegression",
+    "Moments",
+    "MultiTargetRegression",
+    "SimpleRegression",
+    "Snapshot",
+    "evaluate",
+    "features",
+    "iter_file",
+    "iter_kafka",
+    "load",
+    "metrics",
+    "save",
+]
+
+# These bring in libraries that are slow to import, so they wait for their first use.
+_ON_FIRST_USE = {"iter_file": "sources.files", "iter_kafka": "sources.kafka"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module 'streamreg' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"streamreg.{_ON_FIRST_USE[name]}"), name)

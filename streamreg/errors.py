@@ -22,3 +22,7 @@ def no_such_column(owner: str, name: object, columns: Iterable[object]) -> Usage
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listed = ", ".join(known[:50]) + (f" and {len(known) - 50} more" if len(known) > 50 else "")
     return UsageError(f"{owner} has no column {name!r}.{hint} Columns: {listed}")
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """An iterative solver stopped short of its tolerance."""

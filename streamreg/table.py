@@ -28,16 +28,18 @@ class Labels:
 class Table:
     """Numeric columns as one matrix, in either memory order, and text columns beside it.
 
-    A model gives its new features the order that they have in `names`.
+    A model gives its new features the order that they have in `names`. In the last `sparse`
+    columns, such as one-hot ones, a zero stands for a key that a dict row would not have.
     """
 
     names: tuple[Hashable, ...]
     values: Floats
     text: dict[Hashable, Labels] = field(default_factory=dict)
+    sparse: int = 0
 
     def __len__(self) -> int:
         return len(self.values)
 
     def take(self, rows: Rows) -> Table:
         text = {name: column.take(rows) for name, column in self.text.items()}
-        return Table(self.names, self.values[rows], text)
+        return Table(self.names, self.values[rows], text, self.sparse)

@@ -15,3 +15,6 @@ LATEST_TIME = 7258118400.0
 MAX_RECORD_BYTES = 1_048_576
 MAX_NESTING = 200
 MAX_LABEL_LENGTH = 1000
+
+# The rows of one window, each with three numbers beside its own.
+MAX_WINDOW_BYTES = 2 << 30

@@ -1,0 +1,9 @@
+"""The estimators. They do no I/O."""
+
+from streamreg.models.linear import LinearRegression
+from streamreg.models.lms import LMS
+from streamreg.models.moments import Moments
+from streamreg.models.multi_target import MultiTargetRegression
+from streamreg.models.simple import SimpleRegression
+
+__all__ = ["LMS", "LinearRegression", "Moments", "MultiTargetRegression", "SimpleRegression"]

@@ -1,0 +1,191 @@
+"""Users' arrays and frames in, and their own library's series out."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamreg.kernels import values as scalars
+from streamreg.kernels.blocks import first_outside
+from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
+from streamreg.table import Floats, Labels, Table
+
+
+def is_frame(block: Any) -> bool:
+    return hasattr(block, "columns") and not isinstance(block, np.ndarray)
+
+
+def has_names(block: Any) -> bool:
+    """Whether a block is a table, a frame, a dict of columns or a list of dicts."""
+    if isinstance(block, np.ndarray):
+        return False
+    rows_named = isinstance(block, list) and bool(block) and isinstance(block[0], Mapping)
+    return rows_named or isinstance(block, (Table, Mapping)) or is_frame(block)
+
+
+def as_table(block: Any, role: str = "feature") -> Table:
+    """A block's columns. Those of a bare array are named 0, 1, 2...; a vector is one column.
+
+    Anything but a number or a column of text raises. NaN and null pass, as NaN.
+    """
+    if isinstance(block, Table):
+        return block
+    if not has_names(block):
+        values = as_floats(block, role)
+        if values.ndim == 1:
+            values = values[:, None]
+        if values.ndim != 2:
+            raise ValueError(f"the {role}s have shape {values.shape}; expected rows by columns")
+        return Table(tuple(range(values.shape[1])), values)
+    if is_frame(block):
+        return _from_frame(block, role)
+    if isinstance(block, list):
+        names = dict.fromkeys(name for row in block for name in row)
+        return _from_columns({n: [row.get(n, 0.0) for row in block] for n in names}, len(block), role)
+    return _from_columns(block, len(next(iter(block.values()), ())), role)
+
+
+def _from_frame(block: Any, role: str) -> Table:
+    import narwhals as nw
+
+    frame = nw.from_native(block, eager_only=True)
+    schema = frame.schema
+    if schema and all(kind.is_float() or kind.is_integer() for kind in schema.values()):
+        return Table(tuple(schema), as_floats(frame.to_numpy(), role, tuple(schema)))
+    columns: dict[Hashable, Any] = {}
+    for name, kind in schema.items():
+        column = frame.get_column(name)
+        if kind in (nw.String, nw.Categorical, nw.Enum) and not column.null_count():
+            columns[name] = _labels(column.to_list())
+        else:
+            columns[name] = (column.cast(nw.Float64) if kind.is_numeric() else column).to_numpy()
+    return _from_columns(columns, len(frame), role)
+
+
+def _labels(items: Sequence[Any]) -> Labels:
+    codes = {label: code for code, label in enumerate(dict.fromkeys(items))}
+    return Labels(np.fromiter(map(codes.get, items), np.intp, len(items)), list(map(str, codes)))
+
+
+def _from_columns(columns: Mapping[Hashable, Any], rows: int, role: str) -> Table:
+    text: dict[Hashable, Labels] = {}
+    numbers: dict[Hashable, Floats] = {}
+    for name, column in columns.items():
+        if isinstance(column, Labels):
+            text[name] = column
+        elif np.ndim(column) != 1 or len(column) != rows:
+            raise ValueError(f"{role} {name!r} has shape {np.shape(column)}; expected {rows} rows")
+        elif rows and all(isinstance(item, str) for item in column):
+            text[name] = _labels(column)
+        else:
+            numbers[name] = as_floats(column, role, (name,))
+    values = np.array(list(numbers.values())).reshape(len(numbers), rows).T
+    return Table(tuple(numbers), values, text)
+
+
+def as_floats(block: Any, role: str, names: Sequence[Hashable] | None = None) -> Floats:
+    """An array of float64. Text is refused, never parsed."""
+    if isinstance(block, np.ma.MaskedArray):
+        block = block.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(block.toarray() if hasattr(block, "toarray") else block)
+    except ValueError:
+        raise ValueError(f"the rows of {role}s differ in length") from None
+    if array.dtype.kind in "fiub":
+        return array.astype(float, copy=False)
+    items = array if array.dtype.kind in "mM" else np.asarray(block, dtype=object)
+    for place, item in np.ndenumerate(items):
+        try:
+            scalars.check_number(item)
+        except ValueError:
+            raise _bad_cell(item, role, names, place) from None
+    return items.astype(float)
+
+
+def _bad_cell(
+    value: Any, role: str, names: Sequence[Hashable] | None, place: tuple[int, ...]
+) -> ValueError:
+    column = place[1] if len(place) > 1 else None
+    name = column if names is None else names[column or 0]
+    return scalars.bad_number(value, role, name, f" in row {place[0]}" if place else "")
+
+
+def check_range(values: Floats, role: str, names: Sequence[Hashable] | None = None) -> None:
+    """Refuse the first row that holds NaN or a number past the limit."""
+    if first_outside(values.ravel(order="K"), -MAX_VALUE, MAX_VALUE) >= 0:
+        place = tuple(np.argwhere(~(np.abs(values) <= MAX_VALUE))[0].tolist())
+        raise _bad_cell(values[place], role, names, place)
+
+
+def numbers_of(table: Table, role: str = "feature") -> Floats:
+    """The table's values, once they are known to be sound and all that it has."""
+    for name, column in table.text.items():
+        if len(table):
+            raise scalars.bad_number(column.labels[column.codes[0]], role, name, " in row 0")
+    check_range(table.values, role, table.names)
+    return table.values
+
+
+def as_vector(column: Any, rows: int | None, role: str) -> Floats:
+    values = as_floats(column, role)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1 or rows not in (None, len(values)):
+        expected = "one value a row" if rows is None else f"{rows} values, one a row"
+        raise ValueError(f"{role} has shape {values.shape}; expected {expected}")
+    return values
+
+
+def read_weights(w: Any, rows: int) -> Floats | None:
+    if w is None:
+        return None
+    weights = as_vector(np.full(rows, w) if np.ndim(w) == 0 else w, rows, "the weight w")
+    row = first_outside(weights, 0.0, MAX_WEIGHT)
+    if row >= 0:
+        raise scalars.bad_weight(weights[row], f" in row {row}")
+    return weights
+
+
+def read_times(t: Any, rows: int, needed: bool) -> Floats | None:
+    """Epoch seconds, from numbers or datetimes."""
+    if t is None:
+        if needed:
+            raise scalars.bad_time(None)
+        return None
+    # pandas gives a column with a time zone as objects, but its `values` as UTC datetime64.
+    times = np.asarray(t.values if hasattr(t, "iloc") else t)
+    if times.ndim == 0:
+        times = np.full(rows, times)
+    if times.dtype.kind == "M":
+        seconds = scalars.epoch_seconds(times)
+    elif times.dtype.kind in "fiu":
+        seconds = times
+    else:
+        seconds = [scalars.as_seconds(item) for item in times]
+    result = as_vector(seconds, rows, "the time t")
+    row = first_outside(result, EARLIEST_TIME, LATEST_TIME)
+    if row >= 0:
+        raise scalars.bad_time(times[row], f" in row {row}")
+    return result
+
+
+def like(block: Any, values: Floats, names: Sequence[Hashable] = ()) -> Any:
+    """`values` as a series, or a frame of `names`, of the library and index of a frame `block`."""
+    if not is_frame(block):
+        return values
+    import narwhals as nw
+
+    frame = nw.from_native(block, eager_only=True)
+    backend = frame.implementation
+    result: Any
+    if values.ndim == 1:
+        result = nw.new_series("prediction", values, backend=backend).to_native()
+    elif backend.is_pandas_like():
+        result = type(block)(values, columns=list(names))
+    else:
+        result = nw.from_numpy(values, [str(name) for name in names], backend=backend).to_native()
+    if backend.is_pandas_like():
+        result.index = block.index
+    return result

@@ -1,0 +1,16 @@
+cimport cython
+from libc.math cimport fabs, sqrt
+
+from streamreg.kernels.factor cimport Factor
+from streamreg.kernels.vectors cimport add_scaled, clear
+
+cpdef Py_ssize_t first_outside(const double[:] values, double low, double high) noexcept
+cpdef void deviations(
+    Factor state,
+    const double[:, :] values,
+    const Py_ssize_t[::1] slots,
+    const double[:, :] y,
+    const double[:] w,
+    double[:, ::1] out,
+) noexcept
+cpdef void invert(Factor state, double[:, ::1] out) noexcept

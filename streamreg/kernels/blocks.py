@@ -1,0 +1,67 @@
+"""The loops around a block's matrix products: its range, its deviations and the inverse of U."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import cython
+
+if not cython.compiled:
+    from math import sqrt
+
+    from streamreg.kernels.factor import Factor
+    from streamreg.kernels.vectors import add_scaled, clear
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from streamreg.kernels.pointers import Doubles
+    from streamreg.table import Floats
+
+
+def first_outside(values: Floats, low: float, high: float) -> int:
+    """The index of the first value that is NaN or outside the bounds, or −1."""
+    for i in range(values.shape[0]):
+        if not low <= values[i] <= high:
+            return i
+    return -1
+
+
+def deviations(
+    state: Factor,
+    values: Floats,
+    slots: NDArray[np.intp],
+    y: Floats,
+    w: Floats | None,
+    out: Floats,
+) -> None:
+    """Fill each row of `out` with √w·[x − mean, y − mean, 1]."""
+    size, mean, carry = state.size, state.mean, state.carry
+    features = size - y.shape[1]
+    for i in range(values.shape[0]):
+        row: Doubles = cython.address(out[i, 0])
+        if values.shape[1] < features:
+            for j in range(features):
+                row[j] = -mean[j] - carry[j]
+        for k in range(values.shape[1]):
+            j = slots[k]
+            row[j] = (values[i, k] - mean[j]) - carry[j]
+        for j in range(features, size):
+            row[j] = (y[i, j - features] - mean[j]) - carry[j]
+        row[size] = 1.0
+        if w is not None:
+            root = sqrt(w[i])
+            for j in range(size + 1):
+                row[j] *= root
+
+
+def invert(state: Factor, out: Floats) -> None:
+    """Put U⁻¹ in the top left of `out`, row by row, so that U⁻¹·U is the identity to rounding."""
+    size = state.size
+    for i in range(size):
+        row: Doubles = cython.address(out[i, 0])
+        clear(row, size)
+        row[i] = 1.0
+        for j in range(i, size - 1):
+            add_scaled(row + j + 1, -row[j], state.upper + j * state.stride + j + 1, size - j - 1)

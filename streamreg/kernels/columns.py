@@ -1,0 +1,201 @@
+"""The names of a model's features or targets, and the reading of one row by those names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+
+from streamreg.errors import no_such_column
+from streamreg.kernels.limits import MAX_VALUE
+from streamreg.kernels.values import bad_number
+
+if not cython.compiled:
+    from math import fabs
+
+    from streamreg.kernels.row import Row
+    from streamreg.kernels.values import as_number
+
+if TYPE_CHECKING:
+    from collections.abc import Hashable, Iterable
+
+    from numpy.typing import NDArray
+
+LARGEST = MAX_VALUE
+
+
+def in_entry_order(names: Iterable[Any]) -> list[Any]:
+    """Names first seen together are sorted, so that the order of a dict's keys cannot matter."""
+    names = list(names)
+    try:
+        return sorted(names)
+    except TypeError:
+        return sorted(names, key=lambda name: (type(name).__name__, repr(name)))
+
+
+class Columns:
+    """Gives each name a slot.
+
+    Once `fixed`, a row must have exactly these names. `positional` means that rows are bare
+    sequences, whose names are 0, 1, 2 and so on.
+    """
+
+    def __init__(self, role: str, names: Iterable[Hashable] | None = None) -> None:
+        self.role = role
+        self.names: list[Any] = []
+        self.slots: dict[Any, int] = {}
+        self.fixed = names is not None
+        self.positional = self.takes_scalar = False
+        # The keys of the last dict, with their slots: the next one usually has the same order.
+        self.last_names: list[Any] = []
+        self.last = Row()
+        if isinstance(names, str):
+            raise ValueError(f"{role}_names is the text {names!r}; expected a list of names")
+        self.extend([] if names is None else list(names))
+        if len(self.slots) < len(self.names):
+            raise ValueError(f"{role}_names repeats a name: {self.names}")
+
+    def extend(self, names: list[Any]) -> None:
+        for name in names:
+            self.slots[name] = len(self.names)
+            self.names.append(name)
+
+    def adopt(self, names: list[Any], named: bool) -> None:
+        """Keep the new names of a row or block that has been learned."""
+        self.extend(names)
+        if names and not named:
+            self.fixed = self.positional = True
+
+    def slots_of(self, names: Iterable[Hashable]) -> NDArray[np.intp]:
+        return np.array([self.slots[name] for name in names], dtype=np.intp)
+
+    def read(self, x: Any, row: Row) -> list[tuple[Any, float]] | None:
+        """Put the known columns of `x` in `row`, and return the unknown ones with their values."""
+        if type(x) is dict:
+            return self.read_dict(x, row)
+        if type(x) is list:
+            return self.read_sequence(x, row)
+        if type(x) is np.ndarray and x.ndim == 1 and x.dtype.kind not in "mM":
+            return self.read_sequence(x.tolist(), row)
+        if type(x) is tuple:
+            return self.read_sequence(list(x), row)
+        return self.read(self.plain(x), row)
+
+    def plain(self, x: Any) -> dict[Any, Any] | list[Any]:
+        if is_named(x):
+            return dict(x.items())
+        dimensions = 0 if isinstance(x, (str, bytes)) else np.ndim(x)
+        if dimensions == 1:
+            return list(x)
+        if dimensions == 0 and self.takes_scalar:
+            return [x]
+        raise ValueError(
+            f"the {self.role}s are a {dimensions}-dimensional {type(x).__name__}; expected a dict, "
+            f"a sequence or a 1-D array (the _many methods take blocks)"
+        )
+
+    def read_dict(self, x: dict[Any, Any], row: Row) -> list[tuple[Any, float]] | None:
+        if len(x) > row.capacity:
+            row.reserve(2 * len(x))
+        unknown: list[tuple[Any, float]] | None = None
+        count = known = 0
+        in_order = True
+        for name, value in x.items():
+            number = value if type(value) is float else as_number(value)
+            if not fabs(number) <= LARGEST:
+                raise bad_number(value, self.role, name)
+            if count < len(self.last_names) and name is self.last_names[count]:
+                slot = self.last.slots[count]
+            else:
+                slot = self.look_up(name, count)
+            count += 1
+            if slot >= 0:
+                row.values[known] = number
+                row.slots[known] = slot
+                in_order &= slot == known
+                known += 1
+            elif unknown is None:
+                unknown = [(name, number)]
+            else:
+                unknown.append((name, number))
+        row.size = known
+        row.in_order = in_order
+        if self.fixed and (unknown is not None or known != len(self.names)):
+            self.check_names(x)
+        return unknown
+
+    def look_up(self, name: Any, place: int) -> int:
+        """The slot of the key at this place in a dict, or −1."""
+        if place < len(self.last_names):
+            last = self.last_names[place]
+            if type(name) is str and type(last) is str and cython.cast(str, name) == last:
+                return self.last.slots[place]
+        slot = self.slots.get(name)
+        if slot is None:
+            return -1
+        if place >= self.last.capacity:
+            self.last_names.clear()
+            self.last.reserve(2 * place)
+        if place == len(self.last_names):
+            self.last_names.append(name)
+        if place < len(self.last_names):
+            self.last_names[place] = name
+            self.last.slots[place] = slot
+        return slot
+
+    def read_sequence(self, x: list[Any], row: Row) -> list[tuple[Any, float]] | None:
+        size = len(x)
+        self.check_positional(size)
+        row.reserve(size)
+        for k in range(size):
+            value = x[k]
+            number = value if type(value) is float else as_number(value)
+            if not fabs(number) <= LARGEST:
+                raise bad_number(value, self.role, self.names[k] if self.names else k)
+            row.values[k] = number
+            row.slots[k] = k
+        row.in_order = True
+        row.size = len(self.names)
+        if size == row.size:
+            return None
+        return [(k, row.values[k]) for k in range(size)]
+
+    def check_positional(self, size: int) -> None:
+        """Refuse a bare sequence of this length, unless it can only mean one thing."""
+        if not self.fixed and len(self.names) > (1 if self.takes_scalar else 0):
+            raise ValueError(
+                f"this model learned its {self.role}s by name, so a bare array has no certain "
+                f"order; pass a dict or a frame, or make the model with {self.role}_names="
+            )
+        if size != len(self.names) and (self.fixed or self.names):
+            raise ValueError(f"the row has {size} {self.role}s; expected {len(self.names)}")
+
+    def check_names(self, given: Iterable[Hashable]) -> None:
+        """Refuse any set of names but this one."""
+        given = dict.fromkeys(given)
+        if self.positional and given.keys() != self.slots.keys():
+            raise ValueError(
+                f"this model learned from bare arrays of {len(self.names)} {self.role}s, so it has "
+                f"no names to match; pass an array, or make the model with {self.role}_names="
+            )
+        for name in given:
+            if name not in self.slots:
+                raise no_such_column(f"this model's list of {self.role}s", name, self.names)
+        for name in self.names:
+            if name not in given:
+                raise ValueError(f"{self.role} {name!r} is missing; every row must have it")
+
+    def get_state(self) -> dict[str, Any]:
+        return {"names": list(self.names), "fixed": self.fixed, "positional": self.positional}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.names, self.slots, self.last_names = [], {}, []
+        self.extend(state["names"])
+        self.fixed, self.positional = state["fixed"], state["positional"]
+
+
+def is_named(x: Any) -> bool:
+    """Whether a row carries names, as a mapping or a pandas series does."""
+    return isinstance(x, Mapping) or hasattr(x, "items")

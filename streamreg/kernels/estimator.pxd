@@ -1,0 +1,28 @@
+cimport cython
+from libc.math cimport NAN, fabs
+
+from streamreg.kernels.columns cimport Columns
+from streamreg.kernels.learner cimport Learner
+from streamreg.kernels.row cimport Row
+from streamreg.kernels.values cimport read_number, read_time, read_weight
+from streamreg.kernels.vectors cimport doubles
+
+
+cdef class RowEstimator:
+    cdef readonly Columns _features, _targets
+    cdef public Learner _learner
+    cdef Row _row, _target_row
+
+    cdef list _read(self, object x, object y, object w, object t)
+    cdef void _learn_new(self, object x, object y, list unknown) except *
+    cdef object _predictions(self)
+    cpdef void _run_rows(
+        self,
+        const double[:, :] values,
+        const Py_ssize_t[::1] slots,
+        Py_ssize_t sparse_from,
+        const double[:, :] y,
+        const double[:] w,
+        const double[:] t,
+        double[:, ::1] predictions,
+    ) except *

@@ -1,0 +1,34 @@
+cimport cython
+from libc.math cimport sqrt
+
+from streamreg.kernels.clock cimport Clock
+from streamreg.kernels.factor cimport Factor
+from streamreg.kernels.learner cimport Learner
+from streamreg.kernels.row cimport Row
+from streamreg.kernels.solver cimport Solver
+from streamreg.kernels.vectors cimport copy, dot, doubles
+from streamreg.kernels.window cimport Window, bring_up_to_date
+
+
+cdef class Exact(Learner):
+    cdef readonly Factor state
+    cdef readonly Clock clock
+    cdef readonly Solver solver
+    cdef public bint one_feature
+    cdef Factor ridge
+    cdef Window window
+    cdef bint solved, sweep_predicts
+    cdef object data
+    cdef double *point
+    cdef double *coef
+
+    cdef void adopt(self, Factor state) except *
+    cdef void solve(self) except *
+    @cython.locals(centred=bint)
+    cdef void predict(self, Row row) except *
+    cdef void learn(self, Row row) except *
+    @cython.locals(sweeps=bint, source=Factor)
+    cdef void predict_learn(self, Row row) except *
+    cdef void check_room(self, double t) except *
+    cdef void take(self, double weight, double t, Py_ssize_t target) except *
+    cpdef void resize(self, Py_ssize_t features, Py_ssize_t targets) except *

@@ -1,0 +1,217 @@
+"""Recursive least squares: after every row, the batch fit of the rows that are remembered."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+
+from streamreg.kernels.limits import MAX_EXACT_FEATURES, MAX_WINDOW_BYTES
+
+if not cython.compiled:
+    from streamreg.kernels.clock import Clock
+    from streamreg.kernels.factor import Factor
+    from streamreg.kernels.learner import Learner
+    from streamreg.kernels.row import Row
+    from streamreg.kernels.solver import Solver
+    from streamreg.kernels.vectors import dot, doubles
+    from streamreg.kernels.window import Window, bring_up_to_date
+
+if TYPE_CHECKING:
+    from streamreg.table import Floats
+
+
+class Exact(Learner):
+    """`state` holds the features and then the targets. The fit is read from it when asked for.
+
+    With a fixed l2 and no forgetting, `ridge` is a second state that started from the penalty,
+    which keeps a ridge fit at O(D²) a row.
+    """
+
+    def __init__(self, clock: Clock, solver: Solver) -> None:
+        Learner.__init__(self)
+        self.clock = clock
+        self.needs_time = clock.needs_time
+        self.solver = solver
+        self.one_feature = False
+        self.ridge: Factor | None = None
+        self.window: Window | None = None
+        self.adopt(Factor(1))
+        if clock.window > 0:
+            self.window = Window(self.state, clock)
+        self.restart_fit(solver)
+
+    def adopt(self, state: Factor) -> None:
+        self.state = state
+        state.fading = self.clock.half_life > 0
+        self.data = np.zeros(state.size + self.features * self.targets + 1)
+        self.point = doubles(self.data)
+        self.coef = self.point + state.size
+        self.solved = False
+
+    def restart_fit(self, solver: Solver) -> None:
+        """Read the fit afresh, after a change to the state or the solver from outside."""
+        self.solver = solver
+        self.solved = False
+        self.ridge = None
+        built_in = solver.custom is None
+        if built_in and solver.l2 > 0 and not (solver.standardize or self.clock.forgets):
+            self.ridge = Solver(True).copy_of_system(self.state, self.features, solver.l2)
+        linear = built_in and solver.l1 == 0 and (solver.l2 == 0 or self.ridge is not None)
+        self.sweep_predicts = linear and solver.fit_intercept and not self.needs_time
+
+    def resize(self, features: int, targets: int) -> None:
+        if features == self.features and targets == self.targets:
+            return
+        kept = min(features, self.features)
+        columns = [*range(kept), *[-1] * (features - kept)]
+        columns += range(self.features, self.state.size) if self.rows else [-1] * targets
+        state = self.state.select(columns)
+        if self.window is not None:
+            self.window = self.window.rearranged(state, columns)
+        self.features, self.targets = features, targets
+        self.adopt(state)
+        self.restart_fit(self.solver)
+
+    def check_width(self, names: list[Any]) -> None:
+        if self.one_feature and self.features + len(names) > 1:
+            raise ValueError(
+                f"SimpleRegression takes one input, and {names[1 - self.features]!r} is another; "
+                f"use LinearRegression"
+            )
+        room = MAX_EXACT_FEATURES - self.features
+        if len(names) > room:
+            raise ValueError(
+                f"feature {names[room]!r} is one more than the {MAX_EXACT_FEATURES:,} that an exact "
+                f"model takes, as its cost grows with their square; use LMS for wide or sparse rows"
+            )
+        row_bytes = 8 * (self.state.size + len(names) + 3)
+        if not self.clock.window_in_time and self.clock.window * row_bytes > MAX_WINDOW_BYTES:
+            raise ValueError(
+                f"a window of {self.clock.window:,.0f} rows this wide takes over "
+                f"{MAX_WINDOW_BYTES >> 20:,} MiB; use a shorter window, or a half_life"
+            )
+
+    def may_refuse(self, rows: int) -> bool:
+        if self.window is None or not self.clock.window_in_time:
+            return False
+        return self.window.ring.tail - self.window.ring.head + rows > self.window.ring.limit
+
+    def solve(self) -> None:
+        if self.ridge is None:
+            self.solver.solve(self.state, False, self.features, self.coef)
+        else:
+            self.solver.solve(self.ridge, True, self.features, self.coef)
+        self.solved = True
+
+    def predict(self, row: Row) -> None:
+        if not self.solved:
+            self.solve()
+        features, state, point = self.features, self.state, self.point
+        row.scatter(point, features)
+        centred = self.solver.fit_intercept
+        if centred:
+            # About the means, or large inputs such as times would cancel against the intercept.
+            for j in range(features):
+                point[j] = (point[j] - state.mean[j]) - state.carry[j]
+        for k in range(self.targets):
+            fit = dot(self.coef + k * features, point, features)
+            if centred:
+                fit = state.mean[features + k] + (state.carry[features + k] + fit)
+            row.predictions[k] = fit
+
+    def learn(self, row: Row) -> None:
+        row.scatter(self.point, self.features)
+        for k in range(self.targets):
+            self.point[self.features + k] = row.targets[k]
+        self.take(row.w, row.t, 0)
+
+    def predict_learn(self, row: Row) -> None:
+        features = self.features
+        source = self.state if self.ridge is None else self.ridge
+        sweeps = self.sweep_predicts and self.targets == 1 and row.w > 0
+        if not sweeps or source.weight == 0 or source.has_false_pivot(features):
+            self.predict(row)
+            self.learn(row)
+            return
+        # The rotations that take the row in work out its prediction on the way.
+        mean, carry = source.mean[features], source.carry[features]
+        row.scatter(self.point, features)
+        self.point[features] = row.targets[0]
+        self.take(row.w, row.t, features)
+        row.predictions[0] = mean + (carry + source.explained)
+
+    def check_room(self, t: float) -> None:
+        if self.window is not None and self.clock.window_in_time:
+            self.window.ring.check_room(t - self.clock.window)
+
+    def take(self, weight: float, t: float, target: int) -> None:
+        """Learn `point`."""
+        clock, state = self.clock, self.state
+        if not clock.forgets:
+            if weight > 0:
+                state.add(self.point, weight, 1.0, target)
+                if self.ridge is not None:
+                    self.ridge.add(self.point, weight, 1.0, target)
+        else:
+            self.check_room(t)
+            clock.advance(t)
+            bring_up_to_date(state, clock)
+            decay = clock.decay(state.tick - clock.tick_of(t))
+            if weight * decay > 0 and (self.window is None or clock.key_of(t) > clock.horizon()):
+                state.add(self.point, weight, decay, target)
+                if self.window is not None:
+                    self.window.push(self.point, weight, t)
+            if self.window is not None:
+                explained = state.explained
+                self.window.expire()
+                state.explained = explained
+        self.rows += 1
+        self.solved = False
+
+    def merge(self, other: Exact, columns: list[int]) -> None:
+        """Take in `other`, whose column `columns[j]` is column j here."""
+        state = other.state.select(columns)
+        self.clock.now = max(self.clock.now, other.clock.now)
+        bring_up_to_date(self.state, self.clock)
+        bring_up_to_date(state, self.clock)
+        self.state.merge(state)
+        self.rows += other.rows
+        self.restart_fit(self.solver)
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        if not self.solved:
+            self.solve()
+        coef = self.data[self.state.size : len(self.data) - 1].reshape(self.targets, self.features).copy()
+        if not self.solver.fit_intercept:
+            return coef, np.zeros(self.targets)
+        # Extended precision, where there is any: the intercept is often a small difference.
+        high, low = self.state.arrays()[:2]
+        mean = high.astype(np.longdouble) + low
+        return coef, (mean[self.features :] - coef @ mean[: self.features]).astype(float)
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "features": self.features,
+            "rows": self.rows,
+            "clock": [self.clock.rows, self.clock.now],
+            "state": self.state.get_state(),
+            "ridge": None if self.ridge is None else self.ridge.get_state(),
+            "window": None if self.window is None else self.window.get_state(),
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        factor = Factor.from_state(state["state"])
+        if not 0 <= state["features"] <= factor.size:
+            raise ValueError("the saved state has fewer columns than features")
+        self.features, self.rows = state["features"], state["rows"]
+        self.targets = factor.size - self.features
+        self.clock.rows, self.clock.now = state["clock"]
+        self.adopt(factor)
+        self.ridge = None if state["ridge"] is None else Factor.from_state(state["ridge"])
+        if self.ridge is not None and self.ridge.size != factor.size:
+            raise ValueError("the saved states differ in size")
+        if self.window is not None:
+            self.window = Window(factor, self.clock)
+            self.window.set_state(state["window"])

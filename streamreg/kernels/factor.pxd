@@ -1,0 +1,47 @@
+cimport cython
+from libc.math cimport fabs, log, sqrt
+
+from streamreg.kernels.vectors cimport clear, copy, dot, doubles, indices
+
+cdef double NOISE, TINY, WEAK, SWAMPED, DOWNDATE_CHURN
+
+
+@cython.final
+cdef class Factor:
+    cdef readonly Py_ssize_t size, stride
+    cdef readonly object data
+    cdef public double weight, count, count2, churn, log_weight, tick
+    cdef public bint fading
+    cdef double *mean
+    cdef double *carry
+    cdef double *spread
+    cdef double *pivots
+    cdef double *upper
+    cdef double *entries
+    cdef double *scratch
+    cdef double explained
+    cdef bint met_noise
+
+    cpdef void reset(self) noexcept
+    cpdef void assign(self, Factor other) noexcept
+    cdef void assign_totals(self, Factor other) noexcept
+    cdef void add(self, const double *row, double weight, double decay, Py_ssize_t target) noexcept nogil
+    cdef bint remove(self, const double *row, double weight, double decay) noexcept nogil
+    cdef double recentre(self, const double *point, const double *carry, double weight) noexcept nogil
+    cdef void shift_mean(self, double share, const double *deviation) noexcept nogil
+    @cython.locals(fading=bint)
+    cdef bint rotate(self, Py_ssize_t first, double weight, double reference, Py_ssize_t target) noexcept nogil
+    cpdef void merge(self, Factor other) noexcept
+    cdef void project(self, Factor source, const Py_ssize_t *columns) noexcept
+    cpdef void decay(self, double factor) noexcept
+    cpdef void uncentre(self) noexcept
+    cdef void penalise(self, Py_ssize_t j, double strength) noexcept
+    cdef void regress(self, Py_ssize_t j, Py_ssize_t given, double *coef) noexcept nogil
+    cdef void substitute(self, Py_ssize_t given, double *values) noexcept nogil
+    cdef bint is_weak(self, Py_ssize_t j) noexcept nogil
+    cdef double own_noise(self, Py_ssize_t j) noexcept nogil
+    cdef bint under_floor(self, Py_ssize_t j, double energy, double reference) noexcept nogil
+    cdef bint is_false(self, Py_ssize_t j) noexcept nogil
+    cdef bint has_false_pivot(self, Py_ssize_t columns) noexcept nogil
+    cdef void drop_false_pivots(self) noexcept nogil
+    cdef void close(self, Py_ssize_t j) noexcept nogil

@@ -1,0 +1,383 @@
+"""The one state behind every exact fit: weighted means and a factored scatter matrix."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+
+if not cython.compiled:
+    from math import fabs, log, sqrt
+
+    from streamreg.kernels.vectors import clear, copy, dot, doubles, indices
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from streamreg.kernels.pointers import Doubles, Indices
+    from streamreg.table import Floats
+
+NOISE = 4 * 2.220446049250313e-16
+# A sum of squares under this counts as none, which keeps subnormal numbers out of the pivots.
+TINY = 1e-200
+# Only a pivot under this share of its column's spread is worth comparing with the noise floor.
+WEAK = 1e-6
+# A rotation whose c is under this has a row that dwarfs all the earlier ones.
+SWAMPED = 1e-30
+# Removing a row cancels digits, so it adds as much rounding error as this many additions.
+DOWNDATE_CHURN = 16.0
+
+
+class Factor:
+    """Means m and the scatter Σ w(z − m)(z − m)ᵀ = UᵀDU of rows z, with U unit upper triangular.
+
+    A row costs O(size²), by square-root-free Givens rotations (Gentleman 1973). The pivot D[j] is
+    what remains of column j's sum of squares after regressing it on the earlier columns. It is
+    exactly zero, with an empty row of U, while that column is a combination of them.
+
+    `count` and `count2` sum the rows' decay factors and their squares. `churn` counts roundings,
+    for the noise floor. `tick` is the moment to which a `Clock` has decayed the state.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        # Even, so that a rotation always works on the same aligned pairs.
+        self.stride = size + (size & 1)
+        stride = self.stride
+        self.data = np.zeros((size + 6) * stride + 1)
+        self.mean = doubles(self.data)
+        self.carry = self.mean + stride
+        self.spread = self.carry + stride
+        self.pivots = self.spread + stride
+        self.upper = self.pivots + stride
+        self.entries = self.upper + self.size * stride
+        self.scratch = self.entries + stride
+        self.fading = False
+        self.met_noise = False
+        self.explained = 0.0
+        self.tick = 0.0
+        self.reset()
+
+    def reset(self) -> None:
+        self.weight = self.count = self.count2 = self.churn = self.log_weight = 0.0
+        clear(self.mean, (self.size + 4) * self.stride)
+        for j in range(self.size):
+            self.upper[j * self.stride + j] = 1.0
+
+    def arrays(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        """Views of the means, their low-order parts, the sums of squares, D and U."""
+        rows = self.data[: (self.size + 4) * self.stride].reshape(self.size + 4, self.stride)
+        rows = rows[:, : self.size]
+        return rows[0], rows[1], rows[2], rows[3], rows[4:]
+
+    def get_state(self) -> dict[str, Any]:
+        totals = [self.weight, self.count, self.count2, self.churn, self.log_weight, self.tick]
+        return {"totals": totals, "fading": self.fading, "rows": np.vstack(self.arrays())}
+
+    @staticmethod
+    def from_state(state: dict[str, Any]) -> Factor:
+        rows = state["rows"]
+        factor = Factor(rows.shape[1])
+        for view, saved in zip(factor.arrays(), [*rows[:4], rows[4:]], strict=True):
+            view[...] = saved
+        factor.weight, factor.count, factor.count2 = state["totals"][:3]
+        factor.churn, factor.log_weight, factor.tick = state["totals"][3:]
+        factor.fading = state["fading"]
+        return factor
+
+    def assign(self, other: Factor) -> None:
+        """Become a copy of `other`, which has the same size."""
+        self.assign_totals(other)
+        copy(self.mean, other.mean, (self.size + 4) * self.stride)
+
+    def assign_totals(self, other: Factor) -> None:
+        self.weight, self.count, self.count2 = other.weight, other.count, other.count2
+        self.churn, self.log_weight, self.tick = other.churn, other.log_weight, other.tick
+        self.fading = other.fading
+
+    def duplicate(self) -> Factor:
+        factor = Factor(self.size)
+        factor.assign(self)
+        return factor
+
+    def select(self, columns: Sequence[int]) -> Factor:
+        """The state of these columns in this order. Column −1 is one that was always zero."""
+        chosen = np.array([*columns, -1], dtype=np.intp)
+        if chosen.min() < -1 or chosen.max() >= self.size:
+            raise IndexError(f"columns must lie within the state's {self.size}")
+        factor = Factor(len(columns))
+        factor.project(self, indices(chosen))
+        return factor
+
+    def add(self, row: Doubles, weight: float, decay: float, target: int) -> None:
+        """Take in a row that has already faded to `decay` times its weight.
+
+        Leaves in `explained` what the earlier columns predicted of column `target`'s deviation.
+        """
+        self.count += decay
+        self.count2 += decay * decay
+        self.churn += decay
+        if weight != 1.0:
+            self.log_weight += decay * log(weight)
+        weight *= decay
+        remaining = self.recentre(row, cython.NULL, weight)
+        self.met_noise = False
+        self.rotate(0, remaining, max(weight, self.weight / self.count), target)
+        if self.met_noise:
+            self.drop_false_pivots()
+
+    def remove(self, row: Doubles, weight: float, decay: float) -> bool:
+        """Undo `add`. False means that the state is ruined by cancellation and must be rebuilt."""
+        if weight * decay >= self.weight:
+            return False
+        self.count -= decay
+        self.count2 -= decay * decay
+        self.churn += DOWNDATE_CHURN * decay
+        if weight != 1.0:
+            self.log_weight -= decay * log(weight)
+        return self.rotate(0, self.recentre(row, cython.NULL, -weight * decay), 0.0, 0)
+
+    def recentre(self, point: Doubles, carry: Doubles, weight: float) -> float:
+        """Move the means towards `point`. Leaves its deviation in `entries`; returns its weight."""
+        entries, mean, low, spread = self.entries, self.mean, self.carry, self.spread
+        total = self.weight + weight
+        share, old_share = weight / total, self.weight / total
+        remaining = weight * old_share
+        for k in range(self.size):
+            entries[k] = (point[k] - mean[k]) - low[k]
+        if carry:
+            for k in range(self.size):
+                entries[k] += carry[k]
+        for k in range(self.size):
+            spread[k] += remaining * entries[k] * entries[k]
+        if share > 0.5:
+            # Start from the heavier side: the lighter may be far off, and the deviation rounded.
+            for k in range(self.size):
+                mean[k] = point[k]
+                low[k] = carry[k] if carry else 0.0
+            share = -old_share
+        self.shift_mean(share, entries)
+        self.weight = total
+        return remaining
+
+    def shift_mean(self, share: float, deviation: Doubles) -> None:
+        mean, low = self.mean, self.carry
+        for k in range(self.size):
+            step = share * deviation[k] + low[k]
+            moved = mean[k] + step
+            low[k] = step - (moved - mean[k])
+            mean[k] = moved
+
+    def rotate(self, first: int, weight: float, reference: float, target: int) -> bool:
+        """Add `weight` times the outer product of `entries[first:]`, which it overwrites.
+
+        An entry is rounding noise if it is under the floor for data of weight `reference`.
+        False if a negative weight has used up a pivot.
+        """
+        entries, stride = self.entries, self.stride
+        fading = self.fading and weight > 0
+        explained = 0.0
+        scale = 1.0
+        for i in range(first, self.size):
+            entry = entries[i]
+            if entry == 0:
+                continue
+            row = self.upper + i * stride
+            pivot = self.pivots[i]
+            if i < target:
+                explained += entry * row[target] / scale if scale != 1 else entry * row[target]
+            weighted = weight * entry
+            energy = weighted * entry
+            if pivot == 0:
+                if not energy > TINY or self.under_floor(i, energy, reference):
+                    continue
+            elif weight == 0 or (fading and self.is_weak(i) and self.under_floor(i, energy, reference)):
+                # As a pivot fades, noise divided by it would grow without bound in its row of U.
+                self.met_noise = weight != 0
+                for k in range(i + 1, stride):
+                    entries[k] -= entry * row[k]
+                continue
+            grown = pivot + energy
+            if not grown > 0:
+                return False
+            self.pivots[i] = grown
+            c = pivot / grown
+            s = weighted / grown
+            if c > 0.5:
+                # A small correction to U drifts far less over a long stream than c·U + s·x.
+                k = (i + 1) & ~1
+                while k < stride:
+                    u0, u1 = row[k], row[k + 1]
+                    x0, x1 = entries[k] - entry * u0, entries[k + 1] - entry * u1
+                    entries[k], entries[k + 1] = x0, x1
+                    row[k], row[k + 1] = u0 + s * x0, u1 + s * x1
+                    k += 2
+                weight *= c
+                continue
+            # A row that swamps the pivot is scaled down in place of its weight, or it may overflow.
+            shrink = sqrt(pivot) / sqrt(grown) if c < SWAMPED and pivot != 0 else 1.0
+            for k in range(i + 1, stride):
+                u0, x0 = row[k], entries[k]
+                entries[k] = shrink * x0 - shrink * entry * u0
+                row[k] = c * u0 + s * x0
+            if shrink == 1:
+                weight *= c
+            scale *= shrink
+        self.explained = explained
+        return True
+
+    def merge(self, other: Factor) -> None:
+        """Take in all the rows of `other`, which has the same columns. O(size³)."""
+        if other.weight == 0:
+            return
+        if self.weight == 0:
+            self.assign(other)
+            return
+        self.count += other.count
+        self.count2 += other.count2
+        self.churn += other.churn
+        self.log_weight += other.log_weight
+        for k in range(self.size):
+            self.spread[k] += other.spread[k]
+        between = self.recentre(other.mean, other.carry, other.weight)
+        self.rotate(0, between, self.weight, 0)
+        for i in range(self.size):
+            if other.pivots[i] > 0:
+                copy(self.entries, other.upper + i * self.stride, self.stride)
+                self.rotate(i, other.pivots[i], self.weight, 0)
+        self.drop_false_pivots()
+
+    def absorb(self, weight: float, count: float, log_weight: float, shift: Floats) -> None:
+        """Count in a block whose scatter is already in the factor; `shift` moves the means."""
+        self.weight += weight
+        self.count += count
+        self.count2 += count
+        self.churn += count
+        self.log_weight += log_weight
+        self.shift_mean(1.0, doubles(shift))
+        self.drop_false_pivots()
+
+    def project(self, source: Factor, columns: Indices) -> None:
+        """Become the state of the given columns of `source`."""
+        self.reset()
+        self.assign_totals(source)
+        self.fading = False
+        for k in range(self.size):
+            j = columns[k]
+            if j >= 0:
+                self.mean[k], self.carry[k] = source.mean[j], source.carry[j]
+                self.spread[k] = source.spread[j]
+        for i in range(source.size):
+            if source.pivots[i] > 0:
+                row = source.upper + i * source.stride
+                for k in range(self.size):
+                    self.entries[k] = row[columns[k]] if columns[k] >= 0 else 0.0
+                self.rotate(0, source.pivots[i], self.weight, 0)
+        self.drop_false_pivots()
+        self.fading = source.fading
+
+    def decay(self, factor: float) -> None:
+        """Multiply the weight of every row so far by `factor`."""
+        self.weight *= factor
+        if self.weight < TINY:
+            self.reset()
+            return
+        self.count *= factor
+        self.count2 *= factor * factor
+        self.churn *= factor
+        self.log_weight *= factor
+        for j in range(self.size):
+            self.spread[j] *= factor
+            if self.pivots[j] * factor >= TINY:
+                self.pivots[j] *= factor
+                continue
+            if self.pivots[j] != 0:
+                self.close(j)
+            if self.spread[j] < TINY and self.mean[j] * self.mean[j] < TINY:
+                self.spread[j] = self.mean[j] = self.carry[j] = 0.0
+
+    def uncentre(self) -> None:
+        """Turn UᵀDU into Σ w·z·zᵀ, for a fit without intercept. The means and spreads stay."""
+        copy(self.entries, self.mean, self.size)
+        self.fading = False
+        self.rotate(0, self.weight, self.weight, 0)
+
+    def penalise(self, j: int, strength: float) -> None:
+        """Add `strength` to the scatter's diagonal at column j."""
+        clear(self.entries, self.stride)
+        self.entries[j] = 1.0
+        self.rotate(j, strength, 0.0, 0)
+
+    def regress(self, j: int, given: int, coef: Doubles) -> None:
+        """Column j's coefficients on the first `given` columns. A dependent column gets 0."""
+        for i in range(given):
+            coef[i] = self.upper[i * self.stride + j]
+        self.substitute(given, coef)
+
+    def substitute(self, given: int, values: Doubles) -> None:
+        """Overwrite `values` with U⁻¹·values, over the first `given` columns."""
+        for i in range(given - 2, -1, -1):
+            values[i] -= dot(self.upper + i * self.stride + i + 1, values + i + 1, given - i - 1)
+
+    def is_weak(self, j: int) -> bool:
+        offset = self.weight * self.mean[j] * self.mean[j]
+        return self.pivots[j] <= WEAK * (self.spread[j] + WEAK * offset)
+
+    def own_noise(self, j: int) -> float:
+        """The rounding error of one value in column j, and the drift of U over the stream."""
+        return NOISE * (fabs(self.mean[j]) + sqrt(self.churn * fabs(self.spread[j]) / self.weight))
+
+    def under_floor(self, j: int, energy: float, reference: float) -> bool:
+        """Whether rounding explains a reduced sum of squares in column j, of data this heavy.
+
+        The floor is the column's own noise, and that of each earlier column times its coefficient.
+        Carrying noise down U column by column instead would grow exponentially with the width.
+        """
+        if reference <= 0:
+            return False
+        size = sqrt(energy / reference)
+        own = floor = self.own_noise(j)
+        if size <= own:
+            return True
+        # U's column stands in for the coefficients, which cost O(j²), unless it is a close call.
+        for i in range(j):
+            floor += fabs(self.upper[i * self.stride + j]) * self.own_noise(i)
+        if size <= floor or size * WEAK > floor:
+            return size <= floor
+        self.regress(j, j, self.scratch)
+        for i in range(j):
+            own += fabs(self.scratch[i]) * self.own_noise(i)
+        return size <= own
+
+    def is_noise(self, j: int, energy: float, reference: float) -> bool:
+        return self.under_floor(j, energy, reference)
+
+    def is_false(self, j: int) -> bool:
+        pivot = self.pivots[j]
+        return self.is_weak(j) and pivot > 0 and self.under_floor(j, pivot, self.weight)
+
+    def has_false_pivot(self, columns: int) -> bool:
+        j = 0
+        while j < columns and not self.is_false(j):
+            j += 1
+        return j < columns
+
+    def clean(self) -> None:
+        self.drop_false_pivots()
+
+    def drop_false_pivots(self) -> None:
+        """Zero each pivot that is only noise, handing what its row explained to later columns."""
+        for j in range(self.size):
+            if self.is_false(j):
+                weight = self.pivots[j]
+                copy(self.entries, self.upper + j * self.stride, self.stride)
+                self.entries[j] = 0.0
+                self.close(j)
+                explained = self.explained
+                self.rotate(j + 1, weight, self.weight, 0)
+                self.explained = explained
+
+    def close(self, j: int) -> None:
+        self.pivots[j] = 0.0
+        clear(self.upper + j * self.stride + j + 1, self.size - j - 1)

@@ -1,0 +1,108 @@
+"""Least squares that gives each row, once, the Huber weight of its test-then-train residual."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+
+if not cython.compiled:
+    from math import sqrt
+
+    from streamreg.kernels.clock import Clock
+    from streamreg.kernels.exact import Exact
+    from streamreg.kernels.robust import Huber, huber_weight
+    from streamreg.kernels.row import Row
+    from streamreg.kernels.solver import Solver
+
+if TYPE_CHECKING:
+    from streamreg.table import Floats
+
+EARLY_ROWS = 40
+EARLY_ROWS_PER_FEATURE = 6
+MOST_ROUNDS = 60
+
+
+class HuberExact(Exact):
+    """A one-pass approximation of Huber regression, for one target.
+
+    The first rows have no fit to be judged by, and an outlier among them would stay for ever. So
+    they are kept in `early`, as (w, t, y, x...), until there are enough to weigh as a batch.
+    """
+
+    def __init__(self, clock: Clock, solver: Solver, huber: Huber) -> None:
+        Exact.__init__(self, clock, solver)
+        self.huber = huber
+        self.early: list[list[float]] | None = []
+
+    def learn(self, row: Row) -> None:
+        self.predict_learn(row)
+
+    def predict_learn(self, row: Row) -> None:
+        self.predict(row)
+        weight = row.w
+        residual = sqrt(weight) * (row.targets[0] - row.predictions[0])
+        row.w *= self.huber.weigh(residual)
+        Exact.learn(self, row)
+        row.w = weight
+        if self.early is None:
+            self.huber.track(residual)
+        elif weight > 0:
+            features = [self.point[j] for j in range(self.features)]
+            self.early.append([weight, row.t, row.targets[0], *features])
+            if len(self.early) >= EARLY_ROWS + EARLY_ROWS_PER_FEATURE * self.features:
+                self.relearn(_padded(self.early, self.features + 3))
+
+    def relearn(self, early: Floats) -> None:
+        w, t, y, x = early[:, 0], early[:, 1], early[:, 2], early[:, 3:]
+        shares, self.huber.scale = _reweigh(x, y, w, self.solver.fit_intercept, self.huber.threshold)
+        self.huber.rows = len(early)
+        self.early = None
+        rows = self.rows
+        fresh = Exact(self.clock.restarted(), self.solver)
+        fresh.resize(self.features, 1)
+        Exact.set_state(self, fresh.get_state())
+        for i in range(len(early)):
+            self.data[: self.features + 1] = [*x[i], y[i]]
+            self.take(w[i] * shares[i], t[i], 0)
+        self.rows = rows
+
+    def get_state(self) -> dict[str, Any]:
+        early = None if self.early is None else _padded(self.early, self.features + 3)
+        return {**Exact.get_state(self), "huber": self.huber.get_state(), "early": early}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        Exact.set_state(self, state)
+        self.huber.set_state(state["huber"])
+        self.early = None if state["early"] is None else state["early"].tolist()
+
+
+def _padded(rows: list[list[float]], width: int) -> Floats:
+    return np.array([row + [0.0] * (width - len(row)) for row in rows]).reshape(-1, width)
+
+
+def _reweigh(
+    x: Floats, y: Floats, w: Floats, fit_intercept: bool, threshold: float
+) -> tuple[Floats, float]:
+    """Each row's Huber weight and the residuals' scale, by iteratively reweighted least squares."""
+    if fit_intercept:
+        x = np.column_stack([np.ones(len(x)), x - np.median(x, axis=0)])
+    x = x * np.sqrt(w)[:, None]
+    y = y * np.sqrt(w)
+    x = x / np.maximum(np.abs(x).max(axis=0, initial=0), 1e-300)
+    shares = np.ones(len(y))
+    scale = 0.0
+    for _ in range(MOST_ROUNDS):
+        roots = np.sqrt(shares)
+        sizes = np.abs(y - x @ np.linalg.lstsq(x * roots[:, None], y * roots)[0])
+        # As many residuals as there are coefficients are small only because they were fitted.
+        typical = np.median(np.sort(sizes)[x.shape[1] :])
+        scale = max(1.4826 * typical, 1e-12 * np.median(np.abs(y)))
+        if scale == 0:
+            break
+        previous = shares
+        shares = np.array([huber_weight(size, threshold * scale) for size in sizes])
+        if np.allclose(shares, previous, rtol=0.01, atol=0):
+            break
+    return shares, scale

@@ -1,0 +1,46 @@
+cimport cython
+from libc.math cimport copysign, exp, expm1, fabs, sqrt
+
+from streamreg.kernels.learner cimport Learner
+from streamreg.kernels.robust cimport Huber
+from streamreg.kernels.row cimport Row
+from streamreg.kernels.vectors cimport doubles
+
+cdef Py_ssize_t COEF, MEAN, SPREAD, SEEN, GAIN, STAMP, PULL, MARK, RECORD
+cdef int AUTO, CONSTANT, INVERSE_SQRT, INVERSE
+cdef double LARGEST, FIRST_SHARE, LAST_SHARE, SETTLING_ROWS, ZERO_MEMORY, NOISE
+
+
+cdef class LeastMeanSquares(Learner):
+    cdef double rate, l1, l2
+    cdef int schedule
+    cdef bint normalize, fit_intercept, penalised
+    cdef Huber huber
+    cdef object data
+    cdef double *records
+    cdef double level, weight, steps, elapsed, last_step, mark
+    cdef list centred
+
+    @cython.final
+    cdef double current(self, const double *record) noexcept
+    @cython.locals(j=Py_ssize_t, present=Py_ssize_t)
+    @cython.final
+    cdef double estimate(self, Row row) noexcept
+    cdef void mark_present(self, Row row) noexcept
+    cdef void predict(self, Row row) except *
+    cdef void learn(self, Row row) except *
+    cdef void predict_learn(self, Row row) except *
+    @cython.final
+    cdef double share(self, double steps, double terms) noexcept
+    cdef void textbook_step(self, Row row, double weight, double error) except *
+    @cython.locals(varies=bint)
+    @cython.final
+    cdef void scaled_step(self, Row row, double weight, double error) except *
+    @cython.locals(j=Py_ssize_t)
+    cdef void update_centred(self, Row row) except *
+    @cython.final
+    cdef void settle_penalties(self, Row row) noexcept
+    @cython.final
+    cdef void move(self, Row row, double step, double error) noexcept
+    cdef bint complete
+    cpdef void resize(self, Py_ssize_t features, Py_ssize_t targets) except *

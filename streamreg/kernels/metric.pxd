@@ -1,0 +1,21 @@
+cimport cython
+from libc.math cimport NAN, fabs, log1p, sqrt
+
+from streamreg.kernels.clock cimport Clock
+from streamreg.kernels.tally cimport COUNT, TERMS, TICK, WEIGHT, Tally, r_squared
+from streamreg.kernels.values cimport read_number, read_time, read_weight
+
+cdef int SQUARED, ABSOLUTE, SQUARED_LOG, SQUARED_RELATIVE, RELATIVE, SYMMETRIC
+cdef int AVERAGE, ROOT, SUM, R_SQUARED
+
+
+cdef class RowMetric:
+    cdef readonly Tally _tally
+    cdef int _term, _summary
+    cdef public long long skipped
+
+    @cython.locals(defined=bint)
+    cdef void _add(self, double y, double predicted, double w, double t) except *
+    cpdef void _add_rows(
+        self, const double[:] y, const double[:] predicted, const double[:] w, const double[:] t
+    ) except *

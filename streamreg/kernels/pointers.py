@@ -1,0 +1,20 @@
+"""How C pointers look to the type checker. The compiler takes their types from the .pxd files."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+
+class Doubles(Protocol):
+    """A `double *`."""
+
+    def __getitem__(self, index: int, /) -> float: ...
+    def __setitem__(self, index: int, value: float, /) -> None: ...
+    def __add__(self, offset: int, /) -> Doubles: ...
+
+
+class Indices(Protocol):
+    """A `Py_ssize_t *`."""
+
+    def __getitem__(self, index: int, /) -> int: ...
+    def __setitem__(self, index: int, value: int, /) -> None: ...

@@ -1,0 +1,87 @@
+"""One target's test-then-train errors, beside those of two naive predictions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import cython
+
+from streamreg.kernels.limits import MAX_VALUE
+
+if not cython.compiled:
+    from math import fabs, sqrt
+    from math import nan as NAN
+
+    from streamreg.kernels.clock import Clock
+    from streamreg.kernels.tally import COUNT, TERMS, WEIGHT, Tally, r_squared
+
+if TYPE_CHECKING:
+    from streamreg.table import Floats
+
+LARGEST = MAX_VALUE
+
+
+class TargetScores:
+    """The terms: squared and absolute error, and squared error of the running mean and last y."""
+
+    def __init__(self, window: Any) -> None:
+        self.rolling = Tally(4, Clock(None, window))
+        self.total = Tally(4, Clock(None, None))
+        self.weight = self.mean = self.last = 0.0
+
+    def add_rows(
+        self, y: Floats, predicted: Floats, w: Floats | None, t: Floats | None, unscored: int
+    ) -> None:
+        """The first `unscored` rows only inform the naive predictions."""
+        rolling, total = self.rolling, self.total
+        clock = rolling.clock
+        # Rows that will have left the window by the end of this block need not enter it.
+        passing = 0.0 if clock.window_in_time or clock.window == 0 else y.shape[0] - clock.window
+        for i in range(y.shape[0]):
+            target = y[i]
+            weight = 1.0 if w is None else w[i]
+            surprise = target - self.mean
+            if i >= unscored:
+                # A wild prediction must show in the score without overflowing it.
+                error = fabs(target - predicted[i])
+                if not error <= LARGEST:
+                    error = LARGEST
+                total.row[TERMS] = weight * error * error
+                total.row[TERMS + 1] = weight * error
+                total.row[TERMS + 2] = weight * surprise * surprise
+                total.row[TERMS + 3] = weight * (target - self.last) * (target - self.last)
+                if i >= passing:
+                    for k in range(TERMS, TERMS + 4):
+                        rolling.row[k] = total.row[k]
+                    rolling.add(target, weight, NAN if t is None else t[i])
+                total.add(target, weight, NAN)
+            if weight > 0:
+                self.weight += weight
+                self.mean += surprise * (weight / self.weight)
+                self.last = target
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "rolling": self.rolling.get_state(),
+            "total": self.total.get_state(),
+            "naive": [self.weight, self.mean, self.last],
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.rolling.set_state(state["rolling"])
+        self.total.set_state(state["total"])
+        self.weight, self.mean, self.last = state["naive"]
+
+
+def summarise(tally: Tally) -> tuple[int, float, float, float, float, float]:
+    """The rows scored, RMSE, MAE, R², and the RMSE of the running mean and of the last target."""
+    sums = tally.sums()
+    weight = sums[WEIGHT] if sums[COUNT] > 0 else NAN
+    return (
+        int(sums[COUNT]),
+        sqrt(sums[TERMS] / weight),
+        sums[TERMS + 1] / weight,
+        r_squared(sums),
+        sqrt(sums[TERMS + 2] / weight),
+        sqrt(sums[TERMS + 3] / weight),
+    )

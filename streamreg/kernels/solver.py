@@ -1,0 +1,111 @@
+"""Reads coefficients from a state, without changing it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+
+if not cython.compiled:
+    from math import sqrt
+
+    from streamreg.kernels.factor import Factor
+    from streamreg.kernels.lasso import Lasso
+    from streamreg.kernels.vectors import doubles
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from streamreg.kernels.pointers import Doubles
+    from streamreg.table import Floats
+
+
+class Solver:
+    """Minimises ½ Σ w·r² + ½·l2·‖β‖² + l1·‖β‖₁.
+
+    Least squares is a back-substitution, O(D²). Ridge first rotates in a row for each penalty,
+    O(D³). `custom(solver, state, features)`, if given, returns the coefficients instead.
+    """
+
+    def __init__(
+        self,
+        fit_intercept: bool,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        standardize: bool = False,
+        custom: Callable[[Solver, Factor, int], Floats] | None = None,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.l1 = l1
+        self.l2 = l2
+        self.standardize = standardize
+        self.custom = custom
+        self.work: Factor | None = None
+        self.lasso: Lasso | None = None
+
+    def system(self, state: Factor, features: int, l2: float) -> Factor:
+        """The factor whose back-substitution is the fit: `state`, or a copy that is reused."""
+        if self.fit_intercept and l2 == 0 and not state.has_false_pivot(features):
+            return state
+        if self.work is None or self.work.size != state.size:
+            self.work = Factor(state.size)
+        work = self.work
+        work.assign(state)
+        work.drop_false_pivots()
+        if not self.fit_intercept:
+            work.uncentre()
+        if l2 > 0:
+            # Last column first, so that each penalty's row meets pivots that are already open.
+            for j in range(features - 1, -1, -1):
+                work.penalise(j, l2 * self.scale(state, j) * self.scale(state, j))
+        return work
+
+    def scale(self, state: Factor, j: int) -> float:
+        """The unit in which column j's coefficient is penalised."""
+        if not self.standardize or not state.spread[j] > 0:
+            return 1.0
+        deviation = sqrt(state.spread[j] / state.weight)
+        return deviation if deviation > state.own_noise(j) else 1.0
+
+    def solve(self, state: Factor, penalised: bool, features: int, coef: Doubles) -> None:
+        """Overwrite `coef`, target by target. `penalised` says that l2 is already in `state`."""
+        if self.custom is not None:
+            solution = np.ravel(self.custom(self, state, features)).tolist()
+            for k in range(features * (state.size - features)):
+                coef[k] = solution[k]
+            return
+        system = self.system(state, features, 0.0 if penalised else self.l2)
+        for target in range(features, state.size):
+            self.solve_system(system, features, target, self.l1, coef)
+            coef += features
+
+    def solve_system(
+        self, system: Factor, features: int, target: int, l1: float, coef: Doubles
+    ) -> None:
+        if l1 == 0:
+            system.regress(target, features, coef)
+            return
+        if self.lasso is None or self.lasso.size != features:
+            self.lasso = Lasso(features)
+        for j in range(features):
+            self.lasso.thresholds[j] = l1 * self.scale(system, j)
+        self.lasso.solve(system, target, coef)
+
+    def along(self, state: Factor, features: int, target: int, l1_values: Any, l2: float) -> Floats:
+        """One target's coefficients at each l1, each started from the one before."""
+        system = self.system(state, features, l2)
+        path = np.zeros((len(l1_values), features))
+        coef = np.zeros(features + 1)
+        for i, l1 in enumerate(l1_values):
+            self.solve_system(system, features, features + target, l1, doubles(coef))
+            path[i] = coef[:features]
+        return path
+
+    def copy_of_system(self, state: Factor, features: int, l2: float) -> Factor:
+        system = self.system(state, features, l2).duplicate()
+        system.clean()
+        return system
+
+    def scales(self, state: Factor, features: int) -> Floats:
+        return np.array([self.scale(state, j) for j in range(features)], dtype=float)

@@ -1,0 +1,35 @@
+cimport cython
+from libc.math cimport NAN
+
+from streamreg.kernels.clock cimport Clock
+from streamreg.kernels.ring cimport Ring
+from streamreg.kernels.vectors cimport clear, copy, doubles
+
+cpdef enum:
+    TICK = 0
+    COUNT = 1
+    WEIGHT = 2
+    MEAN = 3
+    CARRY = 4
+    SPREAD = 5
+    TERMS = 6
+
+
+@cython.final
+cdef class Tally:
+    cdef readonly Clock clock
+    cdef Py_ssize_t width, split, first, newer_end
+    cdef Ring ring
+    cdef object data, suffix_data
+    cdef double *row
+    cdef double *newer
+    cdef double *total
+    cdef double *suffixes
+
+    cdef void add(self, double y, double w, double t) except *
+    cdef void combine(self, double *sums, const double *other) noexcept
+    cdef double *sums(self) except NULL
+    cdef void fold(self) except *
+
+
+cdef double r_squared(const double *sums) noexcept

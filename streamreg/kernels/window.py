@@ -1,0 +1,177 @@
+"""Takes rows out of a state as they leave its window, without letting rounding errors build up."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+
+if not cython.compiled:
+    from streamreg.kernels.clock import Clock
+    from streamreg.kernels.factor import Factor
+    from streamreg.kernels.ring import Ring
+    from streamreg.kernels.vectors import copy, doubles
+
+if TYPE_CHECKING:
+    from streamreg.kernels.pointers import Doubles
+
+# A row in the ring is its key, then these.
+TICK = 1
+WEIGHT = 2
+VALUES = 3
+
+# A pivot that has fallen to this share of its peak has lost two digits.
+CANCELLED = 0.01
+MOST_SUFFIXES = 64
+RENEW_AFTER_WINDOWS = 4
+
+
+def bring_up_to_date(factor: Factor, clock: Clock) -> None:
+    """Decay `factor` to the clock's present."""
+    tick = clock.tick()
+    if clock.half_life > 0 and tick > factor.tick:
+        factor.decay(clock.decay(tick - factor.tick))
+    factor.tick = tick
+
+
+class Window:
+    """Keeps `total` equal to the state of the rows in the ring.
+
+    A row leaves by a rotation with negative weight. When that cancels digits, the state is put
+    together again from parts that never had a row removed: `suffixes[k]`, the state of the
+    k·`gap` rows before position `split`, and `newer`, that of the rows after it. Those are made
+    at most once a window, so the cost of a row does not grow with the window's length.
+    """
+
+    def __init__(self, total: Factor, clock: Clock) -> None:
+        self.total = total
+        self.clock = clock
+        self.ring = Ring(VALUES + total.size)
+        self.newer = total.duplicate()
+        self.suffixes: list[Factor] = []
+        self.split = self.newer_end = self.removals = 0
+        self.gap = 1
+        self.peak_data = np.zeros(total.size + 1)
+        self.peaks = doubles(self.peak_data)
+        self.reset_peaks()
+
+    def push(self, values: Doubles, weight: float, t: float) -> None:
+        """Remember a row that is already in `total`."""
+        position = self.ring.insert(self.clock.key_of(t))
+        if position < self.newer_end:
+            # A late row has moved others, so the parts no longer match their positions.
+            self.split = self.newer_end = 0
+        row = self.ring.at(position)
+        row[TICK] = self.clock.tick_of(t)
+        row[WEIGHT] = weight
+        copy(row + VALUES, values, self.total.size)
+
+    def expire(self) -> None:
+        ring, total = self.ring, self.total
+        end = ring.expired(self.clock.horizon())
+        if end == ring.head:
+            return
+        for j in range(total.size):
+            self.peaks[j] = max(self.peaks[j], total.pivots[j])
+        self.peaks[total.size] = max(self.peaks[total.size], total.weight)
+        self.removals += end - ring.head
+        if self.removals > RENEW_AFTER_WINDOWS * (ring.tail - end):
+            ring.head = end
+            self.renew()
+            return
+        sound = True
+        while sound and ring.head < end:
+            row = ring.at(ring.head)
+            decay = self.clock.decay(total.tick - row[TICK])
+            sound = row[WEIGHT] * decay == 0 or total.remove(row + VALUES, row[WEIGHT], decay)
+            ring.head += 1
+        ring.head = end
+        if not sound or self.lost_digits():
+            self.rebuild()
+
+    def lost_digits(self) -> bool:
+        total = self.total
+        lost = total.weight < CANCELLED * self.peaks[total.size]
+        for j in range(total.size):
+            lost |= total.pivots[j] < CANCELLED * self.peaks[j]
+        return lost
+
+    def add_row(self, factor: Factor, position: int) -> None:
+        row = self.ring.at(position)
+        decay = self.clock.decay(factor.tick - row[TICK])
+        if row[WEIGHT] * decay > 0:
+            factor.add(row + VALUES, row[WEIGHT], decay, 0)
+
+    def rebuild(self) -> None:
+        ring, total = self.ring, self.total
+        if ring.head >= self.split or ring.tail - ring.head < 2 * self.gap:
+            self.renew()
+            return
+        steps = (self.split - ring.head) // self.gap
+        suffix = self.suffixes[steps]
+        total.assign(suffix)
+        bring_up_to_date(total, self.clock)
+        for position in range(ring.head, self.split - steps * self.gap):
+            self.add_row(total, position)
+        bring_up_to_date(self.newer, self.clock)
+        for position in range(self.newer_end, ring.tail):
+            self.add_row(self.newer, position)
+        self.newer_end = ring.tail
+        total.merge(self.newer)
+        self.reset_peaks()
+
+    def renew(self) -> None:
+        """Learn the window afresh, newest row first, keeping the states passed on the way."""
+        ring, total = self.ring, self.total
+        rows = ring.tail - ring.head
+        # With this gap the suffixes take less room than the rows do.
+        self.gap = max(2 * total.size + 16, rows // MOST_SUFFIXES)
+        self.split = self.newer_end = ring.tail
+        self.removals = 0
+        total.reset()
+        self.newer.assign(total)
+        for taken in range(rows + 1):
+            if taken % self.gap == 0:
+                if taken // self.gap == len(self.suffixes):
+                    self.suffixes.append(Factor(total.size))
+                suffix = self.suffixes[taken // self.gap]
+                suffix.assign(total)
+            if taken < rows:
+                self.add_row(total, ring.tail - 1 - taken)
+        self.reset_peaks()
+
+    def reset_peaks(self) -> None:
+        copy(self.peaks, self.total.pivots, self.total.size)
+        self.peaks[self.total.size] = self.total.weight
+
+    def rearranged(self, total: Factor, columns: list[int]) -> Window:
+        """This window around `total`, which is the `select(columns)` of the present state."""
+        rows = self.ring.rows()
+        chosen = np.array(columns, dtype=np.intp)
+        values = np.where(chosen >= 0, rows[:, VALUES + chosen], 0.0)
+        window = Window(total, self.clock)
+        window.ring.set_state({"head": self.ring.head, "rows": np.hstack([rows[:, :VALUES], values])})
+        window.peak_data[: total.size] = np.where(chosen >= 0, self.peak_data[chosen], 0.0)
+        window.removals = self.removals
+        return window
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "ring": self.ring.get_state(),
+            "newer": self.newer.get_state(),
+            "suffixes": [suffix.get_state() for suffix in self.suffixes],
+            "marks": [self.split, self.gap, self.newer_end, self.removals],
+            "peaks": self.peak_data.copy(),
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.ring.set_state(state["ring"])
+        self.newer = Factor.from_state(state["newer"])
+        self.suffixes = [Factor.from_state(suffix) for suffix in state["suffixes"]]
+        self.split, self.gap, self.newer_end, self.removals = state["marks"]
+        self.peak_data[:] = state["peaks"]
+        sizes = {part.size for part in [self.total, self.newer, *self.suffixes]}
+        reach = self.gap * len(self.suffixes)
+        if len(sizes) > 1 or self.gap < 1 or self.split - self.ring.head > max(reach - 1, 0):
+            raise ValueError("the saved window's parts do not fit together")

@@ -1,0 +1,154 @@
+"""Test-then-train evaluation of a model on any stream of rows."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from streamreg import frames
+from streamreg.metrics.scoreboard import Scoreboard
+from streamreg.metrics.snapshot import Snapshot
+
+# Rows of a plain iterator are scored together, at most this many at a time.
+SCORED_TOGETHER = 4096
+
+
+def evaluate(
+    model: Any,
+    stream: Iterable[tuple[Any, ...]],
+    *,
+    every: int = 1000,
+    window: int | timedelta | None = 1000,
+    warmup: int | None = None,
+) -> Iterator[Snapshot]:
+    """Predict each row, then learn it. Yields a snapshot after `every` rows, and a final one.
+
+    `stream` yields `(x, y)`, or `(x, y, {"w": ..., "t": ...})` as in river. `iter_file` and
+    `iter_kafka` are read in blocks. `window` is the span of the rolling scores, and the first
+    `warmup` rows are not scored: by default three for each coefficient, and at least 20.
+
+    Examples
+    --------
+    >>> from streamreg import LinearRegression
+    >>> rows = (({"x": i % 7}, 2 * (i % 7) + i % 2) for i in range(2500))
+    >>> for snapshot in evaluate(LinearRegression(), rows):
+    ...     print(snapshot.rows, snapshot.final, f"{snapshot.rolling.rmse:.2f}")
+    1000 False 0.50
+    2000 False 0.50
+    2500 True 0.50
+    """
+    if not (isinstance(every, int) and every > 0):
+        raise ValueError(f"every is {every!r}; expected a positive number of rows")
+    return _Evaluation(model, stream, every, Scoreboard(window, warmup)).snapshots()
+
+
+class _Evaluation:
+    def __init__(self, model: Any, stream: Any, every: int, board: Scoreboard) -> None:
+        self.model, self.stream, self.every, self.board = model, stream, every, board
+        self.run = os.urandom(4).hex()
+        self.seq = self.rows = 0
+        self.earlier_rows = board.rows = getattr(model, "n", 0)
+        self.started = time.perf_counter()
+
+    def snapshots(self) -> Iterator[Snapshot]:
+        in_blocks = hasattr(self.stream, "batches") and hasattr(self.model, "predict_learn_many")
+        for rows in self._blocks() if in_blocks else self._rows():
+            self.rows += rows
+            if self.rows % self.every == 0:
+                yield self._snapshot(final=False)
+        yield self._snapshot(final=True)
+
+    @property
+    def _until_snapshot(self) -> int:
+        return self.every - self.rows % self.every
+
+    def _blocks(self) -> Iterator[int]:
+        while True:
+            # A new iterator each time, so that the stream's position never passes a snapshot.
+            block = next(iter(self.stream.batches(self._until_snapshot)), None)
+            if block is None:
+                return
+            x, y, w, t = block
+            if len(x):
+                predicted = self.model.predict_learn_many(x, y, w, t)
+                self.board.update_many(y, predicted, w, t, self._coefficients(len(x.names)))
+                yield len(x)
+
+    def _rows(self) -> Iterator[int]:
+        predict, learn = self.model.predict_one, self.model.learn_one
+        rows = iter(self.stream)
+        while True:
+            targets, predictions, extras = [], [], {}
+            for row in islice(rows, min(SCORED_TOGETHER, self._until_snapshot)):
+                x, y = row[0], row[1]
+                predictions.append(predict(x))
+                if len(row) == 2:
+                    learn(x, y)
+                else:
+                    learn(x, y, **row[2])
+                    extras[len(targets)] = row[2]
+                targets.append(y if type(y) is float else _copied(y))
+            if not targets:
+                return
+            self._score(targets, predictions, extras, len(x) if hasattr(x, "__len__") else 1)
+            yield len(targets)
+
+    def _score(
+        self, targets: list[Any], predictions: list[Any], extras: dict[int, Any], width: int
+    ) -> None:
+        if not isinstance(targets[0], float):
+            names = getattr(self.model, "target_names", None) or list(targets[0])
+            targets = [_ordered(y, names) for y in targets]
+            predictions = [_ordered(p, names) for p in predictions]
+        w = t = None
+        if extras:
+            each = [extras.get(i, {}) for i in range(len(targets))]
+            w = np.array([extra.get("w", 1.0) for extra in each], dtype=float)
+            if isinstance(self.board.window, timedelta):
+                t = frames.read_times([extra.get("t") for extra in each], len(each), True)
+        y, predicted = np.array(targets, dtype=float), np.array(predictions, dtype=float)
+        self.board.update_many(y, predicted, w, t, self._coefficients(width))
+
+    def _coefficients(self, width: int) -> int:
+        if not self.board.unscored(1 << 40):
+            return 0
+        model = getattr(self.model, "estimator", self.model)
+        # LMS has no wild start, and its features may outnumber the rows for good.
+        exact = hasattr(model, "summary")
+        return 1 + (len(model.feature_names) if exact else width)
+
+    def _snapshot(self, final: bool) -> Snapshot:
+        self.seq += 1
+        position = getattr(self.stream, "position", {})
+        return Snapshot(
+            run=self.run,
+            seq=self.seq,
+            time=datetime.now(UTC),
+            final=final,
+            rows=self.earlier_rows + self.rows,
+            rejected=getattr(self.stream, "skipped", 0),
+            unlabelled=getattr(self.stream, "unlabelled", 0),
+            rows_per_s=self.rows / (time.perf_counter() - self.started),
+            position=position.get("offsets", position) if isinstance(position, dict) else {},
+            rolling=self.board.rolling(),
+            total=self.board.total(),
+            intercept=getattr(self.model, "intercept", None),
+            weights=dict(getattr(self.model, "weights", {})),
+        )
+
+
+def _copied(y: Any) -> Any:
+    """The target as it is now: a stream may hand out the same dict or array again."""
+    if hasattr(y, "items"):
+        return dict(y.items())
+    return list(y) if np.ndim(y) else float(y)
+
+
+def _ordered(values: Any, names: list[Any]) -> Any:
+    return [values.get(name, 0.0) for name in names] if isinstance(values, Mapping) else values

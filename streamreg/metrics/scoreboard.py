@@ -1,0 +1,94 @@
+"""The scores in a snapshot: rolling and total, after a warm-up, beside two naive predictions."""
+
+from __future__ import annotations
+
+import math
+from datetime import timedelta
+from typing import Any
+
+from streamreg import frames
+from streamreg.kernels.scores import TargetScores, summarise
+from streamreg.kernels.tally import Tally
+from streamreg.metrics.snapshot import Scores
+from streamreg.state import Stateful
+from streamreg.table import Floats
+
+LEAST_WARMUP = 20
+WARMUP_PER_COEFFICIENT = 3
+
+
+class Scoreboard(Stateful):
+    """Scores predictions from row `warmup` on: by default three rows a coefficient, at least 20.
+
+    An exact fit predicts wildly while it has about as many rows as coefficients, and those few
+    errors would swamp the total for good.
+    """
+
+    def __init__(self, window: int | timedelta | None = 1000, warmup: int | None = None) -> None:
+        if warmup is not None and not (isinstance(warmup, int) and warmup >= 0):
+            raise ValueError(f"warmup is {warmup!r}; expected a number of rows")
+        self.window = window
+        self.warmup = warmup
+        self.rows = 0
+        """The rows seen, scored or not. Set it to start from a model that has already learned."""
+        self._scoring = False
+        self._targets = [TargetScores(window)]
+
+    def unscored(self, coefficients: int) -> int:
+        """How many more rows the warm-up lasts. Once it is over, new features do not reopen it."""
+        default = max(LEAST_WARMUP, WARMUP_PER_COEFFICIENT * coefficients)
+        warmup = default if self.warmup is None else self.warmup
+        return 0 if self._scoring else max(0, warmup - self.rows)
+
+    def update_many(
+        self,
+        y: Floats,
+        predicted: Floats,
+        w: Floats | None = None,
+        t: Floats | None = None,
+        coefficients: int = 0,
+    ) -> None:
+        """Score rows that a model has accepted. `y` has a column for each target, or is one."""
+        rows = len(y)
+        if rows == 0:
+            return
+        y, predicted = y.reshape(rows, -1), predicted.reshape(rows, -1)
+        if predicted.shape != y.shape or (w is not None and len(w) != rows):
+            raise ValueError(f"y has shape {y.shape}, and the predictions or weights do not match")
+        timed = isinstance(self.window, timedelta)
+        times = frames.read_times(t, rows, True) if timed else None
+        while len(self._targets) < y.shape[1]:
+            self._targets.append(TargetScores(self.window))
+        unscored = self.unscored(coefficients)
+        for k, scores in enumerate(self._targets):
+            scores.add_rows(y[:, k], predicted[:, k], w, times, unscored)
+        self._scoring = rows > unscored
+        self.rows += rows
+
+    def rolling(self) -> Scores:
+        return _scores([target.rolling for target in self._targets])
+
+    def total(self) -> Scores:
+        return _scores([target.total for target in self._targets])
+
+    def _get_state(self) -> dict[str, Any]:
+        targets = [target.get_state() for target in self._targets]
+        return {"rows": self.rows, "scoring": self._scoring, "targets": targets}
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        self.rows, self._scoring = state["rows"], state["scoring"]
+        self._targets = [TargetScores(self.window) for _ in state["targets"]]
+        for target, saved in zip(self._targets, state["targets"], strict=True):
+            target.set_state(saved)
+
+
+def _scores(tallies: list[Tally]) -> Scores:
+    each = [summarise(tally) for tally in tallies]
+    counts, *figures = zip(*each, strict=True)
+    rmse, mae, r2, mean, last = (_defined(sum(figure) / len(each)) for figure in figures)
+    per_target = tuple(_scores([tally]) for tally in tallies) if len(tallies) > 1 else ()
+    return Scores(counts[0], rmse, mae, r2, mean, last, per_target)
+
+
+def _defined(figure: float) -> float | None:
+    return figure if math.isfinite(figure) else None

@@ -1,0 +1,44 @@
+"""What a run publishes as it goes. `msgspec.json.encode` gives the JSON form."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+
+class Scores(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Test-then-train errors over `n` rows; None where undefined.
+
+    `mean_rmse` and `last_rmse` are those of predicting the running mean and the last target. With
+    several targets each figure is the mean of those in `per_target`.
+    """
+
+    n: int
+    rmse: float | None
+    mae: float | None
+    r2: float | None
+    mean_rmse: float | None
+    last_rmse: float | None
+    per_target: tuple[Scores, ...] = ()
+
+
+class Snapshot(msgspec.Struct, kw_only=True):
+    """A run's counts, scores and fit at one moment. `run` and `seq` together identify it."""
+
+    run: str
+    seq: int
+    time: datetime
+    final: bool = False
+    rows: int
+    """Rows learned, across restarts."""
+    rejected: int = 0
+    unlabelled: int = 0
+    rows_per_s: float = 0.0
+    lag: int | None = None
+    position: dict[str, Any] = {}
+    rolling: Scores
+    total: Scores
+    intercept: Any
+    weights: dict[Any, Any]

@@ -1,0 +1,241 @@
+"""What every estimator shares beside its compiled row methods: blocks, the fit and its state."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from river import base
+
+from streamreg import frames
+from streamreg.kernels.columns import Columns, in_entry_order
+from streamreg.kernels.estimator import RowEstimator
+from streamreg.state import Stateful, option_names
+from streamreg.table import Floats, Table
+
+# Between slices of this many values a long block lets other threads and Ctrl-C in.
+SLICE_VALUES = 1 << 18
+
+
+class Block(NamedTuple):
+    """Checked rows, in the order of `RowEstimator._run_rows`' arguments."""
+
+    values: Floats
+    slots: NDArray[np.intp]
+    sparse_from: int
+    y: Floats | None = None
+    w: Floats | None = None
+    t: Floats | None = None
+
+    def rows(self, start: int, stop: int) -> Block:
+        y, w, t = (None if part is None else part[start:stop] for part in self[3:])
+        return Block(self.values[start:stop], self.slots, self.sparse_from, y, w, t)
+
+
+class Estimator(RowEstimator, Stateful, base.Estimator):
+    """A linear model behind river's interface, for rows and for blocks.
+
+    A block `X` is an array, or a pandas, polars or arrow frame, whose columns are matched by name.
+    It gives the result of the loop over its rows, and a bad row in it leaves the model unchanged.
+    """
+
+    position: Any = None
+    """The stream position that was saved with this model, after `load`."""
+
+    def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
+        """Learn a block of rows."""
+        with self._learning(X, y, w, t) as block:
+            self._learn_block(block)
+
+    def predict_many(self, X: Any) -> Any:
+        """The prediction for each row: an array for an array, and a series for a frame."""
+        return self._output(X, self._predict_block(self._known_columns(X)))
+
+    def predict_learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> Any:
+        """Each row's prediction from the rows before it. All of them are then learned."""
+        with self._learning(X, y, w, t) as block:
+            predictions = self._predict_block(block)
+        return self._output(X, predictions)
+
+    @property
+    def n(self) -> int:
+        """The number of rows learned."""
+        return self._learner.rows
+
+    @property
+    def feature_names(self) -> list[Any]:
+        return list(self._features.names)
+
+    @property
+    def coef(self) -> Floats:
+        """The coefficients in the order of `feature_names`, in the units of the data."""
+        coef = self._learner.coefficients()[0]
+        return coef[0] if self._targets is None else coef
+
+    @property
+    def weights(self) -> dict[Any, Any]:
+        """The coefficients by name."""
+        rows = self._learner.coefficients()[0].tolist()
+        return self._by_target([dict(zip(self._features.names, r, strict=True)) for r in rows])  # type: ignore[no-any-return]
+
+    @property
+    def intercept(self) -> Any:
+        return self._by_target(self._learner.coefficients()[1].tolist())
+
+    def _by_target(self, results: list[Any]) -> Any:
+        if self._targets is None:
+            return results[0]
+        return dict(zip(self._targets.names, results, strict=True))
+
+    def _learn_block(self, block: Block) -> None:
+        self._run(block, None)
+
+    def _predict_block(self, block: Block) -> Floats:
+        predictions = np.empty((len(block.values), self._learner.targets))
+        self._run(block, predictions)
+        return predictions
+
+    def _run(self, block: Block, predictions: Floats | None) -> None:
+        step = SLICE_VALUES // (len(block.slots) + 1) + 1
+        if len(block.values) <= step:
+            self._run_rows(*block, predictions)
+            return
+        for start in range(0, len(block.values), step):
+            out = None if predictions is None else predictions[start : start + step]
+            self._run_rows(*block.rows(start, start + step), out)
+
+    def _output(self, X: Any, predictions: Floats) -> Any:
+        if self._targets is None:
+            return frames.like(X, predictions[:, 0])
+        return frames.like(X, predictions, self._targets.names)
+
+    def _known_columns(self, X: Any) -> Block:
+        """The columns of `X` that are features. Any other has coefficient 0."""
+        table, new = _read(X, self._features)
+        if not new:
+            return _block(table, self._features)
+        known = [k for k, name in enumerate(table.names) if name in self._features.slots]
+        names = tuple(table.names[k] for k in known)
+        return _block(Table(names, table.values[:, known]), self._features)
+
+    @contextmanager
+    def _learning(self, X: Any, y: Any, w: Any, t: Any) -> Iterator[Block]:
+        """Check the whole block, then make room for its new columns."""
+        features, targets, learner = self._features, self._targets, self._learner
+        table, new = _read(X, features)
+        rows = len(table)
+        if targets is None:
+            target_values = frames.as_vector(y, rows, "the target y")
+            frames.check_range(target_values, "the target y")
+        else:
+            target_table, new_targets = _read(y, targets)
+            if len(target_table) != rows or not target_table.names:
+                shape = target_table.values.shape
+                raise ValueError(f"the targets have shape {shape}; expected {rows} rows")
+        weights = frames.read_weights(w, rows)
+        times = frames.read_times(t, rows, learner.needs_time)
+        if rows == 0:
+            yield Block(np.empty((0, 0)), np.empty(0, np.intp), 0, np.empty((0, learner.targets)))
+            return
+        if new:
+            learner.check_width(new)
+
+        before = self._get_state() if learner.may_refuse(rows) else None
+        features.adopt(new, frames.has_names(X))
+        if targets is None:
+            target_values = target_values[:, None]
+        else:
+            targets.adopt(new_targets, frames.has_names(y))
+            targets.fixed = True
+            target_values = target_table.values[:, np.argsort(targets.slots_of(target_table.names))]
+        if new or target_values.shape[1] != learner.targets:
+            self._resize(len(features.names), target_values.shape[1])
+        try:
+            yield _block(table, features, target_values, weights, times)
+        except ValueError:
+            if before is not None:
+                self._set_state(before)
+            raise
+
+    def _get_options(self) -> dict[str, Any]:
+        return {name: self._option(name) for name in option_names(type(self))}
+
+    def _option(self, name: str) -> Any:
+        # The attribute of this name lists the features so far; the option is what was declared.
+        if name in ("feature_names", "target_names"):
+            return vars(self).get("_declared_" + name)
+        return getattr(self, name)
+
+    def _get_params(self) -> dict[str, Any]:
+        return self._get_options()
+
+    def _set_options(self, **options: Any) -> None:
+        for name, value in options.items():
+            if name in ("feature_names", "target_names"):
+                name, value = "_declared_" + name, _listed(value)
+            vars(self)[name] = value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in option_names(type(self)):
+            raise AttributeError(f"{name} cannot be assigned; use clone({{{name!r}: ...}})")
+        super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        defaults = type(self).__init__.__kwdefaults__ or {}
+        options = self._get_options().items()
+        shown = [f"{k}={v!r}" for k, v in options if k not in defaults or v != defaults[k]]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
+        """A model with the same options, but for `new_params`, that has learned nothing."""
+        if include_attributes and not new_params:
+            return copy.deepcopy(self)
+        if include_attributes:
+            raise ValueError("what a model has learned cannot be kept under other options")
+        return type(self)(**{**self._get_options(), **(new_params or {})})
+
+    def _get_state(self) -> dict[str, Any]:
+        return {
+            "features": self._features.get_state(),
+            "targets": None if self._targets is None else self._targets.get_state(),
+            "learner": self._learner.get_state(),
+        }
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        self._features.set_state(state["features"])
+        if self._targets is not None:
+            self._targets.set_state(state["targets"])
+        self._learner.set_state(state["learner"])
+        sizes = len(self._features.names), 1 if self._targets is None else len(self._targets.names)
+        if sizes != (self._learner.features, self._learner.targets):
+            raise ValueError("the names do not match the state")
+        self._resize(*sizes)
+
+
+def _listed(names: Iterable[Hashable] | None) -> Any:
+    return names if names is None or isinstance(names, str) else list(names)
+
+
+def _read(block: Any, columns: Columns) -> tuple[Table, list[Any]]:
+    """A checked table under the model's names, and those of its names that are new."""
+    table = frames.as_table(block, columns.role)
+    if not frames.has_names(block):
+        if np.ndim(block) == 1 and len(columns.names) > 1:
+            raise ValueError(f"the {columns.role}s are one vector; expected rows by columns")
+        columns.check_positional(len(table.names))
+        if columns.names:
+            table = Table(tuple(columns.names), table.values)
+    frames.numbers_of(table, columns.role)
+    new = [name for name in table.names if name not in columns.slots]
+    if columns.fixed and (new or len(table.names) != len(columns.names)):
+        columns.check_names(table.names)
+    return table, new if table is block or not new else in_entry_order(new)
+
+
+def _block(table: Table, features: Columns, *labelling: Floats | None) -> Block:
+    slots = features.slots_of(table.names)
+    return Block(table.values, slots, len(slots) - table.sparse, *labelling)

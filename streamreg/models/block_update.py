@@ -1,0 +1,93 @@
+"""Learns a long block through matrix products, with the result of the row loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from streamreg.kernels import blocks
+from streamreg.kernels.factor import Factor
+from streamreg.models.base import Block
+from streamreg.table import Floats
+
+# A chunk and its whitened copy stay in the processor's cache.
+CHUNK_VALUES = 1 << 15
+# The products lose about this factor in accuracy, so no pivot may grow by more in one step.
+MOST_GROWTH = 8.0
+
+
+def worth_it(rows: int, size: int) -> bool:
+    """Whether the products repay their O(size³) and their calls from Python."""
+    return rows >= 2 * size and rows * (size + 8) ** 2 > 400_000
+
+
+def learn_block(state: Factor, block: Block, learn_rows: Callable[[Block], None]) -> None:
+    """Add `block` to `state`, passing to `learn_rows` the chunks that need rotations.
+
+    With E = (Z − mean)·U⁻¹, the new scatter is Uᵀ(D + EᵀWE)U. The middle matrix is close to
+    diagonal while the rows resemble earlier ones, so that its Cholesky factor loses nothing,
+    however ill-conditioned the data. The first rows, outliers and a change of rank do not.
+    """
+    rows, size = len(block.values), state.size
+    longest = max(CHUNK_VALUES // size, 4 * size)
+    start = 0
+    while start < rows:
+        step = min(longest, max(2 * int(state.count), 2 * size + 200))
+        taken = 0
+        if state.count >= 2 * size and worth_it(rows - start, size):
+            taken = _learn_whitened(state, block.rows(start, rows), step)
+        if not taken:
+            learn_rows(block.rows(start, start + step))
+        start += taken or step
+
+
+def _learn_whitened(state: Factor, block: Block, step: int) -> int:
+    """Learn leading chunks for as long as the present factor whitens them. Returns their rows."""
+    size = state.size
+    pivots = state.arrays()[3]
+    closed = np.flatnonzero(pivots == 0).tolist()
+    limit = np.where(pivots > 0, MOST_GROWTH * pivots, np.inf)
+    # A last column of √w makes the same product yield the weighted sums.
+    whiten = np.eye(size + 1)
+    blocks.invert(state, whiten)
+    centred, whitened = np.empty((2, step, size + 1))
+    gram = np.zeros((size + 1, size + 1))
+    taken = 0
+    while taken < len(block.values):
+        chunk = block.rows(taken, taken + step)
+        count = len(chunk.values)
+        assert chunk.y is not None
+        blocks.deviations(state, chunk.values, chunk.slots, chunk.y, chunk.w, centred)
+        with np.errstate(all="ignore"):
+            reduced = np.matmul(centred[:count], whiten, out=whitened[:count])
+            added = reduced.T @ reduced
+            squares = added.diagonal()
+            if not (gram.diagonal()[:size] + squares[:size] <= limit).all():
+                break
+        if not all(squares[j] == 0 or state.is_noise(j, squares[j], squares[size]) for j in closed):
+            break
+        gram += added
+        taken += count
+    if taken:
+        _absorb(state, gram, taken, None if block.w is None else block.w[:taken])
+    return taken
+
+
+def _absorb(state: Factor, gram: Floats, rows: int, w: Floats | None) -> None:
+    size = state.size
+    spread, pivots, upper = state.arrays()[2:]
+    weight = gram[size, size]
+    shift = gram[size, :size] / (state.weight + weight)
+    kept = np.flatnonzero(pivots)
+    middle = (gram[:size, :size] - np.outer(gram[size, :size], shift))[np.ix_(kept, kept)]
+    middle[np.diag_indices(len(kept))] += pivots[kept]
+    root = np.linalg.cholesky(middle).T
+    mean_shift = shift @ upper
+    pivots[kept] = root.diagonal() ** 2
+    upper[kept] += np.triu(root / root.diagonal()[:, None], 1) @ upper[kept]
+    spread[:] = pivots @ np.square(upper)
+    if w is None:
+        state.absorb(weight, rows, 0.0, mean_shift)
+    else:
+        state.absorb(weight, np.count_nonzero(w), np.log(w[w > 0]).sum(), mean_shift)

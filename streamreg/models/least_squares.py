@@ -1,0 +1,197 @@
+"""What the exact estimators share: options, merging, and everything that is read from the state."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+
+from streamreg import frames
+from streamreg.kernels.clock import Clock
+from streamreg.kernels.columns import Columns
+from streamreg.kernels.exact import Exact
+from streamreg.kernels.huber_exact import HuberExact
+from streamreg.kernels.robust import Huber
+from streamreg.models import block_update, inference, penalties
+from streamreg.models.base import Block, Estimator
+from streamreg.models.solvers import make_solver
+from streamreg.table import Floats
+
+if TYPE_CHECKING:
+    from streamreg.models.moments import Moments
+
+Span = float | timedelta | None
+Penalty = float | Literal["auto"]
+SolverName = Literal["qr", "svd", "cg", "gmres"]
+
+# These only say how the fit is read from the state, so they may change at any time.
+READING_OPTIONS = ("l1", "l2", "standardize", "solver")
+
+
+class LeastSquares(Estimator):
+    """An estimator whose fit is, after every row, the batch fit of the rows that it remembers."""
+
+    _learner: Exact
+    fit_intercept: bool = True
+    l1: Penalty = 0.0
+    l2: Penalty = 0.0
+    standardize: bool = False
+    half_life: Span = None
+    window: Span = None
+    solver: SolverName = "qr"
+    huber: float | bool | None = None
+
+    def _start(self, feature_names: Iterable[Hashable] | None, targets: Columns | None) -> None:
+        clock = Clock(self.half_life, self.window)
+        solver = make_solver(self.fit_intercept, self.l1, self.l2, self.standardize, self.solver)
+        robust = self.huber is not None and self.huber is not False
+        learner = HuberExact(clock, solver, Huber(self.huber)) if robust else Exact(clock, solver)
+        self._assemble(learner, feature_names, targets)
+
+    def reconfigure(self, **options: Any) -> None:
+        """Change `l1`, `l2`, `standardize` or `solver`, keeping all that was learned."""
+        if fixed := options.keys() - set(READING_OPTIONS):
+            raise ValueError(f"only {', '.join(READING_OPTIONS)} can change, not {min(fixed)}")
+        present = {name: getattr(self, name) for name in READING_OPTIONS}
+        if {**present, **options} == present:
+            return
+        if lacking := options.keys() - self._get_options().keys():
+            raise ValueError(f"{type(self).__name__} has no option {min(lacking)}")
+        self._learner.restart_fit(make_solver(self.fit_intercept, **{**present, **options}))
+        self._set_options(**options)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in READING_OPTIONS:
+            self.reconfigure(**{name: value})
+        else:
+            super().__setattr__(name, value)
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return set(READING_OPTIONS) & self._get_options().keys()
+
+    def _learn_block(self, block: Block) -> None:
+        learner = self._learner
+        rows = len(block.values)
+        plain = type(learner) is Exact and not learner.clock.forgets
+        if not (plain and block_update.worth_it(rows, learner.state.size)):
+            self._run(block, None)
+            return
+        learned = learner.rows
+        block_update.learn_block(learner.state, block, lambda part: self._run(part, None))
+        learner.rows = learned + rows
+        learner.restart_fit(learner.solver)
+
+    def merge(self, other: Self) -> Self:
+        """Take in what `other` has learned, as if this model had seen both streams.
+
+        Features are matched by name. Both need the same options, and no forgetting but a
+        `half_life` in time: any other kind depends on how the two streams interleave.
+        """
+        self._check_mergeable(other)
+        if other.n == 0:
+            return self
+        pairs = [(self._features, other._features)]
+        if self._targets is not None and other._targets is not None:
+            pairs.append((self._targets, other._targets))
+        for ours, theirs in pairs:
+            if ours.names and ours.positional != theirs.positional:
+                raise ValueError("a model of named columns cannot merge with one of bare arrays")
+            if ours.fixed:
+                ours.check_names(theirs.names)
+        new = [name for name in other._features.names if name not in self._features.slots]
+        self._learner.check_width(new)
+        for ours, theirs in pairs:
+            ours.adopt([n for n in theirs.names if n not in ours.slots], not theirs.positional)
+            ours.fixed |= theirs.fixed and ours is self._targets
+        self._resize(len(self._features.names), other._learner.targets)
+        columns = [other._features.slots.get(name, -1) for name in self._features.names]
+        targets = [0] if len(pairs) == 1 else pairs[1][1].slots_of(pairs[1][0].names).tolist()
+        self._learner.merge(other._learner, columns + [other._learner.features + k for k in targets])
+        return self
+
+    def _check_mergeable(self, other: object) -> None:
+        if not isinstance(other, LeastSquares) or type(other) is not type(self):
+            raise ValueError(f"a {type(self).__name__} cannot merge with a {type(other).__name__}")
+        theirs = other._get_options()
+        for name, value in self._get_options().items():
+            if value != theirs[name] and not name.endswith("_names"):
+                raise ValueError(f"cannot merge models whose {name} is {value} and {theirs[name]}")
+        if reason := self._merge_obstacle():
+            raise ValueError(f"cannot merge exactly: {reason}")
+
+    def _merge_obstacle(self) -> str | None:
+        """Why two models with these options cannot be merged, if they cannot."""
+        if self.window is not None:
+            return "a window depends on the order of all the rows; use a half_life in time"
+        if self.half_life is not None and not isinstance(self.half_life, timedelta):
+            return "a half_life in rows depends on the order of all the rows; give it in time"
+        if isinstance(self._learner, HuberExact):
+            return "Huber's weights depend on the order of all the rows"
+        return None
+
+    @property
+    def moments(self) -> Moments:
+        """A live view of the means and covariances behind the fit."""
+        from streamreg.models.moments import Moments
+
+        return Moments._of(self)
+
+    def _fits(self) -> list[inference.Fit]:
+        learner = self._learner
+        coef, intercepts = learner.coefficients()
+        threshold = learner.huber.threshold if isinstance(learner, HuberExact) else None
+        fits = []
+        for k in range(learner.targets):
+            problem = self._problem(k)
+            l1, l2 = penalties.choose(problem, self.l1, self.l2)
+            fits.append(inference.Fit(problem, coef[k], intercepts[k], l1, l2, threshold))
+        return fits
+
+    def _problem(self, target: int) -> penalties.Problem:
+        learner = self._learner
+        return penalties.Problem(learner.solver, learner.state, learner.features, target)
+
+    def summary(self) -> Any:
+        """Standard errors, tests and measures of fit, as a `Summary`; one a target if several."""
+        return self._by_target([fit.summary(self._features.names) for fit in self._fits()])
+
+    def path(
+        self, penalty: Literal["l1", "l2"] = "l1", values: Iterable[float] | None = None
+    ) -> Any:
+        """The coefficients at each value of a penalty, as a `Path`; one a target if several.
+
+        The other penalty stays as it is. By default the values fall from where the fit is flat.
+        """
+        listed = None if values is None else list(values)
+        names = self._features.names
+        paths = [penalties.path(f.problem, names, penalty, listed, f.l1, f.l2) for f in self._fits()]
+        return self._by_target(paths)
+
+    def predict_interval(self, x: Any, level: float = 0.95, w: float = 1.0) -> tuple[Any, Any]:
+        """`(low, high)`, which holds a new target of weight `w` with probability `level`.
+
+        It is infinite until there are more rows than coefficients.
+        """
+        prediction = self.predict_one(x)
+        margins = self._margins(self._dense_row()[None, :], level, w)[0]
+        if isinstance(prediction, dict):
+            pairs = list(zip(prediction.items(), margins.tolist(), strict=True))
+            return {k: p - m for (k, p), m in pairs}, {k: p + m for (k, p), m in pairs}
+        margin = float(margins[0]) if self._targets is None else margins
+        return prediction - margin, prediction + margin
+
+    def predict_interval_many(self, X: Any, level: float = 0.95, w: Any = None) -> tuple[Any, Any]:
+        """`predict_interval` for each row of a block."""
+        block = self._known_columns(X)
+        dense = np.zeros((len(block.values), self._learner.features))
+        dense[:, block.slots] = block.values
+        predictions, margins = self._predict_block(block), self._margins(dense, level, w)
+        return self._output(X, predictions - margins), self._output(X, predictions + margins)
+
+    def _margins(self, rows: Floats, level: float, w: Any) -> Floats:
+        weights = frames.read_weights(w, len(rows))
+        margins = [fit.margins(rows, level, weights) for fit in self._fits()]
+        return np.array(margins).reshape(len(margins), len(rows)).T
