@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -91,6 +92,8 @@ def to_label(cell: Any, category: bool) -> str | None:
     text = str(cell)
     if category:
         text = text.strip()
+        if not text.isascii():
+            text = unicodedata.normalize("NFC", text)
         whole, _, fraction = text.partition(".")
         if fraction and not fraction.strip("0") and whole.removeprefix("-").isdigit():
             return whole

@@ -1,6 +1,7 @@
 cimport cython
 
-cdef Py_ssize_t SCHEMA, PAYLOAD, OPERATION, AFTER, BEFORE, CONNECTOR, FIRST_COLUMN
+cdef Py_ssize_t SCHEMA, PAYLOAD, OPERATION, AFTER, BEFORE, CONNECTOR
+cdef Py_ssize_t FLAT_OPERATION, FLAT_DELETED, FIRST_COLUMN
 cdef Py_ssize_t MAX_RECORD_BYTES, MAX_NESTING, MAX_LABEL_LENGTH, FRAME_BYTES, WRAPPED, CHANGE
 cdef object ABSENT, _astuple, _Raw, _Struct
 cdef dict _OPERATIONS
@@ -12,7 +13,7 @@ cpdef bint nests_too_deeply(bytes value) except -1
 cdef class RecordReader:
     cdef object layout, parser, decode, schema
     cdef bint expects_json
-    cdef set json_frames, learned
+    cdef set json_frames, ignored
     cdef list types, keys, nodes, schema_converters, converters
     cdef Py_ssize_t[:, ::1] parents, starts, places
     cdef Py_ssize_t[::1] ends

@@ -37,7 +37,9 @@ OPERATION = 2
 AFTER = 3
 BEFORE = 4
 CONNECTOR = 5
-FIRST_COLUMN = 6
+FLAT_OPERATION = 6
+FLAT_DELETED = 7
+FIRST_COLUMN = 8
 
 ABSENT = msgspec.UNSET
 _astuple = msgspec.structs.astuple
@@ -104,7 +106,7 @@ class RecordReader:
         self.decode: Callable[[bytes], Any] = msgspec.json.Decoder(layout.types[0]).decode
         self.expects_json = parser.expects_json
         self.json_frames = parser.json_frames
-        self.learned = {"c", "r", "u"} if updates else {"c", "r"}
+        self.ignored = set(_OPERATIONS) - ({"c", "r", "u"} if updates else {"c", "r"})
         self.types = layout.types
         self.keys = layout.keys
         self.parents = np.array(layout.parents, dtype=np.intp)
@@ -154,9 +156,14 @@ class RecordReader:
             self._unwrap(schema, value, same_schema)
         operation = self._find(OPERATION)
         if isinstance(operation, str) and operation in _OPERATIONS and self._is_change():
-            if operation not in self.learned:
-                raise Ignored(_OPERATIONS[operation])
             self.envelope += CHANGE
+        else:
+            # Debezium's ExtractNewRecordState leaves a plain row with these two marks.
+            deleted = self._find(FLAT_DELETED)
+            is_delete = deleted is not ABSENT and deleted in (True, "true")
+            operation = "d" if is_delete else self._find(FLAT_OPERATION)
+        if isinstance(operation, str) and operation in self.ignored:
+            raise Ignored(_OPERATIONS[operation])
         return self.envelope
 
     def cell(self, column: int) -> Any:

@@ -25,7 +25,14 @@ ROOTS: tuple[tuple[Path, ...], ...] = (
     (("after",), ()),
     (("payload", "after"), ("payload",), ()),
 )
-_CHANGE_MARKS = (("op",), ("after",), ("before",), ("source", "connector"))
+_CHANGE_MARKS = (
+    ("op",),
+    ("after",),
+    ("before",),
+    ("source", "connector"),
+    ("__op",),
+    ("__deleted",),
+)
 
 _ENVELOPE_KEYS = ("schema", "payload", *(mark[0] for mark in _CHANGE_MARKS))
 
@@ -37,7 +44,7 @@ class Layout:
     """The objects ("branches") that lead to some columns, and each column's candidate places.
 
     A place is a branch and the index of a key in it. In envelope e, column c is at the first of
-    `places[starts[e][c] : starts[e][c + 1]]` that the record has. The kernel's own six columns
+    `places[starts[e][c] : starts[e][c + 1]]` that the record has. The kernel's own columns
     come before the caller's. The branches inside branch b follow it, up to `ends[b]`. The one after
     the last holds the record's key and timestamp.
     """

@@ -118,7 +118,7 @@ class Survey:
         if len(shares) >= MAX_FIELDS:
             raise UsageError(f"The records have {MAX_FIELDS} fields or more. Name the features")
         old_names = {new: old for old, new in fields.renamed.items()}
-        taken = {*fields.targets, fields.weight, fields.time, *fields.tags, *METADATA}
+        taken = {*fields.targets, fields.weight, fields.time, *fields.tags, *METADATA, "__deleted"}
         free: defaultdict[str, float] = defaultdict(float)
         for name, share in shares.items():
             free[old_names.get(name, name)] += share

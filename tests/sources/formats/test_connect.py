@@ -26,6 +26,11 @@ def change(op, before, after):
     return {"before": before, "after": after, "source": source, "op": op}
 
 
+def test_decimals_are_big_endian_twos_complement():
+    records = [wrapped({"x": x, "y": 1}, decimal("x", 4)) for x in ("D3J5", "AY/J", "/nA3")]
+    assert decode(records).x.values[:, 0].tolist() == [101.2345, 10.2345, -10.2345]
+
+
 def test_each_record_is_read_by_the_scale_in_its_own_schema():
     payload = {"x": "D3J5", "y": 1}
     records = [wrapped(payload, decimal("x", scale)) for scale in (4, 4, 2, 4, -1)]
@@ -113,3 +118,10 @@ def test_a_decimal_in_a_change_event_is_found_by_any_of_its_paths(name):
 def test_a_wrapped_column_may_be_called_schema():
     record = wrapped({"schema": "AfQ=", "y": 1}, decimal("schema", 2))
     assert rows(decode([record] * 2, ("schema",))) == [[5, 1]] * 2
+
+
+@pytest.mark.parametrize("envelope", [dict, wrapped])
+def test_flattened_change_events_are_told_apart_by_their_marks(envelope):
+    marks = [{"__op": "c", "__deleted": "false"}, {"__op": "u"}, {"__deleted": "true"}]
+    batch = decode([envelope({"x": 1, "y": 2} | mark) for mark in marks], None, choose=True)
+    assert (rows(batch), batch.ignored) == ([[1, 2]], {"update": 1, "delete": 1})

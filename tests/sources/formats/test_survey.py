@@ -55,6 +55,10 @@ def test_a_code_has_one_spelling():
     assert reasons(batch) == ["missing x"] * 3
 
 
+def test_composed_and_decomposed_letters_are_one_category():
+    assert decode(column("Malm\u00f6", "Malmo\u0308")).x.text["x"].labels == ["Malm\u00f6"]
+
+
 def test_a_field_that_is_gone_is_reported_before_other_faults():
     records = [{"kind": "a", "x": None, "y": 1}, {"kind": "b", "x": 1, "y": 1}]
     decoder = decoder_for(("kind", "x", "typo"))
