@@ -39,7 +39,7 @@ cdef class Scanner:
     cdef int _delimiter
     cdef bint _final
     cdef double _value
-    cdef int _day_first, _breaks, _count
+    cdef int _day_first, _breaks, _count, _fewest, _most
     cdef bint _passed_text
 
     @cython.locals(start=Py_ssize_t, count=int, more=int, text=uint64_t, word=uint64_t,
@@ -74,7 +74,7 @@ cdef class Scanner:
                    filled=int, left=Py_ssize_t, right=Py_ssize_t, mark=int, closing=Py_ssize_t,
                    quoted=bint, read=Py_ssize_t, sound=bint, usable=bint)
     cdef (Py_ssize_t, Py_ssize_t) _scan(
-        self, const int32_t[::1] slots, const int32_t[::1] marks, int needed, int time_slot,
+        self, const int32_t[::1] slots, const int32_t[::1] marks, int time_slot,
         double[:, ::1] values, int32_t[:, ::1] records, int32_t[:, ::1] cells) noexcept nogil
 
     @cython.locals(data=cython.p_const_uchar, cell=Py_ssize_t, left=Py_ssize_t, size=Py_ssize_t,
@@ -86,4 +86,4 @@ cdef class Scanner:
                    value_view=cython.double[:, ::1], record_view=int32_t[:, ::1],
                    cell_view=int32_t[:, ::1], table=int32_t[::1], first_view=int32_t[::1],
                    rows=Py_ssize_t, count=Py_ssize_t)
-    cpdef tuple scan(self, int width, int needed, places, marks, int time_slot, Py_ssize_t max_rows)
+    cpdef tuple scan(self, int width, sizes, places, marks, int time_slot, Py_ssize_t max_rows)

@@ -134,9 +134,10 @@ class Scanner:
         self._day_first = -1 if day_first is None else day_first
 
     def scan(
-        self, width: int, needed: int, places: Any, marks: Any, time_slot: int, max_rows: int
+        self, width: int, sizes: range, places: Any, marks: Any, time_slot: int, max_rows: int
     ) -> tuple[Any, Any, Any, Any]:
-        """Read up to `max_rows` records, each of at least `needed` cells. Blank ones are passed.
+        """Read up to `max_rows` records, passing blank ones. A sound one has a count of cells in
+        `sizes`, and nothing in those past `width`.
 
         Of `width` columns, `places[slot]` is read as `marks[slot]` says.
         Returns four arrays:
@@ -154,13 +155,14 @@ class Scanner:
         slots = columns - np.append(wanted, width)[wanted.searchsorted(columns)]
         slots[places] = np.arange(len(places))
         slot_view, mark_view = slots.astype(np.int32), np.array(marks, dtype=np.int32)
+        self._fewest, self._most = sizes[0], sizes[-1]
         values = np.empty((max_rows, len(marks)))
         records = np.empty((max_rows + 1, 4), dtype=np.int32)
         cells = np.empty((min(values.size, self._end + len(marks)), 4), dtype=np.int32)
         value_view, record_view, cell_view = values, records, cells
         with cython.nogil:
             rows, count = self._scan(
-                slot_view, mark_view, needed, time_slot, value_view, record_view, cell_view
+                slot_view, mark_view, time_slot, value_view, record_view, cell_view
             )
         cells, firsts = cells[:count], np.empty(count, dtype=np.int32)
         table = np.zeros(2 << len(cells).bit_length(), dtype=np.int32)
@@ -173,7 +175,6 @@ class Scanner:
         self,
         slots: Any,
         marks: Any,
-        needed: int,
         time_slot: int,
         values: Any,
         records: Any,
@@ -226,7 +227,7 @@ class Scanner:
             if closing == _UNFINISHED:
                 at, count = start, first_cell
                 break
-            sound = closing >= 0 and column >= needed and filled <= slots.shape[0]
+            sound = closing >= 0 and self._fewest <= column <= self._most and filled <= slots.shape[0]
             if not (sound and filled):
                 count = first_cell
             if closing < 0 or (self._breaks and not sound):
@@ -289,7 +290,7 @@ class Scanner:
     def _number(self, at: int, mark: int) -> int:
         """Read a number of up to 19 digits into `_value`. Returns where it ends, or else 0."""
         data = self._data
-        negative = data[at] == ord("-")
+        negative: bool = data[at] == ord("-")
         at += negative
         first = at
         digits = power = 0

@@ -14,7 +14,7 @@ def scan(text, width=1, places=(0,), mark=None, time_slot=-1, day_first=None):
     data = text.encode()
     scanner = Scanner(data, len(data), ord(","), True, day_first)
     marks = [mark or ord(".")] * len(places)
-    return scanner.scan(width, width, list(places), marks, time_slot, len(data))
+    return scanner.scan(width, range(width, width + 1), list(places), marks, time_slot, len(data))
 
 
 def column(texts, **options):

@@ -128,7 +128,11 @@ class Converter:
         if slot in cells.texts:
             texts = cells.texts[slot]
             read = self._notation.seconds(self.places[slot], texts, cells)
-            expected = f"a time as {times.pattern}" if times.pattern else "a time"
+            expected = (
+                f"a time as {times.pattern}"
+                if times.pattern
+                else "a time, or its pattern in --time-format"
+            )
             values[texts.rows] = _checked(name, texts, read, faults, expected, True)
         return values
 

@@ -40,9 +40,11 @@ class DelimitedFile:
         # Spreadsheets turn to semicolons where the comma is the decimal mark.
         self.notation = Notation(self.name, options, self._look_ahead, header.delimiter != ";")
         self._stream = stream
+        self._warned = False
         self._delimiter = header.delimiter
         self._head, self._head_start = stream.data, stream.mark.size
         self._needed = max(place for place, name in enumerate(self.names, start=1) if name)
+        self._sizes = range(self._needed, header.most_cells + 1)
         self._keys = [loosely(name) for name in self.names[: self._needed]]
 
     @classmethod
@@ -105,6 +107,7 @@ class DelimitedFile:
             row = min(int(lines.searchsorted(line)), len(lines) - 1)
             return int(starts[row]), int(lines[row])
 
+        self._warn_of_joined_rows(data, records, cells)
         span = Span(stream, locate)
         head = memoryview(self._head)[: stream.mark.size - self._head_start]
         stream.take(int(starts[-1]), int(records[-1, 2]))
@@ -151,7 +154,7 @@ class DelimitedFile:
             scanner = Scanner(data, end, ord(self._delimiter), stream.ended, day_first)
             room = min(max_rows, end // self._needed + 1)
             values, records, spans, firsts = scanner.scan(
-                len(self.names), self._needed, list(places), marks, time_slot, room
+                len(self.names), self._sizes, list(places), marks, time_slot, room
             )
             if len(values):
                 break
@@ -168,6 +171,20 @@ class DelimitedFile:
             return Fault("undecodable", "a quote opens and does not close", structural=True)
         detail = f"the line has {count} cell{'s' * (count != 1)}; the header has {self._needed}"
         return Fault("wrong number of cells", detail, structural=True)
+
+    def _warn_of_joined_rows(self, data: bytes, records: Any, cells: Cells) -> None:
+        """Two stray quotes in one column are valid CSV, but hide the rows between them."""
+        delimiter = self._delimiter.encode()
+        for row in np.flatnonzero(np.diff(records[:, 2]) > 1)[:100].tolist():
+            lines = data[records[row, 0] : records[row, 1]].splitlines()
+            counts = {line.count(delimiter) + 1 for line in lines}
+            if len(lines) > 1 and counts == {len(self.names)} and not self._warned:
+                self._warned = True
+                log.warning(
+                    "%s:%d: quotes join %d lines into one row, though each looks like a row. "
+                    "If they are rows, remove the quotes",
+                    *(self.name, cells.offsets[row], len(lines)),
+                )
 
     def _look_ahead(self, place: int) -> Iterator[Texts]:
         if not self._stream.can_reopen:

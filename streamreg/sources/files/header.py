@@ -25,6 +25,8 @@ class Header:
     lines_above: int
     lines: int
     """Up to and including the header."""
+    most_cells: int
+    """More than the names if most rows end with a delimiter. A longer row has shifted cells."""
 
 
 def tidy(text: str) -> str:
@@ -69,6 +71,7 @@ def find_header(lines: list[str], wanted: Collection[str], options: FileOptions)
 def _candidates(
     lines: list[str], first: int, delimiter: str
 ) -> Iterator[tuple[Header, list[list[str]]]]:
+    data_width = 0
     for above in range(first, min(len(lines), first + MAX_LINES_ABOVE + 1)):
         reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=delimiter != " ")
         below: list[list[str]] = []
@@ -85,7 +88,12 @@ def _candidates(
                     below.append(row)
         except (StopIteration, csv.Error):
             pass
-        yield Header(names, delimiter, above, above + size), below
+        # A row of data is no header, even if one of its numbers is a wanted name.
+        is_data = 2 * sum(map(is_number, filter(None, names))) > sum(map(bool, names))
+        if not (is_data and data_width == len(names)):
+            usual = Counter(map(len, below or [[]])).most_common(1)[0][0]
+            yield Header(names, delimiter, above, above + size, max(usual, len(names))), below
+        data_width = len(names) if is_data else 0
 
 
 def _fits(names: tuple[str, ...], below: list[list[str]]) -> bool:

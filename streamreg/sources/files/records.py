@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -85,22 +86,19 @@ def _rows(file: TableFile) -> Iterator[list[bytes]]:
         ]
         for row, fault in cells.faults.items():
             log.warning("%s:%d is not sent: %s", file.name, cells.offsets[row], fault.detail)
-        yield [
-            encode(dict(zip(names, record)))  # noqa: B905
-            for row, record in enumerate(zip(*values, strict=True))
-            if row not in cells.faults
-        ]
+        records = list(map(encode, map(dict, map(zip, repeat(names), zip(*values, strict=True)))))
+        yield [record for row, record in enumerate(records) if row not in cells.faults]
 
 
-def _words(cells: Cells, slot: int) -> list[Any]:
+def _words(cells: Cells, slot: int) -> Any:
     column = np.full(len(cells.offsets), None)
     if texts := cells.texts.get(slot):
         labels = np.array([label or None for label in texts.cells.labels], dtype=object)
         column[texts.rows] = labels[texts.cells.codes]
-    return list(column)
+    return column.tolist()
 
 
-def _numbers(file: TableFile, cells: Cells, slot: int, place: int) -> list[Any]:
+def _numbers(file: TableFile, cells: Cells, slot: int, place: int) -> Any:
     values = cells.values[:, slot]
     column = values.astype(object)
     with np.errstate(invalid="ignore"):
@@ -110,7 +108,7 @@ def _numbers(file: TableFile, cells: Cells, slot: int, place: int) -> list[Any]:
         read = zip(texts.cells.labels, file.notation.numbers(place, texts, cells), strict=True)
         labels = np.array([_as_json(text, value) for text, value in read], dtype=object)
         column[texts.rows] = labels[texts.cells.codes]
-    return list(column)
+    return column.tolist()
 
 
 def _as_json(text: str, value: float | None) -> object:

@@ -171,11 +171,31 @@ def test_a_ragged_or_cut_off_last_line_is_rejected_alone(read, write, last, reas
     assert result.rejects[0].raw == last.strip().encode()
 
 
+@pytest.mark.parametrize("end", ["\n", ",\n"])
+def test_an_unquoted_comma_cannot_shift_cells_into_an_empty_column(read, write, end):
+    result = read(write("a,y,note\n" + end.join(["1,2,", "1,200,3,", "4,5,", ""])))
+    assert (result.y, result.reasons) == ([2, 5], [(3, "wrong number of cells")])
+
+
+def test_numbers_may_be_names_but_a_row_of_data_is_no_header(read, write):
+    text = "Yearly\n\nland,2019,2020\nNO,1,2\nSE,3,4\n"
+    assert read(write(text), targets=("2020",)).y == [2, 4]
+    with pytest.raises(UsageError, match="no column '3'"):
+        read(write("1,2\n3,4\n5,6\n"), targets=("3",))
+
+
 def test_a_stray_quote_costs_only_its_line(read, write):
     text = 'note,a,y\n"open,1,1\nfine,2,2\n"a, b",3,3\n5" pipe,4,4\n"two\nlines",5,5\n"x"y,6,6\n'
     result = read(write(text), features=("note", "a"))
     assert [x["note"] for x in result.x] == ["fine", "a, b", '5" pipe', "two\nlines", '"x"y']
     assert (result.lines, result.reasons) == ([3, 4, 5, 6, 8], [(2, "undecodable")])
+
+
+def test_two_stray_quotes_that_hide_rows_are_pointed_out(read, write, caplog):
+    assert read(write('a,note,y\n1,"one\ntwo",1\n')).y == [1]
+    assert "quotes join" not in caplog.text
+    assert read(write('a,note,y\n1,"big,1\n2,small,2\n3,5",3\n')).y == [3]
+    assert "data.csv:2: quotes join 3 lines" in caplog.text
 
 
 def test_a_row_of_units_and_a_row_of_totals_are_rejected(read, write):
