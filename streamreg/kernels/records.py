@@ -273,11 +273,9 @@ class RecordReader:
             branch = self.ends[branch]
 
     def _values(self, node: Any, branch: int) -> Sequence[Any] | None:
-        if type(node) is self.types[branch]:
-            return _astuple(node)
-        if isinstance(node, dict):
+        if type(node) is dict:
             return tuple([node.get(key, ABSENT) for key in self.keys[branch]])
-        return None
+        return _astuple(node) if type(node) is self.types[branch] else None
 
     def _find(self, column: int) -> Any:
         first = self.starts[self.envelope, column]

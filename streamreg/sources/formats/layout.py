@@ -36,6 +36,9 @@ _CHANGE_MARKS = (
 
 _ENVELOPE_KEYS = ("schema", "payload", *(mark[0] for mark in _CHANGE_MARKS))
 
+# A struct finds each key by a linear search, so a wide one is slow if keys come in another order.
+_MAX_STRUCT_KEYS = 128
+
 # msgspec cannot match a key that holds one of these.
 UNUSABLE_NAME = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
 
@@ -112,6 +115,9 @@ class Layout:
             return [tuple]
         types: dict[Path, Any] = {}
         for branch, keys in reversed(self._branches.items()):
+            if len(keys) > _MAX_STRUCT_KEYS:
+                types[branch] = dict
+                continue
             fields = []
             for key, index in keys.items():
                 kind = types.get((*branch, key))

@@ -125,3 +125,10 @@ def test_flattened_change_events_are_told_apart_by_their_marks(envelope):
     marks = [{"__op": "c", "__deleted": "false"}, {"__op": "u"}, {"__deleted": "true"}]
     batch = decode([envelope({"x": 1, "y": 2} | mark) for mark in marks], None, choose=True)
     assert (rows(batch), batch.ignored) == ([[1, 2]], {"update": 1, "delete": 1})
+
+
+@pytest.mark.parametrize("envelope", [dict, wrapped])
+def test_wide_records_are_read_by_name_in_any_order(envelope):
+    row = {f"f{i}": i for i in range(300)} | {"y": 1, "in": {"a": 7}}
+    records = [envelope(row), envelope(dict(reversed(row.items())))]
+    assert rows(decode(records, None, choose=True)) == [[*range(300), 7, 1]] * 2
