@@ -1,0 +1,49 @@
+"""The `streamreg` command."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from streamreg.cli.logs import logging_to_stderr
+from streamreg.errors import StreamregError, UsageError
+
+log = logging.getLogger("streamreg")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The result is 0 when done or stopped, 2 for wrong usage, 1 for a failure."""
+    from streamreg.cli.app import app
+
+    arguments = sys.argv[1:] if arguments is None else arguments
+    with logging_to_stderr():
+        try:
+            code = app(args=arguments or ["--help"], prog_name="streamreg", standalone_mode=False)
+            sys.stdout.flush()
+        except typer.TyperException as error:
+            log.error("%s", error.format_message())
+            return error.exit_code
+        except StreamregError as error:
+            log.error("%s", error)
+            return 2 if isinstance(error, UsageError) else 1
+        except BrokenPipeError:
+            # The reader has what it wanted. Python would complain as it flushes stdout at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        except OSError as error:
+            log.error("%s", f"{error.filename}: {error.strerror}" if error.filename else error)
+            return 1
+        except Exception as error:
+            if os.environ.get("STREAMREG_TRACEBACK"):
+                raise
+            log.error(
+                "unexpected %s: %s. Please report it; STREAMREG_TRACEBACK=1 shows where it arose.",
+                type(error).__name__,
+                error,
+            )
+            return 1
+    return code or 0

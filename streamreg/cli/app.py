@@ -1,0 +1,124 @@
+"""The commands and their options. Each loads what it needs only when it is called."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamreg.cli.options import with_settings
+from streamreg.engine.settings import FORMAT, OPTIONS, Settings
+
+app = typer.Typer(
+    help="Exact linear regression on files, pipes and Kafka topics.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_READING = [name for name, about in OPTIONS.items() if about.panel == FORMAT]
+
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model or a state folder.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"streamreg {version('streamreg')}")
+        raise typer.Exit
+
+
+@app.callback()
+def streamreg(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+@with_settings(["json", "every", "metric_window", "half_life", "save"])
+def demo(
+    settings: Settings,
+    rows: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="End after so many rows, at full speed.")
+    ] = None,
+) -> None:
+    """Learn a made-up stream of taxi fares, live, while its prices drift."""
+    from streamreg.cli.run import run_demo
+
+    run_demo(settings, rows)
+
+
+@app.command()
+@with_settings(OPTIONS)
+def run(settings: Settings) -> None:
+    """Score each record, then learn it, from files, stdin or Kafka topics."""
+    from streamreg.cli.run import run_sources
+
+    run_sources(settings)
+
+
+@app.command()
+def summary(
+    model: Model,
+    json: Annotated[bool, typer.Option("--json", help="Write JSON, not a table.")] = False,
+) -> None:
+    """Show a model's coefficients with their standard errors."""
+    from streamreg.cli.summary import show_summary
+
+    show_summary(model, json)
+
+
+@app.command()
+@with_settings(["rename", *_READING])
+def predict(
+    settings: Settings,
+    model: Model,
+    files: Annotated[
+        list[str] | None, typer.Argument(metavar="FILE...", help="The rows; stdin by default.")
+    ] = None,
+    interval: Annotated[
+        float | None,
+        typer.Option(metavar="LEVEL", help="Add a prediction interval, such as 0.95."),
+    ] = None,
+    json: Annotated[bool, typer.Option("--json", help="Write JSON Lines, not CSV.")] = False,
+) -> None:
+    """Write a prediction for each row of some files, and learn nothing."""
+    from streamreg.cli.predict import predict_files
+
+    predict_files(settings, model, files or ["-"], interval, json)
+
+
+@app.command()
+def merge(
+    models: Annotated[
+        list[Path], typer.Argument(metavar="MODEL...", help="Saved models or state folders.")
+    ],
+    save: Annotated[
+        Path, typer.Option("--save", "-o", metavar="FILE", help="Where to write the result.")
+    ],
+) -> None:
+    """Join models of separate streams into the model of all their rows."""
+    from streamreg.cli.merge import merge_saved
+
+    merge_saved(models, save)
+
+
+@app.command()
+@with_settings([*_READING, "client", "kafka_config"])
+def replay(
+    settings: Settings,
+    places: Annotated[
+        list[str],
+        typer.Argument(metavar="FILE... URL", help="Files, and then kafka://host:port/topic."),
+    ],
+    rate: Annotated[
+        float | None, typer.Option(min=0.001, metavar="N", help="Rows a second; no limit if unset.")
+    ] = None,
+) -> None:
+    """Send the rows of some files to a topic, as JSON."""
+    from streamreg.cli.replay import replay_files
+
+    replay_files(settings, places[:-1], places[-1], rate)

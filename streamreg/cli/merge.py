@@ -1,0 +1,45 @@
+"""`merge`: one model from those of separate streams."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+
+from streamreg.engine.checks import check_writable
+from streamreg.engine.saved import Saved, open_saved, write_saved
+from streamreg.engine.values import spelled
+from streamreg.errors import UsageError
+
+log = logging.getLogger("streamreg")
+
+
+def merge_saved(paths: Sequence[Path], destination: Path) -> None:
+    if len(paths) < 2:
+        raise UsageError("merge needs at least two models")
+    check_writable("--save", destination)
+    models = [open_saved(path) for path in paths]
+    for (path, one), (other_path, other) in combinations(zip(paths, models, strict=True), 2):
+        problem = "they are the same" if path.samefile(other_path) else _conflict(one, other)
+        if problem:
+            raise UsageError(f"cannot merge {path} and {other_path}: {problem}")
+    merged = models[0]
+    for path, other in zip(paths[1:], models[1:], strict=True):
+        try:
+            merged.model.merge(other.model)
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"cannot merge {path} into {paths[0]}: {error}") from error
+    fields = next((saved.fields for saved in models if saved.fields.targets), merged.fields)
+    write_saved(destination, replace(merged, fields=fields, position=None))
+    log.info("Wrote %s: %d models, %s rows", destination, len(models), f"{merged.model.n:,}")
+
+
+def _conflict(one: Saved, other: Saved) -> str | None:
+    mine, theirs = one.fields, other.fields
+    if mine.targets and theirs.targets and mine.targets != theirs.targets:
+        return f"one predicts {spelled(mine.targets)}, the other {spelled(theirs.targets)}"
+    if odd := sorted(set(mine.features or ()) ^ set(theirs.features or ())):
+        return f"only one of them reads {spelled(odd)}, which would count as 0 in the other's rows"
+    return None

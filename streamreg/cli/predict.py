@@ -1,0 +1,77 @@
+"""`predict`: one line of output for each record of input."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from streamreg.engine import encoding
+from streamreg.engine.predictions import predict_rows
+from streamreg.engine.rejects import RejectLog
+from streamreg.engine.saved import Saved, open_saved
+from streamreg.engine.settings import Settings
+from streamreg.engine.sources import is_topic, open_files
+from streamreg.errors import StreamregError, UsageError
+from streamreg.sources.source import Batch, Reject
+from streamreg.table import Labels
+
+log = logging.getLogger("streamreg")
+
+_WAIT_SECONDS = 0.2
+
+
+def predict_files(
+    settings: Settings, model: Path, files: Sequence[str], level: float | None, as_json: bool
+) -> None:
+    if level is not None and not 0 < level < 1:
+        raise UsageError(f"--interval is {level:g}; expected a level between 0 and 1, such as 0.95")
+    if any(map(is_topic, files)):
+        raise UsageError("predict reads files; for a topic, use run with --init and --predictions")
+    saved = open_saved(model, to_read_columns=True)
+    renamed = saved.fields.renamed | dict(settings.rename)
+    fields = replace(saved.fields, targets=(), weight=None, time=None, renamed=renamed)
+    reject_log, records, rejected = RejectLog(in_topic=False), 0, 0
+    with closing(open_files(files, settings, fields)) as source:
+        while True:
+            try:
+                batch = source.read(_WAIT_SECONDS)
+            except EOFError:
+                break
+            if batch is None or not (len(batch.x) or batch.rejects):
+                continue
+            columns, rejects = _columns(saved, batch, level)
+            if not as_json and not records:
+                sys.stdout.buffer.write(encoding.csv_header(columns))
+            sys.stdout.buffer.write(encoding.lines(columns, as_csv=not as_json))
+            sys.stdout.buffer.flush()
+            reject_log.show(rejects)
+            records += len(batch.x) + len(batch.rejects)
+            rejected += len(rejects)
+    if rejected == records:
+        fate = "every record was rejected" if records else "the input has no records"
+        raise StreamregError(f"nothing was predicted: {fate}. Check the input.")
+    if rejected:
+        log.warning("%s of %s records have no prediction", f"{rejected:,}", f"{records:,}")
+
+
+def _columns(
+    saved: Saved, batch: Batch, level: float | None
+) -> tuple[encoding.Columns, list[Reject]]:
+    """A rejected record keeps its line, empty, so that the output lines up with the input."""
+    found, refused = predict_rows(saved.model, batch, level, max(1, len(saved.fields.targets)))
+    gaps = [reject.rows_before for reject in batch.rejects]
+    labels = list(dict.fromkeys([*batch.parts.labels, *(r.part for r in batch.rejects)]))
+    codes = np.insert(batch.parts.codes, gaps, [labels.index(r.part) for r in batch.rejects])
+    offsets = np.insert(batch.offsets, gaps, [reject.offset for reject in batch.rejects])
+    columns = encoding.origins(Labels(codes, labels), offsets, in_topic=False)
+    for name, values in found.items():
+        columns |= encoding.per_target(
+            name, saved.fields.targets, np.insert(values, gaps, np.nan, axis=0)
+        )
+    return columns, [*batch.rejects, *refused]

@@ -1,0 +1,48 @@
+"""`replay`: the rows of files, sent to a topic."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from streamreg.engine.settings import Settings
+from streamreg.engine.sources import file_options, is_topic, open_writer
+from streamreg.errors import UsageError
+from streamreg.sources.files import read_records
+
+log = logging.getLogger("streamreg")
+
+_TICK = 0.01
+_SECONDS_BETWEEN_REPORTS = 5.0
+
+
+def replay_files(settings: Settings, files: Sequence[str], url: str, rate: float | None) -> None:
+    if not files or not is_topic(url) or any(map(is_topic, files)):
+        raise UsageError("expected some files and then one topic: FILE kafka://host:port/topic")
+    for file in files:
+        # Now, because rows that have been sent cannot be taken back.
+        if file != "-" and not Path(file).exists():
+            raise UsageError(f"there is no file {file}")
+    options = file_options(settings)
+    blocks: Iterable[list[bytes]] = chain.from_iterable(read_records(f, options) for f in files)
+    sent, reported_at = 0, time.monotonic()
+    with open_writer(url, settings) as writer:
+        for block in _paced(blocks, rate) if rate else blocks:
+            writer.send(block)
+            sent += len(block)
+            if time.monotonic() > reported_at + _SECONDS_BETWEEN_REPORTS:
+                reported_at = time.monotonic()
+                log.info("%s rows so far", f"{sent:,}")
+    log.info("Sent %s rows to %s", f"{sent:,}", url)
+
+
+def _paced(blocks: Iterable[list[bytes]], rate: float) -> Iterator[list[bytes]]:
+    step, due = max(1, int(rate * _TICK)), time.monotonic()
+    for block in blocks:
+        for start in range(0, len(block), step):
+            time.sleep(max(0.0, due - time.monotonic()))
+            yield (rows := block[start : start + step])
+            due += len(rows) / rate

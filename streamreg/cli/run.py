@@ -1,0 +1,107 @@
+"""`run` and `demo`: an engine, with the process's signals and streams attached."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from datetime import timedelta
+
+import msgspec
+
+from streamreg.cli import words
+from streamreg.engine.checks import check, check_writable
+from streamreg.engine.loop import Engine, OpenSource
+from streamreg.engine.settings import Settings
+from streamreg.engine.snapshot import RunSnapshot
+from streamreg.engine.sources import open_source
+
+log = logging.getLogger("streamreg")
+
+_REDRAW = timedelta(seconds=0.25)
+_DEMO_HALF_LIFE = 1000
+
+
+def run_sources(settings: Settings) -> None:
+    check(settings)
+    _run(settings, open_source)
+
+
+def run_demo(settings: Settings, rows: int | None) -> None:
+    from streamreg.engine.demo import FIELDS, NOISE, DemoSource
+
+    if settings.save:
+        check_writable("--save", settings.save)
+    settings = replace(
+        settings,
+        target=FIELDS.targets,
+        features=FIELDS.features or (),
+        half_life=settings.half_life or _DEMO_HALF_LIFE,
+    )
+    log.info(
+        "Taxi fares with noise of %g. The price of a km drifts, and the rain surcharge jumps.%s",
+        NOISE,
+        "" if rows else " Stop with Ctrl-C.",
+    )
+    _run(settings, lambda *_: DemoSource(rows))
+
+
+def _run(settings: Settings, open_source: OpenSource) -> None:
+    with ExitStack() as closing:
+        try:
+            # Opening may wait for a broker, and there is nothing to save yet.
+            closing.enter_context(_signals_call(_interrupt))
+            engine = Engine(settings, closing, open_source)
+            closing.enter_context(_signals_call(engine.stop))
+        except KeyboardInterrupt:
+            return
+        with ExitStack() as showing:
+            _show(engine, showing)
+            final = engine.run()
+    if not settings.json:
+        print(words.report(final, settings.target))
+
+
+def _show(engine: Engine, showing: ExitStack) -> None:
+    as_json = engine.settings.json
+    if as_json:
+        engine.on_snapshot.append(lambda snapshot: _write_json(snapshot, engine))
+    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        if not (as_json and sys.stdout.isatty()):
+            from streamreg.cli.live import LiveView
+
+            engine.every(_REDRAW, showing.enter_context(LiveView(engine)).redraw)
+    elif not as_json:
+        engine.on_snapshot.append(_log_progress)
+
+
+def _write_json(snapshot: RunSnapshot, engine: Engine) -> None:
+    try:
+        sys.stdout.buffer.write(msgspec.json.encode(snapshot) + b"\n")
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        engine.stop()
+
+
+def _log_progress(snapshot: RunSnapshot) -> None:
+    if not snapshot.final:
+        log.info("%s", words.progress(snapshot))
+
+
+def _interrupt() -> None:
+    raise KeyboardInterrupt
+
+
+@contextmanager
+def _signals_call(action: Callable[[], None]) -> Iterator[None]:
+    signals = (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(number, lambda *_: action()) for number in signals]
+    try:
+        yield
+    finally:
+        for number, handler in zip(signals, before, strict=True):
+            signal.signal(number, handler)

@@ -1,0 +1,79 @@
+"""A snapshot in words and cells, for a log, a pipe and the live view alike."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from streamreg.cli.logs import plain
+from streamreg.engine.snapshot import RunSnapshot
+
+Cells = list[list[str]]
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    return "-" if value is None else f"{value:.{digits}g}"
+
+
+def counts(snapshot: RunSnapshot) -> str:
+    parts = [f"{snapshot.rows:,} rows learned"]
+    others = {
+        "rejected": snapshot.rejected,
+        "unlabelled": snapshot.unlabelled,
+        "ignored": sum(snapshot.ignored.values()),
+    }
+    parts += [f"{count:,} {fate}" for fate, count in others.items() if count]
+    parts.append(f"{snapshot.rows_per_s:,.0f} rows/s")
+    if snapshot.lag is not None:
+        parts.append(f"lag {snapshot.lag:,}")
+    return ", ".join(parts)
+
+
+def progress(snapshot: RunSnapshot) -> str:
+    done = "" if snapshot.progress is None else f"{snapshot.progress:.0%}: "
+    rolling = snapshot.rolling
+    return f"{done}{counts(snapshot)}; rolling RMSE {number(rolling.rmse)}, R² {number(rolling.r2)}"
+
+
+def score_cells(snapshot: RunSnapshot) -> Cells:
+    cells = [["test-then-train", "rows", "RMSE", "MAE", "R²", "RMSE of mean", "RMSE of last"]]
+    for name, scores in ("rolling", snapshot.rolling), ("total", snapshot.total):
+        values = scores.rmse, scores.mae, scores.r2, scores.mean_rmse, scores.last_rmse
+        cells.append([name, f"{scores.n:,}", *map(number, values)])
+    return cells
+
+
+def weight_cells(intercept: Any, weights: dict[Any, Any], targets: Sequence[str]) -> Cells:
+    """A row for each coefficient, and a column for each target."""
+    if not isinstance(intercept, dict):
+        name = targets[0] if targets else "weight"
+        intercept, weights = {name: intercept}, {name: weights}
+    cells = [["feature", *map(plain, intercept)]]
+    cells.append(["(intercept)", *(number(value, 6) for value in intercept.values())])
+    for feature in next(iter(weights.values()), ()):
+        cells.append([plain(feature), *(number(fit[feature], 6) for fit in weights.values())])
+    return cells
+
+
+def fate_cells(snapshot: RunSnapshot) -> Cells:
+    fates = {f"rejected: {why}": n for why, n in snapshot.rejected_by_reason.items()}
+    fates |= {f"ignored: {why}": n for why, n in snapshot.ignored.items()}
+    fates |= {f"learned as {column}=<other>": n for column, n in snapshot.overflow.items() if n}
+    rows = [[plain(fate), f"{n:,}"] for fate, n in sorted(fates.items(), key=lambda f: -f[1])]
+    return [["records", "count"], *rows] if rows else []
+
+
+def aligned(cells: Cells) -> str:
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
+    )
+
+
+def report(snapshot: RunSnapshot, targets: Sequence[str]) -> str:
+    tables = [fate_cells(snapshot)]
+    if snapshot.total.n:
+        tables.append(score_cells(snapshot))
+    if snapshot.rows:
+        tables.append(weight_cells(snapshot.intercept, snapshot.weights, targets))
+    return "\n\n".join([counts(snapshot), *(aligned(cells) for cells in tables if cells)])

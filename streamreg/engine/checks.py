@@ -1,0 +1,86 @@
+"""Refuses settings that contradict each other, before anything is read or written."""
+
+from __future__ import annotations
+
+import os
+from datetime import timedelta
+from pathlib import Path
+
+from streamreg.engine.checkpoints import CURRENT, PREVIOUS
+from streamreg.engine.settings import Settings, flag
+from streamreg.engine.sources import is_topic, reads_topics
+from streamreg.errors import UsageError
+
+_SINKS = ("snapshots", "predictions", "dead_letters")
+
+
+def check(settings: Settings) -> None:
+    _check_sources(settings)
+    _check_columns(settings)
+    _check_outputs(settings)
+
+
+def check_writable(option: str, path: Path) -> None:
+    """Fail now rather than after all the work."""
+    if path.is_dir():
+        raise UsageError(f"{option} {path} is a folder; expected the name of a file")
+    if not path.parent.is_dir():
+        raise UsageError(f"{option} {path}: there is no folder {path.parent}. Create it first.")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise UsageError(f"{option} {path} may not be written. Choose another place.")
+
+
+def _check_sources(settings: Settings) -> None:
+    if not settings.sources:
+        raise UsageError("no source was given; expected files, - or kafka://host:port/topic")
+    if reads_topics(settings) and not all(map(is_topic, settings.sources)):
+        raise UsageError(
+            "one run reads either files or topics. Run on the files with --save, "
+            "and then on the topics with --init."
+        )
+    if not reads_topics(settings) and settings.start != "earliest":
+        raise UsageError("--start is for topics; a file is read from its first line")
+
+
+def _check_columns(settings: Settings) -> None:
+    if not settings.target:
+        raise UsageError("--target is missing; name the column to predict")
+    for target in set(settings.target) & {*settings.features, *settings.categorical}:
+        raise UsageError(f"{target!r} is both the target and a feature; take it off the features")
+    for name in ("half_life", "window", "metric_window"):
+        if isinstance(getattr(settings, name), timedelta) and not settings.time:
+            hint = ", such as --time kafka.timestamp" if reads_topics(settings) else ""
+            raise UsageError(f"{flag(name)} is a duration, so it needs --time COLUMN{hint}")
+
+
+def _check_outputs(settings: Settings) -> None:
+    taken = {place: "a source" for source in settings.sources for place in _places(source)}
+    for name in (CURRENT, PREVIOUS) if settings.state else ():
+        taken |= dict.fromkeys(_places(f"{settings.state}/{name}"), "a checkpoint")
+    outputs = [(flag(name), where) for name in _SINKS for where in getattr(settings, name)]
+    if settings.save:
+        outputs.append(("--save", str(settings.save)))
+    for option, where in outputs:
+        if where == "-":
+            raise UsageError(f"{option} needs a file or a topic; --json sends snapshots to stdout")
+        for place in _places(where):
+            if place in taken:
+                raise UsageError(f"{option} names {place}, which is also {taken[place]}")
+            taken[place] = f"the output of {option}"
+        if is_topic(where):
+            continue
+        path = Path(where).expanduser()
+        if path.parent != settings.state:
+            check_writable(option, path)
+        suffixes = (".tsv", ".parquet", ".gz") + (() if option == "--predictions" else (".csv",))
+        if option != "--save" and path.suffix.lower() in suffixes:
+            raise UsageError(f"{option} does not write {path.suffix}; name a .jsonl file")
+
+
+def _places(address: str) -> list[str]:
+    if not is_topic(address):
+        path = Path(address).expanduser()
+        return [] if address == "-" or path.is_char_device() else [str(path.resolve())]
+    servers, _, topics = address.rpartition("@")[2].rpartition("/")
+    cluster = servers.rpartition("/")[2].replace("localhost", "127.0.0.1")
+    return [f"the topic {topic} on {cluster}" for topic in topics.split(",")]

@@ -1,0 +1,125 @@
+"""Score, then learn: the one place where a run's model changes."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from streamreg.engine.refusals import sparing_others
+from streamreg.metrics import Scoreboard
+from streamreg.sources.source import Batch, Reject
+from streamreg.table import Floats, Rows, Table
+
+# An unlabelled row is predicted by a model that lacks at most this many of the rows before it,
+# and at most a sixteenth of them. Stopping at each such row would make a mixed batch a row loop.
+MAX_STALE_ROWS = 256
+
+
+@dataclass
+class Counts:
+    """What became of the records, across restarts."""
+
+    rows: int = 0
+    inherited: int = 0
+    """Those of `rows` that came with the model of --init."""
+    unlabelled: int = 0
+    rejected: Counter[str] = field(default_factory=Counter)
+    ignored: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """A batch with its predictions, none of which saw its own row or a later one."""
+
+    batch: Batch
+    predicted: Floats
+    """Shaped like `batch.y`. NaN where the model refused the row."""
+    rejects: list[Reject]
+    """The source's and the model's."""
+
+
+class Learner:
+    """A model with its scores and counts. Other threads hold `lock` to read any of them."""
+
+    def __init__(
+        self, model: Any, scores: Scoreboard, counts: Counts, targets: tuple[str, ...]
+    ) -> None:
+        self.model = model
+        """None until the first row has shown which columns are text."""
+        self.scores = scores
+        self.counts = counts
+        self.targets = targets
+        self.lock = threading.Lock()
+
+    def learn(self, batch: Batch, predict_unlabelled: bool) -> Scored:
+        scored = Scored(batch, np.full(batch.y.shape, np.nan), list(batch.rejects))
+        size = len(batch.x)
+        with self.lock:
+            if not np.isnan(batch.y).any():
+                self._learn(scored, slice(0, size))
+            else:
+                self._learn_mixed(scored, predict_unlabelled)
+            if scored.rejects:
+                self.counts.rejected.update(reject.reason for reject in scored.rejects)
+            if batch.ignored:
+                self.counts.ignored.update(batch.ignored)
+        return scored
+
+    def widest(self, batch: Batch) -> int:
+        """About the most coefficients that the model can have after `batch`."""
+        categories = sum(len(column.labels) for column in batch.x.text.values())
+        return categories + (1 if self.model is None else coefficients(self.model))
+
+    def _learn_mixed(self, scored: Scored, predict_unlabelled: bool) -> None:
+        missing = np.isnan(scored.batch.y).any(axis=1)
+        labelled, unlabelled = np.flatnonzero(~missing), np.flatnonzero(missing)
+        self.counts.unlabelled += len(unlabelled)
+        learned = predicted = 0
+        while predict_unlabelled and predicted < len(unlabelled):
+            before = int(unlabelled[predicted]) - predicted
+            self._learn(scored, labelled[learned:before])
+            learned = before
+            horizon = learned + min(MAX_STALE_ROWS, self.counts.rows // 16)
+            stop = labelled[horizon] if horizon < len(labelled) else len(missing)
+            upto = int(unlabelled.searchsorted(stop))
+            self._predict(scored, unlabelled[predicted:upto])
+            predicted = upto
+        self._learn(scored, labelled[learned:])
+
+    def _learn(self, scored: Scored, labelled: Rows) -> None:
+        batch = scored.batch
+
+        def learn(rows: Rows) -> None:
+            y = batch.y[rows, 0] if batch.y.shape[1] == 1 else batch.y[rows]
+            if not len(y):
+                return
+            w = None if batch.w is None else batch.w[rows]
+            t = None if batch.t is None else batch.t[rows]
+            named = y if y.ndim == 1 else Table(self.targets, y)
+            predicted = self.model.predict_learn_many(batch.x.take(rows), named, w, t)
+            learned.append((y, predicted, w, t))
+            scored.predicted[rows] = predicted.reshape(len(y), -1)
+
+        learned: list[tuple[Floats, Floats, Floats | None, Floats | None]] = []
+        scored.rejects.extend(sparing_others(learn, batch, labelled))
+        # Outside `learn`, which is called again for rows that it failed on.
+        for y, predicted, w, t in learned:
+            self.counts.rows += len(y)
+            self.scores.update_many(y, predicted, w, t, coefficients=coefficients(self.model))
+
+    def _predict(self, scored: Scored, unlabelled: Rows) -> None:
+        def predict(rows: Rows) -> None:
+            x = scored.batch.x.take(rows)
+            scored.predicted[rows] = self.model.predict_many(x).reshape(len(x), -1)
+
+        refused = sparing_others(predict, scored.batch, unlabelled)
+        self.counts.unlabelled -= len(refused)
+        scored.rejects.extend(refused)
+
+
+def coefficients(model: Any) -> int:
+    return len(model.feature_names) + 1

@@ -1,0 +1,210 @@
+"""The engine: read, score, learn, publish, and keep the appointments that the clock sets."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import timedelta
+
+from streamreg.engine.checkpoints import CheckpointFailed, StateFolder
+from streamreg.engine.learner import Scored
+from streamreg.engine.models import build_model
+from streamreg.engine.notices import Notices
+from streamreg.engine.pieces import Pace
+from streamreg.engine.reader import Reader
+from streamreg.engine.resume import begin, checkpoint_document
+from streamreg.engine.saved import Saved, write_saved
+from streamreg.engine.settings import Settings
+from streamreg.engine.sinks import Sinks
+from streamreg.engine.snapshot import Reporter, RunSnapshot
+from streamreg.engine.sources import open_source, reads_topics
+from streamreg.errors import StreamregError
+from streamreg.sources.source import Batch, Fields, Position, Source
+
+log = logging.getLogger("streamreg")
+
+OpenSource = Callable[[Settings, Fields, Position | None, str | None], Source]
+
+_LONGEST_WAIT = 0.2
+_FLUSH_SECONDS = 2.0
+
+
+@dataclass
+class _Appointment:
+    action: Callable[[], object]
+    period: float
+    due: float
+
+
+class Engine:
+    """One run. Creating it opens the state, the sinks and the source; `closing` closes them.
+
+    All of its work is done by the thread that calls `run`. Any other may call `stop` and
+    `problem`, read `snapshot`, and use `learner` while it holds `learner.lock`.
+    """
+
+    def __init__(
+        self, settings: Settings, closing: ExitStack, open_source: OpenSource = open_source
+    ) -> None:
+        self.settings = settings
+        self.on_scored: list[Callable[[Scored], None]] = []
+        self.on_snapshot: list[Callable[[RunSnapshot], None]] = []
+        self._appointments: list[_Appointment] = []
+        self._stopping = False
+        self._awaiting_sinks = False
+        self._checkpoint_problem: str | None = None
+        self._committed: Position | None = None
+        self._pace = Pace()
+
+        self._folder = StateFolder(settings.state) if settings.state else None
+        if self._folder:
+            closing.callback(self._folder.close)
+        elif reads_topics(settings):
+            log.warning("no --state: nothing will be kept, and a restart learns from the start")
+        self._start = begin(settings, self._folder.read() if self._folder else None)
+        self.learner = self._start.learner
+        self._sinks = Sinks(settings, closing)
+        self.source = open_source(
+            settings, self._start.fields, self._start.position, self._start.group
+        )
+        closing.callback(self.source.close)
+        self._reader = Reader(self.source, reads_topics(settings), self._sinks.keep_rejects)
+        self._notices = Notices(settings, self.learner, self.source)
+        self._reporter = Reporter(self.learner, self._reader)
+        self.snapshot = self.describe()
+        """The latest one published."""
+
+    def run(self) -> RunSnapshot:
+        """Learn until the source ends or `stop` is called. Returns the final snapshot."""
+        if self._folder and self._start.position is None and reads_topics(self.settings):
+            # Or "latest" would mean somewhere else after a crash.
+            self._write_checkpoint(self._reader.position())
+        self.every(self.settings.every, self._publish)
+        self.every(self.settings.checkpoint_every, self._try_checkpoint)
+        try:
+            while not self._stopping and not self._reader.ended:
+                self._step()
+            self._finish()
+        except StreamregError:
+            self._announce(self._reporter.next(final=True))
+            raise
+        return self.snapshot
+
+    def stop(self) -> None:
+        """End `run` soon, with a checkpoint. A signal handler may call this."""
+        self._stopping = True
+
+    def every(self, period: timedelta, action: Callable[[], object]) -> None:
+        """Call `action` between batches, once a `period`, also while no record comes."""
+        seconds = period.total_seconds()
+        self._appointments.append(_Appointment(action, seconds, time.monotonic() + seconds))
+
+    def describe(self) -> RunSnapshot:
+        """How things stand now. It is not published, and only the running thread may ask."""
+        return self._reporter.describe()
+
+    def problem(self) -> str | None:
+        """Why the run is not healthy, or None if it is."""
+        if not self.source.healthy:
+            return "the source is lost; waiting for it to come back"
+        if self._awaiting_sinks:
+            return "output is waiting to be delivered"
+        return self._reader.problem or self._checkpoint_problem
+
+    def _step(self) -> None:
+        soonest = min(appointment.due for appointment in self._appointments)
+        wait = min(_LONGEST_WAIT, max(0.0, soonest - time.monotonic()))
+        if self._awaiting_sinks or self._sinks.full:
+            # A full sink is normal; only a checkpoint's flush decides that one is stuck.
+            if self._sinks.flush(wait):
+                self._awaiting_sinks = False
+        elif batch := self._reader.wait(wait):
+            self._learn(self._reader.take(self._pace.rows(self.learner.widest(batch))))
+        for appointment in self._appointments:
+            if time.monotonic() >= appointment.due:
+                appointment.action()
+                appointment.due = time.monotonic() + appointment.period
+
+    def _learn(self, batch: Batch) -> None:
+        if self.learner.model is None and len(batch.x):
+            self.learner.model = build_model(self.settings, self.source.fields)
+        started = time.monotonic()
+        scored = self.learner.learn(batch, self._sinks.take_predictions or bool(self.on_scored))
+        self._pace.note(len(batch.x), time.monotonic() - started)
+        self._sinks.write(scored)
+        for watch in self.on_scored:
+            watch(scored)
+        self._notices.after_batch(scored)
+
+    def _publish(self, final: bool = False) -> None:
+        snapshot = self._reporter.next(final)
+        self._sinks.write_snapshot(snapshot)
+        self._announce(snapshot)
+
+    def _announce(self, snapshot: RunSnapshot) -> None:
+        if self.snapshot.final:
+            return
+        self.snapshot = snapshot
+        self._notices.after_snapshot(snapshot)
+        for watch in self.on_snapshot:
+            watch(snapshot)
+
+    def _try_checkpoint(self) -> None:
+        try:
+            self._awaiting_sinks = not self._checkpoint()
+        except CheckpointFailed as error:
+            # The last checkpoint still stands, so going on risks only work that can be redone.
+            log.error("%s Trying again at the next checkpoint.", error)
+            self._checkpoint_problem = str(error)
+        else:
+            self._checkpoint_problem = None
+        if self._awaiting_sinks:
+            log.warning("output is not being delivered; reading waits until it is")
+
+    def _checkpoint(self) -> bool:
+        """The order of a commit. False if the output could not be made safe.
+
+        A crash after the first step repeats some output, and one after the second leaves lag
+        tools behind. Neither counts a record twice.
+        """
+        if not self._sinks.flush(_FLUSH_SECONDS):
+            return False
+        # Until a row is learned the settings may be wrong, and the records needed again.
+        if self._folder and self.learner.counts.rows:
+            position = self._reader.position()
+            self._write_checkpoint(position)
+            self.source.acknowledge(position)
+        return True
+
+    def _finish(self) -> None:
+        self._publish(final=True)
+        if not self._checkpoint():
+            raise StreamregError(
+                "some output could not be delivered, so no checkpoint was written past it. "
+                "Start again when the broker is back."
+            )
+        if self._reader.halted:
+            raise StreamregError(
+                f"{self._reader.problem}. No checkpoint has passed them: mend the settings "
+                "(--rename OLD=NEW, --format) and start again, or set them aside with "
+                "--dead-letters."
+            )
+        if self._reader.ended:
+            self._notices.at_end()
+        if self.settings.save and self.learner.counts.rows:
+            saved = Saved(self.learner.model, self.source.fields, self._reader.position())
+            write_saved(self.settings.save, saved)
+        elif self.settings.save:
+            log.warning("nothing was learned, so %s was not written", self.settings.save)
+
+    def _write_checkpoint(self, position: Position) -> None:
+        assert self._folder
+        if position != self._committed:
+            uncounted = self._reader.held_back()
+            self._folder.write(
+                checkpoint_document(self._start, self.source.fields, position, uncounted)
+            )
+            self._committed = position

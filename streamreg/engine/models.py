@@ -1,0 +1,126 @@
+"""From settings to a model, and from a saved model back to the settings that it stands for."""
+
+from __future__ import annotations
+
+from math import comb
+from typing import Any
+
+from streamreg.engine.settings import Settings, flag
+from streamreg.errors import UsageError
+from streamreg.kernels.limits import MAX_EXACT_FEATURES
+from streamreg.models import LMS, LinearRegression, MultiTargetRegression
+from streamreg.models.least_squares import READING_OPTIONS, LeastSquares
+from streamreg.sources.source import Fields
+
+DEFAULT_MAX_CATEGORIES = 1000
+
+_EXACT_ONLY = ("half_life", "window", "standardize", "solver")
+_UNTUNED = {"l1": 0.0, "l2": 0.0, "standardize": False, "solver": "qr"}
+
+
+def build_model(settings: Settings, fields: Fields) -> Any:
+    """The bare estimator, unless the columns or the settings call for features."""
+    model = build_estimator(settings, fields.targets)
+    numeric = len(set(fields.features or ()) - set(fields.categorical)) * (1 + (settings.lags or 0))
+    width = comb(numeric + (settings.poly or 1), numeric) - 1
+    cap = settings.max_categories or DEFAULT_MAX_CATEGORIES
+    if isinstance(model, LeastSquares):
+        text = len(fields.categorical)
+        # Each text column needs a place for one category and one for <other>.
+        if width + 2 * text > MAX_EXACT_FEATURES:
+            raise UsageError(
+                f"these settings make {width + 2 * text:,} features or more, and an exact model "
+                f"takes {MAX_EXACT_FEATURES:,}. Use fewer, or --model lms."
+            )
+        if text and not settings.max_categories:
+            cap = min(cap, (MAX_EXACT_FEATURES - width) // text - 1)
+    if not (fields.categorical or settings.lags or (settings.poly or 1) > 1):
+        return model
+
+    from streamreg.features import Lags, OneHot, Pipeline, Polynomial
+
+    steps: list[Any] = [Lags(settings.lags)] if settings.lags else []
+    if (settings.poly or 1) > 1:
+        steps.append(Polynomial(settings.poly))
+    if fields.categorical:
+        steps.append(OneHot(list(fields.categorical), max_categories=cap))
+    return Pipeline(steps, model)
+
+
+def build_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
+    options: dict[str, Any] = {"fit_intercept": not settings.no_intercept}
+    for name in (*_EXACT_ONLY, "l1", "l2", "huber", "learning_rate"):
+        if value := getattr(settings, name):
+            options[name] = value
+    kind: Any = LinearRegression
+    if settings.model == "lms":
+        kind = LMS
+        for name in options.keys() & _EXACT_ONLY:
+            raise UsageError(f"{flag(name)} is for exact models, not --model lms")
+        if "auto" in (settings.l1, settings.l2):
+            raise UsageError("--model lms cannot choose its own penalty; give a number")
+    elif settings.learning_rate:
+        raise UsageError("--learning-rate is for --model lms; an exact model has none")
+    if len(targets) > 1:
+        if kind is LMS or settings.huber:
+            raise UsageError("--model lms and --huber take one target; start a run for each")
+        kind, options["target_names"] = MultiTargetRegression, targets
+    try:
+        return kind(**options)
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+
+
+def retune(model: Any, settings: Settings, keep_unset: bool) -> None:
+    """Apply the settings that only say how an exact fit is read from its state."""
+    estimator = estimator_of(model)
+    if not isinstance(estimator, LeastSquares):
+        return
+    given = {name: getattr(settings, name) for name in READING_OPTIONS}
+    given = {name: v for name, v in given.items() if v is not None and v is not False}
+    try:
+        estimator.reconfigure(**(given if keep_unset else _UNTUNED | given))
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+
+
+def shape_of(model: Any) -> dict[str, Any]:
+    """The settings that `model` was learned with and cannot change, by name."""
+    estimator, steps = estimator_of(model), _steps(model)
+    options = estimator._get_options()
+    fixed = ["half_life", "window", "huber", "learning_rate"]
+    if isinstance(estimator, LMS):
+        fixed += READING_OPTIONS
+    shape = {
+        "model": "lms" if isinstance(estimator, LMS) else "ols",
+        "no_intercept": not options.get("fit_intercept", True),
+        "poly": steps["Polynomial"].degree if "Polynomial" in steps else 1,
+        "lags": steps["Lags"].lags if "Lags" in steps else None,
+        **{name: options.get(name) for name in fixed},
+    }
+    if "OneHot" in steps:
+        shape["max_categories"] = steps["OneHot"].max_categories
+    return shape
+
+
+def inputs_of(model: Any) -> Fields:
+    """The columns that a model from Python reads. `features` is None if they have no names."""
+    targets = tuple(map(str, getattr(estimator_of(model), "target_names", ())))
+    names = getattr(model, "input_names", model.feature_names)
+    if not names or not all(isinstance(name, str) for name in names):
+        return Fields(targets)
+    one_hot = _steps(model).get("OneHot")
+    return Fields(targets, tuple(names), tuple(one_hot.categories if one_hot else ()), settled=True)
+
+
+def overflow_of(model: Any) -> dict[str, int]:
+    one_hot = _steps(model).get("OneHot")
+    return {column: rows for column, rows in one_hot.overflow.items() if rows} if one_hot else {}
+
+
+def estimator_of(model: Any) -> Any:
+    return getattr(model, "estimator", model)
+
+
+def _steps(model: Any) -> dict[str, Any]:
+    return {type(step).__name__: step for step in getattr(model, "steps", ())}

@@ -1,0 +1,89 @@
+"""Watches a run for signs that it is not learning what its user meant it to."""
+
+from __future__ import annotations
+
+import logging
+
+from streamreg.engine.learner import Learner, Scored
+from streamreg.engine.rejects import RejectLog
+from streamreg.engine.settings import Settings
+from streamreg.engine.snapshot import RunSnapshot
+from streamreg.engine.sources import reads_topics
+from streamreg.errors import StreamregError, no_such_column
+from streamreg.sources.source import Source
+
+log = logging.getLogger("streamreg")
+
+FIRST_RECORDS = 1000
+_PERFECT_R2 = 1 - 1e-9
+_FEW_SCORES = 10
+
+
+class Notices:
+    def __init__(self, settings: Settings, learner: Learner, source: Source) -> None:
+        self._settings = settings
+        self._learner = learner
+        self._source = source
+        self._rejects = RejectLog(reads_topics(settings))
+        self._suspects_leak = not settings.features and not settings.init
+        self._overflowed: set[str] = set()
+        self._warned = False
+        self._rows, self._unlabelled = learner.counts.rows, learner.counts.unlabelled
+
+    def after_batch(self, scored: Scored) -> None:
+        if scored.rejects:
+            self._rejects.show(scored.rejects)
+        counts = self._learner.counts
+        if counts.rows > self._rows:
+            self._rows, self._unlabelled, self._warned = counts.rows, counts.unlabelled, False
+        elif counts.unlabelled - self._unlabelled >= FIRST_RECORDS and not self._warned:
+            self._warned = True
+            self._require_target()
+            log.warning(
+                "%s records in a row have no value for %s; they are predicted, not learned",
+                f"{counts.unlabelled - self._unlabelled:,}",
+                ", ".join(self._settings.target),
+            )
+
+    def after_snapshot(self, snapshot: RunSnapshot) -> None:
+        for column, rows in snapshot.overflow.items():
+            if rows and column not in self._overflowed:
+                self._overflowed.add(column)
+                log.warning(
+                    "%s has more categories than are kept; %s rows so far went to %s=<other>. "
+                    "Raise --max-categories, or leave the column out",
+                    *(column, f"{rows:,}", column),
+                )
+        scores = snapshot.rolling
+        if self._suspects_leak and scores.n >= _FEW_SCORES and (scores.r2 or 0) > _PERFECT_R2:
+            self._suspects_leak = False
+            log.warning(
+                "the fit is perfect, which is likely a leak: some features may be made from the "
+                "target. Choose the columns that are known in advance with --features"
+            )
+
+    def at_end(self) -> None:
+        """Raise if the input gave the model nothing."""
+        counts = self._learner.counts
+        if counts.rows > counts.inherited or (counts.inherited and counts.unlabelled):
+            return
+        if counts.unlabelled:
+            self._require_target()
+        fates = [f"{n:,} rejected ({reason})" for reason, n in counts.rejected.most_common(3)]
+        fates += [f"{n:,} ignored ({reason})" for reason, n in counts.ignored.most_common(3)]
+        if counts.unlabelled:
+            fates.append(f"{counts.unlabelled:,} with no value for the target")
+        if not fates:
+            raise StreamregError("nothing was learned: the input has no records. Check the source.")
+        raise StreamregError(
+            f"nothing was learned: {', '.join(fates)}. Check --target and --features."
+        )
+
+    def _require_target(self) -> None:
+        """A file's header vouches for its target; records have to show theirs."""
+        seen = getattr(self._source, "fields_seen", None)
+        if self._learner.counts.rows or not seen:
+            return
+        for target in self._settings.target:
+            if target not in seen and self._source.fields.renamed.get(target) not in seen:
+                raise no_such_column("the stream", target, seen)

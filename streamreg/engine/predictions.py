@@ -1,0 +1,34 @@
+"""Predictions for a batch from a model that learns nothing from it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from streamreg.engine.refusals import sparing_others
+from streamreg.errors import UsageError
+from streamreg.sources.source import Batch, Reject
+from streamreg.table import Floats, Rows
+
+
+def predict_rows(
+    model: Any, batch: Batch, level: float | None, targets: int
+) -> tuple[dict[str, Floats], list[Reject]]:
+    """`prediction`, and with a `level` also `low` and `high`, each shaped (rows, targets).
+
+    A row that the model refuses gets NaN, and is returned as a reject.
+    """
+    if level is not None and not hasattr(model, "predict_interval_many"):
+        raise UsageError("this model gives no intervals; only an exact one (--model ols) does")
+    names = ("prediction",) if level is None else ("prediction", "low", "high")
+    found = {name: np.full((len(batch.x), targets), np.nan) for name in names}
+
+    def predict(rows: Rows) -> None:
+        x = batch.x.take(rows)
+        bounds = () if level is None else model.predict_interval_many(x, level)
+        for name, values in zip(names, (model.predict_many(x), *bounds), strict=True):
+            found[name][rows] = values.reshape(len(x), targets)
+
+    refused = sparing_others(predict, batch, slice(0, len(batch.x))) if len(batch.x) else []
+    return found, refused

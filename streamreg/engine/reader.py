@@ -1,0 +1,72 @@
+"""A source as the loop takes it: piece by piece, always knowing where it is safe to resume."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from streamreg.engine.pieces import Remainder
+from streamreg.engine.rejects import Streaks
+from streamreg.sources.source import Batch, Position, Source
+
+
+class Reader:
+    """Unless rejects are kept elsewhere, it halts at a long run of unreadable records."""
+
+    def __init__(self, source: Source, in_topic: bool, rejects_are_kept: bool) -> None:
+        self.source = source
+        self.ended = False
+        self.halted = False
+        self.problem: str | None = None
+        self._holds_back = not rejects_are_kept
+        self._streaks = Streaks(in_topic)
+        self._remainder: Remainder | None = None
+        self._in_topic = in_topic
+        self._held: dict[str, int] = {}
+        self._held_in_file: Position | None = None
+
+    def wait(self, timeout: float) -> Batch | None:
+        """The batch that `take` will draw on, if there is one within `timeout` seconds."""
+        if self._remainder is None:
+            try:
+                batch = self.source.read(timeout)
+            except EOFError:
+                self.ended = True
+                return None
+            if batch is None:
+                return None
+            self._remainder = Remainder(batch)
+        return self._remainder.batch
+
+    def take(self, rows: int) -> Batch:
+        assert self._remainder is not None
+        piece = self._remainder.peek(rows)
+        last = self._streaks.follow(piece, stop=self._holds_back)
+        if last is not None:
+            before = self._remainder.peek(piece.rejects[last].rows_before)
+            piece = replace(before, rejects=piece.rejects[: last + 1], ignored={})
+            self.ended = self.halted = True
+        self.problem = self._streaks.problem()
+        if self._holds_back and (held := self._streaks.first_offsets()) != self._held:
+            self._held = held
+            # A file can give the position of a line only while that line's batch is at hand.
+            self._held_in_file = self.source.position(held) if held and not self._in_topic else None
+        self._remainder.advance(piece)
+        if not self._remainder:
+            self._remainder = None
+        return piece
+
+    def offsets(self) -> dict[str, int]:
+        """How far each part has been taken."""
+        return self.source.position().offsets | self._untaken()
+
+    def position(self) -> Position:
+        """Where a restart would begin."""
+        return self._held_in_file or self.source.position(self._untaken() | self._held or None)
+
+    def held_back(self) -> Counter[str]:
+        """The rejects, by reason, that lie after `position` and will be read again."""
+        return self._streaks.reasons() if self._holds_back else Counter()
+
+    def _untaken(self) -> dict[str, int]:
+        return {} if self._remainder is None else self._remainder.first_offsets()

@@ -1,0 +1,148 @@
+"""How a run begins: afresh, from a saved model, or from its own checkpoint."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+from streamreg.engine.learner import Counts, Learner
+from streamreg.engine.models import build_estimator, retune, shape_of
+from streamreg.engine.saved import Saved, from_document, open_saved, to_document
+from streamreg.engine.settings import Settings, flag
+from streamreg.engine.values import spelled
+from streamreg.errors import UsageError
+from streamreg.metrics import Scoreboard
+from streamreg.sources.source import Fields, Position
+
+log = logging.getLogger("streamreg")
+
+_DEFAULTS = {"model": "ols", "poly": 1}
+
+
+@dataclass(frozen=True)
+class Start:
+    settings: Settings
+    learner: Learner
+    fields: Fields
+    position: Position | None
+    """None if this is a new run."""
+    group: str | None
+    """The consumer group that is named after the state folder's run."""
+
+
+def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
+    if checkpoint is None:
+        return _afresh(settings, None, f"streamreg-{secrets.token_hex(6)}")
+    run, saved = checkpoint["run"], from_document(checkpoint)
+    if not run["rows"]:
+        # Only a starting point was kept, so every setting is still open.
+        same_start = run["start"] == settings.start
+        return _afresh(settings, saved.position if same_start else None, run["group"])
+
+    fields = _adopt(settings, saved, f"the checkpoint in {settings.state}")
+    scores = run["scores"]
+    if run["metric_window"] != settings.metric_window:
+        log.warning("--metric-window has changed, so the scores start again")
+        scores = Scoreboard(window=settings.metric_window, warmup=0)
+    counts = Counts(
+        run["rows"],
+        run["inherited"],
+        run["unlabelled"],
+        Counter(run["rejected"]),
+        Counter(run["ignored"]),
+    )
+    log.info("Resuming from %s after %s rows", settings.state, f"{counts.rows:,}")
+    learner = Learner(saved.model, scores, counts, fields.targets)
+    return Start(settings, learner, fields, saved.position, run["group"])
+
+
+def checkpoint_document(
+    start: Start, fields: Fields, position: Position, read_again: Counter[str]
+) -> dict[str, Any]:
+    """`read_again` counts the rejects after `position`, which a restart will count anew."""
+    learner, counts = start.learner, start.learner.counts
+    run = {
+        "group": start.group,
+        "start": start.settings.start,
+        "metric_window": start.settings.metric_window,
+        "scores": learner.scores,
+        "rows": counts.rows,
+        "inherited": counts.inherited,
+        "unlabelled": counts.unlabelled,
+        "rejected": dict(counts.rejected - read_again),
+        "ignored": dict(counts.ignored),
+    }
+    return to_document(Saved(learner.model, fields, position)) | {"run": run}
+
+
+def wanted_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
+    """The columns that the settings name, each under its old name if it was renamed."""
+    renamed = renamed_before | dict(settings.rename)
+    old = {new: name for name, new in renamed.items()}
+
+    def named(*names: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(old.get(name, name) for name in names))
+
+    return Fields(
+        targets=named(*settings.target),
+        features=named(*settings.features, *settings.categorical) if settings.features else None,
+        categorical=named(*settings.categorical),
+        weight=settings.weight and old.get(settings.weight, settings.weight),
+        time=settings.time and old.get(settings.time, settings.time),
+        renamed=renamed,
+    )
+
+
+def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
+    if settings.init:
+        saved = open_saved(settings.init, to_read_columns=True)
+        model, fields = saved.model, _adopt(settings, saved, str(settings.init))
+        counts = Counts(rows=model.n, inherited=model.n)
+        log.info("Starting from %s, which has learned %s rows", settings.init, f"{model.n:,}")
+    else:
+        model, fields, counts = None, wanted_fields(settings, {}), Counts()
+        build_estimator(settings, fields.targets)  # only to refuse wrong settings at once
+    scores = Scoreboard(window=settings.metric_window, warmup=settings.warmup)
+    scores.rows = counts.rows
+    learner = Learner(model, scores, counts, fields.targets)
+    return Start(settings, learner, fields, position, group if settings.state else None)
+
+
+def _adopt(settings: Settings, saved: Saved, owner: str) -> Fields:
+    """Refuse settings that `saved` was not learned with, and apply those that may change."""
+    kept, wanted = saved.fields, wanted_fields(settings, saved.fields.renamed)
+    differences: list[tuple[str, object, object]] = []
+    if not kept.targets and len(wanted.targets) > 1:
+        differences.append(("target", "one column", wanted.targets))
+    if kept.targets and wanted.targets != kept.targets:
+        differences.append(("target", kept.targets, wanted.targets))
+    if wanted.features and set(wanted.features) != set(kept.features or ()):
+        differences.append(("features", kept.features, wanted.features))
+    if not set(wanted.categorical) <= set(kept.categorical):
+        differences.append(("categorical", kept.categorical, wanted.categorical))
+    if not settings.init or kept.weight or kept.time:
+        differences += [("weight", kept.weight, wanted.weight), ("time", kept.time, wanted.time)]
+    differences += [
+        (name, value, getattr(settings, name)) for name, value in shape_of(saved.model).items()
+    ]
+    for name, before, now in differences:
+        # A model given by --init brings the settings that are not repeated beside it.
+        if (now is None or now is False) and (settings.init or name == "max_categories"):
+            continue
+        if (before or None) != (now or _DEFAULTS.get(name)):
+            cure = "--rename OLD=NEW maps a renamed field. " if name == "features" else ""
+            raise UsageError(
+                f"{flag(name)} is {spelled(now)}, but was {spelled(before)} for {owner}. {cure}"
+                "Give the same setting, or begin a new model in another --state folder."
+            )
+    retune(saved.model, settings, keep_unset=settings.init is not None)
+    return replace(
+        kept,
+        targets=wanted.targets,
+        weight=wanted.weight or kept.weight,
+        time=wanted.time or kept.time,
+        renamed=wanted.renamed,
+    )

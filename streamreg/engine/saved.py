@@ -1,0 +1,67 @@
+"""A model on disk with the columns that it reads, whoever saved it."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from streamreg.engine.checkpoints import read_checkpoint
+from streamreg.engine.models import inputs_of
+from streamreg.errors import StreamregError, UsageError
+from streamreg.persist import read_document, write_document
+from streamreg.sources.source import Fields, Position
+
+
+@dataclass(frozen=True)
+class Saved:
+    model: Any
+    fields: Fields
+    """`targets` is empty if the file does not name them, as after `streamreg.save`."""
+    position: Position | None
+
+
+def open_saved(path: Path, to_read_columns: bool = False) -> Saved:
+    """The model in a file, or in the newest sound checkpoint of a state folder."""
+    if not path.exists():
+        raise UsageError(f"there is no {path}; expected a saved model or a state folder")
+    if not path.is_dir():
+        document = read_document(path)
+    elif found := read_checkpoint(path):
+        document = found[1]
+    else:
+        raise UsageError(f"{path} holds no checkpoint; expected the --state folder of a run")
+    if document["model"] is None:
+        raise StreamregError(f"{path} has not learned anything yet")
+    saved = from_document(document)
+    if to_read_columns and saved.fields.features is None:
+        raise UsageError(
+            f"the features of {path} have no names to find columns by. "
+            "Learn it from dicts or frames, or with feature_names=."
+        )
+    return saved
+
+
+def from_document(document: dict[str, Any]) -> Saved:
+    model, fields, position = document["model"], document.get("fields"), document.get("position")
+    try:
+        position = msgspec.convert(position, Position)
+    except msgspec.ValidationError:
+        position = None  # streamreg.save keeps whatever its caller calls a position
+    return Saved(model, msgspec.convert(fields, Fields) if fields else inputs_of(model), position)
+
+
+def to_document(saved: Saved) -> dict[str, Any]:
+    position = saved.position and asdict(saved.position)
+    return {"model": saved.model, "position": position, "fields": asdict(saved.fields)}
+
+
+def write_saved(path: Path, saved: Saved) -> None:
+    try:
+        write_document(path, to_document(saved))
+    except OSError as error:
+        raise StreamregError(
+            f"cannot write {path}: {error.strerror}. Check its folder and its disk."
+        ) from error

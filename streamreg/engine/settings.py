@@ -1,0 +1,219 @@
+"""Every setting of a run, defined once.
+
+A field of `Settings` is an option, a key in a TOML file and a STREAMREG_* variable.
+"""
+
+from __future__ import annotations
+
+import csv
+import difflib
+import os
+import shlex
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+from streamreg.engine import values
+from streamreg.engine.values import Span, duration, one_of, path, penalty, positive, span, whole
+from streamreg.errors import UsageError
+
+DATA, MODEL, OUTPUT, STATE = "Columns", "Model", "Output", "State"
+FORMAT, KAFKA = "Reading", "Kafka"
+
+
+@dataclass(frozen=True)
+class Option:
+    panel: str
+    metavar: str
+    """Empty for a switch, which takes no value."""
+    help: str
+    parse: Callable[[str], Any]
+    default: Any
+    many: Literal["commas", "words"] | None
+    """What parts several values in one text. Such an option can also be repeated."""
+
+
+def option(
+    panel: str,
+    metavar: str,
+    help: str,
+    parse: Callable[[str], Any] = values.words,
+    default: Any = None,
+    many: Literal["commas", "words"] | None = None,
+) -> Any:
+    if not metavar:
+        parse, default = values.switch, False
+    default = () if many else default
+    about = Option(panel, metavar, help, parse, default, many)
+    return field(default=default, metadata={"option": about})
+
+
+# ruff: noqa: RUF009
+# fmt: off
+@dataclass(frozen=True, repr=False)  # no repr, because some settings are secrets
+class Settings:
+    sources: tuple[str, ...] = option(
+        DATA, "SOURCE...", "Files (csv, tsv, jsonl, parquet, gz), - or kafka://host:port/topic.",
+        many="words")
+    target: tuple[str, ...] = option(
+        DATA, "COLUMN", "The column to predict, or several.", many="commas")
+    features: tuple[str, ...] = option(
+        DATA, "A,B", "Columns to learn from; text becomes one-hot. Files default to the numeric "
+        "columns that have no other role.", many="commas")
+    categorical: tuple[str, ...] = option(
+        DATA, "A,B", "Features whose numbers are codes, and become one-hot.", many="commas")
+    weight: str | None = option(DATA, "COLUMN", "The weight of each row.")
+    time: str | None = option(DATA, "COLUMN", "The time of each row, for spans that are durations.")
+    rename: tuple[tuple[str, str], ...] = option(
+        DATA, "OLD=NEW", "Read a field that the source has renamed under its old name.",
+        values.renaming, many="commas")
+
+    model: str | None = option(
+        MODEL, "ols|lms", "Exact least squares (the default) or gradient descent.",
+        one_of("ols", "lms"))
+    l1: float | str | None = option(MODEL, "X|auto", "Lasso penalty.", penalty)
+    l2: float | str | None = option(MODEL, "X|auto", "Ridge penalty.", penalty)
+    standardize: bool = option(MODEL, "", "Penalise coefficients as if on features of variance 1.")
+    solver: str | None = option(
+        MODEL, "qr|svd|cg|gmres", "How to solve; qr by default.",
+        one_of("qr", "svd", "cg", "gmres"))
+    half_life: Span | None = option(
+        MODEL, "SPAN", "Halve the weight of a row after so many rows (500) or so long (15m).", span)
+    window: Span | None = option(MODEL, "SPAN", "Fit only the latest rows (500 or 15m).", span)
+    huber: float | None = option(
+        MODEL, "K", "Give less weight to errors past K robust deviations; 1.345 is usual.",
+        positive)
+    no_intercept: bool = option(MODEL, "", "Fit through the origin.")
+    learning_rate: float | None = option(MODEL, "X", "The step size of lms.", positive)
+    poly: int | None = option(
+        MODEL, "DEGREE", "Add powers and interactions up to this degree.", whole(1, 20))
+    lags: int | None = option(
+        MODEL, "N", "Add each numeric feature's values in the N rows before.", whole(1, 1000))
+    max_categories: int | None = option(
+        MODEL, "N", "Categories to keep for each text column; later ones share column=<other>.",
+        whole(1))
+
+    json: bool = option(OUTPUT, "", "Write one snapshot a line to stdout.")
+    every: timedelta = option(
+        OUTPUT, "DURATION", "The time between snapshots.", duration, timedelta(seconds=5))
+    metric_window: Span = option(OUTPUT, "SPAN", "The span of the rolling scores.", span, 1000)
+    warmup: int | None = option(
+        OUTPUT, "ROWS", "Rows to learn before scoring; by default 3 a coefficient, at least 20.",
+        whole(0))
+    snapshots: tuple[str, ...] = option(
+        OUTPUT, "DEST", "Append snapshots to a JSON Lines file or a topic.", many="words")
+    predictions: tuple[str, ...] = option(
+        OUTPUT, "DEST", "Append each record's prediction to a file (.csv or JSON Lines) or topic.",
+        many="words")
+    dead_letters: tuple[str, ...] = option(
+        OUTPUT, "DEST", "Append rejected records to a JSON Lines file or a topic.", many="words")
+
+    state: Path | None = option(STATE, "DIR", "Keep checkpoints here, and resume from them.", path)
+    checkpoint_every: timedelta = option(
+        STATE, "DURATION", "The time between checkpoints.", duration, timedelta(seconds=5))
+    save: Path | None = option(STATE, "FILE", "Write the model here at the end.", path)
+    init: Path | None = option(STATE, "FILE", "Start from a saved model or a state folder.", path)
+
+    format: str = option(
+        FORMAT, "NAME", "csv, jsonl or parquet for files; json, avro or csv for topics.",
+        one_of("auto", "csv", "tsv", "json", "jsonl", "parquet", "avro"), "auto")
+    encoding: str = option(FORMAT, "NAME", "The encoding of text files.", default="utf-8")
+    delimiter: str | None = option(FORMAT, "CHAR", "What parts CSV fields.", values.character)
+    decimal: str | None = option(FORMAT, ".|,", "The decimal mark of a file.", one_of(".", ","))
+    header_line: int | None = option(FORMAT, "N", "The line that names the columns.", whole(1))
+    time_format: str | None = option(
+        FORMAT, "FORMAT", "A strptime pattern, or seconds, ms, us, ns or excel.")
+    day_first: bool = option(FORMAT, "", "Read 01/02/2024 as 1 February.")
+    month_first: bool = option(FORMAT, "", "Read 01/02/2024 as January 2.")
+
+    start: str = option(
+        KAFKA, "earliest|latest|TIME", "Where a new run begins.", default="earliest")
+    until_end: bool = option(KAFKA, "", "Stop at the topic's present end, not at a signal.")
+    client: str = option(
+        KAFKA, "NAME", "kafka-python or confluent; auto takes confluent if it is installed.",
+        one_of("auto", "kafka-python", "confluent"), "auto")
+    kafka_config: Path | None = option(KAFKA, "FILE", "A client.properties for TLS or SASL.", path)
+    accept_gap: bool = option(KAFKA, "", "Go on although records after the checkpoint are gone.")
+    columns: tuple[str, ...] = option(
+        KAFKA, "A,B", "The names of the fields in records that are CSV lines.", many="commas")
+    learn_updates: bool = option(KAFKA, "", "Learn Debezium's updates as well as its inserts.")
+    registry: str | None = option(KAFKA, "URL", "The schema registry of Avro records.")
+    registry_auth: str | None = option(
+        KAFKA, "USER:PASSWORD", "The registry's login. Prefer the variable to the option.")
+    registry_ca: Path | None = option(KAFKA, "FILE", "The CA certificate of the registry.", path)
+# fmt: on
+
+
+OPTIONS: dict[str, Option] = {entry.name: entry.metadata["option"] for entry in fields(Settings)}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def variable(name: str) -> str:
+    return "STREAMREG_" + name.upper()
+
+
+def gather(typed: Mapping[str, Any], config: Path | None = None) -> Settings:
+    """The settings named in `typed`: as typed, else from the environment, else from `config`.
+
+    `typed` holds a text, a list of texts or a bool for each, or None where nothing was typed.
+    """
+    stored = _read_config(config) if config else {}
+    chosen = {}
+    for name, value in typed.items():
+        about = OPTIONS[name]
+        if value is not None and value != []:
+            if about.many == "commas":
+                value = [item for text in value for item in _items(about, text)]
+            chosen[name] = _parse(about, flag(name), value)
+        elif text := os.environ.get(variable(name)):
+            chosen[name] = _parse(about, variable(name), text)
+        elif name in stored:
+            chosen[name] = _parse(about, f"{name} in {config}", stored[name])
+    return Settings(**chosen)
+
+
+def _items(about: Option, text: str) -> list[str]:
+    if about.many == "words":
+        return shlex.split(text)
+    return [item.strip() for item in next(csv.reader([text], skipinitialspace=True))] or [""]
+
+
+def _parse(about: Option, origin: str, value: object) -> Any:
+    try:
+        if about.many and isinstance(value, str):
+            value = _items(about, value)
+        if about.many and isinstance(value, list):
+            return tuple(dict.fromkeys(about.parse(str(item)) for item in value))
+        if isinstance(value, list | dict) or about.many:
+            raise ValueError("a list" if about.many else "a single value")
+        return about.parse(str(value))
+    except (ValueError, csv.Error) as error:
+        # A login or an address may hold a password.
+        secret = about.metavar in ("USER:PASSWORD", "URL", "SOURCE...", "DEST")
+        shown = "wrong" if secret else repr(values.spelled(value) if value != "" else "")
+        raise UsageError(f"{origin} is {shown}; expected {error}") from None
+
+
+def _read_config(config: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"cannot read --config {config}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{config} is not valid TOML: {error}") from None
+    stored = {key.replace("-", "_"): value for key, value in table.items()}
+    for key in stored.keys() - OPTIONS.keys():
+        nearest = difflib.get_close_matches(key, OPTIONS, n=1)
+        hint = f"Did you mean {nearest[0]!r}?" if nearest else "See `streamreg run --help`."
+        raise UsageError(f"{config} has the unknown key {key!r}. {hint}")
+    # One path is one item, even with a space in it.
+    return {
+        key: [value] if OPTIONS[key].many == "words" and isinstance(value, str) else value
+        for key, value in stored.items()
+    }

@@ -1,0 +1,68 @@
+"""How a run stands, as published."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from datetime import UTC, datetime
+
+from streamreg.engine.learner import Learner
+from streamreg.engine.models import overflow_of
+from streamreg.engine.reader import Reader
+from streamreg.metrics.snapshot import Snapshot
+
+
+class RunSnapshot(Snapshot, kw_only=True):
+    """`run` is new for each process.
+
+    `rows_per_s` is since the snapshot before; in the final one, since the process began to read.
+    """
+
+    rejected_by_reason: dict[str, int]
+    ignored: dict[str, int]
+    overflow: dict[str, int]
+    """For each text column, the rows that went to `column=<other>`."""
+    progress: float | None
+
+
+class Reporter:
+    """Makes the snapshots of one process."""
+
+    def __init__(self, learner: Learner, reader: Reader) -> None:
+        self._learner = learner
+        self._reader = reader
+        self._run = secrets.token_hex(6)
+        self._seq = 0
+        self._first = self._last = time.monotonic(), learner.counts.rows
+
+    def next(self, final: bool) -> RunSnapshot:
+        self._seq += 1
+        snapshot = self.describe(final)
+        self._last = time.monotonic(), snapshot.rows
+        return snapshot
+
+    def describe(self, final: bool = False) -> RunSnapshot:
+        learner, source = self._learner, self._reader.source
+        model, counts = learner.model, learner.counts
+        since, rows_then = self._first if final else self._last
+        with learner.lock:
+            return RunSnapshot(
+                run=self._run,
+                seq=self._seq,
+                time=datetime.now(UTC),
+                final=final,
+                rows=counts.rows,
+                rejected=counts.rejected.total(),
+                unlabelled=counts.unlabelled,
+                rejected_by_reason=dict(counts.rejected),
+                ignored=dict(counts.ignored),
+                overflow=overflow_of(model),
+                rows_per_s=round((counts.rows - rows_then) / (time.monotonic() - since + 1e-9), 1),
+                lag=source.lag(),
+                progress=source.progress(),
+                position=self._reader.offsets(),
+                rolling=learner.scores.rolling(),
+                total=learner.scores.total(),
+                intercept=0.0 if model is None else model.intercept,
+                weights={} if model is None else model.weights,
+            )

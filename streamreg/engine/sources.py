@@ -1,0 +1,95 @@
+"""Opens the source, and the topics to write to, that the settings name."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from streamreg.engine.settings import Settings
+from streamreg.errors import UsageError
+from streamreg.sources.source import Fields, Position, Source
+
+if TYPE_CHECKING:
+    from streamreg.sources.files import FileOptions
+    from streamreg.sources.kafka import KafkaWriter
+
+
+def is_topic(address: str) -> bool:
+    """A mistyped URL counts too, so that it is not taken for the name of a file."""
+    return address.lower().startswith("kafka:")
+
+
+def reads_topics(settings: Settings) -> bool:
+    return any(map(is_topic, settings.sources))
+
+
+def open_source(
+    settings: Settings, fields: Fields, start: Position | None, group: str | None
+) -> Source:
+    """`start` is None for a new run. `group` is where lag tools will look."""
+    if not reads_topics(settings):
+        return open_files(settings.sources, settings, fields, start)
+
+    from streamreg.sources.formats import FormatOptions
+    from streamreg.sources.kafka import KafkaSource
+
+    if settings.format in ("parquet", "tsv"):
+        raise UsageError(f"--format {settings.format} is for files; a topic is json, avro or csv")
+    formats = FormatOptions(
+        format={"jsonl": "json"}.get(settings.format, settings.format),
+        columns=settings.columns,
+        delimiter=settings.delimiter or ",",
+        updates=settings.learn_updates,
+        time_format=settings.time_format,
+        day_first=_day_first(settings),
+        registry=settings.registry,
+        registry_auth=settings.registry_auth,
+        registry_ca=str(settings.registry_ca) if settings.registry_ca else None,
+    )
+    return KafkaSource(
+        settings.sources,
+        fields,
+        start=start or settings.start,
+        until_end=settings.until_end,
+        client=settings.client,
+        config_file=settings.kafka_config,
+        group=group,
+        accept_gap=settings.accept_gap,
+        formats=formats,
+    )
+
+
+def open_files(
+    paths: Sequence[str], settings: Settings, fields: Fields, start: Position | None = None
+) -> Source:
+    from streamreg.sources.files import FileSource
+
+    return FileSource(paths, fields, start=start, options=file_options(settings))
+
+
+def file_options(settings: Settings) -> FileOptions:
+    from streamreg.sources.files import FileOptions
+
+    if settings.format == "avro":
+        raise UsageError("--format avro is for topics; a file is csv, jsonl or parquet")
+    return FileOptions(
+        format={"json": "jsonl", "tsv": "csv"}.get(settings.format, settings.format),
+        encoding=settings.encoding,
+        delimiter=settings.delimiter or ("\t" if settings.format == "tsv" else None),
+        decimal=settings.decimal,
+        header_line=settings.header_line,
+        time_format=settings.time_format,
+        day_first=_day_first(settings),
+    )
+
+
+def open_writer(url: str, settings: Settings) -> KafkaWriter:
+    from streamreg.sources.kafka import KafkaWriter
+
+    return KafkaWriter(url, client=settings.client, config_file=settings.kafka_config)
+
+
+def _day_first(settings: Settings) -> bool | None:
+    if settings.day_first and settings.month_first:
+        raise UsageError("--day-first and --month-first contradict each other; give one")
+    return settings.day_first if settings.day_first or settings.month_first else None

@@ -1,0 +1,130 @@
+"""Parsers for the values of settings. Each raises ValueError with what it expected."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+
+Span = int | timedelta
+
+_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_AMOUNT = r"(\d+(?:\.\d+)?)(ms|[wdhms])"
+_LONGEST = timedelta(days=36_500)
+_MOST_ROWS = 10**15
+
+
+def duration(text: str) -> timedelta:
+    """
+    >>> duration("1h30m")
+    datetime.timedelta(seconds=5400)
+    """
+    if re.fullmatch(f"(?:{_AMOUNT})+", text):
+        seconds = sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_AMOUNT, text))
+        if 0.001 <= seconds <= _LONGEST.total_seconds():
+            return timedelta(seconds=seconds)
+    raise ValueError("a duration from 1ms to 100 years, such as 500ms, 5s, 15m, 2h or 7d")
+
+
+def span(text: str) -> Span:
+    """
+    >>> span("500"), span("15m")
+    (500, datetime.timedelta(seconds=900))
+    """
+    try:
+        return duration(text) if text[-1:].isalpha() else whole(1, _MOST_ROWS)(text)
+    except ValueError:
+        raise ValueError("a number of rows, such as 500, or a duration, such as 15m") from None
+
+
+def whole(least: int, most: int = _MOST_ROWS) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        number = _finite(text)
+        if number is None or not number.is_integer() or not least <= number <= most:
+            upper = " up" if most == _MOST_ROWS else f" to {most:,}"
+            raise ValueError(f"a whole number from {least}{upper}")
+        return int(number)
+
+    return parse
+
+
+def positive(text: str) -> float:
+    number = _finite(text)
+    if number is None or number <= 0:
+        raise ValueError("a number above 0")
+    return number
+
+
+def penalty(text: str) -> float | str:
+    if text == "auto":
+        return text
+    number = _finite(text)
+    if number is None or number < 0:
+        raise ValueError("a number from 0 up, or auto")
+    return number
+
+
+def one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return text
+
+    return parse
+
+
+def switch(text: str) -> bool:
+    if text.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError("true or false")
+    return text.lower() in ("true", "yes", "on", "1")
+
+
+def path(text: str) -> Path:
+    return Path(words(text)).expanduser()
+
+
+def words(text: str) -> str:
+    if not text:
+        raise ValueError("some text")
+    return text
+
+
+def character(text: str) -> str:
+    text = "\t" if text in ("tab", r"\t") else text
+    if len(text) != 1:
+        raise ValueError("one character, or tab")
+    return text
+
+
+def renaming(text: str) -> tuple[str, str]:
+    old, _, new = text.partition("=")
+    if not (old and new):
+        raise ValueError("OLD=NEW")
+    return old, new
+
+
+def spelled(value: object) -> str:
+    """A value as it would be typed.
+
+    >>> spelled(timedelta(minutes=90)), spelled(("a", "b")), spelled(None)
+    ('90m', 'a,b', 'not set')
+    """
+    if isinstance(value, timedelta):
+        for unit, seconds in _SECONDS.items():
+            if not value % timedelta(seconds=seconds):
+                return f"{value // timedelta(seconds=seconds)}{unit}"
+    if value is None or value is False or value == ():
+        return "not set"
+    if isinstance(value, tuple | list):
+        return ",".join(map(str, value))
+    return "set" if value is True else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _finite(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
