@@ -227,7 +227,9 @@ class Scanner:
             if closing == _UNFINISHED:
                 at, count = start, first_cell
                 break
-            sound = closing >= 0 and self._fewest <= column <= self._most and filled <= slots.shape[0]
+            sound = (
+                closing >= 0 and self._fewest <= column <= self._most and filled <= slots.shape[0]
+            )
             if not (sound and filled):
                 count = first_cell
             if closing < 0 or (self._breaks and not sound):

@@ -8,9 +8,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-_MISSING = frozenset(
-    ("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil")
-) | {"missing", "\\n", "-", "--", "–", "—", ".", "?"}
+from streamreg.kernels.record_cells import MISSING
+
 _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
@@ -29,7 +28,7 @@ _TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", 
 
 
 def is_missing(text: str) -> bool:
-    return text.lower() in _MISSING
+    return text.lower() in MISSING
 
 
 def read_number(text: str, mark: str) -> float | None:
@@ -40,7 +39,7 @@ def read_number(text: str, mark: str) -> float | None:
     """
     text = text.lower()
     if not _PATTERNS[mark].fullmatch(text):
-        if text in _MISSING:
+        if text in MISSING:
             return math.nan
         if text in _WORDS:
             return _WORDS[text]

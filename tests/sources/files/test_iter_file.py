@@ -1,0 +1,44 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import streamreg as sr
+
+
+def test_a_loop_that_saves_and_loads_learns_each_row_once(write, tmp_path):
+    random = np.random.default_rng(0)
+    rows = [f"{a},{'NS'[n % 2]},{y}\n" for n, (a, y) in enumerate(random.normal(size=(30, 2)))]
+    path, saved = write("a,c,y\n" + "".join(rows)), tmp_path / "model"
+    whole = sr.LinearRegression()
+    for x, y in sr.iter_file(path, target="y", features=["a", "c"]):
+        whole.learn_one(x, y)
+
+    model, start = sr.LinearRegression(), None
+    for _ in range(5):
+        with sr.iter_file(path, target="y", features=["a", "c"], start=start) as stream:
+            for _, (x, y) in zip(range(7), stream, strict=False):
+                model.learn_one(x, y)
+        sr.save(model, saved, position=stream.position)
+        model = sr.load(saved)
+        start = model.position
+    assert (model.n, model.weights) == (30, whole.weights)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "target", "features"),
+    [
+        ("gt_*.csv", "NOX", ["AT", "AP", "AH", "AFDP", "GTEP", "TIT", "TAT", "TEY", "CDP"]),
+        ("PRSA_*.csv", "pm2.5", ["DEWP", "TEMP", "PRES", "cbwd", "Iws", "Is", "Ir"]),
+    ],
+)
+def test_evaluating_real_files_gives_the_batch_fit(data_dir, pattern, target, features):
+    paths = sorted((data_dir / "streams").glob(pattern))
+    frame = pd.concat(map(pd.read_csv, paths)).dropna()
+    x = pd.get_dummies(frame[features], prefix_sep="=", dtype=float)
+    design = np.column_stack([np.ones(len(x)), x])
+    expected = design @ np.linalg.lstsq(design, frame[target])[0]
+
+    model = sr.LinearRegression()
+    *_, last = sr.evaluate(model, sr.iter_file(paths, target=target, features=features))
+    assert last.rows == len(frame)
+    np.testing.assert_allclose(model.predict_many(x), expected, rtol=1e-8, atol=1e-7)
