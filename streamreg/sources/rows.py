@@ -22,6 +22,9 @@ Row = tuple[dict[Any, float], Any]
 
 _WAIT_SECONDS = 0.5
 _CELLS_AT_ONCE = 8192
+# A block's one-hot columns are dense, so many categories make for short blocks.
+_ONE_HOT_CELLS = 1 << 21
+_FEWEST_ROWS = 256
 
 
 class BadRecord(StreamregError, ValueError):
@@ -108,7 +111,7 @@ class RowIterator:
     def batches(
         self, max_rows: int
     ) -> Iterator[tuple[Table, Floats, Floats | None, Floats | None]]:
-        """The remaining rows as `(x, y, w, t)`, in blocks of up to `max_rows`."""
+        """The remaining rows as `(x, y, w, t)`, in blocks of up to `max_rows`. Text is one-hot."""
         if max_rows < 1:
             raise UsageError(f"max_rows is {max_rows}; expected at least 1")
         self._put_back()
@@ -117,7 +120,7 @@ class RowIterator:
             rows = slice(numbers[0], numbers[-1] + 1)
             chosen = rows if rows.stop - rows.start == len(numbers) else numbers
             yield (
-                batch.x.take(chosen),
+                _one_hot(batch.x.take(chosen)),
                 batch.y[chosen, 0] if batch.y.shape[1] == 1 else batch.y[chosen],
                 None if batch.w is None else batch.w[chosen],
                 None if batch.t is None else batch.t[chosen],
@@ -182,7 +185,9 @@ class RowIterator:
             if batch is None:
                 self._read()
                 continue
-            end = min(len(batch.x), self._row + max_rows)
+            categories = sum(len(column.labels) for column in batch.x.text.values())
+            fitting = max(_FEWEST_ROWS, _ONE_HOT_CELLS // max(categories, 1))
+            end = min(len(batch.x), self._row + min(max_rows, fitting))
             while self._reject < len(batch.rejects):
                 reject = batch.rejects[self._reject]
                 if reject.rows_before > self._row and self._on_bad == "raise":
@@ -220,6 +225,24 @@ class RowIterator:
                 "Skipping bad records, first %s:%d: %s", reject.part, reject.offset, reject.detail
             )
         self.skipped += 1
+
+
+def _one_hot(x: Table) -> Table:
+    """`x` with a column for each category that occurs, in the order of their first rows."""
+    if not x.text:
+        return x
+    places = {name: place for place, name in enumerate(x.names)}
+    ones = []
+    for name, column in x.text.items():
+        codes, firsts = np.unique(column.codes, return_index=True)
+        place_of = np.zeros(len(column.labels), dtype=np.intp)
+        for code in codes[firsts.argsort()].tolist():
+            place_of[code] = places.setdefault(f"{name}={column.labels[code]}", len(places))
+        ones.append(place_of[column.codes])
+    values = np.zeros((len(x), len(places)))
+    values[:, : len(x.names)] = x.values
+    values[np.arange(len(x)), ones] = 1.0
+    return Table(tuple(places), values, sparse=len(places) - len(x.names))
 
 
 def _as_dicts(batch: Batch, rows: NDArray[np.intp], targets: tuple[str, ...]) -> list[Row]:

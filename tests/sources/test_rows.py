@@ -55,6 +55,12 @@ def test_batches_go_on_from_the_loop_and_move_the_position(path):
     assert list(iter_file(path, target="y", weight="w", start=rows.position)) == [({"a": 5}, 50)]
 
 
+def test_batches_hold_the_same_one_hot_columns_as_rows(path):
+    x, *_ = next(iter_file(path, target="y", features=["a", "c"], on_bad="skip").batches(100))
+    assert (x.names, x.text, x.sparse) == (("a", "c=NW", "c=SE"), {}, 2)
+    assert x.values.tolist() == [[1, 1, 0], [4, 0, 1], [5, 1, 0]]
+
+
 def test_skipped_records_do_not_break_up_a_batch(path):
     rows = iter_file(path, target="y", on_bad="skip")
     assert [y.tolist() for _, y, _, _ in rows.batches(100)] == [[10, 40, 50]]
