@@ -12,8 +12,7 @@ from typing import Any
 from uuid import UUID
 
 import numpy as np
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
-from kafka.net.compat import KafkaNetClient
+from kafka import KafkaAdminClient, KafkaProducer, errors
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from streamreg.sources.kafka.address import part_name, split_part
@@ -35,27 +34,8 @@ from streamreg.sources.kafka.client import (
     unreadable,
 )
 from streamreg.sources.kafka.kafka_python_config import explain, working_options
+from streamreg.sources.kafka.kafka_python_fixes import close_at_once, open_consumer
 from streamreg.table import Labels
-
-
-class _NetworkThatCreatesNoTopic(KafkaNetClient):  # type: ignore[misc]
-    """kafka-python 3.0 accepts `allow_auto_create_topics`, but never hands it to its metadata."""
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self.cluster.config["allow_auto_create_topics"] = False
-
-
-_CONSUMER = {
-    "kafka_client": _NetworkThatCreatesNoTopic,
-    "enable_auto_commit": False,
-    "auto_offset_reset": "none",
-    "isolation_level": "read_committed",
-    "allow_auto_create_topics": False,
-    "metrics_enabled": False,
-    # A fetch for idle partitions holds up the next one for busy ones by this long.
-    "fetch_max_wait_ms": 20,
-}
 
 
 def client(connection: Connection) -> Client:
@@ -84,11 +64,11 @@ class _Inspector:
     def __init__(self, connection: Connection, options: dict[str, Any], group: str | None) -> None:
         self._connection = connection
         self._timeout_ms = connection.timeout * 1000
-        options = {**options, "request_timeout_ms": self._timeout_ms}
+        patience = {"request_timeout_ms": max(1000, self._timeout_ms)}
         with _explained(connection):
-            self._admin = KafkaAdminClient(**options)
+            self._admin = KafkaAdminClient(**options, **patience)
             # Unlike the admin client, a consumer follows a group's coordinator when it moves.
-            self._consumer = KafkaConsumer(**options, **_CONSUMER, group_id=group)
+            self._consumer = open_consumer(**options, **patience, group_id=group)
 
     def cluster_id(self) -> str | None:
         with _explained(self._connection):
@@ -137,10 +117,12 @@ class _Reader:
     def __init__(self, connection: Connection, options: dict[str, Any]) -> None:
         self._connection = connection
         with _explained(connection):
-            self._consumer = KafkaConsumer(
+            self._consumer = open_consumer(
                 **options,
-                **_CONSUMER,
-                fetch_max_bytes=FETCH_BYTES,
+                # This client keeps records compressed until they are polled.
+                fetch_max_bytes=4 * FETCH_BYTES,
+                # A fetch for idle partitions holds up the next one for busy ones by this long.
+                fetch_max_wait_ms=20,
                 max_poll_records=MAX_BATCH_RECORDS,
                 # `poll` sleeps this long if an answer lands just as it looks for work.
                 retry_backoff_ms=10,
@@ -245,9 +227,4 @@ class _Sender:
         return not self._sent
 
     def close(self) -> None:
-        try:
-            self._producer.close(timeout=0)
-        except errors.KafkaTimeoutError:
-            # It gives up closing when it cannot flush, and its thread would retry for ever.
-            self._producer._sender.force_close()
-            self._producer._closed = True
+        close_at_once(self._producer)

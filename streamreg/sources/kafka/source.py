@@ -146,7 +146,9 @@ class KafkaSource:
 
     def _trouble(self) -> str | None:
         trouble = self._feed.trouble()
-        return f"Kafka at {self._servers} ({trouble})" if trouble else self._registry_trouble
+        if trouble is None:
+            return self._registry_trouble
+        return f"Kafka at {self._servers} is unavailable ({trouble})"
 
     def _report_trouble(self) -> None:
         trouble, now = self._trouble(), time.monotonic()
@@ -155,10 +157,10 @@ class KafkaSource:
                 log.warning("Reading again after %.0f s", now - self._waiting_since)
             self._waiting_since = None
         elif self._waiting_since is None:
-            log.warning("Waiting for %s", trouble)
+            log.warning("%s; waiting", trouble)
             self._waiting_since = self._reminded_at = now
         elif now > self._reminded_at + _REMINDER_SECONDS:
-            log.warning("Still waiting after %.0f s for %s", now - self._waiting_since, trouble)
+            log.warning("%s; still waiting after %.0f s", trouble, now - self._waiting_since)
             self._reminded_at = now
 
     def position(self, offsets: dict[str, int] | None = None) -> Position:

@@ -2,18 +2,21 @@
 
 import json
 import time
+from contextlib import suppress
 
 import pytest
 from confluent_kafka import Producer
 from kafka.record import MemoryRecords
 
+from streamreg.errors import StreamregError
 from streamreg.sources.kafka import Gap, KafkaSource, KafkaWriter, feed
+from streamreg.sources.source import Position
 from tests.kafka_cluster import PATIENCE, wait_until
 from tests.sources.kafka.reading import FIELDS, read_some, read_to_end, read_until, rows
 
 
-def transactional_producer(broker, topic):
-    producer = Producer(broker.config(transactional_id=topic))
+def transactional_producer(broker, name):
+    producer = Producer(broker.config(transactional_id=name))
     producer.init_transactions(PATIENCE)
     return producer
 
@@ -89,19 +92,52 @@ def test_a_topic_whose_tail_was_compacted_away_ends(broker, open_source):
 
 def test_a_transaction_marker_that_compaction_has_emptied_is_passed(broker, open_source):
     topic = broker.topic(config=COMPACTED)
-    producer = transactional_producer(broker, topic)
-    begin(producer, topic, rows(0, 1))
-    producer.commit_transaction(PATIENCE)
+    begin(transactional_producer(broker, topic), topic, rows(0, 1))
+    # A successor aborts that transaction. The cleaner keeps the marker's batch for its new epoch.
+    transactional_producer(broker, topic)
 
     def emptied():
         time.sleep(0.15)
         broker.produce(topic, rows(1, 2), keys=[b"key"])
-        segment = (broker.data / f"{topic}-0" / f"{0:020}.log").read_bytes()
-        first = MemoryRecords(segment).next_batch()
-        return first.is_control_batch and first.records_count == 0
+        with suppress(FileNotFoundError):
+            segment = (broker.data / f"{topic}-0" / f"{0:020}.log").read_bytes()
+            first = MemoryRecords(segment).next_batch()
+            return first and first.is_control_batch and first.records_count == 0
 
-    wait_until(emptied, "compaction")
+    wait_until(emptied, "compaction", seconds=20)
     assert set(read_to_end(open_source(broker.url(topic), until_end=True))) == {1}
+
+
+def test_interleaved_transactions_are_resumed_at_any_offset(broker, open_source):
+    topic = broker.topic()
+    producers = [transactional_producer(broker, f"{topic}-{i}") for i in range(2)]
+    for turn in range(4):
+        for i, producer in enumerate(producers):
+            begin(producer, topic, rows(6 * turn + 3 * i, 6 * turn + 3 * i + 3))
+        producers[turn % 2].abort_transaction(PATIENCE)
+        producers[1 - turn % 2].commit_transaction(PATIENCE)
+    wait_for_end(broker, open_source, topic, 32)
+    committed = {m.offset(): json.loads(m.value())["x"] for m in broker.consume(topic)}
+    assert list(committed.values()) == [3, 4, 5, 6, 7, 8, 15, 16, 17, 18, 19, 20]
+    for start in range(0, 32, 3):
+        position = Position({f"{topic}/0": start})
+        seen = read_to_end(open_source(broker.url(topic), start=position, until_end=True))
+        assert seen == [number for offset, number in committed.items() if offset >= start]
+
+
+def test_a_corrupt_batch_stops_the_run_and_is_not_skipped(broker, open_source, config_file):
+    topic = broker.topic()
+    for i in range(3):
+        broker.produce(topic, rows(i, i + 1))
+    segment = broker.data / f"{topic}-0" / f"{0:020}.log"
+    with segment.open("r+b") as file:
+        file.seek(segment.read_bytes().index(b'"x": 1'))
+        file.write(b'"x": 7')
+    source = open_source(broker.url(topic), config_file=config_file("check.crcs=true"))
+    for _ in range(2):
+        with pytest.raises(StreamregError, match="CRC"):
+            read_some(source, 2)
+    assert source.position().offsets[f"{topic}/0"] <= 1
 
 
 def test_an_added_partition_is_read_from_its_start(broker, open_source):
@@ -204,7 +240,7 @@ def test_reading_and_writing_wait_for_a_broker_that_is_down(broker, open_source,
             out.send([json.dumps(row).encode() for row in rows(4, 8)])
             source.acknowledge(source.position())
             closing.acknowledge(closing.position())
-            assert read_until(source, lambda _: "Waiting for Kafka" in caplog.text) == []
+            assert read_until(source, lambda _: "; waiting" in caplog.text) == []
             assert not source.healthy
             assert not out.flush(0.1)
             closing.close()
