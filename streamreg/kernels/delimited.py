@@ -155,7 +155,7 @@ class Scanner:
         slots = columns - np.append(wanted, width)[wanted.searchsorted(columns)]
         slots[places] = np.arange(len(places))
         slot_view, mark_view = slots.astype(np.int32), np.array(marks, dtype=np.int32)
-        self._fewest, self._most = sizes[0], sizes[-1]
+        self._fewest, self._most = min(sizes), max(sizes)
         values = np.empty((max_rows, len(marks)))
         records = np.empty((max_rows + 1, 4), dtype=np.int32)
         cells = np.empty((min(values.size, self._end + len(marks)), 4), dtype=np.int32)
