@@ -1,0 +1,106 @@
+"""Several steps as one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+from streamreg.features.blocks import Block, Mode
+from streamreg.features.inputs import Row
+from streamreg.features.lags import Lags
+from streamreg.features.one_hot import OneHot, codes_as_text, label_of
+from streamreg.features.polynomial import Polynomial
+from streamreg.features.step import Step
+
+
+class Chain(Step):
+    """What `a | b` gives: each step takes the output of the one before."""
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        self.steps: list[Step] = []
+        for step in steps:
+            if not isinstance(step, Step):
+                raise TypeError(
+                    f"a {type(step).__name__} is not one of streamreg's steps; "
+                    f"join it with |, which then gives river's own pipeline"
+                )
+            self.steps += step.steps if isinstance(step, Chain) else [step]
+        if sum(isinstance(step, Polynomial) for step in self.steps) > 1:
+            raise ValueError("a pipeline takes one Polynomial; raise its degree instead")
+        self._lags = [step for step in self.steps if isinstance(step, Lags)]
+        # Codes for a later OneHot become text at once, so that no step squares or lags them.
+        later = [step for step in self.steps[1:] if isinstance(step, OneHot)]
+        self._coded = [column for step in later for column in step.columns or ()]
+
+    @property
+    def _supervised(self) -> bool:
+        return bool(self._lags)
+
+    def _rows_until_ready(self) -> int:
+        """How many more rows lack some of their lags."""
+        if not self._lags:
+            return 0
+        return max(0, sum(s._depth for s in self._lags) - min(s._rows for s in self._lags))
+
+    def _row(self, x: Row, sparse: Row, inputs: list[Row] | None = None) -> Row:
+        for column in self._coded:
+            if column in x and type(x[column]) is not str:
+                x = {**x, column: label_of(x[column], column)}
+        for step in self.steps:
+            if inputs is not None:
+                inputs.append(x)
+            x = step._row(x, sparse)
+        return x
+
+    def _learn_row(self, x: Row, y: Any) -> None:
+        inputs: list[Row] = []
+        self._row(x, {}, inputs)
+        self._learn_inputs(inputs, y)
+
+    def _learn_inputs(self, inputs: list[Row], y: Any) -> None:
+        for k, step in enumerate(self.steps):
+            step._learn_row(inputs[k], y)
+
+    def _check_target(self, y: Any) -> None:
+        for step in self._lags:
+            step._check_target(y)
+
+    def _block(self, block: Block, y: Any, mode: Mode) -> Block:
+        block = Block(codes_as_text(block.table, self._coded), block.sparse)
+        for step in self.steps:
+            block = step._block(block, y, mode)
+        return block
+
+    def _width(self, columns: int) -> int:
+        for step in self.steps:
+            columns = step._width(columns)
+        return columns
+
+    def _mark(self) -> Any:
+        return [step._mark() for step in self.steps]
+
+    def _rewind(self, mark: Any) -> None:
+        for step, own in zip(self.steps, mark, strict=True):
+            step._rewind(own)
+
+    def _merge_obstacle(self, other: Self | None = None) -> str | None:
+        if other is not None and repr(other) != repr(self):
+            return f"one has the features {self!r}, and the other {other!r}"
+        theirs = [None] * len(self.steps) if other is None else other.steps
+        reasons = (a._merge_obstacle(b) for a, b in zip(self.steps, theirs, strict=True))
+        return next(filter(None, reasons), None)
+
+    def _merge(self, other: Self) -> None:
+        for ours, theirs in zip(self.steps, other.steps, strict=True):
+            ours._merge(theirs)
+
+    def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
+        """Fresh steps. `new_params` holds options by class name: `{"Lags": {"lags": 2}}`."""
+        changes = new_params or {}
+        if unknown := changes.keys() - {type(step).__name__ for step in self.steps}:
+            raise ValueError(f"{self!r} has no step {min(unknown)}")
+        steps = (s.clone(changes.get(type(s).__name__), include_attributes) for s in self.steps)
+        return type(self)(steps)
+
+    def __repr__(self) -> str:
+        return " | ".join(map(repr, self.steps))

@@ -1,0 +1,217 @@
+"""The values of earlier rows."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Collection, Hashable, Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from streamreg import frames
+from streamreg.errors import no_such_column
+from streamreg.features.blocks import Block, Mode, collision
+from streamreg.features.inputs import Row, check_count, listed, select
+from streamreg.features.step import Step, new_matrix
+from streamreg.kernels.columns import in_entry_order, is_named
+from streamreg.table import Floats, Table
+
+MAX_LAG = 10_000
+
+
+class Lags(Step):
+    """Adds the values that columns, or the target, had some rows before: `temp[t-1]`, `y[t-24]`.
+
+    A row enters the history when it is learned, after its own features were made, so the present
+    target cannot reach them. A pipeline learns from the first row that has all its lags.
+
+    Parameters
+    ----------
+    lags
+        The lags of the features: n for 1 to n, a list such as `[1, 24]`, or 0 for none.
+    columns
+        The features to lag, which every row must have. By default, all the numeric ones.
+    target
+        The lags of the target, in the same form as `lags`.
+    target_name
+        The name of a target that has none of its own.
+
+    Examples
+    --------
+    >>> lags = Lags(1, target=1)
+    >>> lags.learn_one({"temp": 4.0}, 80.0)
+    >>> lags.transform_one({"temp": 5.0})
+    {'temp': 5.0, 'temp[t-1]': 4.0, 'y[t-1]': 80.0}
+    """
+
+    def __init__(
+        self,
+        lags: int | Iterable[int] = 1,
+        *,
+        columns: Iterable[Hashable] | None = None,
+        target: int | Iterable[int] = 0,
+        target_name: str = "y",
+    ) -> None:
+        self.lags, feature_lags = _read_lags("lags", lags)
+        self.target, target_lags = _read_lags("target", target)
+        self.columns = listed(columns)
+        self.target_name = target_name
+        if not (feature_lags or target_lags):
+            raise ValueError("Lags has nothing to add; give it lags or target")
+        self._depth = max(feature_lags + target_lags)
+        self._features, self._targets = _History(feature_lags), _History(target_lags)
+        self._rows = 0
+
+    @property
+    def _supervised(self) -> bool:
+        # river lets a supervised step learn a row only after it has transformed it.
+        return True
+
+    def _check_columns(self, present: Collection[Any], text: Collection[Any]) -> None:
+        for column in self.columns or ():
+            if column in text:
+                raise ValueError(f"Lags takes numbers, and feature {column!r} holds categories")
+            if column not in present:
+                raise no_such_column("Lags' input", column, present)
+
+    def _row(self, x: Row, sparse: Row) -> Row:
+        if self.columns:
+            self._check_columns(x, [c for c in self.columns if isinstance(x.get(c), str)])
+        row = x.copy()
+        self._features.add_to(row)
+        self._targets.add_to(row)
+        return row
+
+    def _learn_row(self, x: Row, y: Any) -> None:
+        if self._features.lags:
+            names = x if self.columns is None else self.columns
+            self._features.rows.append({k: float(x[k]) for k in names if not isinstance(x[k], str)})
+        if self._targets.lags:
+            self._targets.rows.append(self._target_row(y))
+        self._rows += 1
+
+    def _target_row(self, y: Any) -> Row:
+        if type(y) is not float and is_named(y):
+            return {name: float(value) for name, value in y.items()}
+        values = [y] if type(y) is float else np.ravel(y).astype(float).tolist()
+        return dict(zip(self._target_names(len(values)), values, strict=True))
+
+    def _target_names(self, count: int) -> tuple[str, ...]:
+        name = self.target_name
+        return (name,) if count == 1 else tuple(f"{name}{k}" for k in range(count))
+
+    def _check_target(self, y: Any) -> None:
+        if self._targets.lags:
+            self._target_table(None if y is None else [dict(y.items()) if is_named(y) else y], 1)
+
+    def _target_table(self, y: Any, rows: int) -> Table:
+        if y is None:
+            raise ValueError("lags of the target need y, the targets of these rows")
+        table = frames.as_table(y, "target")
+        values = frames.numbers_of(table, "target")
+        if len(table) != rows:
+            raise ValueError(f"y has {len(table)} rows; expected {rows}, as the features have")
+        if frames.has_names(y):
+            return select(table, in_entry_order(table.names))
+        return Table(self._target_names(len(table.names)), values)
+
+    def _block(self, block: Block, y: Any, mode: Mode) -> Block:
+        table, moving = block.table, mode is not Mode.PREDICT
+        if not len(table):
+            return block
+        self._check_columns(table.names, table.text)
+        features = table if self.columns is None else select(table, self.columns)
+        sources = [(self._features, features)] if self._features.lags else []
+        if self._targets.lags:
+            unknown = Table((), np.empty((len(table), 0)))
+            sources.append(
+                (self._targets, self._target_table(y, len(table)) if moving else unknown)
+            )
+        lagged = [pair for history, now in sources for pair in history.columns(now, moving)]
+        result = new_matrix(table, [name for name, _ in lagged])
+        for k, (_, values) in enumerate(lagged, len(table.names)):
+            result.values[:, k] = values
+        if moving:
+            for history, now in sources:
+                history.extend(now)
+            self._rows += len(table)
+        return Block(result, block.sparse)
+
+    def _width(self, columns: int) -> int:
+        lagged = columns if self.columns is None else len(self.columns)
+        return columns + lagged * len(self._features.lags) + len(self._targets.lags)
+
+    def _mark(self) -> Any:
+        return self._features.rows.copy(), self._targets.rows.copy(), self._rows
+
+    def _rewind(self, mark: Any) -> None:
+        self._features.rows, self._targets.rows, self._rows = mark
+
+    def _merge_obstacle(self, other: Self | None = None) -> str:
+        return "lags depend on the order of all the rows"
+
+    def _get_state(self) -> dict[str, Any]:
+        features, targets = (
+            [list(row.items()) for row in history.rows]
+            for history in (self._features, self._targets)
+        )
+        return {"features": features, "targets": targets, "rows": self._rows}
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        for history, key in [(self._features, "features"), (self._targets, "targets")]:
+            history.rows = deque(map(dict, state[key]), history.rows.maxlen)
+        self._rows = state["rows"]
+
+
+class _History:
+    """The last rows, oldest first, as far back as the longest lag. An absent key was 0."""
+
+    def __init__(self, lags: list[int]) -> None:
+        self.lags = lags
+        self.rows: deque[Row] = deque(maxlen=max(lags, default=0))
+        self._names: dict[int, dict[Any, str]] = {lag: {} for lag in lags}
+
+    def add_to(self, row: Row) -> None:
+        for lag, names in self._names.items():
+            if lag > len(self.rows):
+                return
+            for column, value in self.rows[-lag].items():
+                name = names.get(column) or names.setdefault(column, _lagged(column, lag))
+                if name in row:
+                    raise collision([name])
+                row[name] = value
+
+    def columns(self, now: Table, moving: bool) -> list[tuple[str, Floats]]:
+        """The lagged columns of the rows `now`. Unless `moving`, each of them is the next row."""
+        depth, count = self.lags[-1], len(now) if moving else 1
+        # The row at `place` in the history is needed only if some lag reaches it from this block.
+        places = {p for lag in self.lags for p in range(-lag, min(count - lag, 0))}
+        past = {place: self.rows[place] for place in places if -place <= len(self.rows)}
+        present = dict(zip(now.names, now.values.T, strict=True))
+        gone = {name for row in past.values() for name in row} - present.keys()
+        result = []
+        for column in [*present, *in_entry_order(gone)]:
+            series = np.zeros(depth + count)
+            series[[depth + place for place in past]] = [r.get(column, 0) for r in past.values()]
+            if column in present:
+                series[depth:] = present[column][:count]
+            for lag in self.lags:
+                result.append((_lagged(column, lag), series[depth - lag : depth - lag + count]))
+        return result
+
+    def extend(self, now: Table) -> None:
+        last = now.values[-self.lags[-1] :].tolist()
+        self.rows.extend(dict(zip(now.names, row, strict=True)) for row in last)
+
+
+def _lagged(column: Any, lag: int) -> str:
+    return f"{column}[t-{lag}]"
+
+
+def _read_lags(option: str, lags: Any) -> tuple[int | list[int], list[int]]:
+    """The option in plain form, and the lags that it stands for."""
+    if isinstance(lags, Iterable):
+        each = sorted({check_count(f"a lag in {option}", lag, 1, MAX_LAG) for lag in lags})
+        return each, each
+    count = check_count(option, lags, 0, MAX_LAG)
+    return count, list(range(1, count + 1))

@@ -1,0 +1,299 @@
+"""Steps and an estimator as one model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+import numpy as np
+from river import base
+
+from streamreg import frames
+from streamreg.features.blocks import Mode
+from streamreg.features.chain import Chain
+from streamreg.features.inputs import Row, named_row, named_table, part_of
+from streamreg.features.names import Names
+from streamreg.features.step import Step, joined
+from streamreg.kernels.columns import is_named
+from streamreg.kernels.limits import MAX_EXACT_FEATURES
+from streamreg.state import Stateful
+from streamreg.table import Floats, Table
+
+
+class Pipeline(Stateful, base.Regressor):
+    """What `step | step | estimator` gives: a model with the estimator's interface.
+
+    A refused row or block changes neither the steps nor the estimator, and nor does predicting.
+    Further keywords, such as `key=`, go to the estimator.
+
+    Examples
+    --------
+    >>> from streamreg import LinearRegression
+    >>> from streamreg.features import Polynomial
+    >>> model = Polynomial(2) | LinearRegression()
+    >>> model.learn_many({"x": [0, 1, 2, 3]}, [0, 3, 10, 21])
+    >>> {name: round(weight, 9) for name, weight in model.weights.items()}
+    {'x': 1.0, 'x^2': 2.0}
+    """
+
+    position: Any = None
+    """The stream position that was saved with this model, after `load`."""
+
+    def __init__(self, steps: Iterable[Step], estimator: Any) -> None:
+        self._chain = Chain(steps)
+        self.steps = self._chain.steps
+        self.estimator = estimator
+        self._names = Names((), (), False)
+
+    def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None, **extra: Any) -> None:
+        """Learn one row. A bad row raises ValueError and changes nothing."""
+        names, chain, inputs = self._names, self._chain, list[Row]()
+        row, features = self._read(x, extra, inputs)
+        new = not (names.outputs.issuperset(features) and row.keys() <= names.inputs.keys())
+        # A dict's new names would enter the estimator sorted; a block's keep the steps' order.
+        in_order = new and not extra and len(names.outputs) < MAX_EXACT_FEATURES
+        if in_order or chain._rows_until_ready():
+            target = [dict(y.items()) if is_named(y) else y]
+            try:
+                self._learn(named_table([row]), is_named(x), target, [w], _one(t), extra, False)
+            except ValueError as error:
+                raise ValueError(str(error).replace(" in row 0", "")) from None
+            return
+        self.estimator.learn_one(features, y, w=w, t=t, **extra)
+        chain._learn_inputs(inputs, y)
+        if new:
+            names.add(row, features, is_named(x))
+
+    def predict_one(self, x: Any, **extra: Any) -> Any:
+        """The prediction for the next row."""
+        return self.estimator.predict_one(self._read(x, extra)[1], **extra)
+
+    def predict_interval(self, x: Any, level: float = 0.95, w: float = 1.0, **extra: Any) -> Any:
+        return self.estimator.predict_interval(self._read(x, extra)[1], level, w, **extra)
+
+    def _read(self, x: Any, extra: Row, inputs: list[Row] | None = None) -> tuple[Row, Row]:
+        """The row by name, and its features."""
+        row, names, sparse = x, self._names, Row()
+        if type(x) is not dict or names.positional:
+            row = named_row(x)
+            names.check_form(is_named(x), len(row))
+        if extra:
+            self._check_keys(extra)
+        features = joined(self._chain._row(row, sparse, inputs), sparse)
+        names.check_clashes(row, features)
+        return row, features
+
+    def _check_keys(self, extra: Row) -> None:
+        if self._chain._lags and extra.get("key") is not None:
+            raise ValueError("Lags before a model for each key would mix the rows of all the keys")
+
+    def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, **extra: Any) -> None:
+        """Learn a block of rows, or none of them if one is bad."""
+        self._learn(named_table(X), frames.has_names(X), y, w, t, extra, False)
+
+    def predict_learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, **extra: Any) -> Any:
+        """Each row's prediction from the rows before it. All of them are then learned."""
+        return self._output(
+            X, self._learn(named_table(X), frames.has_names(X), y, w, t, extra, True)
+        )
+
+    def predict_many(self, X: Any, **extra: Any) -> Any:
+        """`predict_one` for each row. With lags, each is taken as the next row of the stream."""
+        return self._output(X, self._predict(X, None, Mode.PREDICT, extra, self._point))
+
+    def predict_interval_many(
+        self, X: Any, level: float = 0.95, w: Any = None, **extra: Any
+    ) -> Any:
+        """`predict_interval` for each row of a block."""
+
+        def bounds(features: Table, **columns: Any) -> Any:
+            return self.estimator.predict_interval_many(features, level, **columns)
+
+        parts = self._predict(X, None, Mode.PREDICT, {"w": w, **extra}, bounds)
+        return tuple(self._output(X, side) for side in zip(*parts, strict=True))
+
+    def predict_advance_many(
+        self, X: Any, y: Any = None, level: float | None = None, **extra: Any
+    ) -> Any:
+        """Predict consecutive rows and move the lags on over them, but learn nothing.
+
+        Only lags of the target need `y`. With a `level` it returns `(predictions, low, high)`.
+        """
+
+        def results(features: Table, **columns: Any) -> Any:
+            interval = self.estimator.predict_interval_many if level is not None else None
+            bounds = interval(features, level, **columns) if interval else ()
+            return self._point(features, **columns), *bounds
+
+        with self._chain._undone_on_error():
+            parts = self._predict(X, y, Mode.ADVANCE, extra, results)
+        outputs = tuple(self._output(X, kind) for kind in zip(*parts, strict=True))
+        return outputs[0] if level is None else outputs
+
+    def _point(self, features: Table, **extra: Any) -> Any:
+        return self.estimator.predict_many(features, **extra)
+
+    def _predict(self, X: Any, y: Any, mode: Mode, extra: Row, do: Callable[..., Any]) -> list[Any]:
+        return self._each_slice(named_table(X), frames.has_names(X), y, mode, extra, do)
+
+    def _learn(
+        self, table: Table, named: bool, y: Any, w: Any, t: Any, extra: Row, predict: bool
+    ) -> list[Floats]:
+        estimator, waiting = self.estimator, self._chain._rows_until_ready()
+        learn = estimator.predict_learn_many if predict else estimator.learn_many
+        before: dict[str, Any] | None = None
+        outputs: set[Any] = set()
+
+        def learn_slice(features: Table, **columns: Any) -> Any:
+            nonlocal before, waiting
+            if waiting:
+                # Rows without all their lags are only checked, by a model that is thrown away.
+                waiting -= len(features)
+                estimator.clone().learn_many(features, **columns)
+                return self._point(features) if predict else None
+            if before is None and len(features) < len(table):
+                before = estimator._get_state()
+            outputs.update(features.names)
+            return learn(features, **columns)
+
+        with self._chain._undone_on_error():
+            try:
+                columns = {"y": y, "w": w, "t": t, **extra}
+                parts = self._each_slice(table, named, y, Mode.LEARN, columns, learn_slice)
+            except BaseException:
+                if before is not None:
+                    estimator._set_state(before)
+                raise
+        if len(table):
+            self._names.add((*table.names, *table.text), outputs, named)
+        return parts
+
+    def _each_slice(
+        self, table: Table, named: bool, y: Any, mode: Mode, columns: Row, do: Callable[..., Any]
+    ) -> list[Any]:
+        """The results of `do` on each slice of the features, with that slice of `columns`."""
+        rows, inputs = len(table), (*table.names, *table.text)
+        if rows:
+            self._names.check_form(named, len(inputs))
+        self._check_keys(columns)
+        if self._chain._lags and y is not None and not hasattr(self.estimator, "target_names"):
+            y = frames.as_vector(y, rows, "the target y")
+        results, start = [], 0
+        try:
+            for features in self._chain._tables(table, y, mode, self._chain._rows_until_ready()):
+                self._names.check_clashes(inputs, features.names)
+                stop = start + len(features)
+                part = {k: part_of(k, column, start, stop, rows) for k, column in columns.items()}
+                results.append(do(features, **part))
+                start = stop
+        except ValueError as error:
+            if start and " in row " in str(error):
+                raise ValueError(f"counting from row {start:,} of the block, {error}") from None
+            raise
+        return results
+
+    def _output(self, X: Any, parts: Iterable[Floats]) -> Any:
+        *earlier, last = parts
+        # Until the first row is learned, a model may not know how many targets it has.
+        known = [p if p.size else np.zeros((len(p), *last.shape[1:])) for p in earlier]
+        values = np.concatenate([*known, last]) if known else last
+        return frames.like(X, values, getattr(self.estimator, "target_names", ()))
+
+    @property
+    def input_names(self) -> list[Any]:
+        """The columns, numeric and text, that the learned rows had."""
+        return list(self._names.inputs)
+
+    @property
+    def n(self) -> int:
+        """The number of rows learned, which leaves out the first ones if they lacked their lags."""
+        return int(self.estimator.n)
+
+    @property
+    def feature_names(self) -> list[Any]:
+        return list(self.estimator.feature_names)
+
+    @property
+    def target_names(self) -> list[Any]:
+        return list(self.estimator.target_names)
+
+    @property
+    def weights(self) -> Any:
+        return self.estimator.weights
+
+    @property
+    def coef(self) -> Any:
+        return self.estimator.coef
+
+    @property
+    def intercept(self) -> Any:
+        return self.estimator.intercept
+
+    @property
+    def moments(self) -> Any:
+        return self.estimator.moments
+
+    def summary(self, *args: Any, **options: Any) -> Any:
+        return self.estimator.summary(*args, **options)
+
+    def path(self, *args: Any, **options: Any) -> Any:
+        return self.estimator.path(*args, **options)
+
+    def reconfigure(self, **options: Any) -> None:
+        self.estimator.reconfigure(**options)
+
+    def merge(self, other: Self) -> Self:
+        """Take in what `other` has learned, where that equals one pipeline over both streams."""
+        if not isinstance(other, Pipeline):
+            raise ValueError(f"a Pipeline cannot merge with a {type(other).__name__}")
+        if reason := self._chain._merge_obstacle(other._chain):
+            raise ValueError(f"cannot merge exactly: {reason}")
+        theirs = other._names
+        self._names.check_merge(theirs)
+        self.estimator.merge(other.estimator)
+        self._chain._merge(other._chain)
+        if theirs.inputs:
+            self._names.add(list(theirs.inputs), theirs.outputs, not theirs.positional)
+        return self
+
+    def _merge_obstacle(self) -> str | None:
+        return self._chain._merge_obstacle() or self.estimator._merge_obstacle()
+
+    def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
+        """A pipeline that has learned nothing.
+
+        `new_params` holds the estimator's options, and those of a part under its class name:
+        `{"l2": 1.0, "Polynomial": {"degree": 3}}`.
+        """
+        options = dict(new_params or {})
+        kinds = {type(step).__name__ for step in self.steps} & options.keys()
+        chain = self._chain.clone({kind: options.pop(kind) for kind in kinds}, include_attributes)
+        options |= options.pop(type(self.estimator).__name__, {})
+        result = type(self)(chain.steps, self.estimator.clone(options, include_attributes))
+        if include_attributes:
+            result._set_state(self._get_state())
+        return result
+
+    @property
+    def _last_step(self) -> Any:
+        """How river finds the estimator in a composite."""
+        return self.estimator
+
+    def _get_params(self) -> dict[str, Any]:
+        return {type(part).__name__: part._get_params() for part in [*self.steps, self.estimator]}
+
+    def _get_state(self) -> dict[str, Any]:
+        # The steps and the estimator are options, and carry their own state.
+        return self._names.get_state()
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        self._names = Names(**state)
+
+    def __repr__(self) -> str:
+        return " | ".join(map(repr, [*self.steps, self.estimator]))
+
+    __str__ = __repr__
+
+
+def _one(t: Any) -> list[Any] | None:
+    return None if t is None else [t]

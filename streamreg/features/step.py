@@ -1,0 +1,193 @@
+"""What every step shares: river's transformer interface, and `|`."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from river import base
+
+from streamreg import frames
+from streamreg.features import blocks
+from streamreg.features.blocks import Block, Mode
+from streamreg.features.inputs import Row, named_row, named_table, part_of
+from streamreg.kernels.values import bad_number, check_number
+from streamreg.state import Stateful
+from streamreg.table import Table
+
+# `transform_many` returns its whole result at once; a pipeline never holds it.
+MAX_TRANSFORMED_BYTES = 2 << 30
+
+
+class Step(Stateful, base.Transformer):
+    """A transformer for rows and blocks. A subclass writes `_row` and `_block`, which must agree.
+
+    One-hot columns travel beside the others, in `sparse`, so later steps can tell them apart.
+    """
+
+    def _row(self, x: Row, sparse: Row) -> Row:
+        """The new row. It may add to `sparse`, but changes neither `x` nor the step."""
+        raise NotImplementedError
+
+    def _learn_row(self, x: Row, y: Any) -> None:
+        """Remember a row that `_row` and the estimator have accepted. It never raises."""
+
+    def _block(self, block: Block, y: Any, mode: Mode) -> Block:
+        raise NotImplementedError
+
+    def _width(self, columns: int) -> int:
+        """About how many values a row has after this step, if it had `columns` before."""
+        return columns
+
+    def _mark(self) -> Any:
+        """What `_rewind` needs to undo the blocks that follow."""
+
+    def _rewind(self, mark: Any) -> None:
+        pass
+
+    def _merge_obstacle(self, other: Self | None = None) -> str | None:
+        return None
+
+    def _merge(self, other: Self) -> None:
+        pass
+
+    def _get_state(self) -> dict[str, Any]:
+        return {}
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        pass
+
+    def transform_one(self, x: Any) -> Row:
+        """The features of one row. It changes nothing."""
+        sparse: Row = {}
+        return joined(self._row(named_row(x), sparse), sparse)
+
+    def learn_one(self, x: Any, y: Any = None) -> None:
+        """Remember one row: its categories, or its values for later lags."""
+        row = named_row(x)
+        self.transform_one(row)
+        for name, value in row.items():
+            try:
+                isinstance(value, str) or check_number(value)  # type: ignore[func-returns-value]
+            except ValueError:
+                raise bad_number(value, "feature", name) from None
+        self._check_target(y)
+        self._learn_row(row, y)
+
+    def _check_target(self, y: Any) -> None:
+        """Raise if the step would remember `y`, and it is bad."""
+
+    def transform_many(self, X: Any, y: Any = None) -> Any:
+        """The features of consecutive rows, in the form of `X`. It changes nothing.
+
+        Only lags of the target need `y`.
+        """
+        mark = self._mark()
+        try:
+            block = self._block(Block(named_table(X)), y, Mode.LEARN)
+        finally:
+            self._rewind(mark)
+        width = len(block.table.names) + sum(len(group.names) for group in block.sparse)
+        _check_size(len(block.table), width)
+        return _in_form_of(X, blocks.spread(block, slice(None)))
+
+    def learn_many(self, X: Any, y: Any = None) -> None:
+        """Remember a block of rows, or none of them if one is bad."""
+        table = named_table(X)
+        frames.check_range(table.values, "feature", table.names)
+        with self._undone_on_error():
+            for _ in self._tables(table, y, Mode.LEARN):
+                pass
+
+    def _tables(self, table: Table, y: Any, mode: Mode, cut: int = 0) -> Iterator[Table]:
+        """The transformed rows, in slices of bounded size. None of them crosses row `cut`."""
+        rows = len(table)
+        step = blocks.SLICE_VALUES // (self._width(len(table.names) + len(table.text)) + 1) + 1
+        starts = sorted({*range(0, rows or 1, step), cut if cut < rows else 0})
+        for start, stop in pairwise([*starts, rows]):
+            part = Block(table.take(slice(start, stop)))
+            yield from blocks.tables_of(self._block(part, part_of("y", y, start, stop, rows), mode))
+
+    @contextmanager
+    def _undone_on_error(self) -> Iterator[None]:
+        mark = self._mark()
+        try:
+            yield
+        except BaseException:
+            self._rewind(mark)
+            raise
+
+    def __or__(self, other: Any) -> Any:
+        """Our own steps and estimators give a `Pipeline`; anything else gives river's."""
+        from streamreg.features.chain import Chain
+        from streamreg.features.pipeline import Pipeline
+
+        if isinstance(other, Step):
+            return Chain([self, other])
+        if isinstance(other, Pipeline):
+            return Pipeline([self, *other.steps], other.estimator)
+        if isinstance(other, Stateful) and hasattr(other, "predict_learn_many"):
+            return Pipeline([self], other)
+        return super().__or__(other)
+
+    def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
+        """A step with the same options, but for `new_params`, that has seen nothing."""
+        if include_attributes and new_params:
+            raise ValueError("what a step has seen cannot be kept under other options")
+        if include_attributes:
+            return copy.deepcopy(self)
+        return type(self)(**{**self._get_options(), **(new_params or {})})
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in self._get_options().items())
+        return f"{type(self).__name__}({options})"
+
+
+def joined(dense: Row, sparse: Row) -> Row:
+    if not sparse:
+        return dense
+    row = dense | sparse
+    if len(row) < len(dense) + len(sparse):
+        raise blocks.collision(dense.keys() & sparse.keys())
+    return row
+
+
+def new_matrix(table: Table, names: Iterable[Any]) -> Table:
+    """`table` with further columns, yet to be filled. Each column is contiguous."""
+    names = (*table.names, *names)
+    blocks.check_distinct((*names, *table.text))
+    _check_size(len(table), len(names))
+    values = np.empty((len(table), len(names)), order="F")
+    values[:, : len(table.names)] = table.values
+    return Table(names, values, table.text)
+
+
+def _check_size(rows: int, width: int) -> None:
+    if 8 * rows * width > MAX_TRANSFORMED_BYTES:
+        raise ValueError(
+            f"{rows:,} rows of {width:,} features would take over {MAX_TRANSFORMED_BYTES >> 30} "
+            f"GiB; transform fewer at a time, or use a pipeline, which works in slices"
+        )
+
+
+def _in_form_of(X: Any, table: Table) -> Any:
+    if isinstance(X, Table):
+        return table
+    if not frames.has_names(X):
+        return table.values
+    columns: dict[Any, Any] = dict(zip(table.names, table.values.T, strict=True))
+    for name, text in table.text.items():
+        columns[name] = [text.labels[code] for code in text.codes.tolist()]
+    if not frames.is_frame(X):
+        return columns
+    import narwhals as nw
+
+    backend = nw.from_native(X, eager_only=True).implementation
+    frame = nw.from_dict(columns, backend=backend).to_native()
+    if backend.is_pandas_like():
+        frame.index = X.index
+    return frame
