@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from streamreg.engine import encoding
+from streamreg.engine.models import lags_of
 from streamreg.engine.predictions import predict_rows
 from streamreg.engine.rejects import RejectLog
 from streamreg.engine.saved import Saved, open_saved
@@ -34,6 +35,8 @@ def predict_files(
     if any(map(is_topic, files)):
         raise UsageError("predict reads files; for a topic, use run with --init and --predictions")
     saved = open_saved(model, to_read_columns=True)
+    if (lags := lags_of(saved.model)) and lags.target:
+        raise UsageError(f"{model} uses earlier targets; use run with --init and --predictions")
     renamed = saved.fields.renamed | dict(settings.rename)
     fields = replace(saved.fields, targets=(), weight=None, time=None, renamed=renamed)
     reject_log, records, rejected = RejectLog(in_topic=False), 0, 0
@@ -64,7 +67,8 @@ def _columns(
     saved: Saved, batch: Batch, level: float | None
 ) -> tuple[encoding.Columns, list[Reject]]:
     """A rejected record keeps its line, empty, so that the output lines up with the input."""
-    found, refused = predict_rows(saved.model, batch, level, max(1, len(saved.fields.targets)))
+    targets = max(1, len(saved.fields.targets))
+    found, refused = predict_rows(saved.model, batch, level, targets, advance=True)
     gaps = [reject.rows_before for reject in batch.rejects]
     labels = list(dict.fromkeys([*batch.parts.labels, *(r.part for r in batch.rejects)]))
     codes = np.insert(batch.parts.codes, gaps, [labels.index(r.part) for r in batch.rejects])

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from streamreg.engine.models import lags_of
 from streamreg.engine.refusals import sparing_others
 from streamreg.metrics import Scoreboard
 from streamreg.sources.source import Batch, Reject
@@ -75,18 +76,22 @@ class Learner:
         return categories + (1 if self.model is None else coefficients(self.model))
 
     def _learn_mixed(self, scored: Scored, predict_unlabelled: bool) -> None:
-        missing = np.isnan(scored.batch.y).any(axis=1)
+        missing = np.asarray(np.isnan(scored.batch.y).any(axis=1))
+        # Lags move on over every row, so with them each must be taken in its turn.
+        lags = lags_of(self.model)
+        advancing = lags is not None and not lags.target
+        stale = 0 if lags else MAX_STALE_ROWS
         labelled, unlabelled = np.flatnonzero(~missing), np.flatnonzero(missing)
         self.counts.unlabelled += len(unlabelled)
         learned = predicted = 0
-        while predict_unlabelled and predicted < len(unlabelled):
+        while (predict_unlabelled or advancing) and predicted < len(unlabelled):
             before = int(unlabelled[predicted]) - predicted
             self._learn(scored, labelled[learned:before])
             learned = before
-            horizon = learned + min(MAX_STALE_ROWS, self.counts.rows // 16)
+            horizon = learned + min(stale, self.counts.rows // 16)
             stop = labelled[horizon] if horizon < len(labelled) else len(missing)
             upto = int(unlabelled.searchsorted(stop))
-            self._predict(scored, unlabelled[predicted:upto])
+            self._predict(scored, unlabelled[predicted:upto], advancing)
             predicted = upto
         self._learn(scored, labelled[learned:])
 
@@ -108,13 +113,15 @@ class Learner:
         scored.rejects.extend(sparing_others(learn, batch, labelled))
         # Outside `learn`, which is called again for rows that it failed on.
         for y, predicted, w, t in learned:
-            self.counts.rows += len(y)
+            self.counts.rows = self.model.n
             self.scores.update_many(y, predicted, w, t, coefficients=coefficients(self.model))
 
-    def _predict(self, scored: Scored, unlabelled: Rows) -> None:
+    def _predict(self, scored: Scored, unlabelled: Rows, advancing: bool) -> None:
+        method = self.model.predict_advance_many if advancing else self.model.predict_many
+
         def predict(rows: Rows) -> None:
             x = scored.batch.x.take(rows)
-            scored.predicted[rows] = self.model.predict_many(x).reshape(len(x), -1)
+            scored.predicted[rows] = method(x).reshape(len(x), -1)
 
         refused = sparing_others(predict, scored.batch, unlabelled)
         self.counts.unlabelled -= len(refused)

@@ -41,7 +41,7 @@ def build_model(settings: Settings, fields: Fields) -> Any:
 
     steps: list[Any] = [Lags(settings.lags)] if settings.lags else []
     if (settings.poly or 1) > 1:
-        steps.append(Polynomial(settings.poly))
+        steps.append(Polynomial(settings.poly or 1))
     if fields.categorical:
         steps.append(OneHot(list(fields.categorical), max_categories=cap))
     return Pipeline(steps, model)
@@ -115,7 +115,12 @@ def inputs_of(model: Any) -> Fields:
 
 def overflow_of(model: Any) -> dict[str, int]:
     one_hot = _steps(model).get("OneHot")
-    return {column: rows for column, rows in one_hot.overflow.items() if rows} if one_hot else {}
+    return dict(one_hot.overflow) if one_hot else {}
+
+
+def lags_of(model: Any) -> Any:
+    """Its `Lags` step, or None."""
+    return _steps(model).get("Lags")
 
 
 def estimator_of(model: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from streamreg.engine.models import estimator_of, lags_of
 from streamreg.engine.refusals import sparing_others
 from streamreg.errors import UsageError
 from streamreg.sources.source import Batch, Reject
@@ -13,21 +14,27 @@ from streamreg.table import Floats, Rows
 
 
 def predict_rows(
-    model: Any, batch: Batch, level: float | None, targets: int
+    model: Any, batch: Batch, level: float | None, targets: int, advance: bool = False
 ) -> tuple[dict[str, Floats], list[Reject]]:
     """`prediction`, and with a `level` also `low` and `high`, each shaped (rows, targets).
 
-    A row that the model refuses gets NaN, and is returned as a reject.
+    A row that the model refuses gets NaN, and is returned as a reject. With `advance`, the rows
+    follow each other, and the model's lags move on over them.
     """
-    if level is not None and not hasattr(model, "predict_interval_many"):
+    if level is not None and not hasattr(estimator_of(model), "predict_interval_many"):
         raise UsageError("this model gives no intervals; only an exact one (--model ols) does")
     names = ("prediction",) if level is None else ("prediction", "low", "high")
     found = {name: np.full((len(batch.x), targets), np.nan) for name in names}
 
     def predict(rows: Rows) -> None:
         x = batch.x.take(rows)
-        bounds = () if level is None else model.predict_interval_many(x, level)
-        for name, values in zip(names, (model.predict_many(x), *bounds), strict=True):
+        if advance and lags_of(model):
+            results = model.predict_advance_many(x, level=level)
+            results = (results,) if level is None else results
+        else:
+            bounds = () if level is None else model.predict_interval_many(x, level)
+            results = (model.predict_many(x), *bounds)
+        for name, values in zip(names, results, strict=True):
             found[name][rows] = values.reshape(len(x), targets)
 
     refused = sparing_others(predict, batch, slice(0, len(batch.x))) if len(batch.x) else []

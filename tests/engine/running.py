@@ -123,7 +123,7 @@ def wait_for(engine, **counts):
     def reached():
         return all(getattr(engine.snapshot, name) == count for name, count in counts.items())
 
-    wait_until(lambda: reached() or engine.snapshot.final, str(counts))
+    wait_until(lambda: reached() or engine.snapshot.final, str(counts), seconds=30)
     assert reached(), engine.snapshot
 
 

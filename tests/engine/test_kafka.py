@@ -169,7 +169,7 @@ def test_a_sink_may_not_feed_the_source(cluster):
 
 def test_no_secret_reaches_a_log_checkpoint_or_snapshot(cluster, to_end, tmp_path, state):
     config = tmp_path / "client.properties"
-    config.write_text("sasl.mechanism=PLAIN\nsasl.username=me\nsasl.password=hunter2\n")
+    config.write_text("security.protocol=PLAINTEXT\nssl.key.password=hunter2\nunknown=hunter2\n")
     secrets = (
         "--registry",
         f"http://me:hunter2@{cluster.address}",

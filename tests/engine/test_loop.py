@@ -104,9 +104,13 @@ def test_poly_and_lags_add_their_terms(tmp_path):
     curved = [r | {"y": r["a"] * r["b"] + r["b"] ** 2} for r in RECORDS]
     weights = run(write_csv(tmp_path / "curved.csv", curved), "--poly", 2).final["weights"]
     assert sorted(weights.values()) == pytest.approx([0, 0, 0, 1, 1], abs=1e-9)
-    late = [r | {"y": 5 * X[i - 1, 0] if i else ""} for i, r in enumerate(RECORDS)]
-    final = run(write_csv(tmp_path / "late.csv", late), "--lags", 1, "--window", 100).final
-    assert sorted(final["weights"].values()) == pytest.approx([0, 0, 0, 5], abs=1e-9)
+    late = [r | {"y": 5 * X[i - 1, 0] if i % 7 != 3 else ""} for i, r in enumerate(RECORDS)]
+    path = write_csv(tmp_path / "late.csv", late)
+    final = run(path, "--lags", 1, "--save", tmp_path / "model").final
+    expected = {"a": 0, "b": 0, "a[t-1]": 5, "b[t-1]": 0}
+    assert final["weights"] == pytest.approx(expected, abs=1e-9)
+    lines = cli("predict", tmp_path / "model", path, "--json").snapshots
+    assert [line["prediction"] for line in lines] == pytest.approx(5 * np.roll(X[:, 0], 1))
 
 
 def test_rejects_are_counted_by_reason_and_cost_no_other_row(tmp_path):
