@@ -1,8 +1,8 @@
 """Learns from a Kafka topic in a plain loop, and resumes exactly where it stopped.
 
-    scripts/local-kafka --port 9092 &
-    streamreg replay rides.csv kafka://127.0.0.1:9092/rides
-    python examples/kafka_consumer.py kafka://127.0.0.1:9092/rides fare --until-end
+scripts/local-kafka --port 9092 &
+streamreg replay rides.csv kafka://127.0.0.1:9092/rides
+python examples/kafka_consumer.py kafka://127.0.0.1:9092/rides fare --until-end
 """
 
 import argparse

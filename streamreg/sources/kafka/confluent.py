@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import logging
-import re
 import struct
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import filterfalse, repeat
 from operator import itemgetter
@@ -25,7 +23,6 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient
 
-from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.kafka.address import part_name, split_part
 from streamreg.sources.kafka.client import (
     FETCH_BYTES,
@@ -35,20 +32,17 @@ from streamreg.sources.kafka.client import (
     Connection,
     Records,
     Topic,
-    Unavailable,
     collector_paused,
-    log_unused,
-    patiently,
     refusal,
     topic_id,
     undelivered,
     unreadable,
 )
+from streamreg.sources.kafka.confluent_handles import DENIED, Handles
 from streamreg.table import Labels
 
 log = logging.getLogger("streamreg")
 
-_DENIED = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
 _LOST = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
 # After any other error, such as a batch that does not decompress, librdkafka may skip records.
 _HARMLESS = {
@@ -68,94 +62,16 @@ _CONSUMER = {
     "isolation.level": "read_committed",
     "allow.auto.create.topics": False,
 }
-_UNKNOWN_SETTING = re.compile(r'No such configuration property: "(.*?)"')
 
 
 def client(connection: Connection) -> Client:
-    handles = _Handles(connection)
+    handles = Handles(connection)
     return Client(
         "confluent",
         partial(_Inspector, handles),
         partial(_Reader, handles),
         partial(_Sender, handles),
     )
-
-
-class _Handles:
-    """Opens librdkafka clients, and explains their errors."""
-
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
-        self._unused: list[str] = []
-        # A timeout says nothing of its cause, which librdkafka reports apart.
-        self._causes: deque[KafkaError] = deque(maxlen=1)
-
-    def open(self, kind: Any, defaults: dict[str, object], fixed: dict[str, object]) -> Any:
-        properties = self.connection.properties
-        known_unused = len(self._unused)
-        while True:
-            config = {
-                "client.id": "streamreg",
-                "log_level": 7 if "debug" in properties else 0,
-                "reconnect.backoff.max.ms": 1000,
-                "socket.keepalive.enable": True,
-                "socket.connection.setup.timeout.ms": max(1000, int(self.connection.timeout * 1e3)),
-                **defaults,
-                **{name: value for name, value in properties.items() if name not in self._unused},
-                "bootstrap.servers": self.connection.servers,
-                "error_cb": partial(_note_cause, self._causes),
-                **fixed,
-            }
-            try:
-                handle = kind(config)
-            except (KafkaException, TypeError, ValueError) as error:
-                text = error.args[0].str() if isinstance(error, KafkaException) else str(error)
-                name = _UNKNOWN_SETTING.search(text)
-                if name is None or name[1] not in properties or name[1] in self._unused:
-                    raise UsageError(f"--kafka-config: {properties.redact(text)}") from None
-                self._unused.append(name[1])
-            else:
-                log_unused(self._unused[known_unused:], "confluent-kafka")
-                return handle
-
-    @contextmanager
-    def explained(self, handle: Any) -> Iterator[None]:
-        try:
-            yield
-        except KafkaException as error:
-            handle.poll(0)
-            raise self._explain(error.args[0]) from None
-        handle.poll(0)
-        self._causes.clear()
-
-    def _explain(self, error: KafkaError) -> StreamregError:
-        if error.code() in _DENIED:
-            return refusal(self.connection, error.str())
-        cause = next(iter(self._causes), error).str()
-        if re.search("Authentication failed|certificate verify failed|Unsupported SASL", cause):
-            return refusal(self.connection, cause)
-        return Unavailable(self.connection.properties.redact(cause))
-
-    def connect(self, handle: Any, topic: str | None) -> None:
-        """Wait for the first answer, in short turns so that a refusal is seen at once."""
-
-        turn = 0.1
-
-        def ask() -> None:
-            nonlocal turn
-            turn = min(turn * 1.5, self.connection.timeout / 4)
-            with self.explained(handle):
-                if topic is None:
-                    handle.cluster_id(turn)
-                elif error := handle.list_topics(topic, turn).topics[topic].error:
-                    raise KafkaException(error)
-
-        patiently(self.connection, ask)
-
-
-def _note_cause(causes: deque[KafkaError], error: KafkaError) -> None:
-    if error.code() != KafkaError._ALL_BROKERS_DOWN:
-        causes.append(error)
 
 
 def _partitions(offsets: dict[str, int]) -> list[TopicPartition]:
@@ -170,7 +86,7 @@ def _checked(partitions: list[TopicPartition]) -> list[TopicPartition]:
 
 
 class _Inspector:
-    def __init__(self, handles: _Handles, group: str | None) -> None:
+    def __init__(self, handles: Handles, group: str | None) -> None:
         self._handles = handles
         self._timeout = handles.connection.timeout
         self._admin = handles.open(AdminClient, {}, {"allow.auto.create.topics": False})
@@ -243,12 +159,14 @@ class _Inspector:
 
 
 class _Reader:
-    def __init__(self, handles: _Handles) -> None:
+    def __init__(self, handles: Handles) -> None:
         self._connection = handles.connection
         self._consumer = handles.open(
             Consumer,
             {
                 "fetch.max.bytes": FETCH_BYTES,
+                # Of no use to a consumer, but a user's fetch.max.bytes may not be below it.
+                "message.max.bytes": 1 << 16,
                 "fetch.wait.max.ms": 100,
                 "fetch.error.backoff.ms": 100,
                 "queued.min.messages": 4 * MAX_BATCH_RECORDS,
@@ -312,7 +230,7 @@ class _Reader:
             self.lost.add(part)
         elif error.code() in _HARMLESS:
             log.debug("%s: %s", part, error.str())
-        elif error.code() in _DENIED:
+        elif error.code() in DENIED:
             raise refusal(self._connection, error.str())
         else:
             raise unreadable(f"{part}: {error.str()}")
@@ -325,7 +243,7 @@ class _Reader:
 
 
 class _Sender:
-    def __init__(self, handles: _Handles, topic: str) -> None:
+    def __init__(self, handles: Handles, topic: str) -> None:
         self._topic = topic
         failures: deque[KafkaError] = deque(maxlen=1)
         self._failures = failures

@@ -99,6 +99,10 @@ class Feed:
         """Give an offset to each part that has none. One added to a known topic is due from 0."""
         offsets = self._bookmark.offsets
         known = {split_part(part)[0] for part in offsets}
+        if dropped := sorted(known.difference(self._names)):
+            log.warning(
+                "The saved position has topics that are not read now: %s", ", ".join(dropped)
+            )
         for part in self._parts:
             if part not in offsets:
                 offsets[part] = 0 if split_part(part)[0] in known else starts[part]

@@ -66,7 +66,9 @@ class Poller(Generic[T]):
             self._changed.notify_all()
 
     def join(self, timeout: float) -> None:
-        self._thread.join(timeout)
+        # The garbage collector may close a source on any thread, even this one.
+        if threading.current_thread() is not self._thread:
+            self._thread.join(timeout)
 
     def _run(self) -> None:
         while not self._stopped:

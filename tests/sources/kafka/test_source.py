@@ -4,11 +4,13 @@ import sys
 import threading
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
+from streamreg import load
 from streamreg.errors import StreamregError, UsageError
-from streamreg.sources.formats import KEY, TIMESTAMP
+from streamreg.sources.formats import KEY, TIMESTAMP, FormatOptions
 from streamreg.sources.kafka import Gap, KafkaSource, iter_kafka
 from streamreg.sources.rows import BadRecord
 from streamreg.sources.source import Fields, Position
@@ -19,6 +21,7 @@ from tests.sources.kafka.reading import (
     numbers,
     read_some,
     read_to_end,
+    read_until,
     rows,
 )
 
@@ -145,6 +148,29 @@ def test_a_share_of_the_partitions_is_read(cluster, open_source):
     assert source.position().offsets == {f"{topic}/1": 2}
 
 
+def test_a_topic_that_is_dropped_and_taken_up_again_is_not_read_twice(cluster, open_source, caplog):
+    old, new = cluster.topic(), cluster.topic()
+    cluster.produce(old, rows(0, 2))
+    cluster.produce(new, rows(2, 4))
+    start, seen = "earliest", []
+    for topics in ([old], [new], [old, new]):
+        source = open_source(cluster.url(*topics), start=start, until_end=True)
+        seen += read_to_end(source)
+        start = source.position()
+    assert seen == [0, 1, 2, 3]
+    assert f"not read now: {old}" in caplog.text
+
+
+def test_records_are_kept_while_their_schema_registry_is_down(cluster, open_source, caplog):
+    topic = cluster.topic()
+    cluster.produce(topic, [b"\0\0\0\0\1\2\4"])
+    formats = FormatOptions(format="avro", registry=f"http://127.0.0.1:{free_ports(1)[0]}")
+    source = open_source(cluster.url(topic), formats=formats, until_end=True)
+    assert read_until(source, lambda _: not source.healthy) == []
+    assert (source.position().offsets[f"{topic}/0"], source.lag()) == (0, 1)
+    assert "registry" in caplog.text
+
+
 def test_keys_and_timestamps_reach_the_rows(cluster, open_source):
     topic, now = cluster.topic(), int(time.time())
     cluster.produce(topic, rows(0, 2), keys=[b"a", b"b"], timestamps=[now * 1000] * 2)
@@ -248,3 +274,14 @@ def test_importing_loads_no_client():
         "import sys, streamreg.sources.kafka; print({'kafka', 'confluent_kafka'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_example_resumes_and_learns_each_record_once(cluster, tmp_path):
+    topic = cluster.topic()
+    example = Path(__file__).parents[3] / "examples" / "kafka_consumer.py"
+    for stop in (10, 20):
+        cluster.produce(topic, rows(stop - 10, stop))
+        command = [sys.executable, example, cluster.url(topic), "y", "--until-end"]
+        subprocess.run(command, cwd=tmp_path, check=True)
+    model = load(tmp_path / "kafka_consumer.model")
+    assert (model.n, model.weights) == (20, {"x": pytest.approx(2)})
