@@ -61,6 +61,8 @@ _CONSUMER = {
     "auto.offset.reset": "error",
     "isolation.level": "read_committed",
     "allow.auto.create.topics": False,
+    # Of no use to a consumer, but fetch.max.bytes may not be below it.
+    "message.max.bytes": 1 << 16,
 }
 
 
@@ -165,8 +167,6 @@ class _Reader:
             Consumer,
             {
                 "fetch.max.bytes": FETCH_BYTES,
-                # Of no use to a consumer, but a user's fetch.max.bytes may not be below it.
-                "message.max.bytes": 1 << 16,
                 "fetch.wait.max.ms": 100,
                 "fetch.error.backoff.ms": 100,
                 "queued.min.messages": 4 * MAX_BATCH_RECORDS,

@@ -23,6 +23,7 @@ _OURS = re.compile(
     r"group\..*|.*auto\.(commit|offset|create).*|isolation\.level|enable\.partition\.eof"
     r"|bootstrap\.servers|metadata\.broker\.list|(request\.required\.)?acks|enable\.idempotence"
     r"|transactional\.id|(message\.send\.max\.)?retries|(message|delivery)\.timeout\.ms"
+    r"|partition\.assignment\.strategy"
 )
 _JAVA_ONLY = re.compile(r"^\s*(sasl\.jaas\.config|ssl\.truststore\.|ssl\.keystore\.type)", re.M)
 _ENTRY = re.compile(r"([a-z][a-z0-9_.]*)(?:\s*[=:]\s*|\s+)(.*)")

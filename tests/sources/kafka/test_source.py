@@ -194,6 +194,28 @@ def test_only_acknowledged_offsets_are_committed_and_only_to_our_group(
     assert cluster.committed("billing", topic) < 0
 
 
+def test_another_applications_file_works_and_its_unused_settings_are_logged(
+    cluster, open_source, config_file, caplog
+):
+    caplog.set_level("INFO", "streamreg")
+    topic = cluster.topic()
+    cluster.produce(topic, [row | {"padding": "x" * 200_000} for row in rows(0, 2)])
+    theirs = config_file(
+        "key.deserializer=org.apache.kafka.common.serialization.StringDeserializer",
+        "partition.assignment.strategy=org.apache.kafka.clients.consumer.RangeAssignor",
+        "session.timeout.ms=45000",
+        "message.max.bytes=5000000",
+        "fetch.max.bytes=131072",
+        "basic.auth.user.info=me:hunter2",
+    )
+    assert read_to_end(open_source(cluster.url(topic), config_file=theirs, until_end=True)) == [
+        0,
+        1,
+    ]
+    assert "key.deserializer" in caplog.text
+    assert "hunter2" not in caplog.text
+
+
 def test_a_position_from_another_cluster_or_past_the_end_stops_the_run(cluster, open_source):
     topic = cluster.topic()
     cluster.produce(topic, rows(0, 5))
