@@ -61,7 +61,7 @@ def _annotation(name: str) -> Any:
     kind = list[str] if about.many else str if about.metavar else bool
     info = typer.Option(
         flag(name),
-        metavar=about.metavar or None,
+        metavar=about.metavar or " ",
         help=about.help + (f" Default: {spelled(about.default)}." if about.default else ""),
         show_default=False,
         rich_help_panel=about.panel,

@@ -19,6 +19,7 @@ from streamreg.engine.loop import Engine, OpenSource
 from streamreg.engine.settings import Settings
 from streamreg.engine.snapshot import RunSnapshot
 from streamreg.engine.sources import open_source
+from streamreg.errors import UsageError
 
 log = logging.getLogger("streamreg")
 
@@ -34,6 +35,8 @@ def run_sources(settings: Settings) -> None:
 def run_demo(settings: Settings, rows: int | None) -> None:
     from streamreg.engine.demo import FIELDS, NOISE, DemoSource
 
+    if any(isinstance(span, timedelta) for span in (settings.half_life, settings.metric_window)):
+        raise UsageError("the demo's rows have no times; give a number of rows, such as 500")
     if settings.save:
         check_writable("--save", settings.save)
     settings = replace(
@@ -43,9 +46,9 @@ def run_demo(settings: Settings, rows: int | None) -> None:
         half_life=settings.half_life or _DEMO_HALF_LIFE,
     )
     log.info(
-        "Taxi fares with noise of %g. The price of a km drifts, and the rain surcharge jumps.%s",
+        "Taxi fares, noise %g: the price of a km drifts and that of rain jumps.%s",
         NOISE,
-        "" if rows else " Stop with Ctrl-C.",
+        "" if rows else " Ctrl-C stops.",
     )
     _run(settings, lambda *_: DemoSource(rows))
 

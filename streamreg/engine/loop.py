@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
+import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -29,7 +30,8 @@ log = logging.getLogger("streamreg")
 OpenSource = Callable[[Settings, Fields, Position | None, str | None], Source]
 
 _LONGEST_WAIT = 0.2
-_FLUSH_SECONDS = 2.0
+# How long output may take to be delivered: at a checkpoint, at the end, and after a signal.
+_PATIENCE, _LAST_PATIENCE, _PATIENCE_WHEN_STOPPED = 3.0, 120.0, 2.0
 
 
 @dataclass
@@ -53,7 +55,7 @@ class Engine:
         self.on_scored: list[Callable[[Scored], None]] = []
         self.on_snapshot: list[Callable[[RunSnapshot], None]] = []
         self._appointments: list[_Appointment] = []
-        self._stopping = False
+        self._stopped_at = math.inf
         self._awaiting_sinks = False
         self._checkpoint_problem: str | None = None
         self._committed: Position | None = None
@@ -85,17 +87,19 @@ class Engine:
         self.every(self.settings.every, self._publish)
         self.every(self.settings.checkpoint_every, self._try_checkpoint)
         try:
-            while not self._stopping and not self._reader.ended:
+            while self._stopped_at == math.inf and not self._reader.ended:
                 self._step()
             self._finish()
         except StreamregError:
-            self._announce(self._reporter.next(final=True))
+            if not self.snapshot.final and (self.snapshot.seq or self.learner.counts.rows):
+                with suppress(StreamregError):  # it may be a sink that failed
+                    self._publish(final=True)
             raise
         return self.snapshot
 
     def stop(self) -> None:
         """End `run` soon, with a checkpoint. A signal handler may call this."""
-        self._stopping = True
+        self._stopped_at = min(self._stopped_at, time.monotonic())
 
     def every(self, period: timedelta, action: Callable[[], object]) -> None:
         """Call `action` between batches, once a `period`, also while no record comes."""
@@ -140,21 +144,17 @@ class Engine:
         self._notices.after_batch(scored)
 
     def _publish(self, final: bool = False) -> None:
-        snapshot = self._reporter.next(final)
-        self._sinks.write_snapshot(snapshot)
-        self._announce(snapshot)
-
-    def _announce(self, snapshot: RunSnapshot) -> None:
-        if self.snapshot.final:
-            return
-        self.snapshot = snapshot
+        self.snapshot = snapshot = self._reporter.next(final)
         self._notices.after_snapshot(snapshot)
         for watch in self.on_snapshot:
             watch(snapshot)
+        self._sinks.write_snapshot(snapshot)
 
     def _try_checkpoint(self) -> None:
+        if self._awaiting_sinks:
+            return
         try:
-            self._awaiting_sinks = not self._checkpoint()
+            self._awaiting_sinks = not self._checkpoint(_PATIENCE)
         except CheckpointFailed as error:
             # The last checkpoint still stands, so going on risks only work that can be redone.
             log.error("%s Trying again at the next checkpoint.", error)
@@ -164,13 +164,13 @@ class Engine:
         if self._awaiting_sinks:
             log.warning("output is not being delivered; reading waits until it is")
 
-    def _checkpoint(self) -> bool:
+    def _checkpoint(self, patience: float) -> bool:
         """The order of a commit. False if the output could not be made safe.
 
         A crash after the first step repeats some output, and one after the second leaves lag
         tools behind. Neither counts a record twice.
         """
-        if not self._sinks.flush(_FLUSH_SECONDS):
+        if not self._flush(patience):
             return False
         # Until a row is learned the settings may be wrong, and the records needed again.
         if self._folder and self.learner.counts.rows:
@@ -179,9 +179,16 @@ class Engine:
             self.source.acknowledge(position)
         return True
 
+    def _flush(self, patience: float) -> bool:
+        deadline = time.monotonic() + patience
+        while not self._sinks.flush(_LONGEST_WAIT):
+            if time.monotonic() > min(deadline, self._stopped_at + _PATIENCE_WHEN_STOPPED):
+                return False
+        return True
+
     def _finish(self) -> None:
         self._publish(final=True)
-        if not self._checkpoint():
+        if not self._checkpoint(_LAST_PATIENCE):
             raise StreamregError(
                 "some output could not be delivered, so no checkpoint was written past it. "
                 "Start again when the broker is back."

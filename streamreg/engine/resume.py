@@ -6,12 +6,14 @@ import logging
 import secrets
 from collections import Counter
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 from streamreg.engine.learner import Counts, Learner
 from streamreg.engine.models import build_estimator, retune, shape_of
 from streamreg.engine.saved import Saved, from_document, open_saved, to_document
 from streamreg.engine.settings import Settings, flag
+from streamreg.engine.sources import reads_topics
 from streamreg.engine.values import spelled
 from streamreg.errors import UsageError
 from streamreg.metrics import Scoreboard
@@ -102,6 +104,7 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
         model, fields = saved.model, _adopt(settings, saved, str(settings.init))
         counts = Counts(rows=model.n, inherited=model.n)
         log.info("Starting from %s, which has learned %s rows", settings.init, f"{model.n:,}")
+        _warn_of_overlap(settings, saved)
     else:
         model, fields, counts = None, wanted_fields(settings, {}), Counts()
         build_estimator(settings, fields.targets)  # only to refuse wrong settings at once
@@ -109,6 +112,20 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
     scores.rows = counts.rows
     learner = Learner(model, scores, counts, fields.targets)
     return Start(settings, learner, fields, position, group if settings.state else None)
+
+
+def _warn_of_overlap(settings: Settings, saved: Saved) -> None:
+    parts = saved.position.offsets if saved.position else {}
+    names = set(settings.sources)
+    if reads_topics(settings) and settings.start == "earliest":
+        names = {f"{topic}/0" for url in names for topic in url.rpartition("/")[2].split(",")}
+    if again := sorted(names & parts.keys()):
+        log.warning(
+            "%s has already learned from %s, and those rows will count again. "
+            "A run with --state goes on where it stopped",
+            settings.init,
+            again[0],
+        )
 
 
 def _adopt(settings: Settings, saved: Saved, owner: str) -> Fields:
@@ -138,6 +155,9 @@ def _adopt(settings: Settings, saved: Saved, owner: str) -> Fields:
                 f"{flag(name)} is {spelled(now)}, but was {spelled(before)} for {owner}. {cure}"
                 "Give the same setting, or begin a new model in another --state folder."
             )
+    timed = any(isinstance(value, timedelta) for value in shape_of(saved.model).values())
+    if timed and not (wanted.time or kept.time):
+        raise UsageError(f"{owner} forgets by time, so it needs --time COLUMN")
     retune(saved.model, settings, keep_unset=settings.init is not None)
     return replace(
         kept,

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 from contextlib import ExitStack
+from datetime import timedelta
 
 import pytest
 from sklearn.linear_model import Ridge
@@ -215,6 +216,13 @@ def test_init_goes_on_from_a_saved_model_with_its_settings(tmp_path, state):
         final = run(second, "--init", tmp_path / "model", "--state", state).final
         assert (final["rows"], final["weights"]) == (300, pytest.approx(whole["weights"]))
     assert run(second, "--init", tmp_path / "model", "--window", 9).fails(2, "--window is 9")
+    assert "will count again" in run(first, "--init", tmp_path / "model").err
+
+
+def test_a_saved_model_that_forgets_by_time_needs_a_time_column(grow, tmp_path):
+    model = sr.LinearRegression(half_life=timedelta(hours=1), feature_names=["a", "b"])
+    sr.save(model, tmp_path / "model")
+    assert run(grow(10), "--init", tmp_path / "model").fails(2, "needs --time")
 
 
 def test_init_takes_a_model_that_python_saved(tmp_path):

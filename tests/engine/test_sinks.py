@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from streamreg.engine import encoding, sinks
+from streamreg.engine import encoding, loop, sinks
 from streamreg.engine.checkpoints import read_checkpoint
 from streamreg.engine.demo import DemoSource
 from streamreg.errors import StreamregError
@@ -114,6 +114,8 @@ class StuckWriter:
 def test_no_checkpoint_passes_output_that_is_not_delivered(tmp_path, monkeypatch):
     writer, state = StuckWriter(), tmp_path / "state"
     monkeypatch.setattr(sinks, "open_writer", lambda *_: writer)
+    monkeypatch.setattr(loop, "_PATIENCE", 0.01)
+    monkeypatch.setattr(loop, "_PATIENCE_WHEN_STOPPED", 0.01)
     settings = settings_for("-", target=("fare",), state=state, predictions=("kafka://x/out",))
     with (
         pytest.raises(StreamregError, match="could not be delivered"),
