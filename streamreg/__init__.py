@@ -6,7 +6,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from streamreg import features, metrics
-from streamreg.metrics import Snapshot, evaluate
+from streamreg.metrics import Sample, Snapshot, bias_variance, evaluate
 from streamreg.models import (
     LMS,
     LinearRegression,
@@ -25,8 +25,10 @@ __all__ = [
     "LinearRegression",
     "Moments",
     "MultiTargetRegression",
+    "Sample",
     "SimpleRegression",
     "Snapshot",
+    "bias_variance",
     "evaluate",
     "features",
     "iter_file",

@@ -32,7 +32,7 @@ def merge_saved(paths: Sequence[Path], destination: Path) -> None:
         except (TypeError, ValueError) as error:
             raise UsageError(f"cannot merge {path} into {paths[0]}: {error}") from error
     fields = next((saved.fields for saved in models if saved.fields.targets), merged.fields)
-    write_saved(destination, replace(merged, fields=fields, position=None))
+    write_saved(destination, replace(merged, fields=fields, position=None, sample=None))
     log.info("Wrote %s: %d models, %s rows", destination, len(models), f"{merged.model.n:,}")
 
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from streamreg.engine.models import lags_of
 from streamreg.engine.refusals import sparing_others
-from streamreg.metrics import Scoreboard
+from streamreg.metrics import Sample, Scoreboard
+from streamreg.metrics.scoreboard import lag_allowance
 from streamreg.sources.source import Batch, Reject
 from streamreg.table import Floats, Rows, Table
 
@@ -47,13 +48,19 @@ class Learner:
     """A model with its scores and counts. Other threads hold `lock` to read any of them."""
 
     def __init__(
-        self, model: Any, scores: Scoreboard, counts: Counts, targets: tuple[str, ...]
+        self,
+        model: Any,
+        scores: Scoreboard,
+        counts: Counts,
+        targets: tuple[str, ...],
+        sample: Sample,
     ) -> None:
         self.model = model
         """None until the first row has shown which columns are text."""
         self.scores = scores
         self.counts = counts
         self.targets = targets
+        self.sample = sample
         self.lock = threading.Lock()
 
     def learn(self, batch: Batch, predict_unlabelled: bool) -> Scored:
@@ -105,16 +112,18 @@ class Learner:
             w = None if batch.w is None else batch.w[rows]
             t = None if batch.t is None else batch.t[rows]
             named = y if y.ndim == 1 else Table(self.targets, y)
-            predicted = self.model.predict_learn_many(batch.x.take(rows), named, w, t)
-            learned.append((y, predicted, w, t))
+            x = batch.x.take(rows)
+            predicted = self.model.predict_learn_many(x, named, w, t)
+            learned.append((x, y, predicted, w, t))
             scored.predicted[rows] = predicted.reshape(len(y), -1)
 
-        learned: list[tuple[Floats, Floats, Floats | None, Floats | None]] = []
+        learned: list[tuple[Table, Floats, Floats, Floats | None, Floats | None]] = []
         scored.rejects.extend(sparing_others(learn, batch, labelled))
         # Outside `learn`, which is called again for rows that it failed on.
-        for y, predicted, w, t in learned:
+        for x, y, predicted, w, t in learned:
             self.counts.rows = self.model.n
             self.scores.update_many(y, predicted, w, t, coefficients=coefficients(self.model))
+            self.sample.update_many(x, y, predicted, w, t, self.model, self.scores)
 
     def _predict(self, scored: Scored, unlabelled: Rows, advancing: bool) -> None:
         method = self.model.predict_advance_many if advancing else self.model.predict_many
@@ -129,4 +138,4 @@ class Learner:
 
 
 def coefficients(model: Any) -> int:
-    return len(model.feature_names) + 1
+    return len(model.feature_names) + 1 + lag_allowance(model)

@@ -32,6 +32,8 @@ OpenSource = Callable[[Settings, Fields, Position | None, str | None], Source]
 _LONGEST_WAIT = 0.2
 # How long output may take to be delivered: at a checkpoint, at the end, and after a signal.
 _PATIENCE, _LAST_PATIENCE, _PATIENCE_WHEN_STOPPED = 3.0, 120.0, 2.0
+# A batch is cut where the sample's history wants to see the fit, but not into pieces under this.
+_SHORTEST_CUT = 16
 
 
 @dataclass
@@ -126,7 +128,10 @@ class Engine:
             if self._sinks.flush(wait):
                 self._awaiting_sinks = False
         elif batch := self._reader.wait(wait):
-            self._learn(self._reader.take(self._pace.rows(self.learner.widest(batch))))
+            rows = self._pace.rows(self.learner.widest(batch))
+            if self._folder or self.settings.save:
+                rows = min(rows, max(self.learner.sample.rows_to_next_point, _SHORTEST_CUT))
+            self._learn(self._reader.take(rows))
         for appointment in self._appointments:
             if time.monotonic() >= appointment.due:
                 appointment.action()
@@ -144,6 +149,8 @@ class Engine:
         self._notices.after_batch(scored)
 
     def _publish(self, final: bool = False) -> None:
+        with self.learner.lock:
+            self.learner.sample.record(self.learner.model, self.learner.scores)
         self.snapshot = snapshot = self._reporter.next(final)
         self._notices.after_snapshot(snapshot)
         for watch in self.on_snapshot:
@@ -202,7 +209,8 @@ class Engine:
         if self._reader.ended:
             self._notices.at_end()
         if self.settings.save and self.learner.counts.rows:
-            saved = Saved(self.learner.model, self.source.fields, self._reader.position())
+            model, sample = self.learner.model, self.learner.sample
+            saved = Saved(model, self.source.fields, self._reader.position(), sample)
             write_saved(self.settings.save, saved)
         elif self.settings.save:
             log.warning("nothing was learned, so %s was not written", self.settings.save)

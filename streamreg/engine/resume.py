@@ -16,7 +16,7 @@ from streamreg.engine.settings import Settings, flag
 from streamreg.engine.sources import reads_topics
 from streamreg.engine.values import spelled
 from streamreg.errors import UsageError
-from streamreg.metrics import Scoreboard
+from streamreg.metrics import Sample, Scoreboard
 from streamreg.sources.source import Fields, Position
 
 log = logging.getLogger("streamreg")
@@ -57,7 +57,10 @@ def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
         Counter(run["ignored"]),
     )
     log.info("Resuming from %s after %s rows", settings.state, f"{counts.rows:,}")
-    learner = Learner(saved.model, scores, counts, fields.targets)
+    sample = saved.sample
+    if sample is None or sample.size != settings.sample:
+        sample = Sample(settings.sample)
+    learner = Learner(saved.model, scores, counts, fields.targets, sample)
     return Start(settings, learner, fields, saved.position, run["group"])
 
 
@@ -77,7 +80,7 @@ def checkpoint_document(
         "rejected": dict(counts.rejected - read_again),
         "ignored": dict(counts.ignored),
     }
-    return to_document(Saved(learner.model, fields, position)) | {"run": run}
+    return to_document(Saved(learner.model, fields, position, learner.sample)) | {"run": run}
 
 
 def wanted_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
@@ -110,7 +113,7 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
         build_estimator(settings, fields.targets)  # only to refuse wrong settings at once
     scores = Scoreboard(window=settings.metric_window, warmup=settings.warmup)
     scores.rows = counts.rows
-    learner = Learner(model, scores, counts, fields.targets)
+    learner = Learner(model, scores, counts, fields.targets, Sample(settings.sample))
     return Start(settings, learner, fields, position, group if settings.state else None)
 
 

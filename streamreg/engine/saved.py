@@ -11,6 +11,7 @@ import msgspec
 from streamreg.engine.checkpoints import read_checkpoint
 from streamreg.engine.models import inputs_of
 from streamreg.errors import StreamregError, UsageError
+from streamreg.metrics import Sample
 from streamreg.persist import read_document, write_document
 from streamreg.sources.source import Fields, Position
 
@@ -21,6 +22,7 @@ class Saved:
     fields: Fields
     """`targets` is empty if the file does not name them, as after `streamreg.save`."""
     position: Position | None
+    sample: Sample | None = None
 
 
 def open_saved(path: Path, to_read_columns: bool = False) -> Saved:
@@ -50,12 +52,14 @@ def from_document(document: dict[str, Any]) -> Saved:
         position = msgspec.convert(position, Position)
     except msgspec.ValidationError:
         position = None  # streamreg.save keeps whatever its caller calls a position
-    return Saved(model, msgspec.convert(fields, Fields) if fields else inputs_of(model), position)
+    fields = msgspec.convert(fields, Fields) if fields else inputs_of(model)
+    return Saved(model, fields, position, document.get("sample"))
 
 
 def to_document(saved: Saved) -> dict[str, Any]:
     position = saved.position and asdict(saved.position)
-    return {"model": saved.model, "position": position, "fields": asdict(saved.fields)}
+    fields = asdict(saved.fields)
+    return {"model": saved.model, "position": position, "fields": fields, "sample": saved.sample}
 
 
 def write_saved(path: Path, saved: Saved) -> None:

@@ -28,6 +28,7 @@ class Chain(Step):
         if sum(isinstance(step, Polynomial) for step in self.steps) > 1:
             raise ValueError("a pipeline takes one Polynomial; raise its degree instead")
         self._lags = [step for step in self.steps if isinstance(step, Lags)]
+        self.lead_in = sum(step._depth for step in self._lags)
         # Codes for a later OneHot become text at once, so that no step squares or lags them.
         later = [step for step in self.steps[1:] if isinstance(step, OneHot)]
         self._coded = [column for step in later for column in step.columns or ()]
@@ -38,9 +39,7 @@ class Chain(Step):
 
     def _rows_until_ready(self) -> int:
         """How many more rows lack some of their lags."""
-        if not self._lags:
-            return 0
-        return max(0, sum(s._depth for s in self._lags) - min(s._rows for s in self._lags))
+        return self.lead_in and max(0, self.lead_in - min([step._rows for step in self._lags]))
 
     def _row(self, x: Row, sparse: Row, inputs: list[Row] | None = None) -> Row:
         for column in self._coded:

@@ -205,8 +205,13 @@ class Pipeline(Stateful, base.Regressor):
         return list(self._names.inputs)
 
     @property
+    def lead_in(self) -> int:
+        """The rows at the start of a stream that only fill the lags, and are not learned."""
+        return self._chain.lead_in
+
+    @property
     def n(self) -> int:
-        """The number of rows learned, which leaves out the first ones if they lacked their lags."""
+        """The number of rows learned, which leaves out the `lead_in`."""
         return int(self.estimator.n)
 
     @property

@@ -1,7 +1,9 @@
 """Regression metrics that forget as models do, and test-then-train scoring."""
 
+from streamreg.metrics.decomposition import BiasVariance, bias_variance
 from streamreg.metrics.errors import MAE, MAPE, MSE, MSPE, R2, RMSE, RMSLE, RSS, SMAPE, Metric
 from streamreg.metrics.evaluation import evaluate
+from streamreg.metrics.sample import Sample
 from streamreg.metrics.scoreboard import Scoreboard
 from streamreg.metrics.snapshot import Scores, Snapshot
 
@@ -15,9 +17,12 @@ __all__ = [
     "RMSLE",
     "RSS",
     "SMAPE",
+    "BiasVariance",
     "Metric",
+    "Sample",
     "Scoreboard",
     "Scores",
     "Snapshot",
+    "bias_variance",
     "evaluate",
 ]

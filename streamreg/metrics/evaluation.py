@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from streamreg import frames
-from streamreg.metrics.scoreboard import Scoreboard
+from streamreg.metrics.sample import Sample
+from streamreg.metrics.scoreboard import Scoreboard, lag_allowance
 from streamreg.metrics.snapshot import Snapshot
 
 # Rows of a plain iterator are scored together, at most this many at a time.
@@ -26,12 +28,14 @@ def evaluate(
     every: int = 1000,
     window: int | timedelta | None = 1000,
     warmup: int | None = None,
+    sample: Sample | None = None,
 ) -> Iterator[Snapshot]:
     """Predict each row, then learn it. Yields a snapshot after `every` rows, and a final one.
 
     `stream` yields `(x, y)`, or `(x, y, {"w": ..., "t": ...})` as in river. `iter_file` and
     `iter_kafka` are read in blocks. `window` is the span of the rolling scores, and the first
     `warmup` rows are not scored: by default three for each coefficient, and at least 20.
+    A `sample` is filled on the way, for `streamreg.plots`.
 
     Examples
     --------
@@ -45,12 +49,15 @@ def evaluate(
     """
     if not (isinstance(every, int) and every > 0):
         raise ValueError(f"every is {every!r}; expected a positive number of rows")
-    return _Evaluation(model, stream, every, Scoreboard(window, warmup)).snapshots()
+    return _Evaluation(model, stream, every, Scoreboard(window, warmup), sample).snapshots()
 
 
 class _Evaluation:
-    def __init__(self, model: Any, stream: Any, every: int, board: Scoreboard) -> None:
+    def __init__(
+        self, model: Any, stream: Any, every: int, board: Scoreboard, sample: Sample | None
+    ) -> None:
         self.model, self.stream, self.every, self.board = model, stream, every, board
+        self.sample = sample
         self.run = os.urandom(4).hex()
         self.seq = self.rows = 0
         self.earlier_rows = board.rows = getattr(model, "n", 0)
@@ -62,22 +69,27 @@ class _Evaluation:
             self.rows += rows
             if self.rows % self.every == 0:
                 yield self._snapshot(final=False)
+        if self.sample:
+            self.sample.record(self.model, self.board)
         yield self._snapshot(final=True)
 
     @property
-    def _until_snapshot(self) -> int:
-        return self.every - self.rows % self.every
+    def _until_pause(self) -> int:
+        rows = self.every - self.rows % self.every
+        return min(rows, self.sample.rows_to_next_point) if self.sample else rows
 
     def _blocks(self) -> Iterator[int]:
         while True:
             # A new iterator each time, so that the stream's position never passes a snapshot.
-            block = next(iter(self.stream.batches(self._until_snapshot)), None)
+            block = next(iter(self.stream.batches(self._until_pause)), None)
             if block is None:
                 return
             x, y, w, t = block
             if len(x):
                 predicted = self.model.predict_learn_many(x, y, w, t)
                 self.board.update_many(y, predicted, w, t, self._coefficients(len(x.names)))
+                if self.sample:
+                    self.sample.update_many(x, y, predicted, w, t, self.model, self.board)
                 yield len(x)
 
     def _rows(self) -> Iterator[int]:
@@ -85,7 +97,8 @@ class _Evaluation:
         rows = iter(self.stream)
         while True:
             targets, predictions, extras = [], [], {}
-            for row in islice(rows, min(SCORED_TOGETHER, self._until_snapshot)):
+            inputs: list[Any] | None = [] if self.sample else None
+            for row in islice(rows, min(SCORED_TOGETHER, self._until_pause)):
                 x, y = row[0], row[1]
                 predictions.append(predict(x))
                 if len(row) == 2:
@@ -93,15 +106,20 @@ class _Evaluation:
                 else:
                     learn(x, y, **row[2])
                     extras[len(targets)] = row[2]
+                if inputs is not None:
+                    inputs.append(copy.copy(x))
                 targets.append(y if type(y) is float else _copied(y))
             if not targets:
                 return
-            self._score(targets, predictions, extras, len(x) if hasattr(x, "__len__") else 1)
+            width = len(x) if hasattr(x, "__len__") else 1
+            scored = self._score(targets, predictions, extras, width)
+            if self.sample:
+                self.sample.update_many(inputs, *scored, self.model, self.board)
             yield len(targets)
 
     def _score(
         self, targets: list[Any], predictions: list[Any], extras: dict[int, Any], width: int
-    ) -> None:
+    ) -> tuple[Any, Any, Any, Any]:
         if not isinstance(targets[0], float):
             names = getattr(self.model, "target_names", None) or list(targets[0])
             targets = [_ordered(y, names) for y in targets]
@@ -110,10 +128,12 @@ class _Evaluation:
         if extras:
             each = [extras.get(i, {}) for i in range(len(targets))]
             w = np.array([extra.get("w", 1.0) for extra in each], dtype=float)
-            if isinstance(self.board.window, timedelta):
-                t = frames.read_times([extra.get("t") for extra in each], len(each), True)
+            times = [extra.get("t") for extra in each]
+            if isinstance(self.board.window, timedelta) or (self.sample and None not in times):
+                t = frames.read_times(times, len(each), True)
         y, predicted = np.array(targets, dtype=float), np.array(predictions, dtype=float)
         self.board.update_many(y, predicted, w, t, self._coefficients(width))
+        return y, predicted, w, t
 
     def _coefficients(self, width: int) -> int:
         if not self.board.unscored(1 << 40):
@@ -121,7 +141,7 @@ class _Evaluation:
         model = getattr(self.model, "estimator", self.model)
         # LMS has no wild start, and its features may outnumber the rows for good.
         exact = hasattr(model, "summary")
-        return 1 + (len(model.feature_names) if exact else width)
+        return 1 + (len(model.feature_names) if exact else width) + lag_allowance(self.model)
 
     def _snapshot(self, final: bool) -> Snapshot:
         self.seq += 1

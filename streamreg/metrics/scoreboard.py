@@ -82,6 +82,11 @@ class Scoreboard(Stateful):
             target.set_state(saved)
 
 
+def lag_allowance(model: Any) -> int:
+    """The further coefficients whose warm-up covers the first rows, which lags keep unlearned."""
+    return math.ceil(getattr(model, "lead_in", 0) / WARMUP_PER_COEFFICIENT)
+
+
 def _scores(tallies: list[Tally]) -> Scores:
     each = [summarise(tally) for tally in tallies]
     counts, *figures = zip(*each, strict=True)
