@@ -17,6 +17,7 @@ from streamreg.models import (
 from streamreg.persist import load, save
 
 if TYPE_CHECKING:
+    from streamreg import plots as plots
     from streamreg.sources.files import iter_file
     from streamreg.sources.kafka import iter_kafka
 
@@ -43,6 +44,8 @@ _ON_FIRST_USE = {"iter_file": "sources.files", "iter_kafka": "sources.kafka"}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":  # Not in __all__, or `import *` would need the extra.
+        return importlib.import_module("streamreg.plots")
     if name not in _ON_FIRST_USE:
         raise AttributeError(f"module 'streamreg' has no attribute {name!r}")
     return getattr(importlib.import_module(f"streamreg.{_ON_FIRST_USE[name]}"), name)

@@ -26,3 +26,7 @@ def no_such_column(owner: str, name: object, columns: Iterable[object]) -> Usage
 
 class ConvergenceWarning(RuntimeWarning):
     """An iterative solver stopped short of its tolerance."""
+
+
+class MissingExtra(StreamregError, ImportError):
+    """An optional library is not installed. The message gives the command that installs it."""

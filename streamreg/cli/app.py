@@ -92,6 +92,25 @@ def predict(
 
 
 @app.command()
+@with_settings(["target", "time", "rename", *_READING])
+def report(
+    settings: Settings,
+    model: Model,
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FILE...]", help="Labelled rows to score the model on."),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.html", help="Where to write the page.")
+    ] = Path("report.html"),
+) -> None:
+    """Write a model's table and diagnostic plots as one HTML page."""
+    from streamreg.cli.report import write_report
+
+    write_report(settings, model, files or [], output)
+
+
+@app.command()
 def merge(
     models: Annotated[
         list[Path], typer.Argument(metavar="MODEL...", help="Saved models or state folders.")

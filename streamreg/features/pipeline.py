@@ -176,7 +176,11 @@ class Pipeline(Stateful, base.Regressor):
         if rows:
             self._names.check_form(named, len(inputs))
         self._check_keys(columns)
-        if self._chain._lags and y is not None and not hasattr(self.estimator, "target_names"):
+        if (
+            any(lags.target for lags in self._chain._lags)
+            and y is not None
+            and not hasattr(self.estimator, "target_names")
+        ):
             y = frames.as_vector(y, rows, "the target y")
         results, start = [], 0
         try:

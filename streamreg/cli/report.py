@@ -1,0 +1,104 @@
+"""`report`: a saved model's table and pictures, as one page."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from streamreg.engine.checks import check_writable
+from streamreg.engine.models import lags_of
+from streamreg.engine.refusals import sparing_others
+from streamreg.engine.rejects import RejectLog
+from streamreg.engine.saved import Saved, open_saved
+from streamreg.engine.settings import Settings
+from streamreg.engine.sources import is_topic, open_files
+from streamreg.errors import StreamregError, UsageError
+from streamreg.metrics import Sample
+from streamreg.plots.page import page
+from streamreg.sources.source import Batch, Fields, Reject
+from streamreg.table import Rows, Table
+
+log = logging.getLogger("streamreg")
+
+_WAIT_SECONDS = 0.2
+
+
+def write_report(settings: Settings, model: Path, files: Sequence[str], output: Path) -> None:
+    check_writable("--output", output)
+    # The suffix keeps a slip of the hand from overwriting a model or a data file.
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"--output is {output}; expected a name that ends in .html")
+    if any(map(is_topic, files)):
+        raise UsageError("report reads files; for a topic, report on the --state folder of its run")
+    saved = open_saved(model, to_read_columns=bool(files))
+    targets = saved.fields.targets or settings.target
+    held_out = _score(saved, _fields(saved, settings), settings, files) if files else None
+    html = page(model.resolve().name, saved.model, targets, saved.sample, held_out)
+    output.write_text(html, encoding="utf-8", errors="backslashreplace")
+    log.info("Wrote %s", output)
+
+
+def _fields(saved: Saved, settings: Settings) -> Fields:
+    kept = saved.fields
+    if not kept.targets and len(settings.target) != 1:
+        raise UsageError("this model does not name its target; give --target with one column")
+    if kept.targets and settings.target not in ((), kept.targets):
+        raise UsageError(
+            f"this model predicts {', '.join(kept.targets)}; leave out --target, "
+            f"and use --rename OLD=NEW if the files call it something else"
+        )
+    return replace(
+        kept,
+        targets=kept.targets or settings.target,
+        time=settings.time or kept.time,
+        renamed=kept.renamed | dict(settings.rename),
+    )
+
+
+def _score(saved: Saved, fields: Fields, settings: Settings, files: Sequence[str]) -> Sample:
+    """The model's predictions for the labelled rows of some files."""
+    sample, reject_log, records = Sample(warmup=0), RejectLog(in_topic=False), 0
+    sample.target_names = list(fields.targets) if isinstance(saved.model.intercept, dict) else []
+    with closing(open_files(files, settings, fields)) as source:
+        while True:
+            try:
+                batch = source.read(_WAIT_SECONDS)
+            except EOFError:
+                break
+            if batch is not None:
+                reject_log.show([*batch.rejects, *_score_batch(saved, batch, sample)])
+                records += len(batch.x) + len(batch.rejects)
+    if not sample.rows:
+        raise StreamregError("nothing was scored: no record has a target and all the features")
+    if sample.rows < records:
+        log.warning("%s records were rejected or have no target", f"{records - sample.rows:,}")
+    sample.record()
+    return sample
+
+
+def _score_batch(saved: Saved, batch: Batch, sample: Sample) -> list[Reject]:
+    model, predicted = saved.model, np.full(batch.y.shape, np.nan)
+    lags = lags_of(model)
+
+    def predict(rows: Rows) -> None:
+        x, y = batch.x.take(rows), batch.y[rows]
+        if lags:
+            targets = Table(tuple(sample.target_names), y) if sample.target_names else y
+            predicted[rows] = model.predict_advance_many(x, targets).reshape(y.shape)
+        else:
+            predicted[rows] = model.predict_many(x).reshape(y.shape)
+
+    # As in a run, lags of the features move on over unlabelled rows too.
+    usable = np.flatnonzero(~np.isnan(batch.y).any(axis=1) | bool(lags and not lags.target))
+    refused = sparing_others(predict, batch, usable) if len(usable) else []
+    waiting = np.flatnonzero(~np.isnan(batch.y - predicted).any(axis=1))
+    while len(waiting):
+        rows, waiting = np.split(waiting, [sample.rows_to_next_point])
+        w, t = (None if column is None else column[rows] for column in (batch.w, batch.t))
+        sample.update_many(batch.x.take(rows), batch.y[rows], predicted[rows], w, t)
+    return refused
