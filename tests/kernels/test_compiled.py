@@ -1,0 +1,36 @@
+import importlib
+import importlib.machinery
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import streamreg as sr
+
+KERNELS = sorted(path.stem for path in (Path(sr.__file__).parent / "kernels").glob("*.pxd"))
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_the_loaded_kernel_is_the_compiled_one(name):
+    module = importlib.import_module(f"streamreg.kernels.{name}")
+    assert isinstance(module.__loader__, importlib.machinery.ExtensionFileLoader)
+
+
+@pytest.mark.parametrize("model", [sr.LinearRegression(), sr.LMS()])
+def test_a_row_runs_no_python_frame(model):
+    metric, calls = sr.metrics.RMSE(window=5), []
+    model.learn_one({"a": 1.0}, 2.0)
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
+    metric.update(3.0, model.predict_one({"a": 2.0}))
+    model.learn_one({"a": 2.0}, 3.0)
+    sys.setprofile(None)
+    assert calls == []
+
+
+def test_import_loads_no_heavy_library():
+    code = "import sys, streamreg; print(*{name.partition('.')[0] for name in sys.modules})"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    heavy = {"kafka", "confluent_kafka", "pandas", "polars", "pyarrow", "scipy", "starlette"}
+    assert "streamreg" in loaded
+    assert not loaded & heavy

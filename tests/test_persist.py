@@ -1,0 +1,69 @@
+import hashlib
+import os
+import pickle
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+import streamreg as sr
+from streamreg import persist
+
+
+@pytest.fixture
+def saved(tmp_path):
+    model = sr.LinearRegression(half_life=timedelta(hours=1))
+    for i in range(5):
+        model.learn_one({"x": i, ("a", 1): i * i, np.str_("é"): 1, 2**70: 0}, i, t=1.7e9 + i)
+    sr.save(model, tmp_path / "model", position={"rides/0": 5})
+    return model, tmp_path / "model"
+
+
+def test_a_loaded_model_has_its_options_names_and_position(saved):
+    model, path = saved
+    loaded = sr.load(path)
+    assert (repr(loaded), loaded.weights, loaded.n) == (repr(model), model.weights, 5)
+    assert loaded.position == {"rides/0": 5}
+
+
+def test_any_changed_or_missing_byte_is_noticed(saved):
+    path = saved[1]
+    whole = path.read_bytes()
+    for at in range(0, len(whole), 3):
+        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
+            path.write_bytes(damaged)
+            with pytest.raises(persist.DamagedFile):
+                sr.load(path)
+
+
+def test_a_later_format_asks_for_an_upgrade(saved, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(persist, "FORMAT", 2)
+        sr.save(*saved)
+    with pytest.raises(persist.DamagedFile, match=r"format 2.*upgrade"):
+        sr.load(saved[1])
+
+
+def test_a_pickle_is_never_opened(saved):
+    saved[1].write_bytes(pickle.dumps(saved[0]))
+    with pytest.raises(persist.DamagedFile, match="not a saved streamreg model"):
+        sr.load(saved[1])
+
+
+def test_a_file_can_name_only_known_classes(saved):
+    body = saved[1].read_bytes()[len(persist.MAGIC) + 34 :]
+    body = body.replace(b"LinearRegression", b"subprocess.Popen")
+    saved[1].write_bytes(persist.MAGIC + b"\0\1" + hashlib.sha256(body).digest() + body)
+    with pytest.raises(persist.DamagedFile, match="not defined here"):
+        sr.load(saved[1])
+
+
+def test_a_failed_save_leaves_the_old_file_and_nothing_else(saved, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        sr.save(sr.LMS(), saved[1])
+    assert sr.load(saved[1]).weights == saved[0].weights
+    assert list(saved[1].parent.iterdir()) == [saved[1]]
