@@ -28,6 +28,6 @@ kernels = [
     for types in sorted(Path("streamreg/kernels").glob("*.pxd"))
 ]
 setup(
-    ext_modules=cythonize(kernels, build_dir="build", compiler_directives=DIRECTIVES),
+    ext_modules=cythonize(kernels, build_dir="build", quiet=True, compiler_directives=DIRECTIVES),
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

@@ -43,7 +43,9 @@ def as_table(block: Any, role: str = "feature") -> Table:
         return _from_frame(block, role)
     if isinstance(block, list):
         names = dict.fromkeys(name for row in block for name in row)
-        return _from_columns({n: [row.get(n, 0.0) for row in block] for n in names}, len(block), role)
+        return _from_columns(
+            {n: [row.get(n, 0.0) for row in block] for n in names}, len(block), role
+        )
     return _from_columns(block, len(next(iter(block.values()), ())), role)
 
 
@@ -88,7 +90,7 @@ def _from_columns(columns: Mapping[Hashable, Any], rows: int, role: str) -> Tabl
 def as_floats(block: Any, role: str, names: Sequence[Hashable] | None = None) -> Floats:
     """An array of float64. Text is refused, never parsed."""
     if isinstance(block, np.ma.MaskedArray):
-        block = block.astype(float).filled(np.nan)
+        block = np.ma.filled(block.astype(float), np.nan)
     try:
         array = np.asarray(block.toarray() if hasattr(block, "toarray") else block)
     except ValueError:
@@ -154,8 +156,9 @@ def read_times(t: Any, rows: int, needed: bool) -> Floats | None:
         if needed:
             raise scalars.bad_time(None)
         return None
-    # pandas gives a column with a time zone as objects, but its `values` as UTC datetime64.
-    times = np.asarray(t.values if hasattr(t, "iloc") else t)
+    # Left to itself, pandas gives a column with a time zone as slow objects.
+    zoned = getattr(getattr(t, "dtype", None), "tz", None) is not None
+    times = np.asarray(t, "datetime64[us]" if zoned else None)
     if times.ndim == 0:
         times = np.full(rows, times)
     if times.dtype.kind == "M":

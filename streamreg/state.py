@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import inspect
-from functools import cache
 from typing import Any, TypeVar
 
 _KINDS: dict[str, type[Stateful]] = {}
+_OPTION_NAMES: dict[type, tuple[str, ...]] = {}
 
 S = TypeVar("S", bound="Stateful")
 
@@ -35,9 +35,10 @@ class Stateful:
         return rebuild, (type(self), self._get_options(), self._get_state())
 
 
-@cache
 def option_names(cls: type) -> tuple[str, ...]:
-    return tuple(inspect.signature(cls).parameters)
+    if cls not in _OPTION_NAMES:
+        _OPTION_NAMES[cls] = tuple(inspect.signature(cls).parameters)
+    return _OPTION_NAMES[cls]
 
 
 def kind_of(cls: type) -> str:

@@ -15,8 +15,10 @@ def batch_fit(X, y, w=None, intercept=True):
 
 
 def batch_predictions(X, y, w=None, at=None):
-    intercept, slopes = batch_fit(X, y, w)
-    return intercept + np.asarray(X if at is None else at) @ slopes
+    # From the first row, so that epoch times lose no digits here either.
+    origin = np.asarray(X[0], float)
+    intercept, slopes = batch_fit(X - origin, y, w)
+    return intercept + ((X if at is None else at) - origin) @ slopes
 
 
 def assert_batch_fit(model, X, y, w=None, tolerance=1e-9):

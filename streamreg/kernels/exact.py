@@ -183,7 +183,11 @@ class Exact(Learner):
     def coefficients(self) -> tuple[Floats, Floats]:
         if not self.solved:
             self.solve()
-        coef = self.data[self.state.size : len(self.data) - 1].reshape(self.targets, self.features).copy()
+        coef = (
+            self.data[self.state.size : len(self.data) - 1]
+            .reshape(self.targets, self.features)
+            .copy()
+        )
         if not self.solver.fit_intercept:
             return coef, np.zeros(self.targets)
         # Extended precision, where there is any: the intercept is often a small difference.

@@ -31,6 +31,7 @@ cdef class Factor:
     cdef void shift_mean(self, double share, const double *deviation) noexcept nogil
     @cython.locals(fading=bint)
     cdef bint rotate(self, Py_ssize_t first, double weight, double reference, Py_ssize_t target) noexcept nogil
+    cdef bint spares(self, Py_ssize_t j, double energy, double reference) noexcept nogil
     cpdef void merge(self, Factor other) noexcept
     cdef void project(self, Factor source, const Py_ssize_t *columns) noexcept
     cpdef void decay(self, double factor) noexcept

@@ -192,9 +192,7 @@ class Factor:
             if pivot == 0:
                 if not energy > TINY or self.under_floor(i, energy, reference):
                     continue
-            elif weight == 0 or (fading and self.is_weak(i) and self.under_floor(i, energy, reference)):
-                # As a pivot fades, noise divided by it would grow without bound in its row of U.
-                self.met_noise = weight != 0
+            elif weight == 0 or (fading and self.is_weak(i) and self.spares(i, energy, reference)):
                 for k in range(i + 1, stride):
                     entries[k] -= entry * row[k]
                 continue
@@ -226,6 +224,17 @@ class Factor:
             scale *= shrink
         self.explained = explained
         return True
+
+    def spares(self, j: int, energy: float, reference: float) -> bool:
+        """Whether to eliminate an entry without learning from it, under forgetting.
+
+        As a pivot fades, noise divided by it would grow without bound in its row of U. Once the
+        pivot is no more than noise itself, `add` drops it.
+        """
+        if not self.under_floor(j, energy, reference):
+            return False
+        self.met_noise = True
+        return energy <= self.pivots[j]
 
     def merge(self, other: Factor) -> None:
         """Take in all the rows of `other`, which has the same columns. O(size³)."""

@@ -56,7 +56,9 @@ class HuberExact(Exact):
 
     def relearn(self, early: Floats) -> None:
         w, t, y, x = early[:, 0], early[:, 1], early[:, 2], early[:, 3:]
-        shares, self.huber.scale = _reweigh(x, y, w, self.solver.fit_intercept, self.huber.threshold)
+        shares, self.huber.scale = _reweigh(
+            x, y, w, self.solver.fit_intercept, self.huber.threshold
+        )
         self.huber.rows = len(early)
         self.early = None
         rows = self.rows

@@ -59,7 +59,7 @@ class Ring:
         return position
 
     def rows(self) -> Floats:
-        return self.data[np.arange(self.head, self.tail) & self.mask]
+        return self.data.take(np.arange(self.head, self.tail) & self.mask, axis=0)
 
     def refill(self, rows: Floats, capacity: int) -> None:
         self.data: Floats = np.empty((capacity, self.width))

@@ -11,11 +11,13 @@ if TYPE_CHECKING:
 
 
 def doubles(array: Any) -> Doubles:
-    return cython.address(array[0])
+    start: Doubles = cython.address(array[0])
+    return start
 
 
 def indices(array: Any) -> Indices:
-    return cython.address(array[0])
+    start: Indices = cython.address(array[0])
+    return start
 
 
 def copy(target: Doubles, source: Doubles, size: int) -> None:

@@ -151,7 +151,9 @@ class Window:
         chosen = np.array(columns, dtype=np.intp)
         values = np.where(chosen >= 0, rows[:, VALUES + chosen], 0.0)
         window = Window(total, self.clock)
-        window.ring.set_state({"head": self.ring.head, "rows": np.hstack([rows[:, :VALUES], values])})
+        window.ring.set_state(
+            {"head": self.ring.head, "rows": np.hstack([rows[:, :VALUES], values])}
+        )
         window.peak_data[: total.size] = np.where(chosen >= 0, self.peak_data[chosen], 0.0)
         window.removals = self.removals
         return window

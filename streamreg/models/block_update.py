@@ -90,4 +90,4 @@ def _absorb(state: Factor, gram: Floats, rows: int, w: Floats | None) -> None:
     if w is None:
         state.absorb(weight, rows, 0.0, mean_shift)
     else:
-        state.absorb(weight, np.count_nonzero(w), np.log(w[w > 0]).sum(), mean_shift)
+        state.absorb(weight, int(np.count_nonzero(w)), np.log(w[w > 0]).sum(), mean_shift)

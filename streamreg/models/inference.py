@@ -69,7 +69,8 @@ class Fit:
         if self.problem.solver.fit_intercept:
             high, low = (part[: self.problem.features] for part in state.arrays()[:2])
             rows, base = (rows - high) - low, 1 / state.weight
-        return (base + np.square(rows @ self._whitener).sum(axis=1)) * self._overlap
+        distances: Floats = np.square(rows @ self._whitener).sum(axis=1)
+        return (base + distances) * self._overlap
 
     @property
     def _overlap(self) -> float:
@@ -115,7 +116,9 @@ class Fit:
         with np.errstate(all="ignore"):
             t = coef / stderr
             slopes_t = t[has_intercept:]
-            unexplained = np.float64(self.rss) / total if total > 0 else np.float64(0 if n else np.nan)
+            unexplained = (
+                np.float64(self.rss) / total if total > 0 else np.float64(0 if n else np.nan)
+            )
             explained = total - self.rss
             if has_intercept and not self.penalised:
                 explained = float(np.square(problem.b).sum())

@@ -109,7 +109,9 @@ class LeastSquares(Estimator):
         self._resize(len(self._features.names), other._learner.targets)
         columns = [other._features.slots.get(name, -1) for name in self._features.names]
         targets = [0] if len(pairs) == 1 else pairs[1][1].slots_of(pairs[1][0].names).tolist()
-        self._learner.merge(other._learner, columns + [other._learner.features + k for k in targets])
+        self._learner.merge(
+            other._learner, columns + [other._learner.features + k for k in targets]
+        )
         return self
 
     def _check_mergeable(self, other: object) -> None:
@@ -167,7 +169,9 @@ class LeastSquares(Estimator):
         """
         listed = None if values is None else list(values)
         names = self._features.names
-        paths = [penalties.path(f.problem, names, penalty, listed, f.l1, f.l2) for f in self._fits()]
+        paths = [
+            penalties.path(f.problem, names, penalty, listed, f.l1, f.l2) for f in self._fits()
+        ]
         return self._by_target(paths)
 
     def predict_interval(self, x: Any, level: float = 0.95, w: float = 1.0) -> tuple[Any, Any]:

@@ -92,7 +92,7 @@ class Problem:
     def freedom(self, coef: Floats, l1: float, l2: float) -> float:
         """The effective number of slopes: the trace of the hat matrix (Zou and Hastie 2005)."""
         if l2 == 0:
-            return np.count_nonzero(coef if l1 else self.A.diagonal())
+            return int(np.count_nonzero(coef if l1 else self.A.diagonal()))
         columns = (self.A / self.scales)[:, (coef != 0) if l1 else slice(None)]
         squares = np.linalg.svd(columns, compute_uv=False) ** 2
         return float((squares / (squares + l2)).sum())
@@ -100,7 +100,7 @@ class Problem:
     def l1_grid(self) -> Floats:
         largest = np.abs(self.b @ self.A / self.scales).max(initial=0.0) or 1.0
         # Just past the bound, so that rounding cannot leave a coefficient in the first fit.
-        return largest * (1 + 1e-8) * np.geomspace(1, PATH_DEPTH, PATH_POINTS)  # type: ignore[no-any-return]
+        return largest * (1 + 1e-8) * np.geomspace(1, PATH_DEPTH, PATH_POINTS)
 
     def spectrum(self) -> tuple[Floats, Floats]:
         """The squared singular values of the scaled A, and b's squared part along each."""

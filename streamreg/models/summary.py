@@ -71,7 +71,10 @@ class Summary:
         columns["VIF"] = [*gap, *self.vif]
         digits = [6 if title in ("coef", "2.5%", "97.5%") else 3 for title in columns]
         rows = zip(self.names, *columns.values(), strict=True)
-        return [["", *columns], *([_printable(name), *map(_number, r, digits)] for name, *r in rows)]
+        return [
+            ["", *columns],
+            *([_printable(name), *map(_number, r, digits)] for name, *r in rows),
+        ]
 
     def _notes(self) -> list[str]:
         groups = [

@@ -44,9 +44,9 @@ def test_summary_and_intervals_are_those_of_statsmodels(feed, window, weighted, 
     design, held = sm.add_constant(X) if intercept else X, slice(-(window or 0), None)
     fit = sm.WLS(y[held], design[held], w[held]).fit()
     assert_statsmodels_summary(model.summary(), fit)
-    expected = fit.get_prediction(design[:5], weights=w[:5]).conf_int(obs=True, alpha=0.1)
-    assert_close([model.predict_interval(X[i], 0.9, w[i]) for i in range(5)], expected)
-    assert_close(np.transpose(model.predict_interval_many(X[:5], 0.9, w[:5])), expected)
+    expected = fit.get_prediction(design[:7], weights=w[:7]).conf_int(obs=True, alpha=0.1)
+    assert_close([model.predict_interval(X[i], 0.9, w[i]) for i in range(7)], expected)
+    assert_close(np.transpose(model.predict_interval_many(X[:7], 0.9, w[:7])), expected)
 
 
 def test_a_constant_among_the_features_counts_as_the_intercept():

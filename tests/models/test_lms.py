@@ -40,7 +40,9 @@ def test_a_diverging_textbook_rule_is_stopped_with_its_state_intact():
 @pytest.mark.parametrize("features", [1, 10, 50])
 def test_the_default_comes_close_to_least_squares(features, intercept):
     X, y = make_rows(60_000, features)
-    X = (X - 3 * (not intercept)) * np.geomspace(1e-5, 1e5, features)
+    if not intercept:
+        X, y = X - X.mean(axis=0), y - y.mean()
+    X = X * np.geomspace(1e-5, 1e5, features)
     level, slopes = batch_fit(X, y, intercept=intercept)
     predicted = sr.LMS(fit_intercept=intercept).predict_learn_many(X, y)
     assert np.std((y - predicted)[-10_000:]) < 1.03 * np.std((y - level - X @ slopes)[-10_000:])
