@@ -63,7 +63,9 @@ def run(settings: Settings) -> None:
 @app.command()
 def summary(
     model: Model,
-    json: Annotated[bool, typer.Option("--json", metavar=" ", help="Write JSON, not a table.")] = False,
+    json: Annotated[
+        bool, typer.Option("--json", metavar=" ", help="Write JSON, not a table.")
+    ] = False,
 ) -> None:
     """Show a model's coefficients with their standard errors."""
     from streamreg.cli.summary import show_summary
@@ -83,7 +85,9 @@ def predict(
         float | None,
         typer.Option(metavar="LEVEL", help="Add a prediction interval, such as 0.95."),
     ] = None,
-    json: Annotated[bool, typer.Option("--json", metavar=" ", help="Write JSON Lines, not CSV.")] = False,
+    json: Annotated[
+        bool, typer.Option("--json", metavar=" ", help="Write JSON Lines, not CSV.")
+    ] = False,
 ) -> None:
     """Write a prediction for each row of some files, and learn nothing."""
     from streamreg.cli.predict import predict_files

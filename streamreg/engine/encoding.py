@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import base64
-import io
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from streamreg.sources.source import Reject
 from streamreg.table import Floats, Labels
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-Columns = dict[str, "Labels | Floats | NDArray[np.int64]"]
+Columns = dict[str, Labels | NDArray[Any]]
 
 _PREVIEW_BYTES = 200
 
@@ -39,28 +36,22 @@ def origins(parts: Labels, offsets: NDArray[np.int64], in_topic: bool) -> Column
 
 
 def lines(columns: Columns, as_csv: bool) -> bytes:
-    """One line for each row, with null or an empty cell for NaN."""
-    import polars as pl
-
-    series = []
-    for name, column in columns.items():
-        if isinstance(column, Labels):
-            labels = [_cell(label) if as_csv else _printable(label) for label in column.labels]
-            series.append(pl.Series(name, labels, dtype=pl.String).gather(column.codes))
-        else:
-            series.append(pl.Series(name, np.ascontiguousarray(column), nan_to_null=True))
-    text = io.BytesIO()
-    if as_csv:
-        pl.DataFrame(series).write_csv(text, include_header=False)
-    else:
-        pl.DataFrame(series).write_ndjson(text)
-    return text.getvalue()
+    """One line for each row, with null or an empty cell for NaN, and no Python call for any."""
+    cells = [_cells(column, as_csv) for column in columns.values()]
+    pieces: list[bytes] = []
+    for name in columns:
+        key = b"" if as_csv else _json_text(name) + b":"
+        pieces += [(b"," if pieces else b"" if as_csv else b"{") + key, b""]
+    pieces.append(b"\n" if as_csv else b"}\n")
+    width = len(pieces)
+    pieces *= len(cells[0])
+    for index, column in enumerate(cells):
+        pieces[2 * index + 1 :: width] = column
+    return b"".join(pieces)
 
 
 def csv_header(columns: Columns) -> bytes:
-    import polars as pl
-
-    return pl.DataFrame(schema=[_cell(name) for name in columns]).write_csv().encode()
+    return b",".join(map(_csv_text, columns)) + b"\n"
 
 
 def dead_letter(reject: Reject, in_topic: bool, most_bytes: int | None) -> bytes:
@@ -85,7 +76,22 @@ def _printable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _cell(text: str) -> str:
+def _cells(column: Labels | NDArray[Any], as_csv: bool) -> list[bytes]:
+    if isinstance(column, Labels):
+        labels = list(map(_csv_text if as_csv else _json_text, column.labels))
+        return list(map(labels.__getitem__, column.codes.tolist()))
+    listed = msgspec.json.encode(column.tolist())[1:-1]
+    return (listed.replace(b"null", b"") if as_csv else listed).split(b",")[: len(column)]
+
+
+def _json_text(text: str) -> bytes:
+    return msgspec.json.encode(_printable(text))
+
+
+def _csv_text(text: str) -> bytes:
     # A spreadsheet would run such a cell as a formula.
-    formula = text.startswith(("=", "+", "-", "@", "\t", "\r")) and text != "-"
-    return _printable("'" + text if formula else text)
+    if text.startswith(("=", "+", "-", "@", "\t", "\r")):
+        text = "'" + text
+    if any(mark in text for mark in ',;"\t\r\n'):
+        text = '"' + text.replace('"', '""') + '"'
+    return _printable(text).encode()

@@ -177,7 +177,7 @@ class Engine:
         A crash after the first step repeats some output, and one after the second leaves lag
         tools behind. Neither counts a record twice.
         """
-        if not self._flush(patience):
+        if not self._wait_for(self._sinks.flush, patience):
             return False
         # Until a row is learned the settings may be wrong, and the records needed again.
         if self._folder and self.learner.counts.rows:
@@ -186,15 +186,17 @@ class Engine:
             self.source.acknowledge(position)
         return True
 
-    def _flush(self, patience: float) -> bool:
+    def _wait_for(self, flush: Callable[[float], bool], patience: float) -> bool:
         deadline = time.monotonic() + patience
-        while not self._sinks.flush(_LONGEST_WAIT):
+        while not flush(_LONGEST_WAIT):
             if time.monotonic() > min(deadline, self._stopped_at + _PATIENCE_WHEN_STOPPED):
                 return False
         return True
 
     def _finish(self) -> None:
         self._publish(final=True)
+        if not self._wait_for(self._sinks.flush_snapshots, _LAST_PATIENCE):
+            log.warning("the last snapshots were not delivered to their topic")
         if not self._checkpoint(_LAST_PATIENCE):
             raise StreamregError(
                 "some output could not be delivered, so no checkpoint was written past it. "

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from streamreg.engine import encoding
 from streamreg.engine.learner import Scored
@@ -19,7 +20,7 @@ from streamreg.engine.outlets import FileOutlet, Outlet, TopicOutlet
 from streamreg.engine.settings import Settings
 from streamreg.engine.snapshot import RunSnapshot
 from streamreg.engine.sources import is_topic, open_writer, reads_topics
-from streamreg.table import Labels
+from streamreg.table import Floats, Labels
 
 # In base64 this stays under Kafka's default limit of 1 MB, or one record could stop every restart.
 MAX_DEAD_LETTER_BYTES = 700_000
@@ -29,7 +30,6 @@ class Sinks:
     def __init__(self, settings: Settings, closing: ExitStack) -> None:
         self._targets = settings.target
         self._in_topic = reads_topics(settings)
-        self._outlets: list[Outlet] = []
 
         def opened(destination: str) -> Outlet:
             outlet = (
@@ -38,7 +38,6 @@ class Sinks:
                 else FileOutlet(Path(destination).expanduser())
             )
             closing.callback(outlet.close)
-            self._outlets.append(outlet)
             return outlet
 
         self._snapshots = [opened(destination) for destination in settings.snapshots]
@@ -46,6 +45,7 @@ class Sinks:
         self._predictions: list[tuple[Outlet, bool]] = []
         for destination in settings.predictions:
             self._begin_predictions(opened(destination), destination.lower().endswith(".csv"))
+        self._of_records = [*self._dead_letters, *(outlet for outlet, _ in self._predictions)]
 
     @property
     def take_predictions(self) -> bool:
@@ -57,7 +57,7 @@ class Sinks:
 
     @property
     def full(self) -> bool:
-        return any(outlet.full for outlet in self._outlets)
+        return any(outlet.full for outlet in self._of_records)
 
     def write(self, scored: Scored) -> None:
         if self._predictions and len(scored.predicted):
@@ -74,27 +74,43 @@ class Sinks:
                 outlet.write(msgspec.json.encode(snapshot) + b"\n")
 
     def flush(self, timeout: float) -> bool:
-        """Whether everything written so far became safe within `timeout` seconds."""
-        deadline = time.monotonic() + timeout
-        return all(outlet.flush(max(0, deadline - time.monotonic())) for outlet in self._outlets)
+        """Whether all predictions and dead letters became safe within `timeout` seconds.
+
+        Snapshots hold nothing up: reading their records again would not bring them back.
+        """
+        self.flush_snapshots(0)
+        return _flushed(self._of_records, timeout)
+
+    def flush_snapshots(self, timeout: float) -> bool:
+        return _flushed(self._snapshots, timeout)
 
     def _begin_predictions(self, outlet: Outlet, named_csv: bool) -> None:
-        nothing, no_rows = np.empty((0, len(self._targets))), np.empty(0, dtype=np.int64)
-        columns = encoding.origins(Labels(no_rows, []), no_rows, self._in_topic)
-        columns |= encoding.per_target("prediction", self._targets, nothing)
-        columns |= encoding.per_target("actual", self._targets, nothing)
-        # This also loads the encoder, which the first record would otherwise wait for.
-        header = encoding.csv_header(columns)
         if named_csv and isinstance(outlet, FileOutlet):
-            outlet.begin_csv(header)
+            nothing, no_rows = np.empty((0, len(self._targets))), np.empty(0, dtype=np.int64)
+            columns = self._columns(Labels(no_rows, []), no_rows, nothing, nothing)
+            outlet.begin_csv(encoding.csv_header(columns))
         self._predictions.append((outlet, named_csv and isinstance(outlet, FileOutlet)))
 
     def _write_predictions(self, scored: Scored) -> None:
-        batch = scored.batch
-        refused = np.isnan(scored.predicted[:, 0])
+        batch, refused = scored.batch, np.isnan(scored.predicted[:, 0])
         rows = ~refused if refused.any() else slice(None)
-        columns = encoding.origins(batch.parts.take(rows), batch.offsets[rows], self._in_topic)
-        columns |= encoding.per_target("prediction", self._targets, scored.predicted[rows])
-        columns |= encoding.per_target("actual", self._targets, batch.y[rows])
+        columns = self._columns(
+            batch.parts.take(rows), batch.offsets[rows], scored.predicted[rows], batch.y[rows]
+        )
         for outlet, as_csv in self._predictions:
             outlet.write(encoding.lines(columns, as_csv))
+
+    def _columns(
+        self, parts: Labels, offsets: NDArray[np.int64], predicted: Floats, actual: Floats
+    ) -> encoding.Columns:
+        return (
+            encoding.origins(parts, offsets, self._in_topic)
+            | encoding.per_target("prediction", self._targets, predicted)
+            | encoding.per_target("actual", self._targets, actual)
+        )
+
+
+def _flushed(outlets: list[Outlet], timeout: float) -> bool:
+    deadline = time.monotonic() + timeout
+    delivered = [outlet.flush(max(0, deadline - time.monotonic())) for outlet in outlets]
+    return all(delivered)

@@ -115,8 +115,8 @@ def engine_in_thread(settings, open_source=open_source):
         finally:
             engine.stop()
             thread.join()
-    if failures:
-        raise failures[0]
+            if failures:
+                raise failures[0]
 
 
 def wait_for(engine, **counts):

@@ -267,6 +267,7 @@ def test_a_run_waits_out_a_broker_outage_and_a_signal_still_ends_one(broker, tmp
             engines.append(stack.enter_context(engine_in_thread(settings)))
             command = ("run", broker.url(topic), "--target", "y", "--features", "a,b", "--json")
             options = ("--client", client, "--state", tmp_path / f"{client}-2", "--every", "200ms")
+            options += ("--snapshots", broker.url(out))
             daemons.append(stack.enter_context(daemon(*command, *options)))
         for engine, process in zip(engines, daemons, strict=True):
             wait_for(engine, rows=30)
