@@ -93,6 +93,7 @@ class _Inspector:
         self._timeout = handles.connection.timeout
         self._admin = handles.open(AdminClient, {}, {"allow.auto.create.topics": False})
         self._has_controller = False
+        self._answered: set[str] = set()
         handles.connect(self._admin, None)
         # Not the admin client: in librdkafka 2.16, a commit of its that timed out aborts the
         # process when the broker returns.
@@ -148,7 +149,12 @@ class _Inspector:
     def offsets(self, parts: Collection[str], milliseconds: int) -> dict[str, int]:
         asked = _partitions(dict.fromkeys(parts, milliseconds))
         with self._handles.explained(self._consumer):
+            # librdkafka would go by a cached list of partitions for minutes.
+            for topic in {split_part(part)[0] for part in set(parts) - self._answered}:
+                self._consumer.list_topics(topic, self._timeout)
+            self._answered.clear()
             found = _checked(self._consumer.offsets_for_times(asked, self._timeout))
+            self._answered.update(parts)
         return {part_name(at.topic, at.partition): at.offset for at in found if at.offset >= 0}
 
     def commit(self, offsets: dict[str, int]) -> None:

@@ -26,6 +26,7 @@ from streamreg.sources.kafka.client import (
     Connection,
     Records,
     Topic,
+    Unavailable,
     collector_paused,
     patiently,
     refusal,
@@ -93,14 +94,19 @@ class _Inspector:
 
     def offsets(self, parts: Collection[str], milliseconds: int) -> dict[str, int]:
         partitions = list(map(_partition, parts))
-        with _explained(self._connection):
-            if milliseconds == EARLIEST:
-                found = self._consumer.beginning_offsets(partitions)
-            elif milliseconds == LATEST:
-                found = self._consumer.end_offsets(partitions)
-            else:
-                timed = self._consumer.offsets_for_times(dict.fromkeys(partitions, milliseconds))
-                found = {partition: at.offset for partition, at in timed.items() if at}
+        try:
+            with _explained(self._connection):
+                if milliseconds == EARLIEST:
+                    found = self._consumer.beginning_offsets(partitions)
+                else:
+                    found = self._consumer.end_offsets(partitions)
+                if milliseconds not in (EARLIEST, LATEST):
+                    # By itself, this reports a partition without a leader as one without records.
+                    timed = self._consumer.offsets_for_times(dict.fromkeys(found, milliseconds))
+                    found = {partition: at.offset for partition, at in timed.items() if at}
+        except KeyError as error:
+            # The client does not know this partition's leader, and has now asked for it.
+            raise Unavailable(f"{part_name(*error.args[0])} has no leader") from None
         return {part_name(*partition): offset for partition, offset in found.items()}
 
     def commit(self, offsets: dict[str, int]) -> None:

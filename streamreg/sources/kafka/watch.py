@@ -6,6 +6,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -141,4 +142,11 @@ class Watch:
                 self._commit_failed = True
             self._committed = offsets
         parts = self._parts_of(self.topics.answer)
-        return Extents.ask(self._inspector, parts) if parts else Extents({}, {})
+        if not parts:
+            return Extents({}, {})
+        if not self.extents.answer.end.keys() >= set(parts):
+            # The client needs a moment to find a new partition's leader. That is no outage.
+            with suppress(Unavailable):
+                return Extents.ask(self._inspector, parts)
+            time.sleep(_RETRY_PAUSE)
+        return Extents.ask(self._inspector, parts)

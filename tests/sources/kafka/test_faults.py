@@ -2,7 +2,7 @@
 
 import json
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 from confluent_kafka import Producer
@@ -10,6 +10,8 @@ from kafka.record import MemoryRecords
 
 from streamreg.errors import StreamregError
 from streamreg.sources.kafka import Gap, KafkaSource, KafkaWriter, feed
+from streamreg.sources.kafka.client import LATEST, Connection, Unavailable, choose_client
+from streamreg.sources.kafka.properties import Properties
 from streamreg.sources.source import Position
 from tests.kafka_cluster import PATIENCE, wait_until
 from tests.sources.kafka.reading import FIELDS, read_some, read_to_end, read_until, rows
@@ -149,7 +151,19 @@ def test_an_added_partition_is_read_from_its_start(broker, open_source):
     broker.produce(topic, rows(2, 5), partition=1)
     assert read_some(running, 3) == [2, 3, 4]
     assert running.position().offsets == {f"{topic}/0": 2, f"{topic}/1": 3}
-    assert read_to_end(open_source(broker.url(topic), start=saved, until_end=True)) == [2, 3, 4]
+    broker.produce(topic, rows(5, 6), partition=1)
+    wait_until(lambda: running.lag() == 1, "the new partition to count in the lag")
+    assert read_some(running, 1) == [5]
+    assert read_to_end(open_source(broker.url(topic), start=saved, until_end=True)) == [2, 3, 4, 5]
+
+
+def test_asking_about_a_partition_that_is_not_known_yet_is_no_failure(broker, client):
+    topic = broker.topic()
+    connection = Connection(broker.address, Properties(), 1.0)
+    with closing(choose_client(client, connection).inspector(None)) as inspector:
+        assert inspector.offsets([f"{topic}/0"], LATEST) == {f"{topic}/0": 0}
+        with pytest.raises(Unavailable):
+            inspector.offsets([f"{topic}/0", f"{topic}/1"], LATEST)
 
 
 def test_retention_past_a_saved_position_stops_the_run_or_is_recorded(broker, open_source):
@@ -233,17 +247,17 @@ def test_reading_and_writing_wait_for_a_broker_that_is_down(broker, open_source,
     topic = broker.topic(2)
     broker.produce(topic, rows(0, 4), partition=None)
     source = open_source(broker.url(topic), group=f"of-{topic}")
-    closing = open_source(broker.url(topic), group=f"also-of-{topic}")
+    ending = open_source(broker.url(topic), group=f"also-of-{topic}")
     seen = read_some(source, 4)
     with KafkaWriter(broker.url(topic), client=client) as out:
         with broker.down():
             out.send([json.dumps(row).encode() for row in rows(4, 8)])
             source.acknowledge(source.position())
-            closing.acknowledge(closing.position())
+            ending.acknowledge(ending.position())
             assert read_until(source, lambda _: "; waiting" in caplog.text) == []
             assert not source.healthy
             assert not out.flush(0.1)
-            closing.close()
+            ending.close()
         out.flush()
     seen += read_until(source, lambda more: len(more) >= 4 and "Reading again" in caplog.text)
     assert sorted(seen) == list(range(8))
