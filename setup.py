@@ -7,7 +7,9 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # Fused multiply-adds would make results differ between processors.
-FLAGS = [] if os.name == "nt" else ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
+if os.name == "nt":
+    FLAGS = ["/D__builtin_prefetch=(void)"]
 DIRECTIVES = {
     "language_level": 3,
     "annotation_typing": False,

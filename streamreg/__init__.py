@@ -12,6 +12,7 @@ from streamreg.models import (
     LinearRegression,
     Moments,
     MultiTargetRegression,
+    PerKey,
     SimpleRegression,
 )
 from streamreg.persist import load, save
@@ -27,6 +28,7 @@ __all__ = [
     "Moments",
     "MultiTargetRegression",
     "Sample",
+    "PerKey",
     "SimpleRegression",
     "Snapshot",
     "bias_variance",

@@ -18,3 +18,6 @@ MAX_LABEL_LENGTH = 1000
 
 # The rows of one window, each with three numbers beside its own.
 MAX_WINDOW_BYTES = 2 << 30
+
+# The models of all the keys of one PerKey.
+MAX_KEY_BYTES = 2 << 30

@@ -18,3 +18,7 @@ class Indices(Protocol):
 
     def __getitem__(self, index: int, /) -> int: ...
     def __setitem__(self, index: int, value: int, /) -> None: ...
+
+
+def prefetch(address: Doubles) -> None:
+    """The compiler's hint to start loading a cache line."""

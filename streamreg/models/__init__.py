@@ -4,6 +4,14 @@ from streamreg.models.linear import LinearRegression
 from streamreg.models.lms import LMS
 from streamreg.models.moments import Moments
 from streamreg.models.multi_target import MultiTargetRegression
+from streamreg.models.per_key import PerKey
 from streamreg.models.simple import SimpleRegression
 
-__all__ = ["LMS", "LinearRegression", "Moments", "MultiTargetRegression", "SimpleRegression"]
+__all__ = [
+    "LMS",
+    "LinearRegression",
+    "Moments",
+    "MultiTargetRegression",
+    "PerKey",
+    "SimpleRegression",
+]

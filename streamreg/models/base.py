@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
@@ -123,8 +123,10 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
         return _block(Table(names, table.values[:, known]), self._features)
 
     @contextmanager
-    def _learning(self, X: Any, y: Any, w: Any, t: Any) -> Iterator[Block]:
-        """Check the whole block, then make room for its new columns."""
+    def _learning(
+        self, X: Any, y: Any, w: Any, t: Any, check: Callable[[int, list[Any]], None] | None = None
+    ) -> Iterator[Block]:
+        """Check the whole block, also by `check(rows, new names)`, then make room for the names."""
         features, targets, learner = self._features, self._targets, self._learner
         table, new = _read(X, features)
         rows = len(table)
@@ -138,6 +140,8 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
                 raise ValueError(f"the targets have shape {shape}; expected {rows} rows")
         weights = frames.read_weights(w, rows)
         times = frames.read_times(t, rows, learner.needs_time)
+        if check is not None:
+            check(rows, new)
         if rows == 0:
             yield Block(np.empty((0, 0)), np.empty(0, np.intp), 0, np.empty((0, learner.targets)))
             return

@@ -107,12 +107,16 @@ class LeastSquares(Estimator):
             ours.adopt([n for n in theirs.names if n not in ours.slots], not theirs.positional)
             ours.fixed |= theirs.fixed and ours is self._targets
         self._resize(len(self._features.names), other._learner.targets)
-        columns = [other._features.slots.get(name, -1) for name in self._features.names]
-        targets = [0] if len(pairs) == 1 else pairs[1][1].slots_of(pairs[1][0].names).tolist()
-        self._learner.merge(
-            other._learner, columns + [other._learner.features + k for k in targets]
-        )
+        self._learner.merge(other._learner, self._columns_in(other))
         return self
+
+    def _columns_in(self, other: Self) -> list[int]:
+        """For each column of this state its place in that of `other`, or −1."""
+        columns = [other._features.slots.get(name, -1) for name in self._features.names]
+        targets = [0]
+        if self._targets is not None and other._targets is not None:
+            targets = other._targets.slots_of(self._targets.names).tolist()
+        return columns + [other._learner.features + k for k in targets]
 
     def _check_mergeable(self, other: object) -> None:
         if not isinstance(other, LeastSquares) or type(other) is not type(self):

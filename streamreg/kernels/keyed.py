@@ -1,0 +1,71 @@
+"""The compiled row methods of `PerKey`. The pooled model reads and checks every row."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+
+if not cython.compiled:
+    from streamreg.kernels.estimator import RowEstimator
+    from streamreg.kernels.router import Router
+
+
+class KeyedRows:
+    def _assemble(self, pooled: RowEstimator, router: Router) -> None:
+        self._pooled = pooled
+        self._router = router
+        self._needs_time = router.clock.needs_time
+        # Only a window in time makes the answer depend on the rows, and then only past its limit.
+        self._never_refuses = not pooled._learner.may_refuse(1 << 40)
+
+    def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None, *, key: Any = None) -> None:
+        """Learn one row in the model of `key`, and in the pooled one."""
+        pooled, router = self._pooled, self._router
+        slot = router.slots.get(key)
+        safe = self._never_refuses or not pooled._learner.may_refuse(1)
+        if slot is None or not safe or (self._needs_time and t is None):
+            self._learn_with_care(x, y, w, t, key)
+        elif pooled._read(x, y, w, t) is not None or pooled._learner.features != router.features:
+            self._learn_with_care(x, y, w, t, key)
+        else:
+            pooled._learner.learn(pooled._row)
+            router.learn_at(slot, pooled._row, router.always_scores)
+
+    def predict_one(self, x: Any, *, key: Any = None) -> Any:
+        """The prediction of the model of `key`, or of the pooled one while that has too few rows."""
+        self._predict_row(x, key)
+        return self._pooled._predictions()
+
+    def _predict_row(self, x: Any, key: Any) -> bool:
+        """True if the key's own model answered."""
+        pooled, router = self._pooled, self._router
+        slot = router.slots.get(key)
+        if slot is None:
+            self._check_key(key)
+        if pooled._learner.features != router.features:
+            self._follow_width()
+        pooled._features.read(x, pooled._row)
+        if slot is not None and router.predict_at(slot, pooled._row):
+            return True
+        pooled._learner.predict(pooled._row)
+        return False
+
+    def _new_names(self, x: Any, y: Any, w: Any, t: Any) -> list[Any]:
+        """Check a row, and give the features that it would add."""
+        return [name for name, _ in self._pooled._read(x, y, w, t) or ()]
+
+    def _pass_on(self, slot: int) -> None:
+        """Teach the row that the pooled model has just learned to the learner in `slot`."""
+        self._router.learn_at(slot, self._pooled._row, self._router.always_scores)
+
+    def _follow_width(self) -> None:
+        """Give the keys the features of the pooled model, which may also be taught directly."""
+        raise NotImplementedError
+
+    def _check_key(self, key: Any) -> Any:
+        raise NotImplementedError
+
+    def _learn_with_care(self, x: Any, y: Any, w: Any, t: Any, key: Any) -> None:
+        """Learn a row whose key or features are new, or that a learner may refuse."""
+        raise NotImplementedError

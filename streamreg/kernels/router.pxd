@@ -1,0 +1,46 @@
+cimport cython
+from libc.math cimport NAN
+
+from streamreg.kernels.clock cimport Clock
+from streamreg.kernels.exact cimport Exact
+from streamreg.kernels.learner cimport Learner
+from streamreg.kernels.row cimport Row
+from streamreg.kernels.shelf cimport Shelf, prefetch
+from streamreg.kernels.vectors cimport doubles, indices
+
+cdef Py_ssize_t ROWS, SEEN, ERROR, ERROR_WEIGHT, NOTE, AHEAD
+cdef double ERROR_DECAY, LEAST_ROWS, ROWS_PER_COEFFICIENT
+
+
+cdef class Router(Learner):
+    cdef readonly Shelf shelf
+    cdef readonly Clock clock
+    cdef readonly dict slots
+    cdef readonly object note_data
+    cdef public long long overflow, expired
+    cdef public bint always_scores
+    cdef double min_rows, next_sweep
+    cdef double *notes
+    cdef object route_data
+    cdef Py_ssize_t *route
+    cdef Py_ssize_t cursor
+
+    @cython.locals(slot=Py_ssize_t, code=Py_ssize_t, found=Py_ssize_t[::1], known=Py_ssize_t[::1])
+    cpdef object look_up(self, list labels, const Py_ssize_t[:] codes)
+    @cython.final
+    cdef Py_ssize_t next_slot(self) noexcept
+    cdef void predict(self, Row row) except *
+    cdef void learn(self, Row row) except *
+    cdef void predict_learn(self, Row row) except *
+    @cython.final
+    cdef bint predict_at(self, Py_ssize_t slot, Row row) except -1
+    @cython.locals(own=bint)
+    @cython.final
+    cdef bint learn_at(self, Py_ssize_t slot, Row row, bint predicts) except -1
+    cdef void decline(self, Row row) noexcept
+    @cython.final
+    cdef bint is_stale(self, Py_ssize_t slot) noexcept
+    @cython.locals(inputs=Py_ssize_t)
+    @cython.final
+    cdef bint is_ready(self, double rows, Learner learner, Row row) noexcept
+    cpdef void resize(self, Py_ssize_t features, Py_ssize_t targets) except *

@@ -1,0 +1,258 @@
+"""Sends each row to the learner of its key, and keeps notes on every key."""
+
+from __future__ import annotations
+
+from itertools import compress
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+
+if not cython.compiled:
+    from math import nan as NAN
+
+    from streamreg.kernels.clock import Clock
+    from streamreg.kernels.exact import Exact
+    from streamreg.kernels.learner import Learner
+    from streamreg.kernels.pointers import prefetch
+    from streamreg.kernels.row import Row
+    from streamreg.kernels.vectors import doubles, indices
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from streamreg.table import Floats
+
+# The note on a key.
+ROWS = 0  # those of positive weight
+SEEN = 1  # the clock at its last row
+ERROR = 2  # Σ w·r², fading
+ERROR_WEIGHT = 3
+NOTE = 4
+
+# A key's error has a half-life of 50 of its own rows.
+ERROR_DECAY = 0.5 ** (1.0 / 50)
+LEAST_ROWS = 10.0
+ROWS_PER_COEFFICIENT = 3.0
+# Rows of interleaved keys would each wait for memory, so it is asked for this many rows early.
+AHEAD = 4
+SWEEPS_PER_EXPIRY = 8
+
+
+class Router(Learner):
+    """A learner whose rows go, in turn, to the slots given to `follow`.
+
+    It predicts NaN where the pooled model must answer: for slot −1, and for a key with too few
+    rows. `slots` lists the keys in the order of their slots. A key whose last row has left the
+    window of `clock` counts as gone, although its slot is only freed by `sweep`.
+    """
+
+    def __init__(self, shelf: Any, clock: Clock, min_rows: int | None) -> None:
+        Learner.__init__(self)
+        self.shelf = shelf
+        self.clock = clock
+        self.min_rows = -1 if min_rows is None else max(1, min_rows)
+        self.always_scores = True
+        self.slots: dict[Any, int] = {}
+        self.overflow = self.expired = 0
+        self.next_sweep = -np.inf
+        self.hold(np.zeros((0, NOTE)))
+
+    def hold(self, notes: Floats) -> None:
+        self.note_data: Floats = notes if len(notes) else np.zeros((1, NOTE))
+        self.notes = doubles(self.note_data.reshape(-1))
+
+    def resize(self, features: int, targets: int) -> None:
+        self.features, self.targets = features, targets
+        if features != self.shelf.features or targets != self.shelf.targets:
+            self.shelf.resize(features, targets)
+
+    def look_up(self, labels: list[Any], codes: Any) -> Any:
+        """The slot of each `labels[code]`, or −1. Each label is looked up once at most."""
+        result = np.empty(len(codes), dtype=np.intp)
+        found, known = result, np.full(len(labels), -2, dtype=np.intp)
+        for i in range(len(codes)):
+            code = codes[i]
+            if not 0 <= code < len(labels):
+                raise ValueError(f"the key in row {i} has a code that is not one of its labels")
+            slot = known[code]
+            if slot == -2:
+                slot = self.slots.get(labels[code], -1)
+                known[code] = slot
+            found[i] = slot
+        return result
+
+    def admit(self, keys: list[Any]) -> None:
+        before, count = len(self.slots), len(self.slots) + len(keys)
+        self.shelf.set_count(count)
+        if count > len(self.note_data):
+            self.hold(np.resize(self.note_data, (2 * count, NOTE)))
+        self.note_data[before:count] = 0.0
+        self.note_data[before:count, SEEN] = np.inf
+        self.slots.update(zip(keys, range(before, count), strict=True))
+
+    def live(self) -> NDArray[np.bool_]:
+        horizon = self.clock.horizon() if self.clock.forgets else -np.inf
+        return self.note_data[: len(self.slots), SEEN] > horizon
+
+    def slot_of(self, key: Any) -> int:
+        slot = self.slots.get(key, -1)
+        return -1 if slot < 0 or self.is_stale(slot) else slot
+
+    def sweep(self) -> bool:
+        """Free the slots of expired keys, now and then. True if any slot has moved."""
+        if not self.clock.forgets or self.clock.horizon() < self.next_sweep:
+            return False
+        self.next_sweep = self.clock.horizon() + self.clock.window / SWEEPS_PER_EXPIRY
+        live = self.live()
+        kept = np.flatnonzero(live)
+        if len(kept) < len(live):
+            self.expired += len(live) - len(kept)
+            self.shelf.keep(kept)
+            self.hold(self.note_data[kept])
+            self.slots = dict(zip(compress(self.slots, live), range(len(kept)), strict=True))
+        return len(kept) < len(live)
+
+    def remember(self, slots: NDArray[np.intp]) -> Any:
+        """What `go_back` needs to undo new keys, new features and rows learned in these slots."""
+        touched = np.unique(slots[slots >= 0])
+        states = [self.shelf.take(slot).get_state() for slot in touched.tolist()]
+        sizes = len(self.slots), self.features, self.targets
+        return sizes, touched, states, self.note_data[touched], self.totals()
+
+    def go_back(self, remembered: Any) -> None:
+        (count, features, targets), touched, states, notes, totals = remembered
+        while len(self.slots) > count:
+            self.slots.popitem()
+        self.shelf.set_count(count)
+        self.resize(features, targets)
+        for slot, state in zip(touched.tolist(), states, strict=True):
+            self.shelf.take(slot).set_state(state)
+            self.shelf.put(slot)
+        self.note_data[touched] = notes
+        self.set_totals(totals)
+
+    def totals(self) -> list[float]:
+        return [self.overflow, self.expired, self.next_sweep, self.clock.rows, self.clock.now]
+
+    def set_totals(self, totals: list[Any]) -> None:
+        self.overflow, self.expired, self.next_sweep, self.clock.rows, self.clock.now = totals
+
+    def follow(self, route: NDArray[np.intp]) -> None:
+        self.route_data = np.append(route, np.full(AHEAD, -1))
+        self.route = indices(self.route_data)
+        self.cursor = 0
+
+    def next_slot(self) -> int:
+        coming = self.route[self.cursor + AHEAD]
+        if coming >= 0:
+            self.shelf.expect(coming)
+            prefetch(self.notes + coming * NOTE)
+        self.cursor += 1
+        return self.route[self.cursor - 1]
+
+    def predict(self, row: Row) -> None:
+        if not self.predict_at(self.next_slot(), row):
+            self.decline(row)
+
+    def learn(self, row: Row) -> None:
+        self.learn_at(self.next_slot(), row, self.always_scores)
+
+    def predict_learn(self, row: Row) -> None:
+        if not self.learn_at(self.next_slot(), row, True):
+            self.decline(row)
+
+    def decline(self, row: Row) -> None:
+        for k in range(self.targets):
+            row.predictions[k] = NAN
+
+    def predict_at(self, slot: int, row: Row) -> bool:
+        """False if the key has no prediction of its own."""
+        if slot < 0 or self.is_stale(slot):
+            return False
+        learner = self.shelf.take(slot)
+        if not self.is_ready(self.notes[slot * NOTE + ROWS], learner, row):
+            return False
+        learner.predict(row)
+        return True
+
+    def learn_at(self, slot: int, row: Row, predicts: bool) -> bool:
+        """True if the key first made a prediction of its own."""
+        if slot < 0:
+            self.overflow += 1
+            self.clock.advance(row.t)
+            return False
+        note = self.notes + slot * NOTE
+        if self.is_stale(slot):
+            self.shelf.clear(slot)
+            note[ROWS] = note[ERROR] = note[ERROR_WEIGHT] = 0.0
+            self.expired += 1
+        learner = self.shelf.take(slot)
+        own = predicts and self.is_ready(note[ROWS], learner, row)
+        if own:
+            learner.predict_learn(row)
+            squares = 0.0
+            for k in range(self.targets):
+                error = row.targets[k] - row.predictions[k]
+                squares += error * error
+            note[ERROR] = ERROR_DECAY * note[ERROR] + row.w * squares / self.targets
+            note[ERROR_WEIGHT] = ERROR_DECAY * note[ERROR_WEIGHT] + row.w
+        else:
+            learner.learn(row)
+        self.shelf.put(slot)
+        self.clock.advance(row.t)
+        note[ROWS] += row.w > 0
+        note[SEEN] = self.clock.key_of(self.clock.now)
+        return own
+
+    def is_stale(self, slot: int) -> bool:
+        return self.clock.forgets and self.notes[slot * NOTE + SEEN] <= self.clock.horizon()
+
+    def is_ready(self, rows: float, learner: Learner, row: Row) -> bool:
+        """By default, after three rows for each coefficient that the key's own rows call for."""
+        if self.min_rows > 0:
+            return rows >= self.min_rows
+        if rows < LEAST_ROWS or rows >= ROWS_PER_COEFFICIENT * (1 + self.features):
+            return rows >= LEAST_ROWS
+        inputs = 0
+        if isinstance(learner, Exact):
+            for j in range(self.features):
+                inputs += cython.cast(Exact, learner).state.spread[j] > 0
+        else:
+            for j in range(row.size):
+                inputs += row.values[j] != 0
+        return rows >= ROWS_PER_COEFFICIENT * (1 + inputs)
+
+    def errors(self) -> tuple[Floats, Floats]:
+        """For each slot its recent RMSE, which is NaN if it has none, and its rows."""
+        notes = self.note_data[: len(self.slots)]
+        weights = np.where(self.live() & (notes[:, ERROR_WEIGHT] > 0), notes[:, ERROR_WEIGHT], NAN)
+        return np.sqrt(notes[:, ERROR] / weights), notes[:, ROWS]
+
+    def merge(self, other: Router, columns: list[int]) -> None:
+        """Take in the exact learners of `other`, whose column `columns[j]` is column j here."""
+        self.admit([key for key in other.slots if key not in self.slots])
+        slots = [self.slots[key] for key in other.slots]
+        for theirs, ours in enumerate(slots):
+            learner: Any = self.shelf.take(ours)
+            learner.merge(other.shelf.take(theirs), columns)
+            self.shelf.put(ours)
+        self.note_data[slots] += other.note_data[: len(slots)]
+        self.note_data[slots, SEEN] = 0.0
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "keys": list(self.slots),
+            "notes": self.note_data[: len(self.slots)].copy(),
+            "learners": self.shelf.get_state(),
+            "totals": self.totals(),
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        slots = {key: slot for slot, key in enumerate(state["keys"])}
+        count = self.shelf.set_state(state["learners"])
+        if state["notes"].shape != (count, NOTE) or not count == len(slots) == len(state["keys"]):
+            raise ValueError("the keys do not match their states")
+        self.slots = slots
+        self.hold(np.array(state["notes"], dtype=float, order="C"))
+        self.set_totals(state["totals"])

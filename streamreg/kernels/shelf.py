@@ -1,0 +1,270 @@
+"""Where the learners of many keys are kept, each in a numbered slot."""
+
+from __future__ import annotations
+
+import weakref
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+
+from streamreg.kernels.stacks import bytes_of, stacked, unstacked
+
+if not cython.compiled:
+    from streamreg.kernels.exact import Exact
+    from streamreg.kernels.factor import Factor
+    from streamreg.kernels.learner import Learner
+    from streamreg.kernels.pointers import prefetch
+    from streamreg.kernels.vectors import doubles, indices
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from numpy.typing import NDArray
+
+    from streamreg.kernels.pointers import Doubles
+    from streamreg.table import Floats
+
+# A record starts with the learner's count and clock, and each factor in it with its totals.
+HEAD = 3
+TOTALS = 6
+# The numbers in a cache line.
+LINE = 8
+
+SAVED_TOGETHER = 1024
+OBJECT_BYTES = 1000
+
+
+class Shelf:
+    """`make` gives a learner that has learned nothing. `key_bytes` is about what a slot takes."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self.make = make
+        self.features = self.targets = -1
+
+    def take(self, slot: int) -> Learner:
+        """The slot's learner, good until the next call. A change to it must be followed by `put`."""
+        raise NotImplementedError
+
+    def put(self, slot: int) -> None:
+        pass
+
+    def clear(self, slot: int) -> None:
+        raise NotImplementedError
+
+    def expect(self, slot: int) -> None:
+        """Hear that this slot will soon be taken."""
+
+    def blank_learner(self, features: int, targets: int) -> Any:
+        learner = self.make()
+        learner.resize(features, targets)
+        return learner
+
+
+class ObjectShelf(Shelf):
+    """A learner object for each key, which gains new features when it is next taken."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        Shelf.__init__(self, make)
+        self.learners: list[Any] = []
+
+    def take(self, slot: int) -> Learner:
+        learner: Learner = self.learners[slot]
+        if learner.features != self.features or learner.targets != self.targets:
+            learner.resize(self.features, self.targets)
+        return learner
+
+    def clear(self, slot: int) -> None:
+        self.learners[slot] = self.make()
+
+    def set_count(self, count: int) -> None:
+        """Add empty slots, or drop the last ones."""
+        del self.learners[count:]
+        self.learners.extend([self.make() for _ in range(count - len(self.learners))])
+
+    def keep(self, slots: NDArray[np.intp]) -> None:
+        self.learners = [self.learners[slot] for slot in slots.tolist()]
+
+    def bytes_at(self, features: int, targets: int) -> int:
+        learner = self.blank_learner(features, targets)
+        size = OBJECT_BYTES + bytes_of(learner.get_state()) * 5 // 4
+        if isinstance(learner, Exact) and not learner.clock.window_in_time:
+            size += int(learner.clock.window) * 8 * (features + targets + 3)
+        return size
+
+    def resize(self, features: int, targets: int) -> None:
+        self.features, self.targets = features, targets
+        self.key_bytes = self.bytes_at(features, targets)
+
+    def restart_fits(self, solver: Any) -> None:
+        for learner in self.learners:
+            learner.restart_fit(solver)
+
+    def get_state(self) -> Any:
+        parts = range(0, len(self.learners), SAVED_TOGETHER)
+        groups = [self.learners[start : start + SAVED_TOGETHER] for start in parts]
+        return [stacked([learner.get_state() for learner in group]) for group in groups]
+
+    def set_state(self, state: Any) -> int:
+        self.learners = []
+        for group in state:
+            for saved in unstacked(group):
+                learner = self.make()
+                learner.set_state(saved)
+                if learner.features > self.features:
+                    raise ValueError("a key's state is wider than the pooled one")
+                self.learners.append(learner)
+        return len(self.learners)
+
+
+class PackedShelf(Shelf):
+    """Exact learners without a window, as the rows of one array, and one learner to work in.
+
+    A record holds only the triangle of U, so it is a third of the size of the objects, lies in
+    consecutive cache lines, and is saved as it is. Number k of a packed factor belongs at
+    `places[k]` in its data.
+    """
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        Shelf.__init__(self, make)
+        self.count = 0
+        self.lent: Any = None
+
+    def take(self, slot: int) -> Learner:
+        work = self.work
+        if self.lent is not None:
+            self.reclaim()
+        if slot != self.loaded:
+            record = self.start + slot * self.width
+            work.rows = cython.cast(cython.longlong, record[0])
+            work.clock.rows, work.clock.now = record[1], record[2]
+            self.unpack(record + HEAD, work.state)
+            if work.ridge is not None:
+                self.unpack(record + HEAD + TOTALS + self.cells, work.ridge)
+            work.solved = False
+            self.loaded = slot
+        return work
+
+    def put(self, slot: int) -> None:
+        self.store(self.start + slot * self.width)
+
+    def store(self, record: Doubles) -> None:
+        work = self.work
+        record[0], record[1], record[2] = work.rows, work.clock.rows, work.clock.now
+        self.pack(record + HEAD, work.state)
+        if work.ridge is not None:
+            self.pack(record + HEAD + TOTALS + self.cells, work.ridge)
+
+    def unpack(self, record: Doubles, factor: Factor) -> None:
+        factor.weight, factor.count, factor.count2 = record[0], record[1], record[2]
+        factor.churn, factor.log_weight, factor.tick = record[3], record[4], record[5]
+        data, places = factor.mean, self.places
+        for k in range(self.cells):
+            data[places[k]] = record[TOTALS + k]
+
+    def pack(self, record: Doubles, factor: Factor) -> None:
+        record[0], record[1], record[2] = factor.weight, factor.count, factor.count2
+        record[3], record[4], record[5] = factor.churn, factor.log_weight, factor.tick
+        data, places = factor.mean, self.places
+        for k in range(self.cells):
+            record[TOTALS + k] = data[places[k]]
+
+    def expect(self, slot: int) -> None:
+        record = self.start + slot * self.width
+        # Past the first lines of a wide record, the processor sees the pattern for itself.
+        for line in range(min(self.width // LINE + 1, 32)):
+            prefetch(record + line * LINE)
+
+    def clear(self, slot: int) -> None:
+        self.reclaim()
+        self.records[slot] = self.blank
+        self.loaded = -1
+
+    def set_count(self, count: int) -> None:
+        self.reclaim()
+        if count > len(self.records):
+            # Pages that are never written take no memory.
+            grown = np.empty((max(count, 2 * len(self.records)), self.width))
+            grown[: self.count] = self.records[: self.count]
+            self.hold(grown)
+        self.records[self.count : count] = self.blank
+        self.count, self.loaded = count, -1
+
+    def keep(self, slots: NDArray[np.intp]) -> None:
+        self.hold(self.records[slots])
+        self.count = len(slots)
+
+    def hold(self, records: Floats) -> None:
+        self.records = records if len(records) else np.empty((1, self.width))
+        self.start = doubles(self.records.reshape(-1))
+        self.loaded, self.lent = -1, None
+
+    def bytes_at(self, features: int, targets: int) -> int:
+        size = features + targets
+        factors = 1 if self.work.ridge is None else 2
+        return 8 * (HEAD + factors * (TOTALS + 4 * size + size * (size - 1) // 2))
+
+    def resize(self, features: int, targets: int) -> None:
+        """A new feature was 0 until now, so its part of every record is that of a blank one."""
+        columns = np.arange(self.features + self.targets)
+        columns[self.features :] += features - self.features
+        old = self.records[: self.count] if self.count else None
+        self.lay_out(features, targets)
+        if old is not None:
+            moved = np.searchsorted(self.place_data, _places(columns, self.work.state.stride))
+            factor = np.concatenate([np.arange(TOTALS), TOTALS + moved])
+            starts = range(HEAD, self.width, TOTALS + self.cells)
+            spots = np.concatenate([np.arange(HEAD), *[start + factor for start in starts]])
+            self.records[: self.count, spots] = old
+
+    def lay_out(self, features: int, targets: int) -> None:
+        """Start again with blank records."""
+        self.features, self.targets = features, targets
+        self.work = self.blank_learner(features, targets)
+        self.place_data = _places(np.arange(features + targets), self.work.state.stride)
+        self.places = indices(self.place_data)
+        self.cells = len(self.place_data)
+        self.key_bytes = self.bytes_at(features, targets)
+        self.width = self.key_bytes // 8
+        self.blank = np.zeros(self.width)
+        self.store(doubles(self.blank))
+        self.hold(np.tile(self.blank, (self.count, 1)))
+
+    def restart_fits(self, solver: Any) -> None:
+        """`make` must already give learners with this solver."""
+        shared = HEAD + TOTALS + self.cells
+        old = self.records[: self.count, :shared]
+        self.lay_out(self.features, self.targets)
+        self.records[: self.count, :shared] = old
+        for slot in range(self.count if self.width > shared else 0):
+            learner: Any = self.take(slot)
+            learner.restart_fit(solver)
+            self.put(slot)
+
+    def get_state(self) -> Any:
+        """A copy would add to the memory that a save takes, so `reclaim` makes it if need be."""
+        view = self.lent and self.lent()
+        if view is None:
+            view = self.records[: self.count]
+            self.lent = weakref.ref(view)
+        return view
+
+    def reclaim(self) -> None:
+        """Leave the records to whoever still holds the last state."""
+        if self.lent is not None and self.lent() is not None:
+            self.hold(self.records[: self.count].copy())
+        self.lent = None
+
+    def set_state(self, state: Any) -> int:
+        if np.ndim(state) != 2 or state.shape[1] != self.width:
+            raise ValueError("the keys' states do not match the pooled one")
+        self.hold(np.array(state, dtype=float, order="C"))
+        self.count = len(state)
+        return self.count
+
+
+def _places(columns: Any, stride: int) -> Any:
+    """Where the four vectors and the triangle of U of these columns lie in a factor's data."""
+    above, right = np.triu_indices(len(columns), 1)
+    vectors = np.add.outer(stride * np.arange(4), columns).ravel()
+    return np.concatenate([vectors, (4 + columns[above]) * stride + columns[right]]).astype(np.intp)

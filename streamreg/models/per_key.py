@@ -1,0 +1,449 @@
+"""One model for each key, beside a pooled model of all the rows."""
+
+from __future__ import annotations
+
+import copy
+import logging
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
+from itertools import compress
+from numbers import Integral
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from river import base
+
+from streamreg import frames
+from streamreg.kernels.clock import Clock
+from streamreg.kernels.exact import Exact
+from streamreg.kernels.keyed import KeyedRows
+from streamreg.kernels.limits import MAX_KEY_BYTES
+from streamreg.kernels.router import Router
+from streamreg.kernels.shelf import ObjectShelf, PackedShelf
+from streamreg.kernels.values import bad_time
+from streamreg.models.base import Block, Estimator
+from streamreg.models.keys import Codes, checked_key, keys_of_block
+from streamreg.state import Stateful
+from streamreg.table import Floats, Table
+
+log = logging.getLogger("streamreg")
+
+DEFAULT_MAX_KEYS = 1_000_000
+
+
+class KeyScore(NamedTuple):
+    """A key's test-then-train error over about its last 70 rows, and all the rows it has had."""
+
+    key: Any
+    rmse: float
+    rows: int
+
+
+class PerKey(KeyedRows, Stateful, base.Regressor):
+    """A model with the options of `model` for each key, fitted to that key's rows alone.
+
+    `pooled` learns every row, and predicts for a key that is unknown or has too few rows. The
+    `_many` methods take `key=` as an array, list or series, or as one key for all the rows.
+
+    Parameters
+    ----------
+    model
+        Any of streamreg's estimators. Only its options are used.
+    min_rows
+        The rows that a key needs to predict for itself. By default three for each coefficient
+        that its own rows call for, and at least 10.
+    max_keys
+        The rows of keys past this many, or past 2 GiB of models, train only the pooled model.
+        They are counted in `overflow`, and the first is logged.
+    expire_after
+        Forget a key that has had no row for this many rows of the stream, or for this
+        `timedelta` of `t`. By default no key is ever forgotten.
+
+    Examples
+    --------
+    >>> from streamreg import LinearRegression
+    >>> model = PerKey(LinearRegression())
+    >>> for x in range(20):
+    ...     model.learn_one({"x": x}, 2 * x, key="north")
+    ...     model.learn_one({"x": x}, 4 * x, key="south")
+    >>> [round(model.predict_one({"x": 1}, key=k), 9) for k in ("north", "south", "new")]
+    [2.0, 4.0, 3.0]
+    >>> round(model.models["south"].weights["x"], 9)
+    4.0
+    """
+
+    position: Any = None
+    """The stream position that was saved with this model, after `load`."""
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        min_rows: int | None = None,
+        max_keys: int = DEFAULT_MAX_KEYS,
+        expire_after: int | timedelta | None = None,
+    ) -> None:
+        if not isinstance(model, Estimator):
+            raise TypeError(
+                f"PerKey takes one of streamreg's estimators, not a {type(model).__name__}; "
+                f"features go in front of it, as in OneHot() | PerKey(LinearRegression())"
+            )
+        self.model: Any = model.clone()
+        self.min_rows = None if min_rows is None else _count("min_rows", min_rows)
+        self.max_keys = _count("max_keys", max_keys)
+        in_rows = expire_after is not None and not isinstance(expire_after, timedelta)
+        self.expire_after = _count("expire_after", expire_after) if in_rows else expire_after
+        if isinstance(expire_after, timedelta) and expire_after <= timedelta(0):
+            raise ValueError(f"expire_after is {expire_after!r}; expected a positive span")
+        self._start()
+
+    def _start(self) -> None:
+        template = self.model
+        self.pooled: Any = template.clone()
+        packs = type(template._learner) is Exact and not template._learner.clock.window
+        shelf = (PackedShelf if packs else ObjectShelf)(lambda: template.clone()._learner)
+        router = Router(shelf, Clock(None, self.expire_after), self.min_rows)
+        self._assemble(self.pooled, router)
+        self._runner = _Runner(router)
+        self._warned = False
+        self._follow_solver()
+        self._follow_width()
+
+    def _follow_width(self) -> None:
+        learner, router = self.pooled._learner, self._router
+        if (learner.features, learner.targets) != (router.features, router.targets):
+            self._runner._resize(learner.features, learner.targets)
+
+    def _follow_solver(self) -> None:
+        # A solver in Python takes far longer than a row, so it runs only when asked to predict.
+        learner = self.pooled._learner
+        self._router.always_scores = type(learner) is not Exact or learner.solver.custom is None
+
+    def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, *, key: Any = None) -> None:
+        """Learn a block of rows, whose keys may be interleaved."""
+        with self._learning(X, y, w, t, key) as block:
+            self._runner._learn_block(block)
+            self.pooled._learn_block(block)
+
+    def predict_learn_many(
+        self, X: Any, y: Any, w: Any = None, t: Any = None, *, key: Any = None
+    ) -> Any:
+        """Each row's prediction from the rows before it. All of them are then learned."""
+        with self._learning(X, y, w, t, key) as block:
+            predictions = self._runner._predict_block(block)
+            declined = np.flatnonzero(np.isnan(predictions[:, :1]))
+            # Rows that need no pooled prediction reach the pooled model as a block, which is faster.
+            stop = int(declined[-1]) + 1 if len(declined) else 0
+            predictions[declined] = self.pooled._predict_block(block.rows(0, stop))[declined]
+            self.pooled._learn_block(block.rows(stop, len(predictions)))
+        return self.pooled._output(X, predictions)
+
+    def predict_many(self, X: Any, *, key: Any = None) -> Any:
+        """The prediction for each row: an array for an array, and a series for a frame."""
+        block, _, predictions = self._own_predictions(X, key)
+        declined = np.flatnonzero(np.isnan(predictions[:, :1]))
+        rest = block._replace(values=block.values[declined])
+        predictions[declined] = self.pooled._predict_block(rest)
+        return self.pooled._output(X, predictions)
+
+    def predict_interval(
+        self, x: Any, level: float = 0.95, w: float = 1.0, *, key: Any = None
+    ) -> Any:
+        """`(low, high)` from the model that `predict_one` would use."""
+        model = self.models[key] if self._predict_row(x, key) else self.pooled
+        return model.predict_interval(x, level, w)
+
+    def predict_interval_many(
+        self, X: Any, level: float = 0.95, w: Any = None, *, key: Any = None
+    ) -> Any:
+        """`predict_interval` for each row of a block."""
+        block, slots, low = self._own_predictions(X, key)
+        slots[np.isnan(low).any(axis=1)] = -1
+        weights, high = frames.read_weights(w, len(low)), np.empty_like(low)
+        names = self.feature_names
+        table = Table(tuple(names[slot] for slot in block.slots), block.values)
+        order = np.argsort(slots, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(slots[order])) + 1):
+            model = self._model_in(slots[rows[0]]) if len(rows) else self.pooled
+            part = None if weights is None else weights[rows]
+            bounds = model.predict_interval_many(table.take(rows), level, part)
+            low[rows], high[rows] = (side.reshape(len(rows), low.shape[1]) for side in bounds)
+        return self.pooled._output(X, low), self.pooled._output(X, high)
+
+    def _own_predictions(self, X: Any, key: Any) -> tuple[Block, Codes, Floats]:
+        self._follow_width()
+        block = self.pooled._known_columns(X)
+        slots = self._look_up(*keys_of_block(key, len(block.values)))[0]
+        self._router.follow(slots)
+        return block, slots, self._runner._predict_block(block)
+
+    def _look_up(self, labels: list[Any], codes: Codes) -> tuple[Codes, list[Any]]:
+        """Each row's slot or −1, and the keys without one, in the order of their first rows."""
+        try:
+            slots = self._router.look_up(labels, codes)
+        except TypeError:
+            for row, code in enumerate(codes.tolist()):
+                checked_key(labels[code], f" in row {row}")
+            raise
+        rows = np.flatnonzero(slots < 0)
+        if not len(rows):
+            return slots, []
+        new = dict.fromkeys(map(labels.__getitem__, codes[rows].tolist()))
+        if set(map(type, new)) <= {str, int}:
+            return slots, list(new)
+        keys = (checked_key(labels[codes[row]], f" in row {row}") for row in rows.tolist())
+        return slots, list(dict.fromkeys(keys))
+
+    @contextmanager
+    def _learning(self, X: Any, y: Any, w: Any, t: Any, key: Any) -> Iterator[Block]:
+        """Check the block and its keys, then give the new keys their slots."""
+        found: list[Any] = []
+
+        def check(rows: int, names: list[Any]) -> None:
+            self._check_room(names, t)
+            labels, codes = keys_of_block(key, rows)
+            found.extend([labels, codes, *self._look_up(labels, codes)])
+
+        with self.pooled._learning(X, y, w, t, check) as block:
+            labels, codes, slots, new = found
+            if new and self._router.sweep():
+                slots, new = self._look_up(labels, codes)
+            with self._undone_on_refusal(slots):
+                self._follow_width()
+                if new:
+                    self._admit(new)
+                    unknown = np.flatnonzero(slots < 0)
+                    slots[unknown] = self._router.look_up(labels, codes[unknown])
+                self._router.follow(slots)
+                yield block
+
+    def _learn_with_care(self, x: Any, y: Any, w: Any, t: Any, key: Any) -> None:
+        key, router = checked_key(key), self._router
+        self._check_room(self._new_names(x, y, w, t), t)
+        if key not in router.slots:
+            router.sweep()
+        with self._undone_on_refusal(np.array([router.slots.get(key, -1)])):
+            self.pooled.learn_one(x, y, w, t)
+            self._follow_width()
+            if key not in router.slots:
+                self._admit([key])
+            self._pass_on(router.slots.get(key, -1))
+
+    @contextmanager
+    def _undone_on_refusal(self, slots: Codes) -> Iterator[None]:
+        """A sound row can still be refused, as by an LMS that diverges."""
+        if not self.pooled._learner.may_refuse(len(slots)):
+            yield
+            return
+        pooled, keys = self.pooled._get_state(), self._router.remember(slots)
+        try:
+            yield
+        except ValueError:
+            self.pooled._set_state(pooled)
+            self._router.go_back(keys)
+            raise
+
+    @property
+    def _room(self) -> int:
+        return min(self.max_keys, MAX_KEY_BYTES // self._router.shelf.key_bytes)
+
+    def _admit(self, keys: list[Any]) -> None:
+        free = max(0, self._room - len(self._router.slots))
+        self._router.admit(keys[:free])
+        if len(keys) > free and not self._warned:
+            self._warned = True
+            log.warning(
+                "there is room for %s keys. The rows of %r and of any other new key train only the "
+                "pooled model, and are counted as overflow. Raise the limit, or let keys expire.",
+                f"{self._room:,}",
+                keys[free],
+            )
+
+    def _check_key(self, key: Any) -> Any:
+        return checked_key(key)
+
+    def _check_room(self, names: list[Any], t: Any) -> None:
+        router = self._router
+        if t is None and router.clock.needs_time:
+            raise bad_time(None)
+        if names and router.slots:
+            self.pooled._learner.check_width(names)
+            each = router.shelf.bytes_at(router.features + len(names), router.targets)
+            if each * len(router.slots) > MAX_KEY_BYTES:
+                raise ValueError(
+                    f"with feature {names[-1]!r}, the models of {len(router.slots):,} keys would "
+                    f"take over {MAX_KEY_BYTES >> 20:,} MiB; use fewer features or keys"
+                )
+
+    @property
+    def models(self) -> Mapping[Any, Any]:
+        """By key, an ordinary estimator: a copy of the key's model as it is when looked up."""
+        return _Models(self)
+
+    def _model_in(self, slot: int) -> Any:
+        if slot < 0:
+            return self.pooled
+        self._follow_width()
+        pooled, model = self.pooled, self.model.clone()
+        state = {
+            "features": pooled._features.get_state(),
+            "targets": None if pooled._targets is None else pooled._targets.get_state(),
+            "learner": self._router.shelf.take(slot).get_state(),
+        }
+        model._set_state(state)
+        return model
+
+    def worst(self, count: int = 5) -> list[KeyScore]:
+        """The keys whose own recent predictions were furthest off, the worst first."""
+        rmse, rows = self._router.errors()
+        slots = np.flatnonzero(~np.isnan(rmse))
+        if len(slots) > count:
+            slots = slots[np.argpartition(-rmse[slots], count)[:count]]
+        keys = list(self._router.slots)
+        slots = slots[np.argsort(-rmse[slots], kind="stable")]
+        return [KeyScore(keys[slot], float(rmse[slot]), int(rows[slot])) for slot in slots]
+
+    def summary(self, key: Any = None) -> Any:
+        """The summary of the model of `key`, or with no key that of the pooled model."""
+        return (self.pooled if key is None else self.models[key]).summary()
+
+    @property
+    def overflow(self) -> int:
+        """The rows that trained only the pooled model, as there was no room for their key."""
+        return int(self._router.overflow)
+
+    @property
+    def expired(self) -> int:
+        """How many times a key was forgotten."""
+        return int(self._router.expired + np.count_nonzero(~self._router.live()))
+
+    # These describe the pooled model, whose features are those of every key.
+    @property
+    def n(self) -> int:
+        return int(self.pooled.n)
+
+    @property
+    def feature_names(self) -> list[Any]:
+        return list(self.pooled.feature_names)
+
+    @property
+    def target_names(self) -> list[Any]:
+        return list(self.pooled.target_names)
+
+    @property
+    def coef(self) -> Any:
+        return self.pooled.coef
+
+    @property
+    def weights(self) -> Any:
+        return self.pooled.weights
+
+    @property
+    def intercept(self) -> Any:
+        return self.pooled.intercept
+
+    def reconfigure(self, **options: Any) -> None:
+        """Change `l1`, `l2`, `standardize` or `solver` for every key, keeping what was learned."""
+        before = self.model._get_options()
+        self.model.reconfigure(**options)
+        if self.model._get_options() != before:
+            self.pooled.reconfigure(**options)
+            self._router.shelf.restart_fits(self.pooled._learner.solver)
+            self._follow_solver()
+
+    def merge(self, other: Self) -> Self:
+        """Take in what `other` has learned, key by key, as if this had seen both streams."""
+        if not isinstance(other, PerKey):
+            raise ValueError(f"a PerKey cannot merge with a {type(other).__name__}")
+        if reason := self._merge_obstacle() or other._merge_obstacle():
+            raise ValueError(f"cannot merge exactly: {reason}")
+        self.pooled._check_mergeable(other.pooled)
+        router, theirs = self._router, other.pooled
+        keys = len(router.slots.keys() | other._router.slots.keys())
+        width = len({*self.feature_names, *other.feature_names})
+        each = router.shelf.bytes_at(width, theirs._learner.targets)
+        room = min(self.max_keys, MAX_KEY_BYTES // each)
+        if self.overflow or other.overflow or keys > room:
+            raise ValueError(
+                f"cannot merge exactly: there are more keys than the limit of {room:,}"
+            )
+        if other is self:
+            other = copy.deepcopy(self)
+        if other.n:
+            other._follow_width()
+            self.pooled.merge(other.pooled)
+            self._follow_width()
+            router.merge(other._router, self.pooled._columns_in(other.pooled))
+        return self
+
+    def _merge_obstacle(self) -> str | None:
+        if self.expire_after is not None:
+            return "the expiry of keys depends on the order of all the rows"
+        return self.model._merge_obstacle()  # type: ignore[no-any-return]
+
+    def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
+        """One that has learned nothing. `new_params` may also hold options of `model`."""
+        if include_attributes:
+            if new_params:
+                raise ValueError("what a model has learned cannot be kept under other options")
+            return copy.deepcopy(self)
+        changes = dict(new_params or {})
+        options = {name: changes.pop(name, value) for name, value in self._get_options().items()}
+        return type(self)(options.pop("model").clone(changes), **options)
+
+    def _get_params(self) -> dict[str, Any]:
+        return self._get_options()
+
+    def __repr__(self) -> str:
+        defaults = PerKey.__init__.__kwdefaults__ or {}
+        options = self._get_options().items()
+        shown = [f", {k}={v!r}" for k, v in options if k in defaults and v != defaults[k]]
+        return f"PerKey({self.model!r}{''.join(shown)})"
+
+    def _get_state(self) -> dict[str, Any]:
+        self._follow_width()
+        return {"pooled": self.pooled._get_state(), "keys": self._router.get_state()}
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        self._start()
+        self.pooled._set_state(state["pooled"])
+        self._follow_width()
+        self._router.set_state(state["keys"])
+
+
+class _Runner(Estimator):
+    """Takes the rows of a checked block to a router."""
+
+    def __init__(self, router: Router) -> None:
+        self._assemble(router, None, None)
+
+
+class _Models(Mapping[Any, Any]):
+    def __init__(self, owner: PerKey) -> None:
+        self._owner = owner
+
+    def __getitem__(self, key: Hashable) -> Any:
+        slot = self._owner._router.slot_of(key)
+        if slot < 0:
+            raise KeyError(key)
+        return self._owner._model_in(slot)
+
+    def __contains__(self, key: object) -> bool:
+        return self._owner._router.slot_of(key) >= 0
+
+    def __iter__(self) -> Iterator[Any]:
+        router = self._owner._router
+        return iter(list(compress(router.slots, router.live())))
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self._owner._router.live()))
+
+    def __repr__(self) -> str:
+        return f"<the models of {len(self):,} keys>"
+
+
+def _count(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"{name} is {value!r}; expected a positive whole number")
+    return int(value)
