@@ -79,7 +79,7 @@ def predict(
     settings: Settings,
     model: Model,
     files: Annotated[
-        list[str] | None, typer.Argument(metavar="FILE...", help="The rows; stdin by default.")
+        list[str] | None, typer.Argument(metavar="FILE", help="The rows; stdin by default.")
     ] = None,
     interval: Annotated[
         float | None,
@@ -117,7 +117,7 @@ def report(
 @app.command()
 def merge(
     models: Annotated[
-        list[Path], typer.Argument(metavar="MODEL...", help="Saved models or state folders.")
+        list[Path], typer.Argument(metavar="MODEL", help="Saved models or state folders.")
     ],
     save: Annotated[
         Path, typer.Option("--save", "-o", metavar="FILE", help="Where to write the result.")

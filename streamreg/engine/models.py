@@ -22,6 +22,8 @@ def build_model(settings: Settings, fields: Fields) -> Any:
     """The bare estimator, unless the columns or the settings call for features."""
     model = build_estimator(settings, fields.targets)
     numeric = len(set(fields.features or ()) - set(fields.categorical)) * (1 + (settings.lags or 0))
+    if not numeric and fields.categorical and (settings.lags or (settings.poly or 1) > 1):
+        raise UsageError("--lags and --poly work on numeric features, and there are none")
     width = comb(numeric + (settings.poly or 1), numeric) - 1
     cap = settings.max_categories or DEFAULT_MAX_CATEGORIES
     if isinstance(model, LeastSquares):

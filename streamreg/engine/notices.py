@@ -5,11 +5,12 @@ from __future__ import annotations
 import logging
 
 from streamreg.engine.learner import Learner, Scored
+from streamreg.engine.refusals import REFUSED
 from streamreg.engine.rejects import RejectLog
 from streamreg.engine.settings import Settings
 from streamreg.engine.snapshot import RunSnapshot
 from streamreg.engine.sources import reads_topics
-from streamreg.errors import StreamregError, no_such_column
+from streamreg.errors import StreamregError, UsageError, no_such_column
 from streamreg.sources.source import Source
 
 log = logging.getLogger("streamreg")
@@ -34,6 +35,9 @@ class Notices:
         if scored.rejects:
             self._rejects.show(scored.rejects)
         counts = self._learner.counts
+        if not counts.rows and counts.rejected[REFUSED] >= FIRST_RECORDS:
+            # Not a stray row, then, but settings that no row can meet.
+            raise UsageError(f"the model refuses every row: {scored.rejects[-1].detail}")
         if counts.rows > self._rows:
             self._rows, self._unlabelled, self._warned = counts.rows, counts.unlabelled, False
         elif counts.unlabelled - self._unlabelled >= FIRST_RECORDS and not self._warned:
@@ -73,6 +77,8 @@ class Notices:
         fates += [f"{n:,} ignored ({reason})" for reason, n in counts.ignored.most_common(3)]
         if counts.unlabelled:
             fates.append(f"{counts.unlabelled:,} with no value for the target")
+        if self._settings.lags:
+            fates.append(f"--lags needs more than {self._settings.lags:,} rows")
         if not fates:
             raise StreamregError("nothing was learned: the input has no records. Check the source.")
         raise StreamregError(

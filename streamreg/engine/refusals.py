@@ -9,7 +9,7 @@ import numpy as np
 from streamreg.sources.source import Batch, Reject
 from streamreg.table import Rows
 
-REASON = "refused by model"
+REFUSED = "refused by model"
 
 
 def sparing_others(action: Callable[[Rows], None], batch: Batch, rows: Rows) -> list[Reject]:
@@ -29,4 +29,4 @@ def sparing_others(action: Callable[[Rows], None], batch: Batch, rows: Rows) -> 
         return sparing_others(action, batch, first) + sparing_others(action, batch, second)
     row = int(numbers[0])
     part, offset = batch.parts.labels[batch.parts.codes[row]], int(batch.offsets[row])
-    return [Reject(REASON, detail, part, offset, batch.raw(row), row)]
+    return [Reject(REFUSED, detail, part, offset, batch.raw(row), row)]

@@ -38,6 +38,8 @@ class Start:
 def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
     if checkpoint is None:
         return _afresh(settings, None, f"streamreg-{secrets.token_hex(6)}")
+    if "run" not in checkpoint:
+        raise UsageError(f"{settings.state} holds a saved model, not a checkpoint; use --init")
     run, saved = checkpoint["run"], from_document(checkpoint)
     if not run["rows"]:
         # Only a starting point was kept, so every setting is still open.
@@ -48,7 +50,7 @@ def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
     scores = run["scores"]
     if run["metric_window"] != settings.metric_window:
         log.warning("--metric-window has changed, so the scores start again")
-        scores = Scoreboard(window=settings.metric_window, warmup=0)
+        scores = _scoreboard(settings, warmup=0)
     counts = Counts(
         run["rows"],
         run["inherited"],
@@ -111,10 +113,17 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
     else:
         model, fields, counts = None, wanted_fields(settings, {}), Counts()
         build_estimator(settings, fields.targets)  # only to refuse wrong settings at once
-    scores = Scoreboard(window=settings.metric_window, warmup=settings.warmup)
+    scores = _scoreboard(settings, settings.warmup)
     scores.rows = counts.rows
     learner = Learner(model, scores, counts, fields.targets, Sample(settings.sample))
     return Start(settings, learner, fields, position, group if settings.state else None)
+
+
+def _scoreboard(settings: Settings, warmup: int | None) -> Scoreboard:
+    try:
+        return Scoreboard(window=settings.metric_window, warmup=warmup)
+    except ValueError as error:
+        raise UsageError(f"--metric-window is too long: {error}") from error
 
 
 def _warn_of_overlap(settings: Settings, saved: Saved) -> None:

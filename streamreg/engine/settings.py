@@ -56,7 +56,7 @@ def option(
 @dataclass(frozen=True, repr=False)  # no repr, because some settings are secrets
 class Settings:
     sources: tuple[str, ...] = option(
-        DATA, "SOURCE...", "Files (csv, tsv, jsonl, parquet, gz), - or kafka://host:port/topic.",
+        DATA, "SOURCE", "Files (csv, tsv, jsonl, parquet, gz), - or kafka://host:port/topic.",
         many="words")
     target: tuple[str, ...] = option(
         DATA, "COLUMN", "The column to predict, or several.", many="commas")
@@ -198,7 +198,7 @@ def _parse(about: Option, origin: str, value: object) -> Any:
         return about.parse(str(value))
     except (ValueError, csv.Error) as error:
         # A login or an address may hold a password.
-        secret = about.metavar in ("USER:PASSWORD", "URL", "SOURCE...", "DEST")
+        secret = about.metavar in ("USER:PASSWORD", "URL", "SOURCE", "DEST")
         shown = "wrong" if secret else repr(values.spelled(value) if value != "" else "")
         raise UsageError(f"{origin} is {shown}; expected {error}") from None
 

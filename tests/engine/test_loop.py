@@ -139,6 +139,11 @@ def test_a_row_that_overflows_only_when_expanded_is_a_reject(tmp_path, target):
     assert len(read_jsonl(out)) == 300
 
 
+def test_settings_that_no_row_can_meet_end_the_run_early(tmp_path):
+    path = write_csv(tmp_path / "in.csv", [{"a": 1e90, "b": 1, "y": 1}] * 20_000)
+    assert run(path, "--poly", 2).fails(2, "refuses every row")
+
+
 def test_an_unlabelled_row_is_predicted_from_the_rows_before_it_and_none_after(tmp_path):
     records = rows(400)
     mixed = [record | {"y": None} if i % 3 == 2 else record for i, record in enumerate(records)]

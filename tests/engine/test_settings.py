@@ -57,6 +57,7 @@ def test_a_wrong_config_names_the_key_and_what_was_expected(config, text, messag
         ("--window 0", "--window is '0'"),
         ("--half-life 5parsecs", "such as 15m"),
         ("--half-life 5m", "needs --time"),
+        ("--metric-window 1e14", "too long"),
         ("--every 5", "such as 500ms, 5s"),
         ("--l2 -1", "from 0 up, or auto"),
         ("--l1 nan", "--l1 is 'nan'"),
