@@ -38,7 +38,7 @@ def streamreg(
 
 
 @app.command()
-@with_settings(["json", "every", "metric_window", "half_life", "save"])
+@with_settings(["json", "every", "metric_window", "half_life", "save", "http", "http_token"])
 def demo(
     settings: Settings,
     rows: Annotated[

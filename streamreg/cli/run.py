@@ -19,12 +19,14 @@ from streamreg.engine.loop import Engine, OpenSource
 from streamreg.engine.settings import Settings
 from streamreg.engine.snapshot import RunSnapshot
 from streamreg.engine.sources import open_source
+from streamreg.engine.values import Address
 from streamreg.errors import UsageError
 
 log = logging.getLogger("streamreg")
 
 _REDRAW = timedelta(seconds=0.25)
 _DEMO_HALF_LIFE = 1000
+_DEMO_ADDRESS = Address("127.0.0.1", 8765)
 
 
 def run_sources(settings: Settings) -> None:
@@ -50,19 +52,27 @@ def run_demo(settings: Settings, rows: int | None) -> None:
         NOISE,
         "" if rows else " Ctrl-C stops.",
     )
-    _run(settings, lambda *_: DemoSource(rows))
+    _run(settings, lambda *_: DemoSource(rows), _DEMO_ADDRESS)
 
 
-def _run(settings: Settings, open_source: OpenSource) -> None:
+def _run(settings: Settings, open_source: OpenSource, default_http: Address | None = None) -> None:
+    address = default_http if settings.http is None else settings.http
     with ExitStack() as closing:
         try:
             # Opening may wait for a broker, and there is nothing to save yet.
             closing.enter_context(_signals_call(_interrupt))
+            if address:
+                from streamreg.web.server import listen, serving
+
+                listener = listen(address, settings.http_token, or_any_port=not settings.http)
+                closing.enter_context(listener)
             engine = Engine(settings, closing, open_source)
             closing.enter_context(_signals_call(engine.stop))
         except KeyboardInterrupt:
             return
         with ExitStack() as showing:
+            if address:
+                showing.enter_context(serving(engine, listener))
             _show(engine, showing)
             final = engine.run()
     if not settings.json:

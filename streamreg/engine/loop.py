@@ -141,7 +141,7 @@ class Engine:
         if self.learner.model is None and len(batch.x):
             self.learner.model = build_model(self.settings, self.source.fields)
         started = time.monotonic()
-        scored = self.learner.learn(batch, self._sinks.take_predictions or bool(self.on_scored))
+        scored = self.learner.learn(batch, self._sinks.take_predictions)
         self._pace.note(len(batch.x), time.monotonic() - started)
         self._sinks.write(scored)
         for watch in self.on_scored:

@@ -110,6 +110,12 @@ class Settings:
         many="words")
     dead_letters: tuple[str, ...] = option(
         OUTPUT, "DEST", "Append rejected records to a JSON Lines file or a topic.", many="words")
+    http: values.Address | Literal[False] | None = option(
+        OUTPUT, "[HOST:]PORT", "Serve the dashboard, /metrics, /snapshot, /predict and /healthz; "
+        "on loopback unless HOST is given.", values.address)
+    http_token: str | None = option(
+        OUTPUT, "TOKEN", "The secret that requests must bring; needed off loopback. Prefer the "
+        "variable to the option.", values.token)
 
     state: Path | None = option(STATE, "DIR", "Keep checkpoints here, and resume from them.", path)
     checkpoint_every: timedelta = option(
@@ -198,7 +204,7 @@ def _parse(about: Option, origin: str, value: object) -> Any:
         return about.parse(str(value))
     except (ValueError, csv.Error) as error:
         # A login or an address may hold a password.
-        secret = about.metavar in ("USER:PASSWORD", "URL", "SOURCE", "DEST")
+        secret = about.metavar in ("USER:PASSWORD", "TOKEN", "URL", "SOURCE", "DEST")
         shown = "wrong" if secret else repr(values.spelled(value) if value != "" else "")
         raise UsageError(f"{origin} is {shown}; expected {error}") from None
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 Span = int | timedelta
 
@@ -14,6 +15,15 @@ _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _AMOUNT = r"(\d+(?:\.\d+)?)(ms|[wdhms])"
 _LONGEST = timedelta(days=36_500)
 _MOST_ROWS = 10**15
+_SHORTEST_TOKEN = 16
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
 def duration(text: str) -> timedelta:
@@ -103,6 +113,29 @@ def renaming(text: str) -> tuple[str, str]:
     if not (old and new):
         raise ValueError("OLD=NEW")
     return old, new
+
+
+def address(text: str) -> Address | Literal[False]:
+    """
+    >>> print(address("8000"), address("[::1]:80"), address("off"))
+    127.0.0.1:8000 [::1]:80 False
+    """
+    if text == "off":
+        return False
+    match = re.fullmatch(r"(?:(?:\[([\w:.%]+)\]|([\w.-]*)):)?(\d{1,5})", text, re.ASCII)
+    if not match or int(match[3]) > 65_535:
+        raise ValueError("PORT or HOST:PORT, such as 8000 or 0.0.0.0:8000, or off")
+    return Address(match[1] or match[2] or "127.0.0.1", int(match[3]))
+
+
+def token(text: str) -> str:
+    # One that was read from a file often ends with a line break.
+    if not re.fullmatch(f"[!-~]{{{_SHORTEST_TOKEN},1000}}", text.strip()):
+        raise ValueError(
+            f"{_SHORTEST_TOKEN} to 1,000 ASCII characters with no space, "
+            "as from `openssl rand -hex 16`"
+        )
+    return text.strip()
 
 
 def spelled(value: object) -> str:

@@ -1,0 +1,83 @@
+"""Who may ask: whoever has the token or, if there is none, programs on this machine."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import hmac
+import ipaddress
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from streamreg.web.answers import Refusal
+
+# Probes cannot keep secrets. Without the token it tells them only yes or no.
+_OPEN_PATH = "/healthz"
+
+
+def is_loopback(host: str) -> bool:
+    """Names are not looked up: what they point to is in another's hands."""
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+class Guard:
+    """Lets a request through to `app`, with `scope["trusted"]`, or refuses it unread."""
+
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        self._app = app
+        self._digest = None if token is None else _digest(token.encode())
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = self._refusal(Headers(scope=scope))
+        scope["trusted"] = refusal is None
+        is_open = self._digest is not None and scope["path"] == _OPEN_PATH
+        await (self._app if refusal is None or is_open else refusal)(scope, receive, send)
+
+    def _refusal(self, headers: Headers) -> Response | None:
+        if self._digest is None:
+            # Any web page can reach this port, and read the answers if it points its own name here.
+            origins = ["//" + headers.get("host", "localhost"), *headers.getlist("origin")]
+            if all(map(_names_loopback, origins)):
+                return None
+            return Refusal(
+                403,
+                "the Host or Origin is not localhost, 127.0.0.1 or [::1]. To be reached under "
+                "another name, start streamreg with STREAMREG_HTTP_TOKEN.",
+            ).answer()
+        if hmac.compare_digest(_digest(_offered(headers.get("authorization", ""))), self._digest):
+            return None
+        answer = Refusal(
+            401,
+            "the token is missing or wrong. Send `Authorization: Bearer TOKEN`; in a browser, "
+            "give it as the password, with any user name.",
+        ).answer()
+        answer.headers["www-authenticate"] = 'Basic realm="streamreg"'
+        return answer
+
+
+def _digest(token: bytes) -> bytes:
+    # Digests are of one length, so the time of a comparison does not give away the token's.
+    return hashlib.sha256(token).digest()
+
+
+def _offered(authorization: str) -> bytes:
+    scheme, _, credentials = authorization.partition(" ")
+    try:
+        if scheme.lower() == "basic":
+            return base64.b64decode(credentials).partition(b":")[2]
+    except ValueError:
+        return b""
+    return credentials.strip().encode() if scheme.lower() == "bearer" else b""
+
+
+def _names_loopback(url: str) -> bool:
+    try:
+        return is_loopback(urlsplit(url).hostname or "")
+    except ValueError:
+        return False

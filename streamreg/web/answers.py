@@ -1,0 +1,32 @@
+"""What every answer has in common."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+from starlette.responses import Response
+
+HEADERS = {
+    "cache-control": "no-store",
+    "x-content-type-options": "nosniff",
+    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "connect-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+}
+
+
+class Refusal(Exception):
+    """A request that is answered with `status` and `{"error": message, **more}`."""
+
+    def __init__(self, status: int, message: str, **more: Any) -> None:
+        super().__init__(message)
+        self.status = status
+        self.more = more
+
+    def answer(self) -> Response:
+        return json_answer({"error": str(self), **self.more}, self.status)
+
+
+def json_answer(document: object, status: int = 200) -> Response:
+    """NaN and infinity become null."""
+    return Response(msgspec.json.encode(document), status, HEADERS, "application/json")

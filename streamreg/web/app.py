@@ -1,0 +1,110 @@
+"""The routes. Only /predict touches the model; the rest read what the loop has published."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor
+from importlib import resources
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from streamreg.engine.loop import Engine
+from streamreg.web import dashboard, prometheus
+from streamreg.web.answers import HEADERS, Refusal, json_answer
+from streamreg.web.monitor import Monitor
+from streamreg.web.predict import Predictor
+
+MAX_BODY_BYTES = 4 << 20
+MAX_WAITING_BYTES = 8 * MAX_BODY_BYTES
+
+_FILES = {
+    "/": ("index.html", "text/html"),
+    "/style.css": ("style.css", "text/css"),
+    "/dashboard.js": ("dashboard.js", "text/javascript"),
+    "/charts.js": ("charts.js", "text/javascript"),
+    "/icon.svg": ("icon.svg", "image/svg+xml"),
+}
+
+
+def make_app(engine: Engine, monitor: Monitor, worker: Executor) -> Starlette:
+    predictor = Predictor(engine)
+    waiting_bytes = 0
+
+    async def predict(request: Request) -> Response:
+        nonlocal waiting_bytes
+        _check_size(int(request.headers.get("content-length", 0)))
+        body = bytearray()
+        try:
+            async for chunk in request.stream():
+                body += chunk
+                waiting_bytes += len(chunk)
+                _check_size(len(body))
+                if waiting_bytes > MAX_WAITING_BYTES:
+                    raise Refusal(503, "too many large requests are waiting; try again shortly")
+            return await asyncio.get_running_loop().run_in_executor(
+                worker, lambda: json_answer(predictor.answer(bytes(body), request.query_params))
+            )
+        finally:
+            waiting_bytes -= len(body)
+
+    async def health(request: Request) -> Response:
+        if not (problem := monitor.problem()):
+            return json_answer({"healthy": True})
+        reason = {"problem": problem} if request.scope["trusted"] else {}
+        return json_answer({"healthy": False, **reason}, 503)
+
+    async def snapshot(request: Request) -> Response:
+        return json_answer(engine.snapshot)
+
+    async def metrics(request: Request) -> Response:
+        text = prometheus.exposition(monitor.view, healthy=not monitor.problem())
+        return Response(text, 200, HEADERS, prometheus.CONTENT_TYPE)
+
+    async def dashboard_data(request: Request) -> Response:
+        return json_answer(dashboard.document(monitor, request.query_params))
+
+    return Starlette(
+        routes=[
+            Route("/predict", predict, methods=["POST"]),
+            Route("/healthz", health),
+            Route("/snapshot", snapshot),
+            Route("/metrics", metrics),
+            Route("/dashboard.json", dashboard_data),
+            *(Route(path, _file(*about)) for path, about in _FILES.items()),
+        ],
+        exception_handlers=dict.fromkeys(
+            (Refusal, HTTPException, ClientDisconnect, Exception), _explain
+        ),
+    )
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise Refusal(413, f"the body is over {MAX_BODY_BYTES:,} bytes; send fewer rows at a time")
+
+
+def _file(name: str, media_type: str) -> Callable[[Request], Awaitable[Response]]:
+    content = (resources.files("streamreg.web") / "static" / name).read_bytes()
+
+    async def send(request: Request) -> Response:
+        return Response(content, 200, HEADERS, media_type)
+
+    return send
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, Refusal):
+        return error.answer()
+    if isinstance(error, ClientDisconnect):
+        return Response(status_code=400)
+    if isinstance(error, HTTPException):
+        known = "GET /, /metrics, /snapshot or /healthz, or POST /predict"
+        answer = Refusal(error.status_code, f"{error.detail.lower()}; expected {known}").answer()
+        answer.headers.update(error.headers or {})
+        return answer
+    return Refusal(500, "streamreg failed to answer; its log has the cause").answer()

@@ -1,0 +1,137 @@
+"""POST /predict: rows as JSON, read as the source's records are, to predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamreg.engine.learner import coefficients
+from streamreg.engine.loop import Engine
+from streamreg.engine.models import estimator_of
+from streamreg.engine.predictions import predict_rows
+from streamreg.errors import UsageError
+from streamreg.kernels.records import Refused
+from streamreg.sources.formats import FormatOptions, RecordDecoder
+from streamreg.sources.formats.parser import Parser
+from streamreg.sources.source import Batch, Reject
+from streamreg.table import Floats, Labels
+from streamreg.web.answers import Refusal
+
+MAX_ROWS = 50_000
+# Rows times coefficients. Intervals need that many floats, and learning waits meanwhile.
+MAX_CELLS = 2_000_000
+DEFAULT_LEVEL = 0.95
+
+_MOST_ERRORS = 20
+_EXPECTED = "expected a JSON object for one row, or an array of objects"
+
+
+class _AnyObject(msgspec.Struct, gc=False):
+    """Skips what an object holds, so that a body is checked and counted in little memory."""
+
+
+_count_rows = msgspec.json.Decoder(_AnyObject | list[_AnyObject]).decode
+_split_rows = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class Predictor:
+    """For one thread at a time."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._parser = Parser(FormatOptions())
+        self._decoder: RecordDecoder | None = None
+
+    def answer(self, body: bytes, query: Mapping[str, str]) -> dict[str, Any]:
+        """All the rows are predicted from one state of the model, or the request is refused."""
+        learner, level = self._engine.learner, _level(query)
+        records, many = self._records(body)
+        if learner.model is None or not learner.counts.rows:
+            raise Refusal(503, "the model has learned no row yet; try again when it has")
+        batch = self._decode(records)
+        with learner.lock:
+            model, learned = learner.model, learner.counts.rows
+            _check_rows(len(records), MAX_CELLS // coefficients(model))
+            if "level" not in query and hasattr(estimator_of(model), "predict_interval_many"):
+                level = DEFAULT_LEVEL
+            try:
+                found, refused = predict_rows(model, batch, level, len(learner.targets))
+            except UsageError as error:
+                raise Refusal(400, f"{error}. Leave out ?level=") from None
+        _refuse_any(refused)
+        answer = {name: _shaped(values, learner.targets, many) for name, values in found.items()}
+        return answer | ({} if level is None else {"level": level}) | {"rows_learned": learned}
+
+    def _records(self, body: bytes) -> tuple[list[bytes | None], bool]:
+        if body.startswith(b"\0") or not body.strip():
+            raise Refusal(400, f"the body holds no JSON; {_EXPECTED}")
+        try:
+            records: tuple[list[bytes | None], bool] = self._parser.parse(body, _split)
+        except Refused as error:
+            problem = error.args[1].removeprefix("expected one JSON object: ")
+            raise Refusal(400, f"{problem}; {_EXPECTED}") from None
+        return records
+
+    def _decode(self, records: list[bytes | None]) -> Batch:
+        if self._decoder is None:
+            inputs = replace(self._engine.source.fields, targets=(), weight=None, time=None)
+            try:
+                self._decoder = RecordDecoder(inputs)
+            except UsageError as error:
+                raise Refusal(501, str(error)) from None
+        parts = Labels(np.zeros(len(records), dtype=np.intp), ["request"])
+        numbers = np.arange(len(records), dtype=np.int64)
+        batch = self._decoder.decode(records, parts, numbers)
+        _refuse_any(batch.rejects)
+        if batch.ignored:
+            row = np.setdiff1d(numbers, batch.offsets)[0]
+            raise Refusal(422, f"row {row} is a {' or '.join(batch.ignored)} event; expected a row")
+        return batch
+
+
+def _split(text: bytes) -> tuple[list[bytes | None], bool]:
+    rows = _count_rows(text)
+    if not isinstance(rows, list):
+        return [text], False
+    _check_rows(len(rows), MAX_ROWS)
+    return list(map(bytes, _split_rows(text))), True
+
+
+def _check_rows(rows: int, most: int) -> None:
+    if rows > max(1, most):
+        raise Refusal(413, f"{rows:,} rows are too many; send at most {max(1, most):,} at a time")
+
+
+def _level(query: Mapping[str, str]) -> float | None:
+    for name in query.keys() - {"level"}:
+        raise Refusal(400, f"the parameter {name!r} is unknown; expected level")
+    text = query.get("level", "none")
+    if text == "none":
+        return None
+    try:
+        if 0 < float(text) < 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise Refusal(400, f"level is {text!r}; expected a probability such as 0.95, or none")
+
+
+def _refuse_any(rejects: Sequence[Reject]) -> None:
+    if not rejects:
+        return
+    first = sorted(rejects, key=lambda reject: reject.offset)[:_MOST_ERRORS]
+    others = f" ({len(rejects):,} rows have errors)" if len(rejects) > 1 else ""
+    raise Refusal(
+        422,
+        f"row {first[0].offset}: {first[0].detail}{others}",
+        rejected=[{"row": r.offset, "reason": r.reason, "detail": r.detail} for r in first],
+    )
+
+
+def _shaped(values: Floats, targets: Sequence[str], many: bool) -> Any:
+    columns = values.T.tolist() if many else values[0].tolist()
+    return columns[0] if len(targets) == 1 else dict(zip(targets, columns, strict=True))

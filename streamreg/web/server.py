@@ -1,0 +1,117 @@
+"""The listening socket, and the thread that answers on it beside the learning loop."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from streamreg.engine.loop import Engine
+from streamreg.engine.values import Address
+from streamreg.errors import StreamregError, UsageError
+from streamreg.web.access import Guard, is_loopback
+from streamreg.web.app import make_app
+from streamreg.web.monitor import Monitor
+
+log = logging.getLogger("streamreg")
+
+MAX_CONNECTIONS = 256
+MAX_HEADER_BYTES = 65_536
+REQUEST_SECONDS = 30.0
+
+
+def listen(address: Address, token: str | None, or_any_port: bool = False) -> socket.socket:
+    """A socket that listens at `address`; with `or_any_port`, elsewhere if that port is taken."""
+    if token is None and not is_loopback(address.host):
+        raise UsageError(
+            f"--http {address} can be reached from other machines, so it needs a token. Set "
+            f"STREAMREG_HTTP_TOKEN to a long random text, or use --http {address.port}."
+        )
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        return socket.create_server(address, family=family)
+    except OSError as error:
+        if or_any_port and error.errno == errno.EADDRINUSE:
+            return listen(address._replace(port=0), token)
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise StreamregError(
+            f"cannot listen on {address}: {cause}. Give --http another address or port."
+        ) from None
+
+
+@contextmanager
+def serving(engine: Engine, listener: socket.socket) -> Iterator[Monitor]:
+    """Answer requests about `engine` until the block ends. Enter it before the engine runs."""
+    monitor, token = Monitor(engine), engine.settings.http_token
+    # One worker: predictions take turns at the model anyway, and share a decoder.
+    with ThreadPoolExecutor(1, "streamreg-predict") as worker:
+        config = uvicorn.Config(
+            Guard(make_app(engine, monitor, worker), token),
+            http=_Connection,
+            ws="none",
+            loop="asyncio",
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            h11_max_incomplete_event_size=MAX_HEADER_BYTES,
+        )
+        server = _Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), name="streamreg-http")
+        host, port = listener.getsockname()[:2]
+        thread.start()
+        log.info("The dashboard is at http://%s/", Address(host, port))
+        try:
+            yield monitor
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Gives open requests a moment, since a client that stalls must not hold up an exit."""
+        for server in self.servers:
+            server.close()
+        if tasks := self.server_state.tasks:
+            await asyncio.wait(tasks, timeout=0.5)
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await asyncio.sleep(0)
+        if tasks:
+            await asyncio.wait(tasks, timeout=1.0)
+
+
+class _Connection(H11Protocol):
+    """Uvicorn keeps a silent connection for ever, and checkpoints need file descriptors too."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._give_up = self.loop.call_later(REQUEST_SECONDS, transport.abort)
+        # Head and body are two writes, and Nagle's algorithm would hold the second for 40 ms.
+        transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if len(self.connections) > MAX_CONNECTIONS:
+            # The one that has waited longest makes room, so that a health check still gets in.
+            ours = (other for other in self.connections if isinstance(other, _Connection))
+            oldest = min(ours, key=lambda other: other._give_up.when())
+            self.connections.discard(oldest)
+            oldest.transport.abort()
+
+    def on_response_complete(self) -> None:
+        self._give_up.cancel()
+        self._give_up = self.loop.call_later(REQUEST_SECONDS, self.transport.abort)
+        super().on_response_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._give_up.cancel()
+        super().connection_lost(exc)

@@ -1,0 +1,136 @@
+"""A run that is served on a free port, and fed by the test."""
+
+import http.client
+import json
+import queue
+import threading
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from unittest import mock
+
+import numpy as np
+
+from streamreg.engine.loop import Engine
+from streamreg.engine.values import Address
+from streamreg.sources.formats import RecordDecoder
+from streamreg.sources.source import Position
+from streamreg.table import Labels
+from streamreg.web import monitor
+from streamreg.web.server import listen, serving
+from tests.engine.running import OFTEN, settings_for
+from tests.kafka_cluster import wait_until
+
+TOKEN = "correct-horse-battery"
+
+
+class FedSource:
+    healthy = True
+
+    def __init__(self, fields):
+        self.waiting = queue.Queue()
+        self._decoder = RecordDecoder(fields)
+        self._taken = 0
+
+    @property
+    def fields(self):
+        return self._decoder.fields
+
+    def read(self, timeout):
+        try:
+            values = self.waiting.get(timeout=min(timeout, 0.01))
+        except queue.Empty:
+            return None
+        offsets = np.arange(len(values)) + self._taken
+        self._taken += len(values)
+        return self._decoder.decode(values, Labels(np.zeros(len(values), int), ["t/0"]), offsets)
+
+    def position(self, offsets=None):
+        return Position(offsets or {"t/0": self._taken})
+
+    def lag(self):
+        return 7
+
+    def progress(self):
+        return None
+
+    def acknowledge(self, position):
+        pass
+
+    def close(self):
+        pass
+
+
+@dataclass
+class Answer:
+    status: int
+    headers: http.client.HTTPMessage
+    text: str
+
+    @property
+    def json(self):
+        return json.loads(self.text)
+
+
+@dataclass
+class Site:
+    port: int
+    engine: Engine = None
+    monitor: "monitor.Monitor" = None
+    sent: int = 0
+
+    def send(self, records):
+        self.sent += len(records)
+        self.engine.source.waiting.put([json.dumps(record).encode() for record in records])
+
+    def feed(self, records):
+        """Returns once requests can see what became of `records`."""
+        self.send(records)
+
+        def seen():
+            both = self.monitor.view.snapshot, self.engine.snapshot
+            return all(s.rows + s.rejected + s.unlabelled == self.sent for s in both)
+
+        wait_until(seen, "the records to be taken")
+
+    def get(self, path, headers=None):
+        return self.ask("GET", path, None, headers)
+
+    def predict(self, rows, query="", headers=None):
+        body = json.dumps(rows).encode() if isinstance(rows, dict | list) else rows
+        return self.ask("POST", f"/predict{query}", body, headers)
+
+    def ask(self, method, path, body, headers):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=20)
+        try:
+            connection.request(method, path, body, headers or {})
+            response = connection.getresponse()
+            return Answer(response.status, response.headers, response.read().decode())
+        finally:
+            connection.close()
+
+
+@contextmanager
+def served(records=(), port=0, **options):
+    settings = settings_for("fed", **options)
+    with ExitStack() as closing:
+        listener = closing.enter_context(listen(Address("127.0.0.1", port), settings.http_token))
+        engine = Engine(settings, closing, lambda _, fields, *__: FedSource(fields))
+        with mock.patch.object(monitor, "PERIOD", OFTEN):
+            watching = closing.enter_context(serving(engine, listener))
+        closing.enter_context(mock.patch.object(monitor, "_TIME_SHARE", 0.5))
+        thread = threading.Thread(target=engine.run)
+        thread.start()
+        closing.callback(thread.join)
+        closing.callback(engine.stop)
+        site = Site(listener.getsockname()[1], engine, watching)
+        if records:
+            site.feed(records)
+        yield site
+
+
+def wide_rows(count, width):
+    """Rows of x0, x1, ... whose target is their sum, with noise; and the names."""
+    names = tuple(f"x{j}" for j in range(width))
+    values = np.random.default_rng(0).normal(size=(count, width + 1)).round(3)
+    records = [dict(zip(names, row, strict=False), y=sum(row)) for row in values.tolist()]
+    return records, names

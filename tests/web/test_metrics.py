@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from streamreg.web import monitor, prometheus
+from tests.engine.running import assert_fits, batch_fit, rows
+from tests.kafka_cluster import wait_until
+from tests.web.serving import served, wide_rows
+
+
+def scrape(site):
+    """Each sample's value, by its short name and its labels' values in the labels' order."""
+    families = text_string_to_metric_families(site.get("/metrics").text)
+    samples = [sample for family in families for sample in family.samples]
+    found = {(s.name.removeprefix("streamreg_"), *s.labels.values()): s.value for s in samples}
+    assert len(found) == len(samples)
+    return found
+
+
+def test_the_snapshot_and_the_metrics_give_the_batch_fit_and_its_scores(site, records):
+    assert_fits(site.get("/snapshot").json, records)
+    found = scrape(site)
+    fit = [found["intercept", "y"], found["weight", "a", "y"], found["weight", "b", "y"]]
+    np.testing.assert_allclose(fit, batch_fit(records), rtol=1e-9)
+    scored = list(enumerate(records))[20:]
+    errors = [r["y"] - batch_fit(records[:i]) @ [1, r["a"], r["b"]] for i, r in scored]
+    steps = [r["y"] - records[i - 1]["y"] for i, r in scored]
+    assert found["rmse", "total", "y"] == pytest.approx(np.sqrt(np.mean(np.square(errors))))
+    last = found["baseline_rmse", "last", "rolling", "y"]
+    assert last == pytest.approx(np.sqrt(np.mean(np.square(steps))))
+    counts = [found[name,] for name in ("rows_total", "lag_records", "healthy")]
+    assert (counts, found["position", "t/0"]) == ([200, 7, 1], 200)
+
+
+def test_a_run_with_no_rows_shows_counts_and_no_scores():
+    with served(target=("y", "z")) as site:
+        found = scrape(site)
+    assert found["rows_total",] == found["rejected_total", "<other>"] == 0
+    assert not {key[0] for key in found} & {"rmse", "r2", "intercept", "weight"}
+
+
+def test_categories_stay_text_in_labels():
+    zone = 'a"} 1\nstreamreg_fake 1\n\\ é'
+    with served([r | {"b": zone} for r in rows(30)], categorical=("b",)) as site:
+        found = scrape(site)
+    assert ("weight", f"b={zone}", "y") in found
+    assert ("fake",) not in found
+
+
+def test_the_series_are_bounded_and_the_counts_still_add_up():
+    records, names = wide_rows(150, 150)
+    bad = [record | {name: None} for record, name in zip(records, names, strict=True)]
+    with served(records, features=names, model="lms") as site:
+        site.feed(bad)
+        found = scrape(site)
+    rejected = [value for key, value in found.items() if key[0] == "rejected_total"]
+    assert (len(rejected), sum(rejected)) == (prometheus.MAX_REASONS + 1, 150)
+    assert sum(key[0] == "weight" for key in found) == prometheus.MAX_COEFFICIENTS
+
+
+def test_health_fails_while_the_source_is_lost(site, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(site.engine.source, "healthy", False)
+        answer = site.get("/healthz")
+        assert (answer.status, scrape(site)["healthy",]) == (503, 0)
+        assert "source is lost" in answer.json["problem"]
+    assert site.get("/healthz").status == 200
+
+
+def test_health_fails_while_the_loop_stands_still(site, monkeypatch):
+    monkeypatch.setattr(monitor, "STALL_SECONDS", 0.1)
+    with site.engine.learner.lock:
+        wait_until(lambda: "stood still" in site.get("/healthz").text, "the stall to show")
+    wait_until(lambda: site.get("/healthz").status == 200, "the loop to go on")
