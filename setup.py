@@ -1,6 +1,7 @@
 """Compiles every module in streamreg/kernels that has a .pxd beside it."""
 
 import os
+import sys
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -10,6 +11,8 @@ from setuptools import Extension, setup
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
 if os.name == "nt":
     FLAGS = ["/D__builtin_prefetch=(void)"]
+if sys.platform == "linux":
+    FLAGS.append("-fno-plt")
 DIRECTIVES = {
     "language_level": 3,
     "annotation_typing": False,

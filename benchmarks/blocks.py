@@ -59,13 +59,14 @@ def batch(features):
 
 def gradient_descent():
     X, y = make_rows(1_000_000, 10)
-    times = time_each(
+    ours, default, in_order = time_each(
         len(y),
         lambda: sr.LMS().learn_many(X, y),
-        # Without the shuffle, which a stream has no use for and which would slow the peer.
+        lambda: SGDRegressor().partial_fit(X, y),
         lambda: SGDRegressor(shuffle=False).partial_fit(X, y),
     )
-    return Race("`LMS.learn_many`", "scikit-learn `SGDRegressor.partial_fit`", *times, 2)
+    yield Race("`LMS.learn_many`", "scikit-learn `SGDRegressor.partial_fit`", ours, default, 2)
+    yield Race("`LMS.learn_many`", "the same with `shuffle=False`", ours, in_order)
 
 
 def races():
@@ -74,4 +75,4 @@ def races():
     yield from windowed()
     yield batch(10)
     yield batch(100)
-    yield gradient_descent()
+    yield from gradient_descent()

@@ -1,10 +1,26 @@
 cimport cython
+from cpython.object cimport PyObject
 from libc.math cimport fabs
+from libc.string cimport memcmp
 
 from streamreg.kernels.row cimport Row
 from streamreg.kernels.values cimport as_number, read_number
 
+cdef extern from "Python.h":
+    bint PyDict_Next(object, Py_ssize_t *, PyObject **, PyObject **)
+    PyObject *PyList_GET_ITEM(object, Py_ssize_t)
+    bint PyFloat_CheckExact(PyObject *)
+    double PyFloat_AS_DOUBLE(PyObject *)
+    bint PyUnicode_CheckExact(PyObject *)
+    Py_ssize_t PyUnicode_GET_LENGTH(PyObject *)
+    int PyUnicode_KIND(PyObject *)
+    void *PyUnicode_DATA(PyObject *)
+
+ctypedef PyObject *Borrowed
+
 cdef double LARGEST
+
+cdef bint same_text(Borrowed a, Borrowed b) noexcept
 
 
 @cython.final
@@ -17,9 +33,10 @@ cdef class Columns:
     cdef Row last
 
     cdef list read(self, object x, Row row)
-    @cython.locals(number=double, count=Py_ssize_t, slot=Py_ssize_t, known=Py_ssize_t, unknown=list, in_order=bint)
+    @cython.locals(number=double, slot=Py_ssize_t, known=Py_ssize_t, unknown=list, in_order=bint)
     cdef list read_dict(self, dict x, Row row)
-    cdef Py_ssize_t look_up(self, object name, Py_ssize_t place) except -2
+    @cython.locals(name=Borrowed, value=Borrowed, cursor=Py_ssize_t)
+    cdef bint read_familiar(self, dict x, Row row) except -1
     @cython.locals(size=Py_ssize_t, number=double)
     cdef list read_sequence(self, list x, Row row)
     cpdef void check_positional(self, Py_ssize_t size) except *

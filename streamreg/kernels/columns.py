@@ -15,6 +15,18 @@ from streamreg.kernels.values import bad_number
 if not cython.compiled:
     from math import fabs
 
+    from cython.cimports.cpython import (
+        PyDict_Next,
+        PyFloat_AS_DOUBLE,
+        PyFloat_CheckExact,
+        PyList_GET_ITEM,
+        PyUnicode_CheckExact,
+        PyUnicode_DATA,
+        PyUnicode_GET_LENGTH,
+        PyUnicode_KIND,
+    )
+    from cython.cimports.libc.string import memcmp
+
     from streamreg.kernels.row import Row
     from streamreg.kernels.values import as_number
 
@@ -99,51 +111,63 @@ class Columns:
     def read_dict(self, x: dict[Any, Any], row: Row) -> list[tuple[Any, float]] | None:
         if len(x) > row.capacity:
             row.reserve(2 * len(x))
+        if self.read_familiar(x, row):
+            return None
         unknown: list[tuple[Any, float]] | None = None
-        count = known = 0
+        self.last_names.clear()
+        self.last.reserve(row.capacity)
+        known = 0
         in_order = True
         for name, value in x.items():
             number = value if type(value) is float else as_number(value)
             if not fabs(number) <= LARGEST:
                 raise bad_number(value, self.role, name)
-            if count < len(self.last_names) and name is self.last_names[count]:
-                slot = self.last.slots[count]
-            else:
-                slot = self.look_up(name, count)
-            count += 1
-            if slot >= 0:
+            found = self.slots.get(name)
+            if found is not None:
+                slot = found
                 row.values[known] = number
-                row.slots[known] = slot
+                row.slots[known] = self.last.slots[known] = slot
+                self.last_names.append(name)
                 in_order &= slot == known
                 known += 1
             elif unknown is None:
                 unknown = [(name, number)]
             else:
                 unknown.append((name, number))
+            self.last.in_order = in_order
         row.size = known
         row.in_order = in_order
         if self.fixed and (unknown is not None or known != len(self.names)):
             self.check_names(x)
         return unknown
 
-    def look_up(self, name: Any, place: int) -> int:
-        """The slot of the key at this place in a dict, or −1."""
-        if place < len(self.last_names):
-            last = self.last_names[place]
-            if type(name) is str and type(last) is str and cython.cast(str, name) == last:
-                return self.last.slots[place]
-        slot = self.slots.get(name)
-        if slot is None:
-            return -1
-        if place >= self.last.capacity:
-            self.last_names.clear()
-            self.last.reserve(2 * place)
-        if place == len(self.last_names):
-            self.last_names.append(name)
-        if place < len(self.last_names):
-            self.last_names[place] = name
-            self.last.slots[place] = slot
-        return slot
+    def read_familiar(self, x: dict[Any, Any], row: Row) -> bool:
+        """Read a dict of sound numbers that has the last one's keys in its order, or say no.
+
+        This is most of the cost of a row, so it borrows its references and hashes nothing.
+        """
+        size, names, slots = len(x), self.last_names, self.last.slots
+        if size != len(names) or (self.fixed and size != len(self.names)):
+            return False
+        name = value = cython.NULL
+        cursor = 0
+        for k in range(size):
+            if not PyDict_Next(x, cython.address(cursor), cython.address(name), cython.address(value)):
+                return False
+            last = PyList_GET_ITEM(names, k)
+            if name != last and not same_text(name, last):
+                return False
+            if PyFloat_CheckExact(value):
+                number = PyFloat_AS_DOUBLE(value)
+            else:
+                number = as_number(cython.cast(object, value))
+            if not fabs(number) <= LARGEST:
+                return False
+            row.values[k] = number
+            row.slots[k] = slots[k]
+        row.size = size
+        row.in_order = self.last.in_order
+        return True
 
     def read_sequence(self, x: list[Any], row: Row) -> list[tuple[Any, float]] | None:
         size = len(x)
@@ -194,6 +218,16 @@ class Columns:
         self.names, self.slots, self.last_names = [], {}, []
         self.extend(state["names"])
         self.fixed, self.positional = state["fixed"], state["positional"]
+
+
+def same_text(a: Any, b: Any) -> bool:
+    """Whether both are equal strings, as the keys of dicts that are parsed one by one are."""
+    if not (PyUnicode_CheckExact(a) and PyUnicode_CheckExact(b)):
+        return False
+    length, kind = PyUnicode_GET_LENGTH(a), PyUnicode_KIND(a)
+    if length != PyUnicode_GET_LENGTH(b) or kind != PyUnicode_KIND(b):
+        return False
+    return not memcmp(PyUnicode_DATA(a), PyUnicode_DATA(b), length * kind)
 
 
 def is_named(x: Any) -> bool:

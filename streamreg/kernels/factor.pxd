@@ -4,6 +4,7 @@ from libc.math cimport fabs, log, sqrt
 from streamreg.kernels.vectors cimport clear, copy, dot, doubles, indices
 
 cdef double NOISE, TINY, WEAK, SWAMPED, DOWNDATE_CHURN
+cdef Py_ssize_t SHORT_ROW
 
 
 @cython.final

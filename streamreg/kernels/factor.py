@@ -27,6 +27,8 @@ WEAK = 1e-6
 SWAMPED = 1e-30
 # Removing a row cancels digits, so it adds as much rounding error as this many additions.
 DOWNDATE_CHURN = 16.0
+# Up to this length a product of rows is quicker than a call.
+SHORT_ROW = 16
 
 
 class Factor:
@@ -175,20 +177,21 @@ class Factor:
         An entry is rounding noise if it is under the floor for data of weight `reference`.
         False if a negative weight has used up a pivot.
         """
-        entries, stride = self.entries, self.stride
+        entries, pivots, stride = self.entries, self.pivots, self.stride
         fading = self.fading and weight > 0
         explained = 0.0
         scale = 1.0
+        # The weight's reciprocal grows by addition, so no column waits for another's division.
+        lightness = 1 / weight
         for i in range(first, self.size):
             entry = entries[i]
             if entry == 0:
                 continue
             row = self.upper + i * stride
-            pivot = self.pivots[i]
+            pivot = pivots[i]
             if i < target:
-                explained += entry * row[target] / scale if scale != 1 else entry * row[target]
-            weighted = weight * entry
-            energy = weighted * entry
+                explained += entry * row[target] * scale
+            energy = weight * entry * entry
             if pivot == 0:
                 if not energy > TINY or self.under_floor(i, energy, reference):
                     continue
@@ -196,14 +199,14 @@ class Factor:
                 for k in range(i + 1, stride):
                     entries[k] -= entry * row[k]
                 continue
-            grown = pivot + energy
-            if not grown > 0:
-                return False
-            self.pivots[i] = grown
-            c = pivot / grown
-            s = weighted / grown
-            if c > 0.5:
-                # A small correction to U drifts far less over a long stream than c·U + s·x.
+            pivots[i] = grown = pivot + energy
+            ratio = entry / pivot
+            if entry * ratio < fabs(lightness):
+                # The rotation's c is over 0.5. A small correction to U then drifts far less over
+                # a long stream than c·U + s·x would.
+                lightness += entry * ratio
+                weight = 1 / lightness
+                s = ratio * weight
                 k = (i + 1) & ~1
                 while k < stride:
                     u0, u1 = row[k], row[k + 1]
@@ -211,8 +214,10 @@ class Factor:
                     entries[k], entries[k + 1] = x0, x1
                     row[k], row[k + 1] = u0 + s * x0, u1 + s * x1
                     k += 2
-                weight *= c
                 continue
+            if weight < 0:
+                return False
+            c, s = pivot / grown, weight * entry / grown
             # A row that swamps the pivot is scaled down in place of its weight, or it may overflow.
             shrink = sqrt(pivot) / sqrt(grown) if c < SWAMPED and pivot != 0 else 1.0
             for k in range(i + 1, stride):
@@ -221,7 +226,8 @@ class Factor:
                 row[k] = c * u0 + s * x0
             if shrink == 1:
                 weight *= c
-            scale *= shrink
+                lightness = 1 / weight
+            scale /= shrink
         self.explained = explained
         return True
 
@@ -327,7 +333,16 @@ class Factor:
     def substitute(self, given: int, values: Doubles) -> None:
         """Overwrite `values` with U⁻¹·values, over the first `given` columns."""
         for i in range(given - 2, -1, -1):
-            values[i] -= dot(self.upper + i * self.stride + i + 1, values + i + 1, given - i - 1)
+            row = self.upper + i * self.stride
+            value = values[i]
+            if given - i > SHORT_ROW:
+                value -= dot(row + i + 1, values + i + 1, given - i - 1)
+            else:
+                k = given - 1
+                while k > i:
+                    value -= row[k] * values[k]
+                    k -= 1
+            values[i] = value
 
     def is_weak(self, j: int) -> bool:
         offset = self.weight * self.mean[j] * self.mean[j]

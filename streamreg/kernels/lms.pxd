@@ -6,7 +6,9 @@ from streamreg.kernels.robust cimport Huber
 from streamreg.kernels.row cimport Row
 from streamreg.kernels.vectors cimport doubles
 
-cdef Py_ssize_t COEF, MEAN, SPREAD, SEEN, GAIN, STAMP, PULL, MARK, RECORD
+cdef enum:
+    COEF, MEAN, SPREAD, SEEN, GAIN, STAMP, PULL, MARK, RECORD
+
 cdef int AUTO, CONSTANT, INVERSE_SQRT, INVERSE
 cdef double LARGEST, FIRST_SHARE, LAST_SHARE, SETTLING_ROWS, ZERO_MEMORY, NOISE
 
@@ -14,16 +16,16 @@ cdef double LARGEST, FIRST_SHARE, LAST_SHARE, SETTLING_ROWS, ZERO_MEMORY, NOISE
 cdef class LeastMeanSquares(Learner):
     cdef double rate, l1, l2
     cdef int schedule
-    cdef bint normalize, fit_intercept, penalised
+    cdef bint normalize, fit_intercept, penalised, complete
     cdef Huber huber
     cdef object data
     cdef double *records
-    cdef double level, weight, steps, elapsed, last_step, mark
+    cdef double level, weight, steps, elapsed, last_step, mark, centred_part
     cdef list centred
 
     @cython.final
     cdef double current(self, const double *record) noexcept
-    @cython.locals(j=Py_ssize_t, present=Py_ssize_t)
+    @cython.locals(j=Py_ssize_t, present=Py_ssize_t, penalised=bint)
     @cython.final
     cdef double estimate(self, Row row) noexcept
     cdef void mark_present(self, Row row) noexcept
@@ -33,14 +35,17 @@ cdef class LeastMeanSquares(Learner):
     @cython.final
     cdef double share(self, double steps, double terms) noexcept
     cdef void textbook_step(self, Row row, double weight, double error) except *
-    @cython.locals(varies=bint)
     @cython.final
     cdef void scaled_step(self, Row row, double weight, double error) except *
+    @cython.final
+    cdef double scale_centred(self, Row row) noexcept
+    @cython.final
+    cdef double scale_others(self, Row row, double terms, double rate) noexcept
     @cython.locals(j=Py_ssize_t)
     cdef void update_centred(self, Row row) except *
     @cython.final
     cdef void settle_penalties(self, Row row) noexcept
     @cython.final
+    @cython.locals(holds_zeros=bint)
     cdef void move(self, Row row, double step, double error) noexcept
-    cdef bint complete
     cpdef void resize(self, Py_ssize_t features, Py_ssize_t targets) except *

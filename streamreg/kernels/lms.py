@@ -21,22 +21,20 @@ if TYPE_CHECKING:
     from streamreg.kernels.pointers import Doubles
     from streamreg.table import Floats
 
-# A feature's record fills one cache line.
-COEF = 0
-MEAN = 1  # 0 unless the feature is centred
-SPREAD = 2  # Σ w·x², about MEAN
-SEEN = 3  # the rows in which it was not 0; −1 while it is centred
-GAIN = 4  # its step size over the common one
-STAMP = 5  # `elapsed` when its penalties were last paid
-PULL = 6  # the recent gradient over l1, within ±1, which holds a zero coefficient at zero
-MARK = 7  # `mark` when it was last found in a row
-RECORD = 8
+if not cython.compiled:
+    # A feature's record. The .pxd has the same names for the compiler.
+    COEF = 0
+    MEAN = 1  # 0 unless the feature is centred
+    SPREAD = 2  # Σ w·x², about MEAN
+    SEEN = 3  # the rows in which it was not 0; −1 while it is centred
+    GAIN = 4  # its step size over the common one
+    STAMP = 5  # `elapsed` when its penalties were last paid
+    PULL = 6  # the recent gradient over l1, within ±1, which holds a zero coefficient at zero
+    MARK = 7  # `mark` when it was last found in a row
+    RECORD = 8
 
 SCHEDULES = ("auto", "constant", "inverse_sqrt", "inverse")
-AUTO = 0
-CONSTANT = 1
-INVERSE_SQRT = 2
-INVERSE = 3
+AUTO, CONSTANT, INVERSE_SQRT, INVERSE = range(4)
 
 # The automatic schedule corrects half of a row's error at first and a fiftieth in the end, which
 # adds about 1% to the squared error and still follows drift.
@@ -78,6 +76,7 @@ class LeastMeanSquares(Learner):
         self.level = self.weight = self.steps = self.elapsed = self.last_step = self.mark = 0.0
         self.centred: list[int] = []
         self.complete = True
+        self.centred_part = 0.0
         self.data = np.zeros(RECORD)
         self.records = doubles(self.data)
 
@@ -103,13 +102,24 @@ class LeastMeanSquares(Learner):
         return copysign(size, coef) if size > 0 else 0.0
 
     def estimate(self, row: Row) -> float:
-        """The prediction less `level`. Sets `complete` if the row has every centred feature."""
+        """The prediction less `level`.
+
+        Sets `centred_part` to the centred features' part of it, and `complete` if none is absent.
+        """
         total = 0.0
-        present = 0
+        records, slots, values, penalised = self.records, row.slots, row.values, self.penalised
         for k in range(row.size):
-            record = self.records + row.slots[k] * RECORD
-            total += self.current(record) * (row.values[k] - record[MEAN])
-            present += record[SEEN] < 0
+            record = records + slots[k] * RECORD
+            coef = self.current(record) if penalised else record[COEF]
+            total += coef * (values[k] - record[MEAN])
+        present, self.centred_part = row.size, total
+        if len(self.centred) < self.features:
+            present, self.centred_part = 0, 0.0
+            for k in range(row.size):
+                record = records + slots[k] * RECORD
+                if record[SEEN] < 0:
+                    present += 1
+                    self.centred_part += self.current(record) * (values[k] - record[MEAN])
         self.complete = present == len(self.centred)
         if not self.complete:
             self.mark_present(row)
@@ -174,39 +184,50 @@ class LeastMeanSquares(Learner):
         self.settle_penalties(row)
         if not self.complete or self.steps == 0:
             self.update_centred(row)
-        total = self.weight + row.w
-        moved = row.w / total
-        scatter = row.w * (1 - moved)
         terms = max(1.0, row.size + (1.0 if self.fit_intercept else 0.0))
         rate = self.share(self.steps, terms)
-        mean_weight = total / (self.steps + 1)
-        length = 1.0 if self.fit_intercept else 0.0
-        level = self.level
-        for k in range(row.size):
-            record = self.records + row.slots[k] * RECORD
-            value = row.values[k] - record[MEAN]
-            if record[SEEN] < 0:
-                record[SPREAD] += scatter * value * value
-                record[MEAN] += moved * value
-                level += record[COEF] * moved * value
-                value -= moved * value
-                noise = NOISE * record[MEAN]
-                varies = record[SPREAD] > total * (noise * noise + 1e-200)
-                record[GAIN] = total / record[SPREAD] if varies else 0.0
-            elif value * value > 1e-200:
-                # A rare feature is scaled and scheduled by the rows that have it.
-                record[SPREAD] += value * value
-                record[GAIN] = (record[SEEN] + 1) / record[SPREAD]
-                record[GAIN] *= self.share(record[SEEN], terms) / rate
-                record[SEEN] += 1
-            length += value * record[GAIN] * value
-        self.level = level
-        self.weight = total
+        length = self.scale_centred(row) + (1.0 if self.fit_intercept else 0.0)
+        if len(self.centred) < row.size:
+            length += self.scale_others(row, terms, rate)
         if self.steps == 0 and self.fit_intercept:
             self.level = row.targets[0]
         elif length > 0:
+            step = rate * row.w * (self.steps + 1) / (self.weight * terms)
             # No step goes past the point that fits this row exactly.
-            self.move(row, min(rate * row.w / (mean_weight * terms), 1 / length) * weight, error)
+            self.move(row, weight * (step if step * length < 1 else 1 / length), error)
+
+    def scale_centred(self, row: Row) -> float:
+        """Update the means and variances. Returns these features' squared standardised length."""
+        self.weight = total = self.weight + row.w
+        moved = row.w / total
+        scatter, noise = row.w * (1 - moved), total * NOISE * NOISE
+        self.level += moved * self.centred_part
+        records, slots, values = self.records, row.slots, row.values
+        length = 0.0
+        for k in range(row.size):
+            record = records + slots[k] * RECORD
+            if record[SEEN] < 0:
+                value = values[k] - record[MEAN]
+                spread = record[SPREAD] + scatter * value * value
+                mean = record[MEAN] + moved * value
+                gain = total / spread if spread > noise * mean * mean + 1e-200 else 0.0
+                record[MEAN], record[SPREAD], record[GAIN] = mean, spread, gain
+                length += (values[k] - mean) * gain * (values[k] - mean)
+        return length
+
+    def scale_others(self, row: Row, terms: float, rate: float) -> float:
+        """The same for the other features, each scaled and scheduled by the rows that have it."""
+        length = 0.0
+        for k in range(row.size):
+            record = self.records + row.slots[k] * RECORD
+            square = row.values[k] * row.values[k]
+            if record[SEEN] >= 0 and square > 1e-200:
+                record[SPREAD] += square
+                record[GAIN] = (record[SEEN] + 1) / record[SPREAD]
+                record[GAIN] *= self.share(record[SEEN], terms) / rate
+                record[SEEN] += 1
+                length += square * record[GAIN]
+        return length
 
     def update_centred(self, row: Row) -> None:
         """Centre the features of the first row, and stop centring those that a later row lacks."""
@@ -240,10 +261,11 @@ class LeastMeanSquares(Learner):
         push = step * error
         if self.fit_intercept:
             self.level += push
+        records, slots, values, holds_zeros = self.records, row.slots, row.values, self.l1 > 0
         for k in range(row.size):
-            record = self.records + row.slots[k] * RECORD
-            coef = record[COEF] + push * (record[GAIN] * (row.values[k] - record[MEAN]))
-            if self.l1 > 0 and step * record[GAIN] > 0:
+            record = records + slots[k] * RECORD
+            coef = record[COEF] + push * (record[GAIN] * (values[k] - record[MEAN]))
+            if holds_zeros and step * record[GAIN] > 0:
                 # Cutting each noisy step at l1 would hardly ever leave a true zero.
                 band = ZERO_MEMORY * step * record[GAIN] * self.l1
                 held = coef + record[PULL] * band

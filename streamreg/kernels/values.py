@@ -36,7 +36,7 @@ def as_number(value: Any) -> float:
 
 
 def read_number(value: Any, role: str, name: Any) -> float:
-    number = as_number(value)
+    number = value if type(value) is float else as_number(value)
     if not fabs(number) <= LARGEST:
         raise bad_number(value, role, name)
     return number
@@ -47,7 +47,7 @@ def check_number(value: Any) -> None:
 
 
 def read_weight(w: Any) -> float:
-    weight = as_number(w)
+    weight = w if type(w) is float else as_number(w)
     if not 0 <= weight <= HEAVIEST:
         raise bad_weight(w)
     return weight

@@ -17,9 +17,7 @@ if TYPE_CHECKING:
     from streamreg.kernels.pointers import Doubles
 
 # A row in the ring is its key, then these.
-TICK = 1
-WEIGHT = 2
-VALUES = 3
+TICK, WEIGHT, VALUES = 1, 2, 3
 
 # A pivot that has fallen to this share of its peak has lost two digits.
 CANCELLED = 0.01
