@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import sys
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,14 +16,12 @@ from streamreg.engine.predictions import predict_rows
 from streamreg.engine.rejects import RejectLog
 from streamreg.engine.saved import Saved, open_saved
 from streamreg.engine.settings import Settings
-from streamreg.engine.sources import is_topic, open_files
+from streamreg.engine.sources import file_batches, is_topic
 from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.source import Batch, Reject
 from streamreg.table import Labels
 
 log = logging.getLogger("streamreg")
-
-_WAIT_SECONDS = 0.2
 
 
 def predict_files(
@@ -40,22 +37,15 @@ def predict_files(
     renamed = saved.fields.renamed | dict(settings.rename)
     fields = replace(saved.fields, targets=(), weight=None, time=None, renamed=renamed)
     reject_log, records, rejected = RejectLog(in_topic=False), 0, 0
-    with closing(open_files(files, settings, fields)) as source:
-        while True:
-            try:
-                batch = source.read(_WAIT_SECONDS)
-            except EOFError:
-                break
-            if batch is None or not (len(batch.x) or batch.rejects):
-                continue
-            columns, rejects = _columns(saved, batch, level)
-            if not as_json and not records:
-                sys.stdout.buffer.write(encoding.csv_header(columns))
-            sys.stdout.buffer.write(encoding.lines(columns, as_csv=not as_json))
-            sys.stdout.buffer.flush()
-            reject_log.show(rejects)
-            records += len(batch.x) + len(batch.rejects)
-            rejected += len(rejects)
+    for batch in file_batches(files, settings, fields):
+        columns, rejects = _columns(saved, batch, level)
+        if not as_json and not records:
+            sys.stdout.buffer.write(encoding.csv_header(columns))
+        sys.stdout.buffer.write(encoding.lines(columns, as_csv=not as_json))
+        sys.stdout.buffer.flush()
+        reject_log.show(rejects)
+        records += len(batch.x) + len(batch.rejects)
+        rejected += len(rejects)
     if rejected == records:
         fate = "every record was rejected" if records else "the input has no records"
         raise StreamregError(f"nothing was predicted: {fate}. Check the input.")

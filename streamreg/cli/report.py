@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from streamreg.engine.refusals import sparing_others
 from streamreg.engine.rejects import RejectLog
 from streamreg.engine.saved import Saved, open_saved
 from streamreg.engine.settings import Settings
-from streamreg.engine.sources import is_topic, open_files
+from streamreg.engine.sources import file_batches, is_topic
 from streamreg.errors import StreamregError, UsageError
 from streamreg.metrics import Sample
 from streamreg.plots.page import page
@@ -24,8 +23,6 @@ from streamreg.sources.source import Batch, Fields, Reject
 from streamreg.table import Rows, Table
 
 log = logging.getLogger("streamreg")
-
-_WAIT_SECONDS = 0.2
 
 
 def write_report(settings: Settings, model: Path, files: Sequence[str], output: Path) -> None:
@@ -64,15 +61,9 @@ def _score(saved: Saved, fields: Fields, settings: Settings, files: Sequence[str
     """The model's predictions for the labelled rows of some files."""
     sample, reject_log, records = Sample(warmup=0), RejectLog(in_topic=False), 0
     sample.target_names = list(fields.targets) if isinstance(saved.model.intercept, dict) else []
-    with closing(open_files(files, settings, fields)) as source:
-        while True:
-            try:
-                batch = source.read(_WAIT_SECONDS)
-            except EOFError:
-                break
-            if batch is not None:
-                reject_log.show([*batch.rejects, *_score_batch(saved, batch, sample)])
-                records += len(batch.x) + len(batch.rejects)
+    for batch in file_batches(files, settings, fields):
+        reject_log.show([*batch.rejects, *_score_batch(saved, batch, sample)])
+        records += len(batch.x) + len(batch.rejects)
     if not sample.rows:
         raise StreamregError("nothing was scored: no record has a target and all the features")
     if sample.rows < records:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from streamreg.engine.settings import Settings
 from streamreg.errors import UsageError
-from streamreg.sources.source import Fields, Position, Source
+from streamreg.sources.source import Batch, Fields, Position, Source
 
 if TYPE_CHECKING:
     from streamreg.sources.files import FileOptions
     from streamreg.sources.kafka import KafkaWriter
+
+_WAIT_SECONDS = 0.2
 
 
 def is_topic(address: str) -> bool:
@@ -65,6 +68,15 @@ def open_files(
     from streamreg.sources.files import FileSource
 
     return FileSource(paths, fields, start=start, options=file_options(settings))
+
+
+def file_batches(paths: Sequence[str], settings: Settings, fields: Fields) -> Iterator[Batch]:
+    """Each batch that holds a record, for a command that keeps no position."""
+    with closing(open_files(paths, settings, fields)) as source, suppress(EOFError):
+        while True:
+            batch = source.read(_WAIT_SECONDS)
+            if batch is not None and (len(batch.x) or batch.rejects):
+                yield batch
 
 
 def file_options(settings: Settings) -> FileOptions:

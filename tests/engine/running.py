@@ -18,6 +18,7 @@ from streamreg.engine.sources import open_source
 from tests.kafka_cluster import wait_until
 
 OFTEN = timedelta(milliseconds=20)
+NEVER = timedelta(days=1)
 
 
 @dataclass

@@ -14,6 +14,7 @@ from streamreg.engine.demo import DemoSource
 from streamreg.engine.loop import Engine
 from streamreg.sources.files import FileSource
 from tests.engine.running import (
+    NEVER,
     assert_fits,
     cli,
     daemon,
@@ -129,7 +130,9 @@ def test_a_crash_at_any_step_of_a_commit_counts_each_record_once(
 
         return call
 
-    settings = settings_for(grow(300), state=state, predictions=(str(output),))
+    settings = settings_for(
+        grow(300), state=state, predictions=(str(output),), checkpoint_every=NEVER
+    )
     with monkeypatch.context() as patch, ExitStack() as closing, pytest.raises(Crash):
         for owner, name in (os, "fsync"), (os, "replace"), (FileSource, "acknowledge"):
             patch.setattr(owner, name, crashing(name, getattr(owner, name)))

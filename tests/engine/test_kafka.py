@@ -12,6 +12,7 @@ from confluent_kafka import Producer
 
 from streamreg.engine.checkpoints import read_checkpoint
 from tests.engine.running import (
+    NEVER,
     assert_fits,
     cli,
     daemon,
@@ -125,9 +126,8 @@ def by_offset(line):
 
 def test_predictions_and_snapshots_reach_their_topics_before_any_checkpoint(cluster, running):
     topic, out, snapshots = cluster.topic(2), cluster.topic(), cluster.topic()
-    never = settings_for("-").every * 10**6
     sinks = {"predictions": (cluster.url(out),), "snapshots": (cluster.url(snapshots),)}
-    with running(topic, checkpoint_every=never, **sinks):
+    with running(topic, checkpoint_every=NEVER, **sinks):
         cluster.produce(topic, [*RECORDS, {"a": 0, "b": 0}], partition=1)
         wait_until(lambda: len(cluster.consume(out)) == 61, "the predictions")
     last = max((json.loads(m.value()) for m in cluster.consume(out)), key=by_offset)
@@ -141,8 +141,7 @@ def test_predictions_and_snapshots_reach_their_topics_before_any_checkpoint(clus
 
 def test_latest_is_saved_before_any_record_comes(cluster, running, to_end, state):
     topic = filled(cluster, RECORDS[:20])
-    never = settings_for("-").every * 10**6
-    with running(topic, start="latest", checkpoint_every=never):
+    with running(topic, start="latest", checkpoint_every=NEVER):
         wait_until(lambda: read_checkpoint(state), "the first checkpoint")
     cluster.produce(topic, RECORDS[20:])
     assert_fits(to_end(topic, "--start", "latest").final, RECORDS[20:])
