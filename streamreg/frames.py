@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -81,10 +82,20 @@ def _from_columns(columns: Mapping[Hashable, Any], rows: int, role: str) -> Tabl
             raise ValueError(f"{role} {name!r} has shape {np.shape(column)}; expected {rows} rows")
         elif rows and all(isinstance(item, str) for item in column):
             text[name] = _labels(column)
+        elif gap := _gap_in_text(column):
+            raise ValueError(f"{role} {name!r} is {gap}; expected text, as in its other rows")
         else:
             numbers[name] = as_floats(column, role, (name,))
     values = np.array(list(numbers.values())).reshape(len(numbers), rows).T
     return Table(tuple(numbers), values, text)
+
+
+def _gap_in_text(column: Any) -> str | None:
+    """The first item that is not text, in a column that mostly is."""
+    if not any(isinstance(item, str) for item in islice(column, 100)):
+        return None
+    others = [(row, item) for row, item in enumerate(column) if not isinstance(item, str)]
+    return f"{others[0][1]!r} in row {others[0][0]}" if 0 < 2 * len(others) < len(column) else None
 
 
 def as_floats(block: Any, role: str, names: Sequence[Hashable] | None = None) -> Floats:

@@ -10,7 +10,7 @@ from streamreg.features.inputs import Row
 from streamreg.features.lags import Lags
 from streamreg.features.one_hot import OneHot, codes_as_text, label_of
 from streamreg.features.polynomial import Polynomial
-from streamreg.features.step import Step
+from streamreg.features.step import Lessons, Step
 
 
 class Chain(Step):
@@ -41,24 +41,13 @@ class Chain(Step):
         """How many more rows lack some of their lags."""
         return self.lead_in and max(0, self.lead_in - min([step._rows for step in self._lags]))
 
-    def _row(self, x: Row, sparse: Row, inputs: list[Row] | None = None) -> Row:
+    def _row(self, x: Row, sparse: Row, lessons: Lessons) -> Row:
         for column in self._coded:
             if column in x and type(x[column]) is not str:
                 x = {**x, column: label_of(x[column], column)}
         for step in self.steps:
-            if inputs is not None:
-                inputs.append(x)
-            x = step._row(x, sparse)
+            x = step._row(x, sparse, lessons)
         return x
-
-    def _learn_row(self, x: Row, y: Any) -> None:
-        inputs: list[Row] = []
-        self._row(x, {}, inputs)
-        self._learn_inputs(inputs, y)
-
-    def _learn_inputs(self, inputs: list[Row], y: Any) -> None:
-        for k, step in enumerate(self.steps):
-            step._learn_row(inputs[k], y)
 
     def _check_target(self, y: Any) -> None:
         for step in self._lags:

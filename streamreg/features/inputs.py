@@ -9,6 +9,7 @@ import numpy as np
 
 from streamreg import frames
 from streamreg.kernels.columns import in_entry_order, is_named
+from streamreg.kernels.values import bad_number, check_number
 from streamreg.table import Labels, Table
 
 Row = dict[Any, Any]
@@ -32,6 +33,17 @@ def named_row(x: Any) -> Row:
         )
     items = list(x) if dimensions else [x]
     return dict(zip(positional_names(len(items)), items, strict=True))
+
+
+def numeric_names(x: Row) -> list[Any]:
+    """The names of the values that are not text, all of which must be numbers."""
+    names = [name for name, value in x.items() if not isinstance(value, str)]
+    for name in names:
+        try:
+            check_number(x[name])
+        except ValueError:
+            raise bad_number(x[name], "feature", name) from None
+    return names
 
 
 def named_table(X: Any) -> Table:

@@ -12,7 +12,7 @@ from streamreg import frames
 from streamreg.errors import no_such_column
 from streamreg.features.blocks import Block, Mode, collision
 from streamreg.features.inputs import Row, check_count, listed, select
-from streamreg.features.step import Step, new_matrix
+from streamreg.features.step import Lessons, Step, new_matrix
 from streamreg.kernels.columns import in_entry_order, is_named
 from streamreg.table import Floats, Table
 
@@ -74,9 +74,10 @@ class Lags(Step):
             if column not in present:
                 raise no_such_column("Lags' input", column, present)
 
-    def _row(self, x: Row, sparse: Row) -> Row:
+    def _row(self, x: Row, sparse: Row, lessons: Lessons) -> Row:
         if self.columns:
             self._check_columns(x, [c for c in self.columns if isinstance(x.get(c), str)])
+        lessons.append((self, x))
         row = x.copy()
         self._features.add_to(row)
         self._targets.add_to(row)
@@ -152,7 +153,7 @@ class Lags(Step):
 
     def _get_state(self) -> dict[str, Any]:
         features, targets = (
-            [list(row.items()) for row in history.rows]
+            [[(name, row[name]) for name in in_entry_order(row)] for row in history.rows]
             for history in (self._features, self._targets)
         )
         return {"features": features, "targets": targets, "rows": self._rows}

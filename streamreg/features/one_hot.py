@@ -10,7 +10,7 @@ import numpy as np
 from streamreg.errors import no_such_column
 from streamreg.features.blocks import Block, Mode, Sparse, collision, first_rows
 from streamreg.features.inputs import Row, check_count, listed, select
-from streamreg.features.step import Step
+from streamreg.features.step import Lessons, Step
 from streamreg.kernels.columns import in_entry_order
 from streamreg.kernels.limits import MAX_LABEL_LENGTH
 from streamreg.table import Labels, Table
@@ -44,7 +44,9 @@ class OneHot(Step):
         self.columns = listed(columns)
         self.max_categories = check_count("max_categories", max_categories, 1, 10**9)
         self._declared = None if self.columns is None else in_entry_order(self.columns)
-        self._set_state({"categories": [], "overflow": [], "numeric": []})
+        self.overflow: dict[Any, int] = {}
+        self._names: dict[Any, dict[str, str]] = {}
+        self._numeric: set[Any] = set()
 
     @property
     def categories(self) -> dict[Any, list[str]]:
@@ -83,8 +85,23 @@ class OneHot(Step):
                     raise collision([name])
         return name
 
-    def _row(self, x: Row, sparse: Row) -> Row:
+    def _row(self, x: Row, sparse: Row, lessons: Lessons) -> Row:
         dense = x.copy()
+        # Most rows bring nothing new. `_names` has its columns in the order of their output.
+        if not sparse:
+            for column, names in self._names.items():
+                label = dense.pop(column, None)
+                if type(label) is int and self.columns:
+                    label = str(label)
+                if type(label) is not str or label not in names:
+                    break
+                sparse[names[label]] = 1.0
+            else:
+                if sparse and (self.columns or self._all_known_numbers(dense)):
+                    return dense
+            sparse.clear()
+            dense = x.copy()
+        lessons.append((self, x))
         text = [] if self.columns else [k for k, value in x.items() if isinstance(value, str)]
         for column in self._encoded(x, text):
             value = dense.pop(column)
@@ -96,6 +113,16 @@ class OneHot(Step):
             sparse[name] = 1.0
         return dense
 
+    def _all_known_numbers(self, x: Row) -> bool:
+        return not x or (self._numeric.issuperset(x) and str not in map(type, x.values()))
+
+    def _column(self, column: Any) -> dict[str, str]:
+        """A column's names by label, made if it is new."""
+        if column not in self._names:
+            order = in_entry_order([*self._names, column])
+            self._names = {each: self._names.get(each, {}) for each in order}
+        return self._names[column]
+
     def _learn_row(self, x: Row, y: Any) -> None:
         columns = self._declared
         if columns is None:
@@ -105,7 +132,7 @@ class OneHot(Step):
         for column in columns:
             value = x[column]
             label = value if type(value) is str else label_of(value, column)
-            names = self._names.setdefault(column, {})
+            names = self._column(column)
             if label in names:
                 continue
             if len(names) < self.max_categories:
@@ -127,7 +154,7 @@ class OneHot(Step):
         return Block(Table(table.names, table.values, text), (*block.sparse, *groups))
 
     def _group(self, column: Any, text: Labels, learn: bool) -> Sparse:
-        known = self._names.setdefault(column, {}) if learn else self._names.get(column, {})
+        known = self._column(column) if learn else self._names.get(column, {})
         codes = text.codes.astype(np.intp, copy=False)
         used = first_rows(codes, len(text.labels))[0]
         other = f"{column}={OTHER}"
@@ -174,7 +201,7 @@ class OneHot(Step):
 
     def _merge(self, other: Self) -> None:
         for column, names in other._names.items():
-            self._names.setdefault(column, {}).update(names)
+            self._column(column).update(names)
         self._numeric |= other._numeric
 
     def _get_state(self) -> dict[str, Any]:
@@ -185,12 +212,12 @@ class OneHot(Step):
         }
 
     def _set_state(self, state: dict[str, Any]) -> None:
-        self._names: dict[Any, dict[str, str]] = {
+        self._names = {
             column: {label: f"{column}={label}" for label in labels}
             for column, labels in state["categories"]
         }
-        self.overflow: dict[Any, int] = dict(state["overflow"])
-        self._numeric: set[Any] = set(state["numeric"])
+        self.overflow = dict(state["overflow"])
+        self._numeric = set(state["numeric"])
 
 
 def label_of(value: Any, column: Any, where: str = "") -> str:

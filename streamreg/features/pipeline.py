@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -13,14 +13,15 @@ from streamreg.features.blocks import Mode
 from streamreg.features.chain import Chain
 from streamreg.features.inputs import Row, named_row, named_table, part_of
 from streamreg.features.names import Names
-from streamreg.features.step import Step, joined
+from streamreg.features.step import Lessons, Step, joined
+from streamreg.features.wrapper import Wrapper
 from streamreg.kernels.columns import is_named
 from streamreg.kernels.limits import MAX_EXACT_FEATURES
 from streamreg.state import Stateful
 from streamreg.table import Floats, Table
 
 
-class Pipeline(Stateful, base.Regressor):
+class Pipeline(Wrapper, Stateful, base.Regressor):
     """What `step | step | estimator` gives: a model with the estimator's interface.
 
     A refused row or block changes neither the steps nor the estimator, and nor does predicting.
@@ -43,45 +44,63 @@ class Pipeline(Stateful, base.Regressor):
         self._chain = Chain(steps)
         self.steps = self._chain.steps
         self.estimator = estimator
+        # A lone step needs no chain around it on the path of a row.
+        self._for_rows = self.steps[0] if len(self.steps) == 1 else self._chain
         self._names = Names((), (), False)
+        self._lags_target = any(lags.target for lags in self._chain._lags)
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None, **extra: Any) -> None:
         """Learn one row. A bad row raises ValueError and changes nothing."""
-        names, chain, inputs = self._names, self._chain, list[Row]()
-        row, features = self._read(x, extra, inputs)
+        names, named = self._names, type(x) is dict or is_named(x)
+        row = x if type(x) is dict else named_row(x)
+        lessons: Lessons = []
+        features = self._features(x, extra, lessons)
         new = not (names.outputs.issuperset(features) and row.keys() <= names.inputs.keys())
         # A dict's new names would enter the estimator sorted; a block's keep the steps' order.
         in_order = new and not extra and len(names.outputs) < MAX_EXACT_FEATURES
-        if in_order or chain._rows_until_ready():
-            target = [dict(y.items()) if is_named(y) else y]
+        if in_order or (self._chain.lead_in and self._chain._rows_until_ready()):
+            target, times = [dict(y.items()) if is_named(y) else y], None if t is None else [t]
             try:
-                self._learn(named_table([row]), is_named(x), target, [w], _one(t), extra, False)
+                self._learn(named_table([row]), named, target, [w], times, extra, False)
             except ValueError as error:
                 raise ValueError(str(error).replace(" in row 0", "")) from None
             return
-        self.estimator.learn_one(features, y, w=w, t=t, **extra)
-        chain._learn_inputs(inputs, y)
+        if extra:
+            self.estimator.learn_one(features, y, w=w, t=t, **extra)
+        else:
+            self.estimator.learn_one(features, y, w, t)
+        if self._lags_target and not isinstance(y, float) and np.ndim(y) and not is_named(y):
+            table = self._as_estimator_reads([y], 1)
+            y = dict(zip(table.names, table.values[0], strict=True)) if type(table) is Table else y
+        for step, seen in lessons:
+            step._learn_row(seen, y)
         if new:
-            names.add(row, features, is_named(x))
+            names.add(row, features, named)
 
     def predict_one(self, x: Any, **extra: Any) -> Any:
         """The prediction for the next row."""
-        return self.estimator.predict_one(self._read(x, extra)[1], **extra)
+        features = self._features(x, extra, [])
+        if extra:
+            return self.estimator.predict_one(features, **extra)
+        return self.estimator.predict_one(features)
 
     def predict_interval(self, x: Any, level: float = 0.95, w: float = 1.0, **extra: Any) -> Any:
-        return self.estimator.predict_interval(self._read(x, extra)[1], level, w, **extra)
+        return self.estimator.predict_interval(self._features(x, extra, []), level, w, **extra)
 
-    def _read(self, x: Any, extra: Row, inputs: list[Row] | None = None) -> tuple[Row, Row]:
-        """The row by name, and its features."""
-        row, names, sparse = x, self._names, Row()
+    def _features(self, x: Any, extra: Row, lessons: Lessons) -> Row:
+        names = self._names
         if type(x) is not dict or names.positional:
-            row = named_row(x)
-            names.check_form(is_named(x), len(row))
+            named, x = is_named(x), named_row(x)
+            names.check_form(named, len(x))
         if extra:
             self._check_keys(extra)
-        features = joined(self._chain._row(row, sparse, inputs), sparse)
-        names.check_clashes(row, features)
-        return row, features
+        sparse: Row = {}
+        features = self._for_rows._row(x, sparse, lessons)
+        if sparse:
+            features = joined(features, sparse) if features else sparse
+        if names.ambiguous or not names.derived.isdisjoint(x):
+            names.check_clashes(x, features)
+        return features
 
     def _check_keys(self, extra: Row) -> None:
         if self._chain._lags and extra.get("key") is not None:
@@ -176,12 +195,8 @@ class Pipeline(Stateful, base.Regressor):
         if rows:
             self._names.check_form(named, len(inputs))
         self._check_keys(columns)
-        if (
-            any(lags.target for lags in self._chain._lags)
-            and y is not None
-            and not hasattr(self.estimator, "target_names")
-        ):
-            y = frames.as_vector(y, rows, "the target y")
+        if self._lags_target and y is not None:
+            y = self._as_estimator_reads(y, rows)
         results, start = [], 0
         try:
             for features in self._chain._tables(table, y, mode, self._chain._rows_until_ready()):
@@ -195,6 +210,15 @@ class Pipeline(Stateful, base.Regressor):
                 raise ValueError(f"counting from row {start:,} of the block, {error}") from None
             raise
         return results
+
+    def _as_estimator_reads(self, y: Any, rows: int) -> Any:
+        """A block of targets under the estimator's names for them, which their lags will take."""
+        names = getattr(self.estimator, "target_names", None)
+        if names is None:
+            return frames.as_vector(y, rows, "the target y")
+        table = frames.as_table(y, "target")
+        declared = len(names) == len(table.names) and tuple(names) != table.names
+        return Table(tuple(names), table.values) if declared and not frames.has_names(y) else y
 
     def _output(self, X: Any, parts: Iterable[Floats]) -> Any:
         *earlier, last = parts
@@ -212,44 +236,6 @@ class Pipeline(Stateful, base.Regressor):
     def lead_in(self) -> int:
         """The rows at the start of a stream that only fill the lags, and are not learned."""
         return self._chain.lead_in
-
-    @property
-    def n(self) -> int:
-        """The number of rows learned, which leaves out the `lead_in`."""
-        return int(self.estimator.n)
-
-    @property
-    def feature_names(self) -> list[Any]:
-        return list(self.estimator.feature_names)
-
-    @property
-    def target_names(self) -> list[Any]:
-        return list(self.estimator.target_names)
-
-    @property
-    def weights(self) -> Any:
-        return self.estimator.weights
-
-    @property
-    def coef(self) -> Any:
-        return self.estimator.coef
-
-    @property
-    def intercept(self) -> Any:
-        return self.estimator.intercept
-
-    @property
-    def moments(self) -> Any:
-        return self.estimator.moments
-
-    def summary(self, *args: Any, **options: Any) -> Any:
-        return self.estimator.summary(*args, **options)
-
-    def path(self, *args: Any, **options: Any) -> Any:
-        return self.estimator.path(*args, **options)
-
-    def reconfigure(self, **options: Any) -> None:
-        self.estimator.reconfigure(**options)
 
     def merge(self, other: Self) -> Self:
         """Take in what `other` has learned, where that equals one pipeline over both streams."""
@@ -275,21 +261,28 @@ class Pipeline(Stateful, base.Regressor):
         `{"l2": 1.0, "Polynomial": {"degree": 3}}`.
         """
         options = dict(new_params or {})
-        kinds = {type(step).__name__ for step in self.steps} & options.keys()
-        chain = self._chain.clone({kind: options.pop(kind) for kind in kinds}, include_attributes)
-        options |= options.pop(type(self.estimator).__name__, {})
-        result = type(self)(chain.steps, self.estimator.clone(options, include_attributes))
+        steps, estimator = (
+            options.pop("steps", self.steps),
+            options.pop("estimator", self.estimator),
+        )
+        chain, estimator = Chain(map(_built, steps)), _built(estimator)
+        kinds = {type(step).__name__ for step in chain.steps} & options.keys()
+        chain = chain.clone({kind: options.pop(kind) for kind in kinds}, include_attributes)
+        options |= options.pop(type(estimator).__name__, {})
+        result = type(self)(chain.steps, estimator.clone(options, include_attributes))
         if include_attributes:
             result._set_state(self._get_state())
         return result
 
-    @property
-    def _last_step(self) -> Any:
-        """How river finds the estimator in a composite."""
-        return self.estimator
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        from streamreg.models import LinearRegression
+
+        yield {"steps": [], "estimator": LinearRegression()}
 
     def _get_params(self) -> dict[str, Any]:
-        return {type(part).__name__: part._get_params() for part in [*self.steps, self.estimator]}
+        steps = [(type(step), step._get_params()) for step in self.steps]
+        return {"steps": steps, "estimator": (type(self.estimator), self.estimator._get_params())}
 
     def _get_state(self) -> dict[str, Any]:
         # The steps and the estimator are options, and carry their own state.
@@ -304,5 +297,8 @@ class Pipeline(Stateful, base.Regressor):
     __str__ = __repr__
 
 
-def _one(t: Any) -> list[Any] | None:
-    return None if t is None else [t]
+def _built(part: Any) -> Any:
+    """A step or an estimator, which river's tools describe as `(class, options)`."""
+    if not (isinstance(part, tuple) and part and isinstance(part[0], type)):
+        return part
+    return part[0](**{name: _built(value) for name, value in part[1].items()})

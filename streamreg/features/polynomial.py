@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamreg.features.blocks import Block, Mode, Sparse, check_distinct, collision
-from streamreg.features.inputs import Row, check_count
-from streamreg.features.step import Step, new_matrix
+from streamreg.features.inputs import Row, check_count, numeric_names
+from streamreg.features.step import Lessons, Step, new_matrix
 from streamreg.kernels.columns import in_entry_order
-from streamreg.kernels.values import bad_number, check_number
 
 MAX_DEGREE = 50
 MAX_TERMS = 20_000
@@ -89,15 +88,15 @@ class Polynomial(Step):
         plan = self._plans[key] = Plan(factors, names, products, [len(m) for m in monomials])
         return plan
 
-    def _row(self, x: Row, sparse: Row) -> Row:
+    def _row(self, x: Row, sparse: Row, lessons: Lessons) -> Row:
         key = (len(sparse), *x, *map(type, x.values()))
         plan = self._plans.get(key)
         if plan is None:
-            plan = self._plan(key, _numeric(x), len(sparse))
+            plan = self._plan(key, numeric_names(x), len(sparse))
         try:
             values = [float(x[name]) for name in plan.factors]
         except (TypeError, ValueError, OverflowError):
-            _numeric(x)
+            numeric_names(x)
             raise
         row = x.copy()
         for name, (left, right) in zip(plan.names, plan.products, strict=False):
@@ -148,7 +147,7 @@ class Polynomial(Step):
                 np.multiply(columns[left], columns[right], out=by_name[name])
 
         sparse = list(block.sparse)
-        joint = {(k,): group for k, group in enumerate(block.sparse)}
+        joint: dict[tuple[int, ...], Sparse] = {(k,): each for k, each in enumerate(block.sparse)}
         for members in self._combinations(categories):
             if len(members) > 1:
                 joint[members] = _crossed(joint[members[:-1]], block.sparse[members[-1]])
@@ -163,17 +162,6 @@ class Polynomial(Step):
 def _name(monomial: tuple[int, ...], factors: list[Any]) -> str:
     powers = [(factors[k], len(list(repeats))) for k, repeats in groupby(monomial)]
     return "*".join(f"{name}^{power}" if power > 1 else f"{name}" for name, power in powers)
-
-
-def _numeric(x: Row) -> list[Any]:
-    """The names of the values that are not text, all of which must be numbers."""
-    names = [name for name, value in x.items() if not isinstance(value, str)]
-    for name in names:
-        try:
-            check_number(x[name])
-        except ValueError:
-            raise bad_number(x[name], "feature", name) from None
-    return names
 
 
 def _crossed(left: Sparse, right: Sparse) -> Sparse:

@@ -14,13 +14,16 @@ from river import base
 from streamreg import frames
 from streamreg.features import blocks
 from streamreg.features.blocks import Block, Mode
-from streamreg.features.inputs import Row, named_row, named_table, part_of
-from streamreg.kernels.values import bad_number, check_number
+from streamreg.features.inputs import Row, named_row, named_table, numeric_names, part_of
 from streamreg.state import Stateful
 from streamreg.table import Table
 
 # `transform_many` returns its whole result at once; a pipeline never holds it.
 MAX_TRANSFORMED_BYTES = 2 << 30
+
+
+# The steps that would remember something of a row, each with the row as it reached them.
+Lessons = list[tuple["Step", Row]]
 
 
 class Step(Stateful, base.Transformer):
@@ -29,12 +32,12 @@ class Step(Stateful, base.Transformer):
     One-hot columns travel beside the others, in `sparse`, so later steps can tell them apart.
     """
 
-    def _row(self, x: Row, sparse: Row) -> Row:
-        """The new row. It may add to `sparse`, but changes neither `x` nor the step."""
+    def _row(self, x: Row, sparse: Row, lessons: Lessons) -> Row:
+        """The new row. It may add to `sparse` and `lessons`, but changes nothing else."""
         raise NotImplementedError
 
     def _learn_row(self, x: Row, y: Any) -> None:
-        """Remember a row that `_row` and the estimator have accepted. It never raises."""
+        """Take one of the lessons, once the estimator has accepted its row. It never raises."""
 
     def _block(self, block: Block, y: Any, mode: Mode) -> Block:
         raise NotImplementedError
@@ -64,19 +67,18 @@ class Step(Stateful, base.Transformer):
     def transform_one(self, x: Any) -> Row:
         """The features of one row. It changes nothing."""
         sparse: Row = {}
-        return joined(self._row(named_row(x), sparse), sparse)
+        return joined(self._row(named_row(x), sparse, []), sparse)
 
     def learn_one(self, x: Any, y: Any = None) -> None:
         """Remember one row: its categories, or its values for later lags."""
         row = named_row(x)
-        self.transform_one(row)
-        for name, value in row.items():
-            try:
-                isinstance(value, str) or check_number(value)  # type: ignore[func-returns-value]
-            except ValueError:
-                raise bad_number(value, "feature", name) from None
+        sparse: Row = {}
+        lessons: Lessons = []
+        joined(self._row(row, sparse, lessons), sparse)
+        numeric_names(row)
         self._check_target(y)
-        self._learn_row(row, y)
+        for step, seen in lessons:
+            step._learn_row(seen, y)
 
     def _check_target(self, y: Any) -> None:
         """Raise if the step would remember `y`, and it is bad."""

@@ -96,7 +96,8 @@ class _Evaluation:
         predict, learn = self.model.predict_one, self.model.learn_one
         rows = iter(self.stream)
         while True:
-            targets, predictions, extras = [], [], {}
+            targets: list[Any] = []
+            predictions, extras = [], {}
             inputs: list[Any] | None = [] if self.sample else None
             for row in islice(rows, min(SCORED_TOGETHER, self._until_pause)):
                 x, y = row[0], row[1]

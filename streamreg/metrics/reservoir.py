@@ -51,18 +51,17 @@ class Reservoir:
         self.picks = _picks(self.size, self.level)
         kept = np.flatnonzero(np.isin(held, self.picks))
         self.count = len(kept)
-        for columns, blank in [(self.parts, 0.0), (self.numbers, 0.0), (self.text, "")]:
-            for column in columns.values():
-                column[: self.count] = column[kept]
-                column[self.count :] = blank
+        for column in [*self.parts.values(), *self.numbers.values(), *self.text.values()]:
+            column[: self.count] = column[kept]
+            column[self.count :] = "" if column.dtype == object else 0.0
 
     def keep(self, x: Table | list[Any], **parts: Floats) -> None:
         """Store the wanted rows."""
         place = slice(self.count, self.count + len(x))
-        for name, values in parts.items():
-            if name not in self.parts:
-                self.parts[name] = np.zeros((self.size, *values.shape[1:]))
-            self.parts[name][place] = values
+        for part, values in parts.items():
+            if part not in self.parts:
+                self.parts[part] = np.zeros((self.size, *values.shape[1:]))
+            self.parts[part][place] = values
         if isinstance(x, Table):
             for name, values in zip(x.names, x.values.T, strict=True):
                 self._put(self.numbers, name, place, values)

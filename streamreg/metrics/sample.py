@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg import frames
+from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE
+from streamreg.kernels.values import as_seconds, bad_time
 from streamreg.metrics.reservoir import MAX_COLUMNS, Reservoir
 from streamreg.metrics.scoreboard import Scoreboard, lag_allowance
 from streamreg.metrics.snapshot import Scores
@@ -103,6 +105,15 @@ class Sample(Stateful):
             y, predicted = [y[name] for name in names], [predicted.get(name, 0.0) for name in names]
         elif not isinstance(y, (float, int)) and np.ndim(y):
             y, predicted = np.array(y), np.array(predicted) if len(predicted) else np.zeros(len(y))
+        # Rows are scored together later, so a bad one must be refused before it joins them.
+        plain = isinstance(y, (float, int)) and isinstance(predicted, float)
+        if not (plain and abs(y) <= MAX_VALUE and w == 1):
+            self._checked(1, [y], [predicted], w, None)
+        if t is not None:
+            seconds = as_seconds(t)
+            if not EARLIEST_TIME <= seconds <= LATEST_TIME:
+                raise bad_time(t)
+            t = seconds
         self._pending.append((x.copy() if type(x) is dict else copy.copy(x), y, predicted, w, t))
         if len(self._pending) >= self._room:
             self._flush(model)

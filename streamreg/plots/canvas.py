@@ -52,7 +52,8 @@ def legend(ax: Axes, lines: Sequence[Line2D], beside: bool = False) -> None:
     ax.legend(lines, labels, frameon=False, fontsize="small", borderaxespad=0.1, **place)
 
 
-def count_rows_along(ax: Axes) -> None:
+def count_rows_along(ax: Axes, last: float) -> None:
+    ax.set_xlim(0, 1.02 * max(last, 1))
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
 

@@ -15,6 +15,8 @@ from streamreg.plots import canvas
 from streamreg.table import Floats
 
 INTERCEPT = "(intercept)"
+# A score over fewer rows is mostly noise.
+FEWEST_SCORED = 20
 _TITLES = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
 
 
@@ -47,7 +49,7 @@ def rolling_metrics(
         lines += ax.plot(rows, values, style, color=colour, label=label, marker=_marker(rows))
         ends += _settled_range(rows, values)
     ax.set_ylim((min(ends[0], 0), 1.02) if metric == "r2" else (0, max(ends)))
-    canvas.count_rows_along(ax)
+    canvas.count_rows_along(ax, rows[-1])
     if len(lines) > 1:
         canvas.legend(ax, lines)
     return ax
@@ -80,16 +82,18 @@ def coefficients(
         if name not in known:
             raise no_such_column("the sample's fit", name, known)
 
-    ax = canvas.axes(ax, "rows", "coefficient" if len(names) > 1 else canvas.literal(names[0]))
+    ax = canvas.axes(ax, "rows", "coefficient")
     rows, lines, ends = _rows(points), [], list[float]()
     for place, name in enumerate(names):
         path, colour = paths[known.index(name)], canvas.COLOURS[place % len(canvas.COLOURS)]
         lines += ax.plot(rows, path, color=colour, label=canvas.literal(name), marker=_marker(rows))
         ends += _settled_range(rows, path)
     ax.set_ylim(min(ends), max(ends))
-    canvas.count_rows_along(ax)
+    canvas.count_rows_along(ax, rows[-1])
     if len(lines) > 1:
         canvas.legend(ax, lines, beside=True)
+    else:
+        ax.set_title(canvas.literal(names[0]), size="medium")
     return ax
 
 
@@ -155,7 +159,7 @@ def bias_variance(
 
 def spreads(model: Any) -> Floats:
     """The standard deviation of each of an exact model's features."""
-    return np.sqrt(np.diagonal(model.moments.C_xx))
+    return np.asarray(np.sqrt(np.diagonal(model.moments.C_xx)))
 
 
 def _scale_along(ax: Axes, values: Floats) -> None:
@@ -174,8 +178,8 @@ def _points(sample: Sample) -> list[Point]:
             f"the sample has no history past the warm-up: it has seen {sample.rows:,} rows. "
             f"Fill it by evaluate(..., sample=) or update()"
         )
-    # A score over a handful of rows is mostly noise.
-    return [point for point in points if point.rolling.n >= min(20, points[-1].rolling.n)]
+    fewest = min(FEWEST_SCORED, points[-1].rolling.n)
+    return [point for point in points if point.rolling.n >= fewest]
 
 
 def _rows(points: list[Point]) -> Floats:

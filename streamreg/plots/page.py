@@ -30,7 +30,8 @@ h3 { margin: 2rem 0 0 } p { color: #555; margin: .4rem 0 .8rem }
  table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .2rem .7rem; text-align: right; border-bottom: 1px solid #e8e8e8;
   white-space: nowrap }
-tbody th { text-align: left; font-weight: 500; white-space: normal; min-width: 8rem; max-width: 26rem }
+tbody th { text-align: left; font-weight: 500; white-space: normal;
+  min-width: 8rem; max-width: 26rem }
 .wide, .small { display: grid; gap: 1rem; margin: 1rem 0 } img { width: 100% }
 .wide { grid-template-columns: repeat(auto-fill, minmax(min(28rem, 100%), 1fr)) }
 .small { grid-template-columns: repeat(auto-fill, minmax(min(19rem, 100%), 1fr)) }
@@ -48,7 +49,7 @@ def page(
     held_out: Sample | None = None,
 ) -> str:
     """`run` is the sample of the stream that was learned, and `held_out` that of other rows."""
-    parts = [f"<h1>{escape(title)}</h1>", _text(f"{model!r}, after {model.n:,} rows.")]
+    parts = [f"<h1>{escape(title)}</h1>", _text(f"{model!r}, with n = {model.n:,}.")]
     several = list(model.intercept) if isinstance(model.intercept, Mapping) else []
     # Warnings would be of glyphs that matplotlib lacks, but the browser sets the text.
     with (
@@ -106,7 +107,7 @@ def _sections(
             "No scored rows were kept with this model. To see residuals, give a data file: "
             "streamreg report MODEL FILE"
         )
-    if run and run.total and run.total.n:
+    if run and _has_curves(run):
         kept = {*run.feature_names}
         shown = [name for name in ranked if name in kept][: MOST_PICTURES - 1]
         yield "<h3>Coefficients along the stream</h3>"
@@ -132,8 +133,9 @@ def _scores(sample: Sample, target: Any) -> Iterator[str]:
         cells.append([name, f"{scores.n:,}", *("" if v is None else f"{v:.4g}" for v in figures)])
     titles = ["", "rows", "RMSE", "MAE", "R²", "RMSE of running mean", "RMSE of last target"]
     yield _table(titles, cells)
-    draw = partial(fits.rolling_metrics, sample, target=target)
-    yield _grid(WIDE, {"Rolling RMSE": partial(draw, "rmse"), "Rolling R²": partial(draw, "r2")})
+    if _has_curves(sample):
+        draw = partial(fits.rolling_metrics, sample, target=target)
+        yield _grid(WIDE, {"Rolling RMSE": partial(draw, "rmse"), "Rolling R²": partial(draw, "r2")})
 
 
 def _residuals(sample: Sample, target: Any, origin: str) -> Iterator[str]:
@@ -154,6 +156,11 @@ def _residuals(sample: Sample, target: Any, origin: str) -> Iterator[str]:
         yield _text(f"These are the first {len(names)} inputs; streamreg.plots draws the others.")
 
 
+def _has_curves(sample: Sample) -> bool:
+    points = sum(point.rolling.n > 0 for point in sample.history)
+    return bool(points > 2 and sample.total and sample.total.n > 2 * fits.FEWEST_SCORED)
+
+
 def _share(shown: int, count: int) -> str:
     return f"The {shown:,} largest of {count:,}. " if shown < count else ""
 
@@ -168,7 +175,8 @@ def _table(titles: list[str], cells: list[list[Any]]) -> str:
         f"<tr><th>{escape(str(name))}</th>{''.join(f'<td>{cell}</td>' for cell in rest)}</tr>"
         for name, *rest in cells
     )
-    return f'<div class="table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+    return f'<div class="table">{table}</div>'
 
 
 def _grid(size: tuple[float, float], pictures: Mapping[str, Draw]) -> str:

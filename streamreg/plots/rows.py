@@ -50,7 +50,7 @@ def residuals_over_time(sample: Sample, *, target: Any = None, ax: Axes | None =
         ax.xaxis.set_major_locator(ticks)
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks, "UTC"))  # type: ignore[no-untyped-call]
     else:
-        canvas.count_rows_along(ax)
+        canvas.count_rows_along(ax, x[-1])
     margin = 0.02 * np.ptp(x) or 1.0
     _with_trend(ax, x, y - predicted, (x.min() - margin, x.max() + margin))
     return ax
@@ -91,7 +91,7 @@ def _scatter(
     if outside := int((~inside).sum()):
         edge = shown_x[~inside], shown_y[~inside]
         ax.scatter(*edge, 16, canvas.GREY, marker="x", linewidths=1, clip_on=False)
-        ax.set_title(f"× {outside:,} off the scale", loc="right", size="small", color=canvas.GREY)
+        ax.set_title(f"{outside:,} off the scale (×)", loc="right", size="small", color=canvas.GREY)
     ax.set(xlim=x_limits, ylim=y_limits)
 
 
