@@ -19,6 +19,8 @@ from streamreg.plots import fits, rows
 
 MOST_PICTURES = 12
 MOST_WEIGHTS = 200
+# A path costs O(D³) for each of its points.
+MOST_IN_PATH = 500
 WIDE, SMALL = (5.6, 3.3), (3.7, 2.6)
 
 _STYLE = """
@@ -116,7 +118,9 @@ def _sections(
         yield _grid(
             SMALL, {f"Coefficient of {n}": partial(draw, [n]) for n in [fits.INTERCEPT, *shown]}
         )
-    if exact and ranked:
+    if exact and len(ranked) > MOST_IN_PATH:
+        yield _text(f"Regularisation paths are left out past {MOST_IN_PATH} features.")
+    elif exact and ranked:
         yield "<h3>Regularisation paths</h3>"
         yield _text("The fit that each lasso (l1) or ridge (l2) penalty would give.")
         draw = partial(fits.regularization_path, model, target=target)
@@ -135,7 +139,9 @@ def _scores(sample: Sample, target: Any) -> Iterator[str]:
     yield _table(titles, cells)
     if _has_curves(sample):
         draw = partial(fits.rolling_metrics, sample, target=target)
-        yield _grid(WIDE, {"Rolling RMSE": partial(draw, "rmse"), "Rolling R²": partial(draw, "r2")})
+        yield _grid(
+            WIDE, {"Rolling RMSE": partial(draw, "rmse"), "Rolling R²": partial(draw, "r2")}
+        )
 
 
 def _residuals(sample: Sample, target: Any, origin: str) -> Iterator[str]:
