@@ -5,11 +5,12 @@ import importlib
 
 from benchmarks.timing import HEADER
 
-PARTS = ["rows", "blocks", "files", "topics"]
+SPEED_TABLE = ["rows", "blocks", "files", "topics"]
+PARTS = [*SPEED_TABLE, "latency", "soak"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
-chosen = parser.parse_args().parts or PARTS
+chosen = parser.parse_args().parts or SPEED_TABLE
 if unknown := set(chosen) - set(PARTS):
     parser.error(f"there is no part {min(unknown)!r}")
 

@@ -152,7 +152,9 @@ class Columns:
         name = value = cython.NULL
         cursor = 0
         for k in range(size):
-            if not PyDict_Next(x, cython.address(cursor), cython.address(name), cython.address(value)):
+            if not PyDict_Next(
+                x, cython.address(cursor), cython.address(name), cython.address(value)
+            ):
                 return False
             last = PyList_GET_ITEM(names, k)
             if name != last and not same_text(name, last):
