@@ -22,25 +22,28 @@ class KeyedRows:
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None, *, key: Any = None) -> None:
         """Learn one row in the model of `key`, and in the pooled one."""
         pooled, router = self._pooled, self._router
-        slot = router.slots.get(key)
+        slot = router.index.slots.get(key)
         safe = self._never_refuses or not pooled._learner.may_refuse(1)
-        if slot is None or not safe or (self._needs_time and t is None):
-            self._learn_with_care(x, y, w, t, key)
-        elif pooled._read(x, y, w, t) is not None or pooled._learner.features != router.features:
-            self._learn_with_care(x, y, w, t, key)
-        else:
+        usual = slot is not None and safe and not (self._needs_time and t is None)
+        if (
+            usual
+            and pooled._learner.features == router.features
+            and pooled._read(x, y, w, t) is None
+        ):
             pooled._learner.learn(pooled._row)
             router.learn_at(slot, pooled._row, router.always_scores)
+        else:
+            self._learn_with_care(x, y, w, t, key)
 
     def predict_one(self, x: Any, *, key: Any = None) -> Any:
-        """The prediction of the model of `key`, or of the pooled one while that has too few rows."""
+        """The prediction of the model of `key`, or the pooled one's while it has too few rows."""
         self._predict_row(x, key)
         return self._pooled._predictions()
 
     def _predict_row(self, x: Any, key: Any) -> bool:
         """True if the key's own model answered."""
         pooled, router = self._pooled, self._router
-        slot = router.slots.get(key)
+        slot = router.index.slots.get(key)
         if slot is None:
             self._check_key(key)
         if pooled._learner.features != router.features:

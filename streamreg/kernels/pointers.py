@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import Any, Protocol
 
 
 class Doubles(Protocol):
@@ -22,3 +22,10 @@ class Indices(Protocol):
 
 def prefetch(address: Doubles) -> None:
     """The compiler's hint to start loading a cache line."""
+
+
+def PyList_GET_ITEM(items: list[Any], index: int) -> Any:
+    """An item's address, which is read without touching the item."""
+
+
+uint64_t = int

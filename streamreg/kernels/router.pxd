@@ -3,6 +3,7 @@ from libc.math cimport NAN
 
 from streamreg.kernels.clock cimport Clock
 from streamreg.kernels.exact cimport Exact
+from streamreg.kernels.key_index cimport KeyIndex
 from streamreg.kernels.learner cimport Learner
 from streamreg.kernels.row cimport Row
 from streamreg.kernels.shelf cimport Shelf, prefetch
@@ -15,7 +16,7 @@ cdef double ERROR_DECAY, LEAST_ROWS, ROWS_PER_COEFFICIENT
 cdef class Router(Learner):
     cdef readonly Shelf shelf
     cdef readonly Clock clock
-    cdef readonly dict slots
+    cdef readonly KeyIndex index
     cdef readonly object note_data
     cdef public long long overflow, expired
     cdef public bint always_scores
@@ -25,8 +26,6 @@ cdef class Router(Learner):
     cdef Py_ssize_t *route
     cdef Py_ssize_t cursor
 
-    @cython.locals(slot=Py_ssize_t, code=Py_ssize_t, found=Py_ssize_t[::1], known=Py_ssize_t[::1])
-    cpdef object look_up(self, list labels, const Py_ssize_t[:] codes)
     @cython.final
     cdef Py_ssize_t next_slot(self) noexcept
     cdef void predict(self, Row row) except *

@@ -13,6 +13,7 @@ if not cython.compiled:
 
     from streamreg.kernels.clock import Clock
     from streamreg.kernels.exact import Exact
+    from streamreg.kernels.key_index import KeyIndex
     from streamreg.kernels.learner import Learner
     from streamreg.kernels.pointers import prefetch
     from streamreg.kernels.row import Row
@@ -43,8 +44,8 @@ class Router(Learner):
     """A learner whose rows go, in turn, to the slots given to `follow`.
 
     It predicts NaN where the pooled model must answer: for slot −1, and for a key with too few
-    rows. `slots` lists the keys in the order of their slots. A key whose last row has left the
-    window of `clock` counts as gone, although its slot is only freed by `sweep`.
+    rows. A key whose last row has left the window of `clock` counts as gone, although its slot
+    is only freed by `sweep`.
     """
 
     def __init__(self, shelf: Any, clock: Clock, min_rows: int | None) -> None:
@@ -53,7 +54,7 @@ class Router(Learner):
         self.clock = clock
         self.min_rows = -1 if min_rows is None else max(1, min_rows)
         self.always_scores = True
-        self.slots: dict[Any, int] = {}
+        self.index = KeyIndex()
         self.overflow = self.expired = 0
         self.next_sweep = -np.inf
         self.hold(np.zeros((0, NOTE)))
@@ -68,35 +69,28 @@ class Router(Learner):
             self.shelf.resize(features, targets)
 
     def look_up(self, labels: list[Any], codes: Any) -> Any:
-        """The slot of each `labels[code]`, or −1. Each label is looked up once at most."""
-        result = np.empty(len(codes), dtype=np.intp)
-        found, known = result, np.full(len(labels), -2, dtype=np.intp)
-        for i in range(len(codes)):
-            code = codes[i]
-            if not 0 <= code < len(labels):
-                raise ValueError(f"the key in row {i} has a code that is not one of its labels")
-            slot = known[code]
-            if slot == -2:
-                slot = self.slots.get(labels[code], -1)
-                known[code] = slot
-            found[i] = slot
-        return result
+        """The slot of each `labels[code]`, or −1. With no codes, that of each label."""
+        if codes is None:
+            return self.index.find(labels)
+        if len(labels) <= len(codes):
+            return self.index.find(labels)[codes]
+        return self.index.find([labels[code] for code in codes.tolist()])
 
     def admit(self, keys: list[Any]) -> None:
-        before, count = len(self.slots), len(self.slots) + len(keys)
+        before, count = len(self.index.slots), len(self.index.slots) + len(keys)
         self.shelf.set_count(count)
         if count > len(self.note_data):
             self.hold(np.resize(self.note_data, (2 * count, NOTE)))
         self.note_data[before:count] = 0.0
         self.note_data[before:count, SEEN] = np.inf
-        self.slots.update(zip(keys, range(before, count), strict=True))
+        self.index.extend(keys)
 
     def live(self) -> NDArray[np.bool_]:
         horizon = self.clock.horizon() if self.clock.forgets else -np.inf
-        return self.note_data[: len(self.slots), SEEN] > horizon
+        return self.note_data[: len(self.index.slots), SEEN] > horizon
 
     def slot_of(self, key: Any) -> int:
-        slot = self.slots.get(key, -1)
+        slot = self.index.slots.get(key, -1)
         return -1 if slot < 0 or self.is_stale(slot) else slot
 
     def sweep(self) -> bool:
@@ -110,20 +104,19 @@ class Router(Learner):
             self.expired += len(live) - len(kept)
             self.shelf.keep(kept)
             self.hold(self.note_data[kept])
-            self.slots = dict(zip(compress(self.slots, live), range(len(kept)), strict=True))
+            self.index = KeyIndex(compress(self.index.keys, live))
         return len(kept) < len(live)
 
     def remember(self, slots: NDArray[np.intp]) -> Any:
         """What `go_back` needs to undo new keys, new features and rows learned in these slots."""
         touched = np.unique(slots[slots >= 0])
         states = [self.shelf.take(slot).get_state() for slot in touched.tolist()]
-        sizes = len(self.slots), self.features, self.targets
+        sizes = len(self.index.slots), self.features, self.targets
         return sizes, touched, states, self.note_data[touched], self.totals()
 
     def go_back(self, remembered: Any) -> None:
         (count, features, targets), touched, states, notes, totals = remembered
-        while len(self.slots) > count:
-            self.slots.popitem()
+        self.index.truncate(count)
         self.shelf.set_count(count)
         self.resize(features, targets)
         for slot, state in zip(touched.tolist(), states, strict=True):
@@ -225,14 +218,14 @@ class Router(Learner):
 
     def errors(self) -> tuple[Floats, Floats]:
         """For each slot its recent RMSE, which is NaN if it has none, and its rows."""
-        notes = self.note_data[: len(self.slots)]
+        notes = self.note_data[: len(self.index.slots)]
         weights = np.where(self.live() & (notes[:, ERROR_WEIGHT] > 0), notes[:, ERROR_WEIGHT], NAN)
         return np.sqrt(notes[:, ERROR] / weights), notes[:, ROWS]
 
     def merge(self, other: Router, columns: list[int]) -> None:
         """Take in the exact learners of `other`, whose column `columns[j]` is column j here."""
-        self.admit([key for key in other.slots if key not in self.slots])
-        slots = [self.slots[key] for key in other.slots]
+        self.admit([key for key in other.index.slots if key not in self.index.slots])
+        slots = [self.index.slots[key] for key in other.index.slots]
         for theirs, ours in enumerate(slots):
             learner: Any = self.shelf.take(ours)
             learner.merge(other.shelf.take(theirs), columns)
@@ -242,17 +235,19 @@ class Router(Learner):
 
     def get_state(self) -> dict[str, Any]:
         return {
-            "keys": list(self.slots),
-            "notes": self.note_data[: len(self.slots)].copy(),
+            "keys": list(self.index.keys),
+            "notes": self.note_data[: len(self.index.slots)].copy(),
             "learners": self.shelf.get_state(),
             "totals": self.totals(),
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
-        slots = {key: slot for slot, key in enumerate(state["keys"])}
+        index = KeyIndex(state["keys"])
         count = self.shelf.set_state(state["learners"])
-        if state["notes"].shape != (count, NOTE) or not count == len(slots) == len(state["keys"]):
+        if state["notes"].shape != (count, NOTE) or not count == len(index.slots) == len(
+            index.keys
+        ):
             raise ValueError("the keys do not match their states")
-        self.slots = slots
+        self.index = index
         self.hold(np.array(state["notes"], dtype=float, order="C"))
         self.set_totals(state["totals"])

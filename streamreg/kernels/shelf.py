@@ -43,7 +43,7 @@ class Shelf:
         self.features = self.targets = -1
 
     def take(self, slot: int) -> Learner:
-        """The slot's learner, good until the next call. A change to it must be followed by `put`."""
+        """The slot's learner, good until the next call. `put` keeps a change to it."""
         raise NotImplementedError
 
     def put(self, slot: int) -> None:
@@ -128,6 +128,7 @@ class PackedShelf(Shelf):
     def __init__(self, make: Callable[[], Any]) -> None:
         Shelf.__init__(self, make)
         self.count = 0
+        self.loaded = -1
         self.lent: Any = None
 
     def take(self, slot: int) -> Learner:
@@ -220,7 +221,7 @@ class PackedShelf(Shelf):
     def lay_out(self, features: int, targets: int) -> None:
         """Start again with blank records."""
         self.features, self.targets = features, targets
-        self.work = self.blank_learner(features, targets)
+        self.work: Exact = self.blank_learner(features, targets)
         self.place_data = _places(np.arange(features + targets), self.work.state.stride)
         self.places = indices(self.place_data)
         self.cells = len(self.place_data)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import copy
 import logging
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
-from itertools import compress
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from river import base
@@ -23,21 +22,13 @@ from streamreg.kernels.router import Router
 from streamreg.kernels.shelf import ObjectShelf, PackedShelf
 from streamreg.kernels.values import bad_time
 from streamreg.models.base import Block, Estimator
-from streamreg.models.keys import Codes, checked_key, keys_of_block
+from streamreg.models.keys import BlockKeys, Codes, KeyScore, Models, checked_key
 from streamreg.state import Stateful
 from streamreg.table import Floats, Table
 
 log = logging.getLogger("streamreg")
 
 DEFAULT_MAX_KEYS = 1_000_000
-
-
-class KeyScore(NamedTuple):
-    """A key's test-then-train error over about its last 70 rows, and all the rows it has had."""
-
-    key: Any
-    rmse: float
-    rows: int
 
 
 class PerKey(KeyedRows, Stateful, base.Regressor):
@@ -133,7 +124,7 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
         with self._learning(X, y, w, t, key) as block:
             predictions = self._runner._predict_block(block)
             declined = np.flatnonzero(np.isnan(predictions[:, :1]))
-            # Rows that need no pooled prediction reach the pooled model as a block, which is faster.
+            # The pooled model learns faster once no more of its predictions are needed.
             stop = int(declined[-1]) + 1 if len(declined) else 0
             predictions[declined] = self.pooled._predict_block(block.rows(0, stop))[declined]
             self.pooled._learn_block(block.rows(stop, len(predictions)))
@@ -174,61 +165,42 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
     def _own_predictions(self, X: Any, key: Any) -> tuple[Block, Codes, Floats]:
         self._follow_width()
         block = self.pooled._known_columns(X)
-        slots = self._look_up(*keys_of_block(key, len(block.values)))[0]
+        slots = BlockKeys(key, len(block.values), self._router).slots
         self._router.follow(slots)
         return block, slots, self._runner._predict_block(block)
-
-    def _look_up(self, labels: list[Any], codes: Codes) -> tuple[Codes, list[Any]]:
-        """Each row's slot or −1, and the keys without one, in the order of their first rows."""
-        try:
-            slots = self._router.look_up(labels, codes)
-        except TypeError:
-            for row, code in enumerate(codes.tolist()):
-                checked_key(labels[code], f" in row {row}")
-            raise
-        rows = np.flatnonzero(slots < 0)
-        if not len(rows):
-            return slots, []
-        new = dict.fromkeys(map(labels.__getitem__, codes[rows].tolist()))
-        if set(map(type, new)) <= {str, int}:
-            return slots, list(new)
-        keys = (checked_key(labels[codes[row]], f" in row {row}") for row in rows.tolist())
-        return slots, list(dict.fromkeys(keys))
 
     @contextmanager
     def _learning(self, X: Any, y: Any, w: Any, t: Any, key: Any) -> Iterator[Block]:
         """Check the block and its keys, then give the new keys their slots."""
-        found: list[Any] = []
+        found: list[BlockKeys] = []
 
         def check(rows: int, names: list[Any]) -> None:
             self._check_room(names, t)
-            labels, codes = keys_of_block(key, rows)
-            found.extend([labels, codes, *self._look_up(labels, codes)])
+            found.append(BlockKeys(key, rows, self._router))
 
         with self.pooled._learning(X, y, w, t, check) as block:
-            labels, codes, slots, new = found
-            if new and self._router.sweep():
-                slots, new = self._look_up(labels, codes)
-            with self._undone_on_refusal(slots):
+            keys = found[0]
+            if keys.new and self._router.sweep():
+                keys = BlockKeys(key, len(block.values), self._router)
+            with self._undone_on_refusal(keys.slots):
                 self._follow_width()
-                if new:
-                    self._admit(new)
-                    unknown = np.flatnonzero(slots < 0)
-                    slots[unknown] = self._router.look_up(labels, codes[unknown])
-                self._router.follow(slots)
+                if keys.new:
+                    self._admit(keys.new)
+                    keys.look_again(self._router)
+                self._router.follow(keys.slots)
                 yield block
 
     def _learn_with_care(self, x: Any, y: Any, w: Any, t: Any, key: Any) -> None:
         key, router = checked_key(key), self._router
         self._check_room(self._new_names(x, y, w, t), t)
-        if key not in router.slots:
+        if key not in router.index.slots:
             router.sweep()
-        with self._undone_on_refusal(np.array([router.slots.get(key, -1)])):
+        with self._undone_on_refusal(np.array([router.index.slots.get(key, -1)])):
             self.pooled.learn_one(x, y, w, t)
             self._follow_width()
-            if key not in router.slots:
+            if key not in router.index.slots:
                 self._admit([key])
-            self._pass_on(router.slots.get(key, -1))
+            self._pass_on(router.index.slots.get(key, -1))
 
     @contextmanager
     def _undone_on_refusal(self, slots: Codes) -> Iterator[None]:
@@ -249,7 +221,7 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
         return min(self.max_keys, MAX_KEY_BYTES // self._router.shelf.key_bytes)
 
     def _admit(self, keys: list[Any]) -> None:
-        free = max(0, self._room - len(self._router.slots))
+        free = max(0, self._room - len(self._router.index.slots))
         self._router.admit(keys[:free])
         if len(keys) > free and not self._warned:
             self._warned = True
@@ -267,19 +239,19 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
         router = self._router
         if t is None and router.clock.needs_time:
             raise bad_time(None)
-        if names and router.slots:
+        if names and router.index.slots:
             self.pooled._learner.check_width(names)
             each = router.shelf.bytes_at(router.features + len(names), router.targets)
-            if each * len(router.slots) > MAX_KEY_BYTES:
+            if each * len(router.index.slots) > MAX_KEY_BYTES:
                 raise ValueError(
-                    f"with feature {names[-1]!r}, the models of {len(router.slots):,} keys would "
+                    f"with feature {names[-1]!r}, the models of {len(router.index.slots):,} keys would "
                     f"take over {MAX_KEY_BYTES >> 20:,} MiB; use fewer features or keys"
                 )
 
     @property
     def models(self) -> Mapping[Any, Any]:
         """By key, an ordinary estimator: a copy of the key's model as it is when looked up."""
-        return _Models(self)
+        return Models(self._router, self._model_in)
 
     def _model_in(self, slot: int) -> Any:
         if slot < 0:
@@ -300,7 +272,7 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
         slots = np.flatnonzero(~np.isnan(rmse))
         if len(slots) > count:
             slots = slots[np.argpartition(-rmse[slots], count)[:count]]
-        keys = list(self._router.slots)
+        keys = self._router.index.keys
         slots = slots[np.argsort(-rmse[slots], kind="stable")]
         return [KeyScore(keys[slot], float(rmse[slot]), int(rows[slot])) for slot in slots]
 
@@ -360,7 +332,7 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
             raise ValueError(f"cannot merge exactly: {reason}")
         self.pooled._check_mergeable(other.pooled)
         router, theirs = self._router, other.pooled
-        keys = len(router.slots.keys() | other._router.slots.keys())
+        keys = len(router.index.slots.keys() | other._router.index.slots.keys())
         width = len({*self.feature_names, *other.feature_names})
         each = router.shelf.bytes_at(width, theirs._learner.targets)
         room = min(self.max_keys, MAX_KEY_BYTES // each)
@@ -417,30 +389,6 @@ class _Runner(Estimator):
 
     def __init__(self, router: Router) -> None:
         self._assemble(router, None, None)
-
-
-class _Models(Mapping[Any, Any]):
-    def __init__(self, owner: PerKey) -> None:
-        self._owner = owner
-
-    def __getitem__(self, key: Hashable) -> Any:
-        slot = self._owner._router.slot_of(key)
-        if slot < 0:
-            raise KeyError(key)
-        return self._owner._model_in(slot)
-
-    def __contains__(self, key: object) -> bool:
-        return self._owner._router.slot_of(key) >= 0
-
-    def __iter__(self) -> Iterator[Any]:
-        router = self._owner._router
-        return iter(list(compress(router.slots, router.live())))
-
-    def __len__(self) -> int:
-        return int(np.count_nonzero(self._owner._router.live()))
-
-    def __repr__(self) -> str:
-        return f"<the models of {len(self):,} keys>"
 
 
 def _count(name: str, value: Any) -> int:
