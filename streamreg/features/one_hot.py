@@ -189,8 +189,8 @@ class OneHot(Step):
         theirs = self if other is None else other
         for column in {**self._names, **theirs._names}:
             labels = {*self._names.get(column, ()), *theirs._names.get(column, ())}
-            overflowed = column in self.overflow or column in theirs.overflow
-            if overflowed or len(labels) > self.max_categories:
+            # Within the cap, one that has overflowed already holds the other's categories.
+            if len(labels) > self.max_categories:
                 return (
                     f"{column!r} has over {self.max_categories:,} categories, so which of them "
                     f"are {OTHER} depends on the order of the rows; raise max_categories"
@@ -202,6 +202,8 @@ class OneHot(Step):
     def _merge(self, other: Self) -> None:
         for column, names in other._names.items():
             self._column(column).update(names)
+        for column, rows in list(other.overflow.items()):
+            self.overflow[column] = self.overflow.get(column, 0) + rows
         self._numeric |= other._numeric
 
     def _get_state(self) -> dict[str, Any]:

@@ -60,6 +60,18 @@ class TargetScores:
                 self.mean += surprise * (weight / self.weight)
                 self.last = target
 
+    def merge(self, later: TargetScores, began: TargetScores) -> None:
+        """Take in what `later` has scored since it had the naive predictions of `began`."""
+        self.rolling.merge(later.rolling.get_state())
+        self.total.merge(later.total.get_state())
+        weight, mean, last = later.get_state()["naive"]
+        old_weight, old_mean, _ = began.get_state()["naive"]
+        if weight > old_weight:
+            self.weight += weight - old_weight
+            pull = weight * (mean - self.mean) - old_weight * (old_mean - self.mean)
+            self.mean += pull / self.weight
+            self.last = last
+
     def get_state(self) -> dict[str, Any]:
         return {
             "rolling": self.rolling.get_state(),

@@ -123,6 +123,23 @@ class Tally:
             copy(suffix, suffix + width, width)
             self.combine(suffix, ring.at(ring.head + k) + 1)
 
+    def merge(self, later: dict[str, Any]) -> None:
+        """Take in the state of a tally, with no half-life, of the rows after this one's."""
+        clock = self.clock
+        rows_before = clock.rows
+        clock.rows += later["clock"][0]
+        clock.now = max(clock.now, later["clock"][1])
+        if self.ring is None:
+            self.combine(self.newer, doubles(later["sums"]))
+            return
+        added = later["ring"]["rows"].copy()
+        if not clock.window_in_time:
+            added[:, 0] += rows_before
+        rows = np.concatenate([self.ring.get_state()["rows"], added])
+        rows = rows[np.argsort(rows[:, 0], kind="stable")]
+        self.ring.set_state({"head": 0, "rows": rows[rows[:, 0] > clock.horizon()]})
+        self.split = self.newer_end = 0
+
     def get_state(self) -> dict[str, Any]:
         return {
             "clock": [self.clock.rows, self.clock.now],

@@ -57,13 +57,33 @@ class Scoreboard(Stateful):
             raise ValueError(f"y has shape {y.shape}, and the predictions or weights do not match")
         timed = isinstance(self.window, timedelta)
         times = frames.read_times(t, rows, True) if timed else None
-        while len(self._targets) < y.shape[1]:
-            self._targets.append(TargetScores(self.window))
+        self._widen(y.shape[1])
         unscored = self.unscored(coefficients)
         for k, scores in enumerate(self._targets):
             scores.add_rows(y[:, k], predicted[:, k], w, times, unscored)
         self._scoring = rows > unscored
         self.rows += rows
+
+    def branch(self) -> Scoreboard:
+        """An empty board that goes on with this one's naive predictions."""
+        branch = Scoreboard(self.window, self.warmup)
+        branch._widen(len(self._targets))
+        for ours, theirs in zip(self._targets, branch._targets, strict=True):
+            theirs.set_state(theirs.get_state() | {"naive": ours.get_state()["naive"]})
+        return branch
+
+    def merge(self, later: Scoreboard, began: Scoreboard) -> None:
+        """Take in `later`, a `branch` of `began`, as if its rows came after this one's."""
+        for board in self, began:
+            board._widen(len(later._targets))
+        for ours, theirs, start in zip(self._targets, later._targets, began._targets, strict=False):
+            ours.merge(theirs, start)
+        self._scoring |= later._scoring
+        self.rows += later.rows
+
+    def _widen(self, targets: int) -> None:
+        while len(self._targets) < targets:
+            self._targets.append(TargetScores(self.window))
 
     def rolling(self) -> Scores:
         return _scores([target.rolling for target in self._targets])
