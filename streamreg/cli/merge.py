@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
 from streamreg.engine.checks import check_writable
 from streamreg.engine.saved import Saved, open_saved, write_saved
+from streamreg.engine.shares import fingerprint, joined, overlap
 from streamreg.engine.values import spelled
 from streamreg.errors import UsageError
 
@@ -25,14 +25,15 @@ def merge_saved(paths: Sequence[Path], destination: Path) -> None:
         problem = "they are the same" if path.samefile(other_path) else _conflict(one, other)
         if problem:
             raise UsageError(f"cannot merge {path} and {other_path}: {problem}")
-    merged = models[0]
+    merged, origins = models[0], tuple(mark for saved in models for mark in saved.origins)
     for path, other in zip(paths[1:], models[1:], strict=True):
         try:
             merged.model.merge(other.model)
         except (TypeError, ValueError) as error:
             raise UsageError(f"cannot merge {path} into {paths[0]}: {error}") from error
     fields = next((saved.fields for saved in models if saved.fields.targets), merged.fields)
-    write_saved(destination, replace(merged, fields=fields, position=None, sample=None))
+    position = joined(saved.position for saved in models)
+    write_saved(destination, Saved(merged.model, fields, position, origins=origins))
     log.info("Wrote %s: %d models, %s rows", destination, len(models), f"{merged.model.n:,}")
 
 
@@ -42,4 +43,12 @@ def _conflict(one: Saved, other: Saved) -> str | None:
         return f"one predicts {spelled(mine.targets)}, the other {spelled(theirs.targets)}"
     if odd := sorted(set(mine.features or ()) ^ set(theirs.features or ())):
         return f"only one of them reads {spelled(odd)}, which would count as 0 in the other's rows"
+    if both := overlap(one.position, other.position):
+        return (
+            f"both have learned from {spelled(both[:10])}, so rows would count twice. "
+            "Give each run its own --partitions or files"
+        )
+    ours, others = ({fingerprint(saved.model), *saved.origins} for saved in (one, other))
+    if (one.origins or other.origins) and ours & others:
+        return "both hold the rows of one --init model, which would count twice. Give it to one run"
     return None

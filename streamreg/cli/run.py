@@ -66,7 +66,7 @@ def _run(settings: Settings, open_source: OpenSource, default_http: Address | No
 
                 listener = listen(address, settings.http_token, or_any_port=not settings.http)
                 closing.enter_context(listener)
-            engine = Engine(settings, closing, open_source)
+            engine = _engine_class(settings)(settings, closing, open_source)
             closing.enter_context(_signals_call(engine.stop))
         except KeyboardInterrupt:
             return
@@ -77,6 +77,14 @@ def _run(settings: Settings, open_source: OpenSource, default_http: Address | No
             final = engine.run()
     if not settings.json:
         print(words.report(final, settings.target))
+
+
+def _engine_class(settings: Settings) -> type[Engine]:
+    if not settings.spark:
+        return Engine
+    from streamreg.spark.engine import SparkEngine
+
+    return SparkEngine
 
 
 def _show(engine: Engine, showing: ExitStack) -> None:

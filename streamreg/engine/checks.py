@@ -40,6 +40,10 @@ def _check_sources(settings: Settings) -> None:
         )
     if not reads_topics(settings) and settings.start != "earliest":
         raise UsageError("--start is for topics; a file is read from its first line")
+    if not reads_topics(settings) and settings.partitions is not None:
+        raise UsageError("--partitions is for topics; give each run its own files instead")
+    if settings.spark_conf and not settings.spark:
+        raise UsageError("--spark-conf needs --spark MASTER")
 
 
 def _check_columns(settings: Settings) -> None:

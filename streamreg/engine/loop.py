@@ -127,15 +127,19 @@ class Engine:
             # A full sink is normal; only a checkpoint's flush decides that one is stuck.
             if self._sinks.flush(wait):
                 self._awaiting_sinks = False
-        elif batch := self._reader.wait(wait):
-            rows = self._pace.rows(self.learner.widest(batch))
-            if self._folder or self.settings.save:
-                rows = min(rows, max(self.learner.sample.rows_to_next_point, _SHORTEST_CUT))
-            self._learn(self._reader.take(rows))
+        else:
+            self._read(wait)
         for appointment in self._appointments:
             if time.monotonic() >= appointment.due:
                 appointment.action()
                 appointment.due = time.monotonic() + appointment.period
+
+    def _read(self, wait: float) -> None:
+        if batch := self._reader.wait(wait):
+            rows = self._pace.rows(self.learner.widest(batch))
+            if self._folder or self.settings.save:
+                rows = min(rows, max(self.learner.sample.rows_to_next_point, _SHORTEST_CUT))
+            self._learn(self._reader.take(rows))
 
     def _learn(self, batch: Batch) -> None:
         if self.learner.model is None and len(batch.x):
@@ -146,7 +150,7 @@ class Engine:
         self._sinks.write(scored)
         for watch in self.on_scored:
             watch(scored)
-        self._notices.after_batch(scored)
+        self._notices.after_batch(scored.rejects)
 
     def _publish(self, final: bool = False) -> None:
         with self.learner.lock:
@@ -212,7 +216,8 @@ class Engine:
             self._notices.at_end()
         if self.settings.save and self.learner.counts.rows:
             model, sample = self.learner.model, self.learner.sample
-            saved = Saved(model, self.source.fields, self._reader.position(), sample)
+            position = self._reader.position()
+            saved = Saved(model, self.source.fields, position, sample, self._start.origins)
             write_saved(self.settings.save, saved)
         elif self.settings.save:
             log.warning("nothing was learned, so %s was not written", self.settings.save)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import logging
 
-from streamreg.engine.learner import Learner, Scored
+from streamreg.engine.learner import Learner
 from streamreg.engine.refusals import REFUSED
 from streamreg.engine.rejects import RejectLog
 from streamreg.engine.settings import Settings
 from streamreg.engine.snapshot import RunSnapshot
 from streamreg.engine.sources import reads_topics
 from streamreg.errors import StreamregError, UsageError, no_such_column
-from streamreg.sources.source import Source
+from streamreg.sources.source import Reject, Source
 
 log = logging.getLogger("streamreg")
 
@@ -31,13 +31,13 @@ class Notices:
         self._warned = False
         self._rows, self._unlabelled = learner.counts.rows, learner.counts.unlabelled
 
-    def after_batch(self, scored: Scored) -> None:
-        if scored.rejects:
-            self._rejects.show(scored.rejects)
+    def after_batch(self, rejects: list[Reject]) -> None:
+        if rejects:
+            self._rejects.show(rejects)
         counts = self._learner.counts
         if not counts.rows and counts.rejected[REFUSED] >= FIRST_RECORDS:
             # Not a stray row, then, but settings that no row can meet.
-            raise UsageError(f"the model refuses every row: {scored.rejects[-1].detail}")
+            raise UsageError(f"the model refuses every row: {rejects[-1].detail}")
         if counts.rows > self._rows:
             self._rows, self._unlabelled, self._warned = counts.rows, counts.unlabelled, False
         elif counts.unlabelled - self._unlabelled >= FIRST_RECORDS and not self._warned:

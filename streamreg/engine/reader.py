@@ -13,13 +13,15 @@ from streamreg.sources.source import Batch, Position, Source
 class Reader:
     """Unless rejects are kept elsewhere, it halts at a long run of unreadable records."""
 
-    def __init__(self, source: Source, in_topic: bool, rejects_are_kept: bool) -> None:
+    def __init__(
+        self, source: Source, in_topic: bool, rejects_are_kept: bool, streaks: Streaks | None = None
+    ) -> None:
         self.source = source
         self.ended = False
         self.halted = False
         self.problem: str | None = None
         self._holds_back = not rejects_are_kept
-        self._streaks = Streaks(in_topic)
+        self.streaks = streaks or Streaks(in_topic)
         self._remainder: Remainder | None = None
         self._in_topic = in_topic
         self._held: dict[str, int] = {}
@@ -41,13 +43,13 @@ class Reader:
     def take(self, rows: int) -> Batch:
         assert self._remainder is not None
         piece = self._remainder.peek(rows)
-        last = self._streaks.follow(piece, stop=self._holds_back)
+        last = self.streaks.follow(piece, stop=self._holds_back)
         if last is not None:
             before = self._remainder.peek(piece.rejects[last].rows_before)
             piece = replace(before, rejects=piece.rejects[: last + 1], ignored={})
             self.ended = self.halted = True
-        self.problem = self._streaks.problem()
-        if self._holds_back and (held := self._streaks.first_offsets()) != self._held:
+        self.problem = self.streaks.problem()
+        if self._holds_back and (held := self.streaks.first_offsets()) != self._held:
             self._held = held
             # A file can give the position of a line only while that line's batch is at hand.
             self._held_in_file = self.source.position(held) if held and not self._in_topic else None
@@ -66,7 +68,7 @@ class Reader:
 
     def held_back(self) -> Counter[str]:
         """The rejects, by reason, that lie after `position` and will be read again."""
-        return self._streaks.reasons() if self._holds_back else Counter()
+        return self.streaks.reasons() if self._holds_back else Counter()
 
     def _untaken(self) -> dict[str, int]:
         return {} if self._remainder is None else self._remainder.first_offsets()

@@ -13,6 +13,7 @@ from streamreg.engine.learner import Counts, Learner
 from streamreg.engine.models import build_estimator, retune, shape_of
 from streamreg.engine.saved import Saved, from_document, open_saved, to_document
 from streamreg.engine.settings import Settings, flag
+from streamreg.engine.shares import fingerprint
 from streamreg.engine.sources import reads_topics
 from streamreg.engine.values import spelled
 from streamreg.errors import UsageError
@@ -33,6 +34,7 @@ class Start:
     """None if this is a new run."""
     group: str | None
     """The consumer group that is named after the state folder's run."""
+    origins: tuple[str, ...] = ()
 
 
 def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
@@ -63,7 +65,7 @@ def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
     if sample is None or sample.size != settings.sample:
         sample = Sample(settings.sample)
     learner = Learner(saved.model, scores, counts, fields.targets, sample)
-    return Start(settings, learner, fields, saved.position, run["group"])
+    return Start(settings, learner, fields, saved.position, run["group"], saved.origins)
 
 
 def checkpoint_document(
@@ -82,7 +84,8 @@ def checkpoint_document(
         "rejected": dict(counts.rejected - read_again),
         "ignored": dict(counts.ignored),
     }
-    return to_document(Saved(learner.model, fields, position, learner.sample)) | {"run": run}
+    saved = Saved(learner.model, fields, position, learner.sample, start.origins)
+    return to_document(saved) | {"run": run}
 
 
 def wanted_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
@@ -104,8 +107,10 @@ def wanted_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
 
 
 def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
+    origins: tuple[str, ...] = ()
     if settings.init:
         saved = open_saved(settings.init, to_read_columns=True)
+        origins = (*saved.origins, fingerprint(saved.model))
         model, fields = saved.model, _adopt(settings, saved, str(settings.init))
         counts = Counts(rows=model.n, inherited=model.n)
         log.info("Starting from %s, which has learned %s rows", settings.init, f"{model.n:,}")
@@ -116,7 +121,7 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
     scores = _scoreboard(settings, settings.warmup)
     scores.rows = counts.rows
     learner = Learner(model, scores, counts, fields.targets, Sample(settings.sample))
-    return Start(settings, learner, fields, position, group if settings.state else None)
+    return Start(settings, learner, fields, position, group if settings.state else None, origins)
 
 
 def _scoreboard(settings: Settings, warmup: int | None) -> Scoreboard:

@@ -23,6 +23,8 @@ class Saved:
     """`targets` is empty if the file does not name them, as after `streamreg.save`."""
     position: Position | None
     sample: Sample | None = None
+    origins: tuple[str, ...] = ()
+    """Fingerprints of the saved models that it was started from."""
 
 
 def open_saved(path: Path, to_read_columns: bool = False) -> Saved:
@@ -53,13 +55,14 @@ def from_document(document: dict[str, Any]) -> Saved:
     except msgspec.ValidationError:
         position = None  # streamreg.save keeps whatever its caller calls a position
     fields = msgspec.convert(fields, Fields) if fields else inputs_of(model)
-    return Saved(model, fields, position, document.get("sample"))
+    return Saved(model, fields, position, document.get("sample"), document.get("origins", ()))
 
 
 def to_document(saved: Saved) -> dict[str, Any]:
     position = saved.position and asdict(saved.position)
     fields = asdict(saved.fields)
-    return {"model": saved.model, "position": position, "fields": fields, "sample": saved.sample}
+    document = {"model": saved.model, "position": position, "fields": fields}
+    return document | {"sample": saved.sample, "origins": saved.origins}
 
 
 def write_saved(path: Path, saved: Saved) -> None:

@@ -10,18 +10,19 @@ import difflib
 import os
 import shlex
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 
 from streamreg.engine import values
+from streamreg.engine.shares import share
 from streamreg.engine.values import Span, duration, one_of, path, penalty, positive, span, whole
 from streamreg.errors import UsageError
 
 DATA, MODEL, OUTPUT, STATE = "Columns", "Model", "Output", "State"
-FORMAT, KAFKA = "Reading", "Kafka"
+FORMAT, KAFKA, SCALE = "Reading", "Kafka", "Scaling out"
 
 
 @dataclass(frozen=True)
@@ -153,6 +154,17 @@ class Settings:
     registry_auth: str | None = option(
         KAFKA, "USER:PASSWORD", "The registry's login. Prefer the variable to the option.")
     registry_ca: Path | None = option(KAFKA, "FILE", "The CA certificate of the registry.", path)
+
+    partitions: Collection[int] | None = option(
+        SCALE, "0-3|K/N", "Read only these partitions, or the Kth of N shares; `merge` joins the "
+        "models.", share)
+    spark: str | None = option(
+        SCALE, "MASTER", "Learn on Apache Spark, such as local[4] or spark://host:7077.")
+    spark_conf: tuple[tuple[str, str], ...] = option(
+        SCALE, "NAME=VALUE", "A property of the Spark application.", values.assignment,
+        many="words")
+    spark_batch: int = option(
+        SCALE, "RECORDS", "The most records of a topic in one micro-batch.", whole(1), 1_000_000)
 # fmt: on
 
 
@@ -204,7 +216,7 @@ def _parse(about: Option, origin: str, value: object) -> Any:
         return about.parse(str(value))
     except (ValueError, csv.Error) as error:
         # A login or an address may hold a password.
-        secret = about.metavar in ("USER:PASSWORD", "TOKEN", "URL", "SOURCE", "DEST")
+        secret = about.metavar in ("USER:PASSWORD", "TOKEN", "URL", "SOURCE", "DEST", "NAME=VALUE")
         shown = "wrong" if secret else repr(values.spelled(value) if value != "" else "")
         raise UsageError(f"{origin} is {shown}; expected {error}") from None
 

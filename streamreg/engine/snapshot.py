@@ -30,7 +30,7 @@ class Reporter:
 
     def __init__(self, learner: Learner, reader: Reader) -> None:
         self._learner = learner
-        self._reader = reader
+        self.reader = reader
         self._run = secrets.token_hex(6)
         self._seq = 0
         self._first = self._last = time.monotonic(), learner.counts.rows
@@ -42,7 +42,7 @@ class Reporter:
         return snapshot
 
     def describe(self, final: bool = False) -> RunSnapshot:
-        learner, source = self._learner, self._reader.source
+        learner, source = self._learner, self.reader.source
         model, counts = learner.model, learner.counts
         since, rows_then = self._first if final else self._last
         with learner.lock:
@@ -60,7 +60,7 @@ class Reporter:
                 rows_per_s=round((counts.rows - rows_then) / (time.monotonic() - since + 1e-9), 1),
                 lag=source.lag(),
                 progress=source.progress(),
-                position=self._reader.offsets(),
+                position=self.reader.offsets(),
                 rolling=learner.scores.rolling(),
                 total=learner.scores.total(),
                 intercept=0.0 if model is None else model.intercept,

@@ -12,6 +12,7 @@ from streamreg.sources.source import Batch, Fields, Position, Source
 
 if TYPE_CHECKING:
     from streamreg.sources.files import FileOptions
+    from streamreg.sources.formats import FormatOptions
     from streamreg.sources.kafka import KafkaWriter
 
 _WAIT_SECONDS = 0.2
@@ -33,22 +34,8 @@ def open_source(
     if not reads_topics(settings):
         return open_files(settings.sources, settings, fields, start)
 
-    from streamreg.sources.formats import FormatOptions
     from streamreg.sources.kafka import KafkaSource
 
-    if settings.format in ("parquet", "tsv"):
-        raise UsageError(f"--format {settings.format} is for files; a topic is json, avro or csv")
-    formats = FormatOptions(
-        format={"jsonl": "json"}.get(settings.format, settings.format),
-        columns=settings.columns,
-        delimiter=settings.delimiter or ",",
-        updates=settings.learn_updates,
-        time_format=settings.time_format,
-        day_first=_day_first(settings),
-        registry=settings.registry,
-        registry_auth=settings.registry_auth,
-        registry_ca=str(settings.registry_ca) if settings.registry_ca else None,
-    )
     return KafkaSource(
         settings.sources,
         fields,
@@ -58,7 +45,26 @@ def open_source(
         config_file=settings.kafka_config,
         group=group,
         accept_gap=settings.accept_gap,
-        formats=formats,
+        partitions=settings.partitions,
+        formats=format_options(settings),
+    )
+
+
+def format_options(settings: Settings) -> FormatOptions:
+    from streamreg.sources.formats import FormatOptions
+
+    if settings.format in ("parquet", "tsv"):
+        raise UsageError(f"--format {settings.format} is for files; a topic is json, avro or csv")
+    return FormatOptions(
+        format={"jsonl": "json"}.get(settings.format, settings.format),
+        columns=settings.columns,
+        delimiter=settings.delimiter or ",",
+        updates=settings.learn_updates,
+        time_format=settings.time_format,
+        day_first=_day_first(settings),
+        registry=settings.registry,
+        registry_auth=settings.registry_auth,
+        registry_ca=str(settings.registry_ca) if settings.registry_ca else None,
     )
 
 

@@ -138,6 +138,13 @@ def token(text: str) -> str:
     return text.strip()
 
 
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise ValueError("NAME=VALUE")
+    return name, value
+
+
 def spelled(value: object) -> str:
     """A value as it would be typed.
 

@@ -55,7 +55,7 @@ class Feed:
         self._client = client
         self._names = names
         self._bookmark = bookmark
-        self._parts_of = partial(_parts, share)
+        self._parts_of = partial(parts_of, share)
         self.held: Records | None = None
         self._held_at = self._skipped_at = 0.0
         self._missing_since: float | None = None
@@ -275,7 +275,7 @@ class Feed:
         self._watch.close()
 
 
-def _parts(share: Collection[int] | None, topics: dict[str, Topic]) -> list[str]:
+def parts_of(share: Collection[int] | None, topics: dict[str, Topic]) -> list[str]:
     return [
         part_name(name, partition)
         for name, topic in topics.items()

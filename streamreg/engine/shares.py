@@ -1,0 +1,65 @@
+"""Shares of a stream that separate runs learn, and the position of their merged model."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from streamreg.sources.source import Position
+
+_MOST_PARTITIONS = 1_000_000
+
+
+def share(text: str) -> Collection[int]:
+    """The partitions that `--partitions` names.
+
+    >>> sorted(share("0-2,5")), list(share("2/3"))[:3]
+    ([0, 1, 2, 5], [1, 4, 7])
+    """
+    if (match := re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)) and 1 <= int(match[1]) <= int(
+        match[2]
+    ):
+        return range(int(match[1]) - 1, _MOST_PARTITIONS, int(match[2]))
+    runs = [re.fullmatch(r" *(\d{1,6})(?:-(\d{1,6}))? *", item) for item in text.split(",")]
+    ranges = [range(int(run[1]), int(run[2] or run[1]) + 1) if run else () for run in runs]
+    if not all(ranges):
+        raise ValueError("partitions, such as 0,1 or 4-7, or one of N shares, from 1/N to N/N")
+    return frozenset().union(*ranges)
+
+
+def fingerprint(model: Any) -> str:
+    """Equal for two copies of a model, and in practice for no others."""
+    return hashlib.sha256(repr((model.n, model.intercept, model.weights)).encode()).hexdigest()[:16]
+
+
+def overlap(one: Position | None, other: Position | None) -> list[str]:
+    """The partitions and files that both have read from."""
+    theirs = _sources(other)
+    return sorted({name for key, name in _sources(one).items() if key in theirs})
+
+
+def joined(positions: Iterable[Position | None]) -> Position | None:
+    """A position that lets `overlap` see all that went into a merged model."""
+    known = [position for position in positions if position is not None]
+    offsets: dict[str, int] = {}
+    for position in known:
+        offsets |= {part: max(n, offsets.get(part, 0)) for part, n in position.offsets.items()}
+    sources = [[*key, name] for position in known for key, name in _sources(position).items()]
+    return Position(offsets, {"merged": sources}) if known else None
+
+
+def _sources(position: Position | None) -> dict[tuple[Any, ...], str]:
+    """What has been read, under keys that are equal for the same data whatever its address."""
+    if position is None:
+        return {}
+    identity = position.identity
+    if "merged" in identity:
+        return {tuple(key): name for *key, name in identity["merged"]}
+    if "files" in identity:
+        files = identity["files"].items()
+        return {(mark["size"], mark["checksum"]): name for name, mark in files if mark["size"]}
+    cluster, ids = identity.get("cluster"), identity.get("topics", {})
+    read = [part for part, offset in position.offsets.items() if offset]
+    return {(cluster, ids.get(part.rpartition("/")[0]), part): part for part in read}

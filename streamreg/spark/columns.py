@@ -1,0 +1,143 @@
+"""A Spark frame's columns by role, and its Arrow batches as the blocks that models take."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreg.errors import UsageError, no_such_column
+from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
+from streamreg.table import Floats, Labels, Rows, Table
+
+if TYPE_CHECKING:
+    from pyarrow import Array
+    from pyspark.sql import Column, DataFrame
+
+_NUMBERS = ("double", "float", "long", "integer", "short", "byte", "decimal", "boolean")
+_TEXT = ("string", "varchar", "char")
+_TIMES = ("timestamp", "timestamp_ntz", "date")
+
+
+def kinds_of(frame: DataFrame) -> dict[str, str]:
+    """For each column "number", "text", "time", or else Spark's name for its type."""
+    kinds = dict.fromkeys(_NUMBERS, "number")
+    kinds |= dict.fromkeys(_TEXT, "text") | dict.fromkeys(_TIMES, "time")
+    types = {field.name: field.dataType.typeName() for field in frame.schema}
+    return {name: kinds.get(kind, kind) for name, kind in types.items()}
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows in which NaN, or the label None, stands for null."""
+
+    x: Table
+    y: Table
+    w: Floats | None
+    t: Floats | None
+    key: Labels | None
+
+    def take(self, rows: Rows) -> Block:
+        w, t = (None if column is None else column[rows] for column in (self.w, self.t))
+        key = self.key and _without_null(self.key.take(rows))
+        x = self.x.take(rows)
+        x = replace(x, text={name: _without_null(column) for name, column in x.text.items()})
+        return Block(x, self.y.take(rows), w, t, key)
+
+    @property
+    def keyed(self) -> dict[str, Labels]:
+        return {} if self.key is None else {"key": self.key}
+
+
+@dataclass(frozen=True)
+class Roles:
+    numeric: tuple[str, ...]
+    text: tuple[str, ...]
+    targets: tuple[str, ...] = ()
+    weight: str | None = None
+    time: str | None = None
+    key: str | None = None
+
+    def columns(self, frame: DataFrame) -> list[Column]:
+        """What to send to Python, in the order that `read` expects."""
+        kinds = kinds_of(frame)
+
+        def column(name: str, expected: str, *allowed: str) -> Column:
+            if name not in kinds:
+                raise no_such_column("the frame", name, kinds)
+            if kinds[name] not in allowed:
+                raise UsageError(
+                    f"column {name!r} holds {kinds[name]}; expected {expected}. Cast it first"
+                )
+            # Unquoted, a dot in the name would be read as a path into a struct.
+            return frame["`" + name.replace("`", "``") + "`"]
+
+        numbers = [*self.numeric, *self.targets, *_present(self.weight)]
+        chosen = [column(name, "numbers", "number").cast("double") for name in numbers]
+        for name in _present(self.time):
+            time = column(name, "timestamps or epoch seconds", "number", "time")
+            chosen.append(time if kinds[name] == "time" else time.cast("double"))
+        labelled = [*self.text, *_present(self.key)]
+        chosen += [column(name, "text or numbers", "text", "number") for name in labelled]
+        return [column.alias(f"c{place}") for place, column in enumerate(chosen)]
+
+    def read(self, arrays: Sequence[Array]) -> Block:
+        rows, columns = len(arrays[0]), iter(arrays)
+
+        def matrix(names: tuple[str, ...]) -> Floats:
+            values = np.empty((rows, len(names)), order="F")
+            for place in range(len(names)):
+                values[:, place] = _floats(next(columns))
+            return values
+
+        x, y = matrix(self.numeric), matrix(self.targets)
+        w, t = (
+            None if name is None else _floats(next(columns)) for name in (self.weight, self.time)
+        )
+        text: dict[Any, Labels] = {name: _labels(next(columns)) for name in self.text}
+        key = None if self.key is None else _labels(next(columns))
+        return Block(Table(self.numeric, x, text), Table(self.targets, y), w, t, key)
+
+    def faults(self, block: Block) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+        """Each reason for which a model would refuse rows, with those rows."""
+        for name, values, least, most in self._ranges(block):
+            if len(values) and not (values.min() >= least and values.max() <= most):
+                yield f"missing {name}", np.isnan(values)
+                yield f"out of range {name}", (values < least) | (values > most)
+        for label, column in [*block.x.text.items(), (self.key, block.key)]:
+            if column is not None and column.labels and column.labels[-1] is None:
+                yield f"missing {label}", column.codes == len(column.labels) - 1
+
+    def _ranges(self, block: Block) -> Iterator[tuple[object, Floats, float, float]]:
+        for table in block.x, block.y:
+            for name, values in zip(table.names, table.values.T, strict=True):
+                yield name, values, -MAX_VALUE, MAX_VALUE
+        if block.w is not None:
+            yield self.weight, block.w, 0.0, MAX_WEIGHT
+        if block.t is not None:
+            yield self.time, block.t, EARLIEST_TIME, LATEST_TIME
+
+
+def _present(name: str | None) -> list[str]:
+    return [] if name is None else [name]
+
+
+def _floats(array: Array) -> Floats:
+    values = array.to_numpy(zero_copy_only=False)
+    if values.dtype.kind == "M":
+        values = (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return np.asarray(values, dtype=np.float64)
+
+
+def _labels(array: Array) -> Labels:
+    encoded = array.dictionary_encode()
+    labels: list[Any] = encoded.dictionary.to_pylist()
+    codes = encoded.indices.fill_null(len(labels)).to_numpy()
+    return Labels(codes, [*labels, None] if array.null_count else labels)
+
+
+def _without_null(column: Labels) -> Labels:
+    return Labels(column.codes, [label for label in column.labels if label is not None])
