@@ -17,7 +17,7 @@ _UNKNOWN = (math.nan,) * 3
 
 
 def document(monitor: Monitor, query: Mapping[str, str]) -> dict[str, Any]:
-    view, settings = monitor.view, monitor.engine.settings
+    view, settings = monitor.watch(), monitor.engine.settings
     now = view.snapshot
     target = min(_whole(query, "target"), len(view.targets) - 1)
     span = next((span for span in SPANS if span >= _whole(query, "span")), SPANS[-1])

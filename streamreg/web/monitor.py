@@ -26,12 +26,17 @@ SPANS = (300, 3600, 86_400)
 """The seconds that each history covers."""
 POINTS = 300
 RECENT_ROWS = 500
-# Bands cost O(D³), and a history holds three numbers for each coefficient in each point.
-MAX_TRACKED = 1000
+MAX_TRACKED = 2000
+"""The coefficients, over all targets, that have a history and bands."""
+MAX_BANDED = 1000
+"""For one target: bands cost O(D³), and the loop waits for them."""
 STALL_SECONDS = 60.0
 
 # A wide model's views come less often, so that they take this share of the loop's time at most.
 _TIME_SHARE = 0.02
+# Beyond so many coefficients, bands are worked out only while a dashboard is open.
+_ALWAYS_BANDED = 64
+_WATCHED_SECONDS = 60.0
 _INTERCEPT = "(intercept)"
 
 
@@ -68,6 +73,7 @@ class Monitor:
         self._histories = {span: deque[Point](maxlen=POINTS) for span in SPANS}
         self._recent = np.empty((0, len(engine.learner.targets), 2))
         self._heard = self._due = time.monotonic()
+        self._watched_until = 0.0
         self.view = self._look()
         engine.on_scored.append(self._remember)
         engine.every(PERIOD, self._refresh)
@@ -78,6 +84,11 @@ class Monitor:
         if silence > STALL_SECONDS:
             return f"the learning loop has stood still for {silence:.0f} s"
         return self.engine.problem()
+
+    def watch(self) -> View:
+        """The view, for a dashboard that will ask again."""
+        self._watched_until = time.monotonic() + _WATCHED_SECONDS
+        return self.view
 
     def _remember(self, scored: Scored) -> None:
         # Looking further back allows for rows that have no label.
@@ -98,18 +109,19 @@ class Monitor:
         snapshot, learner = self.engine.describe(), self.engine.learner
         names, fit = _coefficients(snapshot, learner.targets)
         tracked = MAX_TRACKED // len(learner.targets)
-        if snapshot.rows and len(names) <= tracked:
+        banded = MAX_BANDED if time.monotonic() < self._watched_until else _ALWAYS_BANDED
+        if snapshot.rows and len(names) <= min(tracked, banded):
             with learner.lock:
                 _add_bands(fit, learner.model, learner.targets)
-        now, kept = snapshot.time.timestamp(), fit[:, : tracked if snapshot.rows else 0].copy()
+        # The warm-up's wild fits and errors would flatten the pictures, so they are left out.
+        now, kept = snapshot.time.timestamp(), fit[:, : tracked if snapshot.total.n else 0].copy()
         point = Point(now, snapshot.rows, snapshot.rejected, snapshot.lag, snapshot.rolling, kept)
         for span, points in self._histories.items():
             # The newest point stands in for its stretch of time until that is over.
-            if len(points) > 1 and points[-1].time - points[-2].time < 0.9 * span / POINTS:
+            if len(points) > 1 and points[-1].time - points[-2].time < span / POINTS - 0.1:
                 points.pop()
             points.append(point)
         histories = {span: tuple(points) for span, points in self._histories.items()}
-        # Rows of the warm-up are not scored, and their errors would flatten the pictures.
         recent = self._recent[max(0, len(self._recent) - snapshot.total.n) :]
         return View(snapshot, learner.targets, names, fit, recent, histories)
 

@@ -52,7 +52,8 @@ function axis(values, count, margin = 0.06) {
   [low, high] = [low === 0 ? 0 : low - room, high + room];
   const rough = (high - low) / count;
   const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.7);
+  const steps = [10, 5, 2, 1, 0.5].map((factor) => factor * power);
+  const step = steps.find((one) => one < rough * 1.6 && multiples(one, low, high).length > 1) ?? steps.at(-1);
   const digits = Math.min(15, Math.max(1, 2 + Math.floor(Math.log10((size || 1) / step))));
   const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: digits });
   const label = (at) =>

@@ -70,7 +70,7 @@ function drawHeader({ targets, target, window }) {
   menu.hidden = targets.length < 2;
   byId("predicting").textContent = `predicting ${targets[target]}`;
   document.title = `${targets[target]} · streamreg`;
-  for (const note of document.querySelectorAll(".window")) note.textContent = `over ${window}, each predicted before it was learned`;
+  for (const note of document.querySelectorAll(".window")) note.textContent = `test-then-train, over ${window}`;
 }
 
 /** How fast a count grew up to each point. */
@@ -122,14 +122,14 @@ function drawScores({ rows, history: { time, scores }, actual, predicted }) {
   scatter(byId("agreement"), actual, predicted, { titles: ["actual", "predicted"], diagonal: true, nothing });
 }
 
-function drawCoefficients({ rows, history, coefficients: { found, first, shown, page: given } }) {
+function drawCoefficients({ rows, total, history, coefficients: { found, first, shown, page: given } }) {
   page = given;
   byId("paging").hidden = found === shown.length && !byId("find").value && document.activeElement !== byId("find");
   byId("showing").textContent = found ? `${count(first + 1)}–${count(first + shown.length)} of ${count(found)}` : "";
   byId("previous").disabled = first === 0;
   byId("next").disabled = first + shown.length === found;
   const banded = shown.some(({ now }) => now[1] !== null);
-  byId("bands").textContent = banded ? "with 95% confidence bands" : shown.length ? "this fit has no confidence bands" : "";
+  byId("bands").textContent = banded ? "with 95% confidence bands" : "";
 
   const panel = byId("coefficients");
   if (!shown.length) return empty(panel, rows ? "No feature has such a name" : "No rows yet");
@@ -143,7 +143,7 @@ function drawCoefficients({ rows, history, coefficients: { found, first, shown, 
   shown.forEach(({ history: path }, i) => {
     const [values, low, high] = [0, 1, 2].map((part) => path.map((point) => point[part]));
     const series = [{ name: "Value", kind: "model", values, low, high }];
-    lines(panel.children[i].lastChild, history.time, series, { bare: true, nothing: "No history is kept" });
+    lines(panel.children[i].lastChild, history.time, series, { bare: true, nothing: total.n ? "No history is kept" : "Warming up" });
   });
 }
 
