@@ -9,6 +9,7 @@ from streamreg import features, metrics
 from streamreg.metrics import Sample, Snapshot, bias_variance, evaluate
 from streamreg.models import (
     LMS,
+    AdaptiveRegression,
     LinearRegression,
     Moments,
     MultiTargetRegression,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "LMS",
+    "AdaptiveRegression",
     "LinearRegression",
     "Moments",
     "MultiTargetRegression",

@@ -6,6 +6,8 @@ MAX_WEIGHT = 1e50
 
 # An exact model holds D² numbers and spends D² operations on a row.
 MAX_EXACT_FEATURES = 2000
+# An adaptive one holds 4·D².
+MAX_ADAPTIVE_FEATURES = 1000
 
 # 1900-01-01 and 2200-01-01, in epoch seconds.
 EARLIEST_TIME = -2208988800.0

@@ -15,7 +15,7 @@ import numpy as np
 from streamreg import frames
 from streamreg.metrics.sample import Sample
 from streamreg.metrics.scoreboard import Scoreboard, lag_allowance
-from streamreg.metrics.snapshot import Snapshot
+from streamreg.metrics.snapshot import Snapshot, health_of
 
 # Rows of a plain iterator are scored together, at most this many at a time.
 SCORED_TOGETHER = 4096
@@ -161,6 +161,7 @@ class _Evaluation:
             total=self.board.total(),
             intercept=getattr(self.model, "intercept", None),
             weights=dict(getattr(self.model, "weights", {})),
+            **health_of(self.model),
         )
 
 

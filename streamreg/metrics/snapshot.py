@@ -7,6 +7,9 @@ from typing import Any
 
 import msgspec
 
+from streamreg.models.adaptive import AdaptiveRegression
+from streamreg.models.health import Coverage, Drift
+
 
 class Scores(msgspec.Struct, frozen=True, omit_defaults=True):
     """Test-then-train errors over `n` rows; None where undefined.
@@ -42,3 +45,15 @@ class Snapshot(msgspec.Struct, kw_only=True):
     total: Scores
     intercept: Any
     weights: dict[Any, Any]
+    coverage: Coverage | None = None
+    drift: Drift | None = None
+    """The latest event. Only an adaptive model has this and `coverage`."""
+
+
+def health_of(model: Any) -> dict[str, Any]:
+    """A snapshot's `coverage` and `drift`. With a model for each key, the pooled model's."""
+    estimator = getattr(model, "estimator", model)
+    estimator = getattr(estimator, "pooled", estimator)
+    if not isinstance(estimator, AdaptiveRegression):
+        return {}
+    return {"coverage": estimator.coverage, "drift": estimator.drift}

@@ -1,5 +1,6 @@
 """The estimators. They do no I/O."""
 
+from streamreg.models.adaptive import AdaptiveRegression
 from streamreg.models.linear import LinearRegression
 from streamreg.models.lms import LMS
 from streamreg.models.moments import Moments
@@ -9,6 +10,7 @@ from streamreg.models.simple import SimpleRegression
 
 __all__ = [
     "LMS",
+    "AdaptiveRegression",
     "LinearRegression",
     "Moments",
     "MultiTargetRegression",

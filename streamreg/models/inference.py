@@ -173,9 +173,13 @@ def _inverse_root(factor: Factor, features: int) -> Floats:
     return inverse[:features, kept] / np.sqrt(pivots[kept])
 
 
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise ValueError(f"level is {level!r}; expected a probability such as 0.95")
+
+
 def _t_quantile(level: float, freedom: float) -> float:
     from scipy import special
 
-    if not 0 < level < 1:
-        raise ValueError(f"level is {level!r}; expected a probability such as 0.95")
+    check_level(level)
     return float(special.stdtrit(freedom, (1 + level) / 2))

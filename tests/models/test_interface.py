@@ -13,7 +13,7 @@ from river import checks, compose, datasets, evaluate, metrics, preprocessing
 import streamreg as sr
 from tests.oracles import assert_batch_fit, batch_predictions, by_block, make_rows
 
-both_models = pytest.mark.parametrize("kind", [sr.LinearRegression, sr.LMS])
+every_kind = pytest.mark.parametrize("kind", [sr.LinearRegression, sr.LMS, sr.AdaptiveRegression])
 FRAMES = [pd.DataFrame, pl.DataFrame, pa.table]
 
 
@@ -24,6 +24,7 @@ FRAMES = [pd.DataFrame, pl.DataFrame, pa.table]
         sr.LinearRegression(window=50, l2=1.0),
         sr.LinearRegression(l1=1.0, huber=True),
         sr.LMS(),
+        sr.AdaptiveRegression(),
     ],
     ids=repr,
 )
@@ -32,7 +33,7 @@ def test_river_checks_pass_with_none_skipped(model):
     checks.check_estimator(model)
 
 
-@both_models
+@every_kind
 def test_progressive_validation_of_a_river_pipeline_agrees_with_rivers_metric(kind):
     scores = [
         evaluate.progressive_val_score(
@@ -52,7 +53,7 @@ def test_a_river_pipeline_passes_on_weights_and_frames():
     np.testing.assert_allclose(model.predict_many(frame), batch_predictions(X[:, :2], y, w))
 
 
-@both_models
+@every_kind
 def test_before_any_row_the_prediction_is_zero(kind):
     model = kind()
     assert (model.predict_one({"a": 1}), model.predict_one(x=[1, 2])) == (0.0, 0.0)
@@ -117,7 +118,7 @@ def test_key_order_is_irrelevant_and_absent_or_unknown_keys_are_zero():
     assert model.predict_one({"never seen": 5}) == pytest.approx(model.intercept)
 
 
-@both_models
+@every_kind
 def test_declared_names_fix_the_order_and_refuse_any_other_set(kind):
     model = kind(feature_names=["fare", "distance"])
     model.learn_one([1, 2], 3)
@@ -134,7 +135,7 @@ def test_declared_names_fix_the_order_and_refuse_any_other_set(kind):
             model.learn_many([x], [1])
 
 
-@both_models
+@every_kind
 def test_names_and_bare_arrays_do_not_mix(kind):
     named, bare = by_block(kind(), {"a": [1]}, [1]), by_block(kind(), [[1]], [1])
     for model, x in [(named, [1]), (bare, {"a": 1})]:
@@ -186,6 +187,7 @@ def test_merge_matches_features_by_name():
         (*[sr.LinearRegression(window=timedelta(1))] * 2, "window"),
         (sr.LinearRegression(), sr.LMS(), "with a LMS"),
         (sr.LMS(), sr.LMS(), "order of all the rows"),
+        (sr.AdaptiveRegression(), sr.AdaptiveRegression(), "order of all the rows"),
     ],
 )
 def test_what_cannot_merge_exactly_says_why(first, second, message):

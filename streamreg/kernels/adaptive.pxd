@@ -1,0 +1,43 @@
+cimport cython
+from libc.math cimport copysign, fabs, pow, sqrt
+
+from streamreg.kernels.conformal cimport Conformal
+from streamreg.kernels.drift cimport DriftDetector
+from streamreg.kernels.experts cimport Experts
+from streamreg.kernels.learner cimport Learner
+from streamreg.kernels.ranges cimport RECORD, UNIT
+from streamreg.kernels.row cimport Row
+from streamreg.kernels.stack cimport Stack
+from streamreg.kernels.vectors cimport copy, doubles
+
+cdef double FAST_RATE, SLOW_RATE, WEIGHT_RATE, OUTLYING, HEAVIEST, HOPELESS, YOUNG, TINY
+
+
+cdef class Adaptive(Learner):
+    cdef Experts experts
+    cdef Stack stack
+    cdef readonly Conformal conformal
+    cdef readonly DriftDetector drift
+    cdef object data
+    cdef double *coef
+    cdef double *centre
+    cdef double *point
+    cdef double age, origin, last, level, fast, slow, variation, allowance, outliers, failures
+    cdef readonly double usual_weight
+
+    cpdef void resize(self, Py_ssize_t features, Py_ssize_t targets) except *
+    cdef void restart(self) except *
+    cdef double estimate(self, Row row) noexcept
+    cdef void predict(self, Row row) except *
+    cdef void learn(self, Row row) except *
+    @cython.locals(outweighs=bint)
+    cdef void predict_learn(self, Row row) except *
+    cdef double relative(self, double weight) noexcept
+    cdef void begin(self, double y, double weight) except *
+    cdef void take(self, double y, double predicted, double weight) except *
+    @cython.locals(young=bint)
+    cdef bint is_hopeless(self, double y, double predicted) noexcept
+    @cython.locals(stray=bint)
+    cdef bint has_stray_feature(self) noexcept
+    cdef double tamed(self, double y, double predicted, double limit) noexcept
+    cpdef double error_scale(self) noexcept

@@ -1,0 +1,242 @@
+"""The self-tuning learner: guards each row, passes it to the experts, and publishes one fit."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+
+from streamreg.kernels.limits import MAX_ADAPTIVE_FEATURES
+
+if not cython.compiled:
+    from math import copysign, fabs, pow, sqrt
+
+    from streamreg.kernels.conformal import Conformal
+    from streamreg.kernels.drift import DriftDetector
+    from streamreg.kernels.experts import Experts
+    from streamreg.kernels.learner import Learner
+    from streamreg.kernels.ranges import RECORD, UNIT
+    from streamreg.kernels.row import Row
+    from streamreg.kernels.stack import Stack
+    from streamreg.kernels.vectors import copy, doubles
+
+if TYPE_CHECKING:
+    from streamreg.table import Floats
+
+FAST_RATE = 0.1
+SLOW_RATE = 0.005
+WEIGHT_RATE = 0.01
+HEAVIEST = 100.0
+# A target counts as at most this many mean absolute errors away: 8σ of Gaussian noise.
+OUTLYING = 10.0
+HOPELESS = 12.0
+# Up to this age, starting again costs little.
+YOUNG = 30.0
+TINY = 1e-140
+
+
+class Adaptive(Learner):
+    """Predicts `origin` + `level` + `coef`·(x − `centre`), all of which learning a row renews.
+
+    `origin` is the first target and `centre` the last row, so large offsets cost no digits.
+    `fast` and `slow` are mean absolute errors, and `age` counts the rows since the last start.
+    `variation` is the target's mean absolute deviation over all of those.
+    """
+
+    def __init__(self) -> None:
+        Learner.__init__(self)
+        self.conformal = Conformal()
+        self.drift = DriftDetector()
+        self.data: Any = np.zeros((3, 1))
+        self.origin = self.last = self.usual_weight = 0.0
+        self.restart()
+        self.resize(0, 1)
+
+    def restart(self) -> None:
+        self.experts = Experts()
+        self.experts.resize(self.features)
+        self.stack = Stack(self.experts.mixer)
+        self.data[0] = 0.0
+        self.age = self.level = self.fast = self.slow = self.variation = 0.0
+        self.allowance = self.outliers = self.failures = 0.0
+        self.drift.age = 0.0
+
+    def resize(self, features: int, targets: int) -> None:
+        self.experts.resize(features)
+        self.drift.resize(features)
+        kept = min(features, self.features)
+        data = np.zeros((3, features + 1))
+        data[:, :kept] = self.data[:, :kept]
+        self.data = data
+        self.coef, self.centre, self.point = doubles(data[0]), doubles(data[1]), doubles(data[2])
+        self.features = features
+
+    def check_width(self, names: list[Any]) -> None:
+        room = MAX_ADAPTIVE_FEATURES - self.features
+        if len(names) > room:
+            raise ValueError(
+                f"feature {names[room]!r} is one more than the {MAX_ADAPTIVE_FEATURES:,} that an "
+                f"adaptive model takes, as its cost grows with their square; use LMS for wide rows"
+            )
+
+    def estimate(self, row: Row) -> float:
+        """The prediction less `origin`. Leaves the row in `point`."""
+        row.scatter(self.point, self.features)
+        total = self.level
+        for j in range(self.features):
+            total += self.coef[j] * (self.point[j] - self.centre[j])
+        return total
+
+    def predict(self, row: Row) -> None:
+        row.predictions[0] = self.origin + self.estimate(row)
+
+    def learn(self, row: Row) -> None:
+        self.predict_learn(row)
+
+    def predict_learn(self, row: Row) -> None:
+        predicted = self.estimate(row)
+        row.predictions[0] = self.origin + predicted
+        self.rows += 1
+        if row.w == 0:
+            return
+        y = row.targets[0] - self.origin
+        if self.age > 0:
+            if self.error_scale() < 1e300:
+                error = fabs(row.targets[0] - row.predictions[0])
+                self.conformal.update(error * sqrt(row.w / self.usual_weight) / self.error_scale())
+            outweighs = self.age < YOUNG and row.w > HEAVIEST * HEAVIEST * self.usual_weight
+            if not (outweighs or self.is_hopeless(row.targets[0], row.predictions[0])):
+                self.take(y, predicted, self.relative(row.w))
+                if fabs(self.level) < 1e120:
+                    return
+            self.restart()
+        self.begin(row.targets[0], row.w)
+
+    def relative(self, weight: float) -> float:
+        """A weight over the usual one, which it moves. No one row may drown all the later ones."""
+        if self.age == 1:
+            self.usual_weight = min(self.usual_weight, HEAVIEST * weight)
+        weight = min(weight, HEAVIEST * self.usual_weight)
+        self.usual_weight += max(WEIGHT_RATE, 1 / (self.age + 1)) * (weight - self.usual_weight)
+        return max(weight / self.usual_weight, 1e-20)
+
+    def begin(self, y: float, weight: float) -> None:
+        self.origin, self.last, self.usual_weight, self.age = y, y, weight, 1.0
+        copy(self.centre, self.point, self.features)
+        for j in range(self.features):
+            self.experts.ranges.start(j, self.point[j])
+
+    def take(self, y: float, predicted: float, weight: float) -> None:
+        """Learn `point`. `weight` is relative to the usual one."""
+        shares = cython.declare(cython.double[8])
+        experts, stack, root_weight = self.experts, self.stack, sqrt(weight)
+        limit = OUTLYING * max(self.fast, self.slow) / root_weight
+        if fabs(y - predicted) > limit and self.has_stray_feature():
+            return
+        experts.predict(self.point)
+        experts.observe(self.point)
+        if self.age > 2 and self.variation > 1e-90:
+            # More is possible while the scale is a guess, or a feature moves for the first time.
+            unknown = 100.0 if experts.ranges.novel else 1 + 20 / self.age
+            y = self.tamed(y, predicted, unknown * limit)
+        self.drift.allow_for(experts.moving)
+        self.drift.update(self.point, y, predicted, self.coef, root_weight, self.rows)
+
+        # A wild prediction says nothing about the noise.
+        error = min(fabs(y - predicted), fabs(y - stack.last) + OUTLYING * stack.spread)
+        error = root_weight * error + TINY
+        self.fast += max(FAST_RATE, 1 / self.age) * (error - self.fast)
+        share = FAST_RATE if self.slow > 5 * self.fast else SLOW_RATE
+        self.slow += max(share, 1 / self.age) * (error - self.slow)
+        self.variation += (fabs(y - stack.mean) - self.variation) / self.age
+        self.age += 1
+        # Rows from a noisy spell count for less.
+        fast, slow = self.fast * self.fast, self.slow * self.slow
+        stack.learn(experts.predictions, y, weight, 0.25 * fast + 0.75 * slow, self.fast)
+        experts.learn(y, weight, 0.6 + 0.4 * fast / slow, self.fast)
+        stack.prepare()
+
+        copy(self.centre, self.point, self.features)
+        self.level = stack.combine(shares)
+        self.level += experts.combine(shares, self.centre, self.coef)
+
+    def is_hopeless(self, y: float, predicted: float) -> bool:
+        """Whether repeating the last target keeps doing ten times better than the fit.
+
+        Garbage in the first rows, or in many rows running, does that. It would take too long to
+        fade.
+        """
+        stride, self.last = fabs(y - self.last), y
+        if stride > 0:
+            # A first target that was far off also leaves the later ones no digits.
+            ratio = max(fabs(y - predicted), 1e-10 * fabs(y - self.origin)) / stride
+            young = ratio > 100 and self.age < YOUNG
+            self.failures += HOPELESS / 3 if young else 1.0 if ratio > 10 else -1.0
+            self.failures = max(0.0, self.failures)
+        return self.failures >= HOPELESS or not fabs(predicted) < 1e300
+
+    def has_stray_feature(self) -> bool:
+        """Whether learning `point` would flatten a slope that matters, for one stray value."""
+        ranges = self.experts.ranges
+        stray = False
+        for j in range(self.features):
+            if fabs(self.coef[j]) * ranges.records[j * RECORD + UNIT] > self.slow:
+                stray |= ranges.is_stray(j, self.point[j])
+        return stray
+
+    def tamed(self, y: float, predicted: float, limit: float) -> float:
+        """The target, held within `limit` of the prediction or the last target.
+
+        The limit grows ever faster while targets stay beyond it, for then the change is real.
+        """
+        last = self.stack.last
+        if self.outliers:
+            limit = max(limit, 5 * self.variation, self.allowance * pow(4.0, self.outliers))
+        self.allowance = limit
+        nearest = min(max(y, min(predicted, last)), max(predicted, last))
+        excess = fabs(y - nearest)
+        self.outliers = self.outliers + 1 if excess > limit else 0.0
+        if self.outliers == 1:
+            # Far off it counts less still, or outliers on one side would shift the level.
+            limit *= min(max(0.1, 20 * limit / excess), 1.0)
+        return nearest + copysign(limit, y - nearest) if self.outliers else y
+
+    def error_scale(self) -> float:
+        """The size to expect of the next error, at the usual weight."""
+        return 0.6 * self.fast + 0.4 * self.slow if self.age > 3 else 1e300
+
+    def margin(self, level: float) -> float:
+        """Half the width of the interval for a row of weight 1."""
+        if self.error_scale() >= 1e300:
+            return np.inf
+        return self.conformal.quantile(level) * self.error_scale() * sqrt(self.usual_weight)
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        coef, centre = self.data[:2, : self.features]
+        # Extended precision, where there is any: the intercept is often a small difference.
+        intercept = self.origin + (self.level - coef @ centre.astype(np.longdouble))
+        return coef[None, :].copy(), np.array([intercept], dtype=float)
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            "fit": self.data[:2, : self.features].copy(),
+            "totals": [self.age, self.origin, self.level, self.fast, self.slow, self.usual_weight],
+            "guards": [self.last, self.variation, self.allowance, self.outliers, self.failures],
+            "experts": self.experts.get_state(),
+            "stack": self.stack.get_state(),
+            "conformal": self.conformal.get_state(),
+            "drift": self.drift.get_state(),
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.resize(state["fit"].shape[1], 1)
+        self.data[:2, : self.features] = state["fit"]
+        self.rows = state["rows"]
+        self.age, self.origin, self.level, self.fast, self.slow, self.usual_weight = state["totals"]
+        self.last, self.variation, self.allowance, self.outliers, self.failures = state["guards"]
+        self.experts.set_state(state["experts"])
+        self.stack.set_state(state["stack"])
+        self.conformal.set_state(state["conformal"])
+        self.drift.set_state(state["drift"])
