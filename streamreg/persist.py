@@ -52,7 +52,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 def write_document(
     path: str | os.PathLike[str], document: dict[str, Any], keep_previous_as: Path | None = None
 ) -> None:
-    """Replace `path` durably. Nothing that is already there is touched until the new file is whole."""
+    """Replace `path` durably. Nothing already there is touched until the new file is whole."""
     path = Path(path)
     body = msgspec.msgpack.encode(_packed(document))
     header = MAGIC + FORMAT.to_bytes(2, "big") + hashlib.sha256(body).digest()

@@ -83,8 +83,8 @@ class Exact(Learner):
         room = MAX_EXACT_FEATURES - self.features
         if len(names) > room:
             raise ValueError(
-                f"feature {names[room]!r} is one more than the {MAX_EXACT_FEATURES:,} that an exact "
-                f"model takes, as its cost grows with their square; use LMS for wide or sparse rows"
+                f"feature {names[room]!r} is one more than the {MAX_EXACT_FEATURES:,} that an "
+                f"exact model takes, at a cost of their square; use LMS for wide or sparse rows"
             )
         row_bytes = 8 * (self.state.size + len(names) + 3)
         if not self.clock.window_in_time and self.clock.window * row_bytes > MAX_WINDOW_BYTES:

@@ -105,7 +105,7 @@ class Fit:
         spread, pivots = centred.arrays()[2:4]
         aliased = problem.A.diagonal() == 0
         rank = int((~aliased).sum()) + (has_intercept and state.count > 0)
-        # Without an intercept the features may still span a constant, as a full set of dummies does.
+        # With no intercept the features may still span a constant, as a full set of dummies does.
         has_constant = rank > np.count_nonzero(pivots[:features])
         about_zero = float(np.square(problem.b).sum()) + problem.floor
         total = _sum_of_squares(centred, features + problem.target) if has_constant else about_zero

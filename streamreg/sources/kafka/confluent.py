@@ -174,6 +174,7 @@ class _Reader:
             {
                 "fetch.max.bytes": FETCH_BYTES,
                 "fetch.wait.max.ms": 100,
+                "check.crcs": True,
                 "fetch.error.backoff.ms": 100,
                 "queued.min.messages": 4 * MAX_BATCH_RECORDS,
                 "queued.max.messages.kbytes": 16 << 10,
