@@ -65,10 +65,12 @@ class LiveView:
         parts += [Text(), _table(words.score_cells(snapshot), 2)]
         if self._errors:
             parts.append(Text.assemble("rolling RMSE     ", (self._sparkline(), "cyan")))
+        health = words.health(snapshot.coverage, snapshot.drift)
+        parts += [Text(line, no_wrap=True) for line in health]
         if snapshot.rows:
             targets = self._engine.settings.target
             weights = words.weight_cells(snapshot.intercept, snapshot.weights, targets)
-            room = max(3, self._live.console.height - _LINES_BESIDE_WEIGHTS)
+            room = max(3, self._live.console.height - _LINES_BESIDE_WEIGHTS - len(health))
             parts += [Text(), _table(weights, room)]
         return Group(*parts)
 

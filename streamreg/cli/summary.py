@@ -10,6 +10,7 @@ from streamreg.cli import words
 from streamreg.cli.logs import plain
 from streamreg.engine.models import estimator_of
 from streamreg.engine.saved import open_saved
+from streamreg.metrics.snapshot import health_of
 
 
 def show_summary(path: Path, as_json: bool) -> None:
@@ -25,7 +26,9 @@ def show_summary(path: Path, as_json: bool) -> None:
         found = {"n": estimator.n, "intercept": estimator.intercept, "weights": estimator.weights}
         cells = words.weight_cells(estimator.intercept, estimator.weights, saved.fields.targets)
         note = f"n {estimator.n}. Only an exact model has standard errors."
-        text = f"{words.aligned(cells)}\n\n{note}"
+        health = health_of(estimator)
+        found |= health
+        text = "\n".join([words.aligned(cells), "", *words.health(**health), note])
     if as_json:
         text = msgspec.json.encode(found, enc_hook=lambda numbers: numbers.tolist()).decode()
     print(text)

@@ -7,6 +7,7 @@ from typing import Any
 
 from streamreg.cli.logs import plain
 from streamreg.engine.snapshot import RunSnapshot
+from streamreg.models.health import Coverage, Drift
 
 Cells = list[list[str]]
 
@@ -43,6 +44,21 @@ def score_cells(snapshot: RunSnapshot) -> Cells:
     return cells
 
 
+def health(coverage: Coverage | None = None, drift: Drift | None = None) -> list[str]:
+    """A line for each that an adaptive model has."""
+    lines = []
+    if coverage:
+        lines.append(
+            f"{coverage.level:.0%} intervals covered {coverage.rolling:.1%} of recent rows "
+            f"and {coverage.total:.1%} of all"
+        )
+    if drift:
+        moves = [f"{plain(m.feature)} {m.before:.3g} to {m.after:.3g}" for m in drift.moved[:3]]
+        found = ", ".join([f"level {drift.shift:+.3g}", *moves])
+        lines.append(f"drift event {drift.number} at row {drift.row:,}: {found}")
+    return lines
+
+
 def weight_cells(intercept: Any, weights: dict[Any, Any], targets: Sequence[str]) -> Cells:
     """A row for each coefficient, and a column for each target."""
     if not isinstance(intercept, dict):
@@ -74,6 +90,7 @@ def report(snapshot: RunSnapshot, targets: Sequence[str]) -> str:
     tables = [fate_cells(snapshot)]
     if snapshot.total.n:
         tables.append(score_cells(snapshot))
+    tables.append([[line] for line in health(snapshot.coverage, snapshot.drift)])
     if snapshot.rows:
         tables.append(weight_cells(snapshot.intercept, snapshot.weights, targets))
     return "\n\n".join([counts(snapshot), *(aligned(cells) for cells in tables if cells)])

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.engine.models import lags_of
+from streamreg.engine.models import estimator_of, lags_of
 from streamreg.engine.refusals import sparing_others
 from streamreg.metrics import Sample, Scoreboard
 from streamreg.metrics.scoreboard import lag_allowance
+from streamreg.models import AdaptiveRegression
 from streamreg.sources.source import Batch, Reject
 from streamreg.table import Floats, Rows, Table
 
@@ -87,7 +88,9 @@ class Learner:
         # Lags move on over every row, so with them each must be taken in its turn.
         lags = lags_of(self.model)
         advancing = lags is not None and not lags.target
-        stale = 0 if lags else MAX_STALE_ROWS
+        # An adaptive model, too, leans on the row just before.
+        adaptive = isinstance(estimator_of(self.model), AdaptiveRegression)
+        stale = 0 if lags or adaptive else MAX_STALE_ROWS
         labelled, unlabelled = np.flatnonzero(~missing), np.flatnonzero(missing)
         self.counts.unlabelled += len(unlabelled)
         learned = predicted = 0

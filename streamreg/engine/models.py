@@ -7,13 +7,14 @@ from typing import Any
 
 from streamreg.engine.settings import Settings, flag
 from streamreg.errors import UsageError
-from streamreg.kernels.limits import MAX_EXACT_FEATURES
-from streamreg.models import LMS, LinearRegression, MultiTargetRegression
+from streamreg.kernels.limits import MAX_ADAPTIVE_FEATURES, MAX_EXACT_FEATURES
+from streamreg.models import LMS, AdaptiveRegression, LinearRegression, MultiTargetRegression
 from streamreg.models.least_squares import READING_OPTIONS, LeastSquares
 from streamreg.sources.source import Fields
 
 DEFAULT_MAX_CATEGORIES = 1000
 
+_MODEL_NAMES = {LMS: "lms", AdaptiveRegression: "adaptive"}
 _EXACT_ONLY = ("half_life", "window", "standardize", "solver")
 _UNTUNED = {"l1": 0.0, "l2": 0.0, "standardize": False, "solver": "qr"}
 
@@ -26,16 +27,18 @@ def build_model(settings: Settings, fields: Fields) -> Any:
         raise UsageError("--lags and --poly work on numeric features, and there are none")
     width = comb(numeric + (settings.poly or 1), numeric) - 1
     cap = settings.max_categories or DEFAULT_MAX_CATEGORIES
-    if isinstance(model, LeastSquares):
-        text = len(fields.categorical)
+    if not isinstance(model, LMS):
+        adaptive, text = isinstance(model, AdaptiveRegression), len(fields.categorical)
+        most = MAX_ADAPTIVE_FEATURES if adaptive else MAX_EXACT_FEATURES
         # Each text column needs a place for one category and one for <other>.
-        if width + 2 * text > MAX_EXACT_FEATURES:
+        if width + 2 * text > most:
             raise UsageError(
-                f"these settings make {width + 2 * text:,} features or more, and an exact model "
-                f"takes {MAX_EXACT_FEATURES:,}. Use fewer, or --model lms."
+                f"these settings make {width + 2 * text:,} features or more, and an "
+                f"{'adaptive' if adaptive else 'exact'} model takes {most:,}. "
+                f"Use fewer, or --model lms."
             )
         if text and not settings.max_categories:
-            cap = min(cap, (MAX_EXACT_FEATURES - width) // text - 1)
+            cap = min(cap, (most - width) // text - 1)
     if not (fields.categorical or settings.lags or (settings.poly or 1) > 1):
         return model
 
@@ -54,6 +57,12 @@ def build_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
     for name in (*_EXACT_ONLY, "l1", "l2", "huber", "learning_rate"):
         if value := getattr(settings, name):
             options[name] = value
+    if settings.model == "adaptive":
+        for name in ["no_intercept"] if not options.pop("fit_intercept") else options:
+            raise UsageError(f"--model adaptive tunes itself and takes no {flag(name)}")
+        if len(targets) > 1:
+            raise UsageError("--model adaptive takes one target; start a run for each")
+        return AdaptiveRegression()
     kind: Any = LinearRegression
     if settings.model == "lms":
         kind = LMS
@@ -91,10 +100,10 @@ def shape_of(model: Any) -> dict[str, Any]:
     estimator, steps = estimator_of(model), _steps(model)
     options = estimator._get_options()
     fixed = ["half_life", "window", "huber", "learning_rate"]
-    if isinstance(estimator, LMS):
+    if not isinstance(estimator, LeastSquares):
         fixed += READING_OPTIONS
     shape = {
-        "model": "lms" if isinstance(estimator, LMS) else "ols",
+        "model": _MODEL_NAMES.get(type(estimator), "ols"),
         "no_intercept": not options.get("fit_intercept", True),
         "poly": steps["Polynomial"].degree if "Polynomial" in steps else 1,
         "lags": steps["Lags"].lags if "Lags" in steps else None,

@@ -22,7 +22,7 @@ def predict_rows(
     follow each other, and the model's lags move on over them.
     """
     if level is not None and not hasattr(estimator_of(model), "predict_interval_many"):
-        raise UsageError("this model gives no intervals; only an exact one (--model ols) does")
+        raise UsageError("this model gives no intervals; --model ols and --model adaptive do")
     names = ("prediction",) if level is None else ("prediction", "low", "high")
     found = {name: np.full((len(batch.x), targets), np.nan) for name in names}
 

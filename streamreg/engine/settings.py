@@ -73,8 +73,9 @@ class Settings:
         values.renaming, many="commas")
 
     model: str | None = option(
-        MODEL, "ols|lms", "Exact least squares (the default) or gradient descent.",
-        one_of("ols", "lms"))
+        MODEL, "ols|lms|adaptive",
+        "Exact least squares (the default), gradient descent, or a fit that tunes itself to drift.",
+        one_of("ols", "lms", "adaptive"))
     l1: float | str | None = option(MODEL, "X|auto", "Lasso penalty.", penalty)
     l2: float | str | None = option(MODEL, "X|auto", "Ridge penalty.", penalty)
     standardize: bool = option(MODEL, "", "Penalise coefficients as if on features of variance 1.")
