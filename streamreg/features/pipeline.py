@@ -57,9 +57,10 @@ class Pipeline(Wrapper, Stateful, base.Regressor):
         features = self._features(x, extra, lessons)
         new = not (names.outputs.issuperset(features) and row.keys() <= names.inputs.keys())
         # A dict's new names would enter the estimator sorted; a block's keep the steps' order.
-        in_order = new and not extra and len(names.outputs) < MAX_EXACT_FEATURES
+        in_order = new and len(names.outputs) < MAX_EXACT_FEATURES
         if in_order or (self._chain.lead_in and self._chain._rows_until_ready()):
             target, times = [dict(y.items()) if is_named(y) else y], None if t is None else [t]
+            extra = {name: None if value is None else [value] for name, value in extra.items()}
             try:
                 self._learn(named_table([row]), named, target, [w], times, extra, False)
             except ValueError as error:

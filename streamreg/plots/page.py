@@ -79,7 +79,11 @@ def _sections(
     def own(result: Any) -> Any:
         return result if target is None else result[target]
 
-    exact = hasattr(getattr(model, "estimator", model), "summary") and model.n > 0
+    estimator = getattr(model, "estimator", model)
+    if hasattr(estimator, "pooled"):
+        model = estimator = estimator.pooled
+        yield _text("The coefficients are those of the pooled model, over the rows of all keys.")
+    exact = hasattr(estimator, "path") and model.n > 0
     weights = own(model.weights)
     sizes = np.abs(list(weights.values())) * (fits.spreads(model) if exact else 1.0)
     names = list(weights)

@@ -99,3 +99,12 @@ def test_the_page_cannot_overwrite_the_model(tmp_path):
     assert run(write_csv(tmp_path / "rows.csv", rows(30)), "--save", tmp_path / "model").code == 0
     assert cli("report", tmp_path / "model", "-o", tmp_path / "model").fails(2, ".html")
     assert sr.load(tmp_path / "model").n == 30
+
+
+def test_a_model_for_each_key_shows_its_pooled_fit(tmp_path):
+    model, records = sr.features.OneHot() | sr.PerKey(sr.LinearRegression()), rows(40)
+    for k, record in enumerate(records):
+        model.learn_one({"a": record["a"]}, record["y"], key=f"sensor {k % 2}")
+    sr.save(model, tmp_path / "model")
+    page = report(tmp_path, tmp_path / "model")
+    assert float(page.after("a")) == pytest.approx(batch_fit(records, "a")[1], rel=1e-5)

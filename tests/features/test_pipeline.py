@@ -12,9 +12,8 @@ from river import base, checks, compose, evaluate, linear_model, preprocessing
 
 import streamreg as sr
 from streamreg.features import Lags, OneHot, Pipeline, Polynomial, blocks
-from streamreg.state import Stateful
 from streamreg.table import Labels, Table
-from tests.features.streams import by_blocks, by_rows, frame
+from tests.features.streams import by_blocks, by_rows, frame, least_squares
 
 STEPS = {
     "one-hot": lambda: OneHot(),
@@ -240,31 +239,21 @@ def test_the_estimators_interface_is_that_of_the_pipeline():
     assert fresh.steps[0].categories == {}
 
 
-class Keyed(Stateful):
-    """Records the keys that reach it."""
-
-    def __init__(self):
-        self.keys = []
-
-    def learn_one(self, x, y, w=1.0, t=None, *, key):
-        self.keys.append(key)
-
-    def predict_learn_many(self, X, y, w=None, t=None, *, key):
-        self.keys += key
-        return np.zeros(len(X))
-
-    def _get_state(self):
-        return {}
-
-
-def test_further_keywords_reach_the_estimator_with_their_rows(monkeypatch):
-    monkeypatch.setattr(blocks, "SLICE_VALUES", 4)
-    model = Polynomial(2) | Keyed()
-    model.learn_one({"x": 1.0}, 1.0, key="a")
-    model.predict_learn_many({"x": [1, 2, 3, 4, 5]}, np.ones(5), key=list("bcdef"))
-    assert model.estimator.keys == list("abcdef")
+def test_keys_reach_the_estimator_with_their_rows(monkeypatch):
+    monkeypatch.setattr(blocks, "SLICE_VALUES", 100)
+    X, y = frame()
+    keys, X = X["wind"].where(X["wind"] == "NW", "rest"), X[["temp", "rain"]]
+    rows, block = (Polynomial(2) | sr.PerKey(sr.LinearRegression()) for _ in range(2))
+    for x, target, key in zip(X.to_dict("records"), y, keys, strict=True):
+        rows.learn_one(x, target, key=key)
+    block.learn_many(X, y, key=keys)
+    rain, temp = X["rain"][keys == "rest"], X["temp"][keys == "rest"]
+    expected = least_squares([rain, temp, rain**2, rain * temp, temp**2], y[keys == "rest"])
+    for model in rows, block:
+        np.testing.assert_allclose(model.summary("rest").coef, expected)
+        assert model.predict_one({"rain": 0, "temp": 0}, key="rest") == pytest.approx(expected[0])
     with pytest.raises(ValueError, match="mix the rows"):
-        (Lags(1) | Keyed()).learn_one({"x": 1.0}, 1.0, key="a")
+        (Lags(1) | sr.PerKey(sr.LinearRegression())).learn_one({"x": 1.0}, 1.0, key="a")
 
 
 def test_it_is_a_river_estimator():
