@@ -101,6 +101,12 @@ def predict(
     if any(type(step).__name__ == "Lags" for step in getattr(model, "steps", ())):
         raise UsageError("lags depend on the order of the rows, which a Spark frame does not keep")
     _check_key(model, key)
+    if key in kinds and key is not None:
+        known = next(iter(estimator_of(model).models), None)
+        if known is not None and isinstance(known, str) != (kinds[key] == "text"):
+            raise UsageError(
+                f"the model's keys are like {known!r}, but {key!r} holds {kinds[key]}; cast it"
+            )
     names = [f"{column}_{target}" for target in fields.targets] or [column]
     for name in names:
         if name.lower() in map(str.lower, kinds):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import sys
@@ -45,6 +46,7 @@ def _started(master: str, conf: dict[str, str], kafka: bool) -> SparkSession:
     from pyspark.sql import SparkSession
 
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+    logging.getLogger("py4j").setLevel(logging.CRITICAL)
     settings = {
         "spark.app.name": "streamreg",
         "spark.ui.enabled": "false",

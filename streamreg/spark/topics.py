@@ -93,14 +93,15 @@ class SparkTopics:
             # Spark reads on, unaware, in a topic that was re-created under it.
             topics = self._watch.topics.since(query.handover.given_at, timeout)
             return outcome if topics == self._topics else None
-        active = query.active
-        for part, offset in query.reached().items():
+        with explained():
+            active, reached, failure = query.active, query.reached(), query.failure
+        for part, offset in reached.items():
             self._bookmark.offsets[part] = max(self._bookmark.offsets[part], offset)
         if not active:
             self._stop_query()
-            if query.failure is None:
+            if failure is None:
                 raise EOFError
-            self._after_failure(query.failure)
+            self._after_failure(failure)
         return None
 
     def advance(self, outcome: Outcome) -> None:

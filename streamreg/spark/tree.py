@@ -43,13 +43,13 @@ def over_frame(frame: DataFrame, task: Callable[[Iterator[RecordBatch]], Mergeab
     A task has no effect but its result, and Spark takes one result for each partition, so retries
     and speculative copies count nothing twice.
     """
-    with _broadcast(frame.sparkSession, task) as shared, explained():
+    with explained(), _broadcast(frame.sparkSession, task) as shared:
         return _merged(frame.mapInArrow(partial(_on_batches, shared), "state binary").rdd)
 
 
 def over_paths(spark: SparkSession, paths: list[str], task: Callable[[str], Mergeable]) -> Any:
     """The merged results of `task` on each path."""
-    with _broadcast(spark, task) as shared, explained():
+    with explained(), _broadcast(spark, task) as shared:
         each = spark.sparkContext.parallelize(paths, len(paths))
         return _merged(each.map(partial(_result, shared)))
 
@@ -102,13 +102,17 @@ def _fold(states: Iterable[bytes]) -> Any:
 @contextmanager
 def explained() -> Iterator[None]:
     """Turn Spark's pages of traceback into the one line that names the cause."""
-    from py4j.protocol import Py4JJavaError
+    from py4j.protocol import Py4JError, Py4JJavaError
     from pyspark.errors import PySparkException
 
     try:
         yield
     except (Py4JJavaError, PySparkException) as error:
         raise explanation(str(error)) from error
+    except (Py4JError, ConnectionError) as error:
+        raise StreamregError(
+            "Spark's JVM has gone. If it ran out of memory, raise spark.driver.memory"
+        ) from error
 
 
 def explanation(trace: str) -> StreamregError:

@@ -1,0 +1,58 @@
+"""`streamreg run --spark` on files, and what it refuses."""
+
+import json
+
+import pytest
+
+from tests.engine.running import assert_fits, cli, read_jsonl, rows, run, write_csv, write_jsonl
+from tests.spark.cluster import MASTER
+
+ON_SPARK = ("--spark", MASTER)
+
+
+def test_files_give_the_single_process_fit_and_resume(spark, tmp_path):
+    records = rows(900)
+    paths = [
+        write_csv(tmp_path / "first.csv", [*records[:300], "1,oops,3"]),
+        write_jsonl(tmp_path / "second.jsonl", records[300:600]),
+    ]
+    state = ("--state", tmp_path / "state")
+    first = run(*paths, *ON_SPARK, *state, "--dead-letters", tmp_path / "dead.jsonl").final
+    assert_fits(first, records[:600])
+    assert first["rejected_by_reason"] == run(*paths).final["rejected_by_reason"] != {}
+    assert [letter["line"] for letter in read_jsonl(tmp_path / "dead.jsonl")] == [302]
+
+    write_jsonl(paths[1], records[300:800])
+    assert_fits(run(*paths, *ON_SPARK, *state, "--save", tmp_path / "m").final, records[:800])
+    assert json.loads(cli("summary", tmp_path / "m", "--json").out)["n"] == 800
+    write_jsonl(paths[1], records[300:])
+    assert_fits(run(*paths, *state).final, records)
+
+
+def test_a_task_that_fails_gives_one_line(spark, tmp_path):
+    good = write_csv(tmp_path / "good.csv", rows(50))
+    (tmp_path / "other.csv").write_text("a,c,y\n1,2,3\n")
+    assert run(good, tmp_path / "other.csv", *ON_SPARK).fails(2, "other.csv has no column 'b'")
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        (["--model", "lms"], "LMS depends on the order"),
+        (["--window", "100"], "a window depends on the order"),
+        (["--half-life", "100"], "give it in time"),
+        (["--lags", "2"], "lags depend on the order"),
+    ],
+)
+def test_what_cannot_be_merged_is_refused_before_spark_starts(tmp_path, options, reason):
+    source = write_csv(tmp_path / "rows.csv", rows(5))
+    assert run(source, *ON_SPARK, *options).fails(2, "cannot be merged exactly", reason)
+
+
+def test_a_pipe_is_refused():
+    assert run("-", *ON_SPARK).fails(2, "cannot read a pipe")
+
+
+def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch):
+    monkeypatch.setattr("streamreg.spark.session.find_spec", lambda name: None)
+    assert run(write_csv(tmp_path / "rows.csv", rows(5)), *ON_SPARK).fails(2, "streamreg[spark]")
