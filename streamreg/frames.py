@@ -61,13 +61,13 @@ def _from_frame(block: Any, role: str) -> Table:
     for name, kind in schema.items():
         column = frame.get_column(name)
         if kind in (nw.String, nw.Categorical, nw.Enum) and not column.null_count():
-            columns[name] = _labels(column.to_list())
+            columns[name] = as_labels(column.to_list())
         else:
             columns[name] = (column.cast(nw.Float64) if kind.is_numeric() else column).to_numpy()
     return _from_columns(columns, len(frame), role)
 
 
-def _labels(items: Sequence[Any]) -> Labels:
+def as_labels(items: Sequence[Any]) -> Labels:
     codes = {label: code for code, label in enumerate(dict.fromkeys(items))}
     return Labels(np.fromiter(map(codes.get, items), np.intp, len(items)), list(map(str, codes)))
 
@@ -81,7 +81,7 @@ def _from_columns(columns: Mapping[Hashable, Any], rows: int, role: str) -> Tabl
         elif np.ndim(column) != 1 or len(column) != rows:
             raise ValueError(f"{role} {name!r} has shape {np.shape(column)}; expected {rows} rows")
         elif rows and all(isinstance(item, str) for item in column):
-            text[name] = _labels(column)
+            text[name] = as_labels(column)
         elif gap := _gap_in_text(column):
             raise ValueError(f"{role} {name!r} is {gap}; expected text, as in its other rows")
         else:

@@ -23,6 +23,9 @@ class Labels:
     def take(self, rows: Rows) -> Labels:
         return Labels(self.codes[rows], self.labels)
 
+    def tolist(self) -> list[str]:
+        return list(map(self.labels.__getitem__, self.codes.tolist()))
+
 
 @dataclass(frozen=True, slots=True)
 class Table:

@@ -74,4 +74,4 @@ class KeyIndex:
         place = (mixed >> 32) & mask
         while self.table[place] != 0 and (self.table[place] ^ mixed) > LOW:
             place = (place + 1) & mask
-        return place
+        return place  # type: ignore[no-any-return]

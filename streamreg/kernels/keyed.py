@@ -22,14 +22,10 @@ class KeyedRows:
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None, *, key: Any = None) -> None:
         """Learn one row in the model of `key`, and in the pooled one."""
         pooled, router = self._pooled, self._router
-        slot = router.index.slots.get(key)
+        slot = router.index.slots.get(key, -1)
         safe = self._never_refuses or not pooled._learner.may_refuse(1)
-        usual = slot is not None and safe and not (self._needs_time and t is None)
-        if (
-            usual
-            and pooled._learner.features == router.features
-            and pooled._read(x, y, w, t) is None
-        ):
+        usual = slot >= 0 and safe and pooled._learner.features == router.features
+        if usual and not (self._needs_time and t is None) and pooled._read(x, y, w, t) is None:
             pooled._learner.learn(pooled._row)
             router.learn_at(slot, pooled._row, router.always_scores)
         else:

@@ -13,9 +13,11 @@ from typing import Any
 import numpy as np
 
 from streamreg import frames
+from streamreg.join import DEFAULT_MAX_PENDING
+from streamreg.metrics.delays import Case, Delay, Delays, Span
 from streamreg.metrics.sample import Sample
 from streamreg.metrics.scoreboard import Scoreboard, lag_allowance
-from streamreg.metrics.snapshot import Snapshot, health_of
+from streamreg.metrics.snapshot import Snapshot, health_of, keys_of
 
 # Rows of a plain iterator are scored together, at most this many at a time.
 SCORED_TOGETHER = 4096
@@ -29,13 +31,22 @@ def evaluate(
     window: int | timedelta | None = 1000,
     warmup: int | None = None,
     sample: Sample | None = None,
+    delay: Delay | None = None,
+    label_timeout: Span | None = None,
+    max_pending: int = DEFAULT_MAX_PENDING,
 ) -> Iterator[Snapshot]:
     """Predict each row, then learn it. Yields a snapshot after `every` rows, and a final one.
 
     `stream` yields `(x, y)`, or `(x, y, {"w": ..., "t": ...})` as in river. `iter_file` and
     `iter_kafka` are read in blocks. `window` is the span of the rolling scores, and the first
     `warmup` rows are not scored: by default three for each coefficient, and at least 20.
-    A `sample` is filled on the way, for `streamreg.plots`.
+    A `sample` is filled on the way, for `streamreg.plots`. A `PerKey` model takes each row's key
+    from `"key"` beside `"w"` and `"t"`.
+
+    With a `delay`, each label comes that many rows after its features, or that `timedelta` of `t`
+    later. It scores the prediction made then, and trains the model. A function `delay(x, y)`
+    gives each row its own, or None for never. `label_timeout` and `max_pending` bound the rows
+    that wait, and the snapshots' `labels` count what became of them.
 
     Examples
     --------
@@ -49,7 +60,12 @@ def evaluate(
     """
     if not (isinstance(every, int) and every > 0):
         raise ValueError(f"every is {every!r}; expected a positive number of rows")
-    return _Evaluation(model, stream, every, Scoreboard(window, warmup), sample).snapshots()
+    if delay is None and label_timeout is not None:
+        raise ValueError("label_timeout is for late labels; give a delay as well")
+    evaluation = _Evaluation(model, stream, every, Scoreboard(window, warmup), sample)
+    if delay is not None:
+        evaluation.delays = Delays(delay, label_timeout, max_pending)
+    return evaluation.snapshots()
 
 
 class _Evaluation:
@@ -58,6 +74,7 @@ class _Evaluation:
     ) -> None:
         self.model, self.stream, self.every, self.board = model, stream, every, board
         self.sample = sample
+        self.delays: Delays | None = None
         self.run = os.urandom(4).hex()
         self.seq = self.rows = 0
         self.earlier_rows = board.rows = getattr(model, "n", 0)
@@ -65,7 +82,8 @@ class _Evaluation:
 
     def snapshots(self) -> Iterator[Snapshot]:
         in_blocks = hasattr(self.stream, "batches") and hasattr(self.model, "predict_learn_many")
-        for rows in self._blocks() if in_blocks else self._rows():
+        prompt = self._blocks if in_blocks else self._rows
+        for rows in self._late_rows(self.delays) if self.delays else prompt():
             self.rows += rows
             if self.rows % self.every == 0:
                 yield self._snapshot(final=False)
@@ -101,10 +119,11 @@ class _Evaluation:
             inputs: list[Any] | None = [] if self.sample else None
             for row in islice(rows, min(SCORED_TOGETHER, self._until_pause)):
                 x, y = row[0], row[1]
-                predictions.append(predict(x))
                 if len(row) == 2:
+                    predictions.append(predict(x))
                     learn(x, y)
                 else:
+                    predictions.append(predict(x, **_key_in(row[2])))
                     learn(x, y, **row[2])
                     extras[len(targets)] = row[2]
                 if inputs is not None:
@@ -118,8 +137,40 @@ class _Evaluation:
                 self.sample.update_many(inputs, *scored, self.model, self.board)
             yield len(targets)
 
+    def _late_rows(self, delays: Delays) -> Iterator[int]:
+        cases: list[Case] = []
+        warm, pause = False, min(SCORED_TOGETHER, self._until_pause)
+        for case, labelled in delays.events(self.stream):
+            if not labelled:
+                case.predicted = self.model.predict_one(case.x, **_key_in(case.extra))
+                width = len(case.x) if hasattr(case.x, "__len__") else 1
+                warm = case.warm = warm or self.board.unscored(self._coefficients(width)) <= len(
+                    cases
+                )
+                continue
+            self.model.learn_one(case.x, case.y, **case.extra)
+            cases.append(case)
+            if len(cases) == pause:
+                yield self._score_late(cases)
+                cases, pause = [], min(SCORED_TOGETHER, self._until_pause)
+        if cases:
+            yield self._score_late(cases)
+
+    def _score_late(self, cases: list[Case]) -> int:
+        targets, predictions = [_copied(c.y) for c in cases], [c.predicted for c in cases]
+        extras = {i: case.extra for i, case in enumerate(cases) if case.extra}
+        scored = self._score(targets, predictions, extras, 0, np.array([c.warm for c in cases]))
+        if self.sample:
+            self.sample.update_many([case.x for case in cases], *scored, self.model, self.board)
+        return len(cases)
+
     def _score(
-        self, targets: list[Any], predictions: list[Any], extras: dict[int, Any], width: int
+        self,
+        targets: list[Any],
+        predictions: list[Any],
+        extras: dict[int, Any],
+        width: int,
+        warm: Any = None,
     ) -> tuple[Any, Any, Any, Any]:
         if not isinstance(targets[0], float):
             names = getattr(self.model, "target_names", None) or list(targets[0])
@@ -133,7 +184,7 @@ class _Evaluation:
             if isinstance(self.board.window, timedelta) or (self.sample and None not in times):
                 t = frames.read_times(times, len(each), True)
         y, predicted = np.array(targets, dtype=float), np.array(predictions, dtype=float)
-        self.board.update_many(y, predicted, w, t, self._coefficients(width))
+        self.board.update_many(y, predicted, w, t, self._coefficients(width), warm)
         return y, predicted, w, t
 
     def _coefficients(self, width: int) -> int:
@@ -141,7 +192,7 @@ class _Evaluation:
             return 0
         model = getattr(self.model, "estimator", self.model)
         # LMS has no wild start, and its features may outnumber the rows for good.
-        exact = hasattr(model, "summary")
+        exact = hasattr(getattr(model, "pooled", model), "summary")
         return 1 + (len(model.feature_names) if exact else width) + lag_allowance(self.model)
 
     def _snapshot(self, final: bool) -> Snapshot:
@@ -162,7 +213,13 @@ class _Evaluation:
             intercept=getattr(self.model, "intercept", None),
             weights=dict(getattr(self.model, "weights", {})),
             **health_of(self.model),
+            keys=keys_of(self.model),
+            labels=self.delays.join.counts if self.delays else None,
         )
+
+
+def _key_in(extra: Mapping[str, Any]) -> dict[str, Any]:
+    return {"key": extra["key"]} if "key" in extra else {}
 
 
 def _copied(y: Any) -> Any:

@@ -6,6 +6,9 @@ import math
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from streamreg import frames
 from streamreg.kernels.scores import TargetScores, summarise
 from streamreg.kernels.tally import Tally
@@ -47,8 +50,12 @@ class Scoreboard(Stateful):
         w: Floats | None = None,
         t: Floats | None = None,
         coefficients: int = 0,
+        warm: NDArray[np.bool_] | None = None,
     ) -> None:
-        """Score rows that a model has accepted. `y` has a column for each target, or is one."""
+        """Score rows that a model has accepted. `y` has a column for each target, or is one.
+
+        With late labels, `warm` marks the rows that were predicted after the warm-up.
+        """
         rows = len(y)
         if rows == 0:
             return
@@ -58,10 +65,14 @@ class Scoreboard(Stateful):
         timed = isinstance(self.window, timedelta)
         times = frames.read_times(t, rows, True) if timed else None
         self._widen(y.shape[1])
-        unscored = self.unscored(coefficients)
+        unscored = self.unscored(coefficients) if warm is None else rows - int(warm.sum())
+        if warm is not None and unscored:
+            order = np.argsort(warm, kind="stable")
+            y, predicted = y[order], predicted[order]
+            w, times = (None if column is None else column[order] for column in (w, times))
         for k, scores in enumerate(self._targets):
             scores.add_rows(y[:, k], predicted[:, k], w, times, unscored)
-        self._scoring = rows > unscored
+        self._scoring |= rows > unscored
         self.rows += rows
 
     def branch(self) -> Scoreboard:

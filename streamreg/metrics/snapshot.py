@@ -7,8 +7,11 @@ from typing import Any
 
 import msgspec
 
+from streamreg.join import JoinCounts
 from streamreg.models.adaptive import AdaptiveRegression
 from streamreg.models.health import Coverage, Drift
+from streamreg.models.keys import KeyScore
+from streamreg.models.per_key import PerKey
 
 
 class Scores(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -25,6 +28,15 @@ class Scores(msgspec.Struct, frozen=True, omit_defaults=True):
     mean_rmse: float | None
     last_rmse: float | None
     per_target: tuple[Scores, ...] = ()
+
+
+class Keys(msgspec.Struct, frozen=True):
+    """How many keys have a model, the rows of keys past the limit, and the keys forgotten."""
+
+    count: int
+    overflow: int
+    expired: int
+    worst: list[KeyScore]
 
 
 class Snapshot(msgspec.Struct, kw_only=True):
@@ -48,6 +60,17 @@ class Snapshot(msgspec.Struct, kw_only=True):
     coverage: Coverage | None = None
     drift: Drift | None = None
     """The latest event. Only an adaptive model has this and `coverage`."""
+    keys: Keys | None = None
+    """With a model for each key. `intercept` and `weights` are then the pooled model's."""
+    labels: JoinCounts | None = None
+    """With late labels."""
+
+
+def keys_of(model: Any) -> Keys | None:
+    estimator = getattr(model, "estimator", model)
+    if not isinstance(estimator, PerKey):
+        return None
+    return Keys(len(estimator.models), estimator.overflow, estimator.expired, estimator.worst())
 
 
 def health_of(model: Any) -> dict[str, Any]:

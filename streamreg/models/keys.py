@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,8 +18,8 @@ from streamreg.table import Labels
 Codes = NDArray[np.intp]
 
 
-class KeyScore(NamedTuple):
-    """A key's test-then-train error over about its last 70 rows, and all the rows it has had."""
+class KeyScore(msgspec.Struct, frozen=True):
+    """A key's test-then-train error with a half-life of 50 of its rows, and its count of rows."""
 
     key: Any
     rmse: float
@@ -78,7 +79,7 @@ def _labels_and_codes(key: Any, rows: int) -> tuple[list[Any], Codes | None]:
     if isinstance(key, Labels):
         if len(key.codes) and not 0 <= key.codes.min() <= key.codes.max() < len(key.labels):
             raise ValueError("key has a code that is not one of its labels")
-        return _listed(key.labels), key.codes
+        return _listed(key.labels), key.codes.astype(np.intp, copy=False)
     if isinstance(key, (str, bytes, tuple)) or not hasattr(key, "__len__"):
         return [checked_key(key)], np.zeros(rows, dtype=np.intp)
     if getattr(key, "ndim", 1) != 1 or is_frame(key) or isinstance(key, (set, dict)):

@@ -123,10 +123,11 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
         """Each row's prediction from the rows before it. All of them are then learned."""
         with self._learning(X, y, w, t, key) as block:
             predictions = self._runner._predict_block(block)
-            declined = np.flatnonzero(np.isnan(predictions[:, :1]))
+            declined = np.isnan(predictions)
             # The pooled model learns faster once no more of its predictions are needed.
-            stop = int(declined[-1]) + 1 if len(declined) else 0
-            predictions[declined] = self.pooled._predict_block(block.rows(0, stop))[declined]
+            stop = len(declined) - int(declined[::-1, 0].argmax()) if declined.any() else 0
+            pooled = self.pooled._predict_block(block.rows(0, stop))
+            np.copyto(predictions[:stop], pooled, where=declined[:stop])
             self.pooled._learn_block(block.rows(stop, len(predictions)))
         return self.pooled._output(X, predictions)
 
@@ -244,7 +245,7 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
             each = router.shelf.bytes_at(router.features + len(names), router.targets)
             if each * len(router.index.slots) > MAX_KEY_BYTES:
                 raise ValueError(
-                    f"with feature {names[-1]!r}, the models of {len(router.index.slots):,} keys would "
+                    f"with feature {names[-1]!r}, the models of {len(self.models):,} keys would "
                     f"take over {MAX_KEY_BYTES >> 20:,} MiB; use fewer features or keys"
                 )
 
@@ -279,6 +280,9 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
     def summary(self, key: Any = None) -> Any:
         """The summary of the model of `key`, or with no key that of the pooled model."""
         return (self.pooled if key is None else self.models[key]).summary()
+
+    def path(self, *args: Any, key: Any = None, **options: Any) -> Any:
+        return (self.pooled if key is None else self.models[key]).path(*args, **options)
 
     @property
     def overflow(self) -> int:

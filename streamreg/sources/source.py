@@ -67,6 +67,8 @@ class Batch:
     rejects: Sequence[Reject] = ()
     ignored: dict[str, int] = field(default_factory=dict)
     """Counts, by reason, of sound records that are not rows, such as Debezium's deletes."""
+    arrived: Floats | None = None
+    """When each row's record was sent, in epoch seconds, if the source was asked for that."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ TEMPLATES = {
     "window in time": sr.LinearRegression(window=timedelta(seconds=200)),
     "huber": sr.LinearRegression(huber=True),
     "lms": sr.LMS(),
+    "adaptive": sr.AdaptiveRegression(),
     "textbook lms": sr.LMS(normalize=False),
 }
 each_template = pytest.mark.parametrize("template", TEMPLATES.values(), ids=TEMPLATES)

@@ -20,7 +20,8 @@ from numpy.typing import NDArray
 from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.kafka.address import Address
 from streamreg.sources.kafka.properties import Properties, read_properties
-from streamreg.table import Labels
+from streamreg.sources.source import Batch
+from streamreg.table import Floats, Labels
 
 log = logging.getLogger("streamreg")
 T = TypeVar("T")
@@ -81,6 +82,15 @@ class Records:
             list(compress(self.timestamps, flags)),
         )
 
+    def times_of(self, batch: Batch) -> Floats:
+        """The timestamps, in seconds, of those records that became the rows of `batch`."""
+        seconds: Floats = np.array(self.timestamps, dtype=float) / 1000
+        if len(batch.x) == len(seconds):
+            return seconds
+        lanes = len(self.parts.labels)
+        places = self.offsets * lanes + self.parts.codes
+        return seconds[np.isin(places, batch.offsets * lanes + batch.parts.codes)]
+
     def followed_by(self, later: Records) -> Records:
         """Both must come from one reader, whose labels only ever grow."""
         return Records(
@@ -123,6 +133,9 @@ class Reader(Protocol):
 
     def fetch(self, timeout: float, keys: bool, timestamps: bool) -> Records | None:
         """What has arrived, as soon as anything has."""
+
+    def pause(self, parts: Collection[str], paused: bool) -> None:
+        """Stop fetching these parts, or go on with them from their next record."""
 
     def reached(self, parts: Collection[str]) -> dict[str, int]:
         """Offsets before which all is fetched: past markers, aborted and compacted records."""

@@ -242,6 +242,10 @@ class _Reader:
         else:
             raise unreadable(f"{part}: {error.str()}")
 
+    def pause(self, parts: Collection[str], paused: bool) -> None:
+        act = self._consumer.pause if paused else self._consumer.resume
+        act([TopicPartition(*split_part(part)) for part in parts])
+
     def reached(self, parts: Collection[str]) -> dict[str, int]:
         return {part: self._reached[part] for part in parts if part in self._reached}
 

@@ -109,6 +109,7 @@ class Feed:
 
     def _open_reader(self) -> None:
         self._overshot: dict[str, int] = {}
+        self.paused: set[str] = set()
         self._reader = self._client.reader()
         self._reader.add({part: self._bookmark.offsets[part] for part in self._parts})
 
@@ -116,9 +117,20 @@ class Feed:
         if due := {part: offsets[part] for part in self._parts if part in offsets}:
             self._watch.commit(due)
 
-    def lag(self) -> int:
+    def lags(self) -> dict[str, int]:
         ends, offsets = self._ends or self._watch.extents.answer.end, self._bookmark.offsets
-        return sum(max(0, ends.get(part, 0) - offsets.get(part, 0)) for part in self._parts)
+        return {part: max(0, ends.get(part, 0) - offsets.get(part, 0)) for part in self._parts}
+
+    def lag(self) -> int:
+        return sum(self.lags().values())
+
+    def pause(self, parts: set[str]) -> None:
+        """Fetch every part but these."""
+        if self._reader is not None:
+            for changed, paused in (parts - self.paused, True), (self.paused - parts, False):
+                if changed:
+                    self._reader.pause(changed, paused)
+            self.paused = parts
 
     def exhausted(self) -> bool:
         """Whether no record can follow those that are held, for now or for good."""

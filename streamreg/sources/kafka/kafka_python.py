@@ -162,6 +162,10 @@ class _Reader:
             list(map(attrgetter("timestamp"), records)) if timestamps else [],
         )
 
+    def pause(self, parts: Collection[str], paused: bool) -> None:
+        act = self._consumer.pause if paused else self._consumer.resume
+        act(*(_partition(part) for part in parts if part not in self.lost))
+
     def reached(self, parts: Collection[str]) -> dict[str, int]:
         with self._noting_losses():
             found = {part: self._consumer.position(_partition(part), 0) for part in parts}

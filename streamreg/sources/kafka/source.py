@@ -7,6 +7,7 @@ import os
 import time
 import weakref
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from streamreg.errors import StreamregError, UsageError
@@ -74,6 +75,8 @@ class KafkaSource:
         )
         self._closer = weakref.finalize(self, self._feed.close)
         self.client = chosen.name
+        self.stamps_rows = False
+        """Whether batches have `arrived`."""
         self._servers = address.servers
         self._commits = group is not None
         self._total = self._feed.lag() if until_end else None
@@ -121,7 +124,7 @@ class KafkaSource:
         if feed.finished:
             raise EOFError
         if feed.held is None or self._wants_more:
-            feed.fetch(timeout, decoder.needs_keys, decoder.needs_timestamps)
+            feed.fetch(timeout, decoder.needs_keys, decoder.needs_timestamps or self.stamps_rows)
         records = feed.held
         if records is None or not feed.confirm(timeout):
             return None
@@ -142,7 +145,7 @@ class KafkaSource:
             time.sleep(timeout)
             return None
         feed.advance()
-        return batch
+        return replace(batch, arrived=records.times_of(batch)) if self.stamps_rows else batch
 
     def _trouble(self) -> str | None:
         trouble = self._feed.trouble()
@@ -169,6 +172,17 @@ class KafkaSource:
     def lag(self) -> int | None:
         """Offsets up to the topics' ends, which are looked up once a second."""
         return self._feed.lag()
+
+    def parts_behind(self) -> list[str]:
+        return [part for part, lag in self._feed.lags().items() if lag]
+
+    @property
+    def paused(self) -> set[str]:
+        return self._feed.paused
+
+    def pause(self, parts: set[str]) -> None:
+        """Read every partition but these."""
+        self._feed.pause(parts)
 
     def progress(self) -> float | None:
         if self._total is None:

@@ -1,0 +1,102 @@
+"""A labelled stream as it would have been had its labels come late."""
+
+from __future__ import annotations
+
+import copy
+import heapq
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import count, islice
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from streamreg import frames
+from streamreg.join import LabelJoin
+from streamreg.join.waiting import objects
+
+Span = float | timedelta
+Delay = Span | Callable[[Any, Any], Span | None]
+
+JOINED_TOGETHER = 1024
+
+
+@dataclass(slots=True)
+class Case:
+    x: Any
+    y: Any
+    extra: dict[str, Any]
+    due: float = math.inf
+    predicted: Any = None
+    warm: bool = False
+    """Whether the model was past its warm-up when it predicted."""
+
+
+class Delays:
+    """Spans are all in rows, or all durations of the rows' `t`. The first one seen decides."""
+
+    def __init__(self, delay: Delay, timeout: Span | None, max_pending: int) -> None:
+        self._delay = delay
+        self._in_time: bool | None = None
+        if not callable(delay):
+            self._length("delay", delay)
+        length = math.inf if timeout is None else self._length("label_timeout", timeout)
+        self.join = LabelJoin(length, max_pending)
+
+    def events(self, stream: Iterable[tuple[Any, ...]]) -> Iterator[tuple[Case, bool]]:
+        """`(case, False)` as its features come, and `(case, True)` if its label joins them.
+
+        A label comes before any row that is later than it is due.
+        """
+        rows, ids, now = iter(stream), count(), -math.inf
+        coming: list[tuple[float, int]] = []
+        # Short steps keep the count bound close to what it would be row by row.
+        step = max(1, min(JOINED_TOGETHER, self.join.max_pending // 16))
+        while cases := [self._case(*row) for row in islice(rows, step)]:
+            numbers = list(islice(ids, len(cases)))
+            times = np.array(numbers, dtype=float)
+            if self._in_time:
+                given = [case.extra.get("t") for case in cases]
+                times = np.maximum(frames.read_times(given, len(cases), True), now)  # type: ignore[arg-type]
+                times = np.maximum.accumulate(times)
+            self.join.add_rows(numbers, {"case": objects(cases)}, times)
+            for case, number, now in zip(cases, numbers, times.tolist(), strict=True):
+                case.due += now
+                if case.due < math.inf:
+                    heapq.heappush(coming, (case.due, number))
+            labelled = self._labels_before(now, coming)
+            for case, time in zip(cases, times.tolist(), strict=True):
+                while labelled and labelled[0].due < time:
+                    yield labelled.popleft(), True
+                yield case, False
+            self.join.advance(now)
+        yield from ((case, True) for case in self._labels_before(math.inf, coming))
+        # No more labels will come, so only a row without a time-out is still pending.
+        self.join.advance(np.nextafter(math.inf, 0))
+
+    def _labels_before(self, time: float, coming: list[tuple[float, int]]) -> deque[Case]:
+        due = []
+        while coming and coming[0][0] < time:
+            due.append(heapq.heappop(coming))
+        times, ids = np.array([when for when, _ in due]), [number for _, number in due]
+        return deque(self.join.add_labels(ids, {}, times).rows.get("case", ()))
+
+    def _case(self, x: Any, y: Any, extra: dict[str, Any] | None = None) -> Case:
+        delay = self._delay(x, y) if callable(self._delay) else self._delay
+        wait = math.inf if delay is None or y is None else self._length("delay", delay)
+        # A stream may hand out the same dict or array again.
+        return Case(copy.copy(x), copy.copy(y), dict(extra or ()), wait)
+
+    def _length(self, name: str, span: Any) -> float:
+        in_time = isinstance(span, timedelta)
+        length = span.total_seconds() if in_time else span
+        if not (isinstance(length, (int, float, Real)) and float(length) >= 0):
+            raise ValueError(f"{name} is {span!r}; expected a number of rows or a timedelta")
+        if self._in_time not in (None, in_time):
+            raise ValueError("delays and label_timeout must all be rows, or all be timedeltas")
+        self._in_time = in_time
+        return float(length)
