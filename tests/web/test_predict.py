@@ -83,10 +83,11 @@ def test_a_wrong_request_is_told_what_was_expected(site, body, query, status, wo
         (lambda: (b" " * 2**20 for _ in range(64)), 413, "4,194,304 bytes"),
         (lambda: b"[" + b"{}," * MAX_ROWS + b"{}]", 413, "at most 50,000"),
         (lambda: b"[" + b"0," * 2_000_000 + b"0]", 400, "$[0]"),
+        (lambda: b"[" + b"NaN," * 150_000 + b"0]", 400, "array of objects"),
         (lambda: b'{"a":' * 500_000, 400, "200 deep"),
         (lambda: b'{"a":"' + b"x" * 2**20 + b'"}', 422, "1,048,576"),
     ],
-    ids=["declared size", "chunked size", "rows", "items", "nesting", "row size"],
+    ids=["declared size", "chunked size", "rows", "items", "NaNs", "nesting", "row size"],
 )
 def test_input_past_a_limit_is_refused_in_little_memory(site, make, status, words):
     body = make()

@@ -91,13 +91,17 @@ def _json(text: bytes, decode: Callable[[bytes], Any]) -> Any:
         problem = str(error)
     if b"NaN" in text or b"Infinity" in text or "out of range" in problem:
         try:
-            return decode(_ODD_NUMBER.sub(_in_standard_json, text))
+            return decode(_in_standard_json(text))
         except ValueError:
             pass
     raise Refused("undecodable", f"expected one JSON object: {problem}")
 
 
-def _in_standard_json(match: re.Match[bytes]) -> bytes:
-    if match[1] == b"NaN":
-        return b"null"
-    return b'"%s"' % match[1] if match[1] else match[0]
+def _in_standard_json(text: bytes) -> bytes:
+    # `re.sub` would hold every piece at once, which is fifty times the size of a text of NaNs.
+    mended, copied = bytearray(), 0
+    for match in _ODD_NUMBER.finditer(text):
+        if odd := match[1]:
+            mended += text[copied : match.start()] + (b"null" if odd == b"NaN" else b'"%s"' % odd)
+            copied = match.end()
+    return bytes(mended + text[copied:])
