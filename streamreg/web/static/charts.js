@@ -118,7 +118,7 @@ export function lines(figure, times, series, { include = [], floor = -Infinity, 
   const bands = series.flatMap((one) => [...(one.low ?? []).slice(-30), ...(one.high ?? []).slice(-30)]);
   const legend = series.length > 1;
   const [width, height] = [figure.clientWidth, figure.clientHeight - (legend ? LEGEND_HEIGHT : 0)];
-  const across = timeAxis(times, width / 100);
+  const across = timeAxis(times, width / 80);
   const scaled = [...values, ...bands, ...include].filter(known).map((value) => Math.max(value, floor));
   const up = axis(scaled, Math.max(2.5, height / 45));
   const plot = frame(width, height, bare ? { ...across, ticks: [] } : across, up);
