@@ -61,15 +61,16 @@ def rows():
 
 def options():
     exact = ("river Bayesian", linear_model.BayesianLinearRegression)
+    fading = ("river Bayesian, smoothing", partial(exact[1], smoothing=0.999))
     sgd = ("river scaler and SGD", partial(scaled_sgd, intercept_lr=1e-3))
     l1 = ("river scaler and SGD with l1", partial(scaled_sgd, l1=0.01))
     models = [
         (sr.LinearRegression(fit_intercept=False), exact),
-        (sr.LinearRegression(half_life=500), exact),
+        (sr.LinearRegression(half_life=500), fading),
         (sr.LinearRegression(window=500), exact),
         (sr.LinearRegression(huber=True), exact),
         (sr.LinearRegression(l2=1), exact),
-        (sr.LinearRegression(l2=1, half_life=500), exact),
+        (sr.LinearRegression(l2=1, half_life=500), fading),
         (sr.LinearRegression(l2=1, standardize=True), exact),
         (sr.LinearRegression(l1=30), l1),
         (sr.LinearRegression(l2="auto"), exact),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -12,6 +13,8 @@ from streamreg.kernels import values as scalars
 from streamreg.kernels.blocks import first_outside
 from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
 from streamreg.table import Floats, Labels, Table
+
+_NUMBER_TYPE = re.compile(r"(?i:float|u?int)\d*|double")
 
 
 def is_frame(block: Any) -> bool:
@@ -54,11 +57,15 @@ def _from_frame(block: Any, role: str) -> Table:
     import narwhals as nw
 
     frame = nw.from_native(block, eager_only=True)
-    schema = frame.schema
-    if schema and all(kind.is_float() or kind.is_integer() for kind in schema.values()):
-        return Table(tuple(schema), as_floats(frame.to_numpy(), role, tuple(schema)))
+    # narwhals' schema takes microseconds a column, which is most of the time of a short block.
+    kinds = set(block.schema.types if frame.implementation.is_pyarrow() else block.dtypes)
+    if kinds and all(_NUMBER_TYPE.fullmatch(str(kind)) for kind in kinds):
+        values = np.asarray(block) if frame.implementation.is_pyarrow() else block.to_numpy()
+        # pandas' nullable numbers come as objects, and are quicker column by column.
+        if values.dtype != object:
+            return Table(tuple(frame.columns), values.astype(float, copy=False))
     columns: dict[Hashable, Any] = {}
-    for name, kind in schema.items():
+    for name, kind in frame.schema.items():
         column = frame.get_column(name)
         if kind in (nw.String, nw.Categorical, nw.Enum) and not column.null_count():
             columns[name] = as_labels(column.to_list())

@@ -4,6 +4,8 @@ from libc.math cimport fabs, sqrt
 from streamreg.kernels.factor cimport Factor
 from streamreg.kernels.vectors cimport add_scaled, clear
 
+cdef Py_ssize_t TILE
+
 cpdef Py_ssize_t first_outside(const double[:] values, double low, double high) noexcept
 cpdef void deviations(
     Factor state,

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from streamreg.kernels.pointers import Doubles
     from streamreg.table import Floats
 
+TILE = 128
+
 
 def first_outside(values: Floats, low: float, high: float) -> int:
     """The index of the first value that is NaN or outside the bounds, or −1."""
@@ -36,24 +38,27 @@ def deviations(
     w: Floats | None,
     out: Floats,
 ) -> None:
-    """Fill each row of `out` with √w·[x − mean, y − mean, 1]."""
-    size, mean, carry = state.size, state.mean, state.carry
+    """Fill each column of `out` with one row's √w·[x − mean, y − mean, 1]."""
+    size, rows = state.size, values.shape[0]
     features = size - y.shape[1]
-    for i in range(values.shape[0]):
-        row: Doubles = cython.address(out[i, 0])
-        if values.shape[1] < features:
-            for j in range(features):
-                row[j] = -mean[j] - carry[j]
+    for i in range(rows):
+        out[size, i] = 1.0 if w is None else sqrt(w[i])
+    if values.shape[1] < features:
+        for j in range(features):
+            for i in range(rows):
+                out[j, i] = (-state.mean[j] - state.carry[j]) * out[size, i]
+    # Some rows at a time, which stay in the cache in either memory order.
+    for tile in range((rows + TILE - 1) // TILE):
+        first, last = tile * TILE, min((tile + 1) * TILE, rows)
         for k in range(values.shape[1]):
             j = slots[k]
-            row[j] = (values[i, k] - mean[j]) - carry[j]
-        for j in range(features, size):
-            row[j] = (y[i, j - features] - mean[j]) - carry[j]
-        row[size] = 1.0
-        if w is not None:
-            root = sqrt(w[i])
-            for j in range(size + 1):
-                row[j] *= root
+            mean, carry = state.mean[j], state.carry[j]
+            for i in range(first, last):
+                out[j, i] = ((values[i, k] - mean) - carry) * out[size, i]
+    for j in range(features, size):
+        mean, carry = state.mean[j], state.carry[j]
+        for i in range(rows):
+            out[j, i] = ((y[i, j - features] - mean) - carry) * out[size, i]
 
 
 def invert(state: Factor, out: Floats) -> None:

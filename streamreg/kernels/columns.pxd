@@ -9,7 +9,7 @@ from streamreg.kernels.values cimport as_number, read_number
 cdef extern from "Python.h":
     bint PyDict_Next(object, Py_ssize_t *, PyObject **, PyObject **)
     PyObject *PyList_GET_ITEM(object, Py_ssize_t)
-    bint PyFloat_CheckExact(PyObject *)
+    bint PyFloat_Check(PyObject *)
     double PyFloat_AS_DOUBLE(PyObject *)
     bint PyUnicode_CheckExact(PyObject *)
     Py_ssize_t PyUnicode_GET_LENGTH(PyObject *)
@@ -19,6 +19,8 @@ cdef extern from "Python.h":
 ctypedef PyObject *Borrowed
 
 cdef double LARGEST
+cdef Py_ssize_t SHORT_ARRAY
+cdef object ARRAY
 
 cdef bint same_text(Borrowed a, Borrowed b) noexcept
 
@@ -32,7 +34,10 @@ cdef class Columns:
     cdef list last_names
     cdef Row last
 
+    @cython.locals(as_buffer=bint)
     cdef list read(self, object x, Row row)
+    @cython.locals(sound=bint)
+    cdef bint read_array(self, const double[:] x, Row row) except -1
     @cython.locals(number=double, slot=Py_ssize_t, known=Py_ssize_t, unknown=list, in_order=bint)
     cdef list read_dict(self, dict x, Row row)
     @cython.locals(name=Borrowed, value=Borrowed, cursor=Py_ssize_t)

@@ -18,7 +18,7 @@ if not cython.compiled:
     from cython.cimports.cpython import (
         PyDict_Next,
         PyFloat_AS_DOUBLE,
-        PyFloat_CheckExact,
+        PyFloat_Check,
         PyList_GET_ITEM,
         PyUnicode_CheckExact,
         PyUnicode_DATA,
@@ -35,7 +35,12 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
+    from streamreg.table import Floats
+
 LARGEST = MAX_VALUE
+ARRAY = np.ndarray
+# A shorter array is quicker to read as a list than as a buffer.
+SHORT_ARRAY = 24
 
 
 def in_entry_order(names: Iterable[Any]) -> list[Any]:
@@ -89,7 +94,10 @@ class Columns:
             return self.read_dict(x, row)
         if type(x) is list:
             return self.read_sequence(x, row)
-        if type(x) is np.ndarray and x.ndim == 1 and x.dtype.kind not in "mM":
+        if type(x) is ARRAY and x.ndim == 1 and x.dtype.kind not in "mM":
+            as_buffer = self.fixed and len(x) > SHORT_ARRAY and x.dtype.kind in "fiu"
+            if as_buffer and self.read_array(x.astype(float, copy=False), row):
+                return None
             return self.read_sequence(x.tolist(), row)
         if type(x) is tuple:
             return self.read_sequence(list(x), row)
@@ -159,7 +167,7 @@ class Columns:
             last = PyList_GET_ITEM(names, k)
             if name != last and not same_text(name, last):
                 return False
-            if PyFloat_CheckExact(value):
+            if PyFloat_Check(value):
                 number = PyFloat_AS_DOUBLE(value)
             else:
                 number = as_number(cython.cast(object, value))
@@ -170,6 +178,18 @@ class Columns:
         row.size = size
         row.in_order = self.last.in_order
         return True
+
+    def read_array(self, x: Floats, row: Row) -> bool:
+        """Read a sound array of the right length, or say no."""
+        size = x.shape[0]
+        row.reserve(size)
+        sound = size == len(self.names)
+        for k in range(size):
+            row.values[k] = x[k]
+            row.slots[k] = k
+            sound &= fabs(x[k]) <= LARGEST
+        row.size, row.in_order = size if sound else 0, True
+        return sound
 
     def read_sequence(self, x: list[Any], row: Row) -> list[tuple[Any, float]] | None:
         size = len(x)

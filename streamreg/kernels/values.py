@@ -24,9 +24,9 @@ _NOT_NUMBERS = (str, bytes, bytearray, complex, np.datetime64, np.timedelta64)
 
 def as_number(value: Any) -> float:
     """`value` as a float, or NaN if it is not a number. Text is never parsed."""
-    if type(value) is float:
+    if isinstance(value, float):
         return value
-    if not isinstance(value, (int, float)) and isinstance(value, _NOT_NUMBERS):
+    if not isinstance(value, int) and isinstance(value, _NOT_NUMBERS):
         return NAN
     try:
         number = float(value)

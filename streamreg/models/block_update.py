@@ -12,9 +12,10 @@ from streamreg.models.base import Block
 from streamreg.table import Floats
 
 # A chunk and its whitened copy stay in the processor's cache.
-CHUNK_VALUES = 1 << 15
+CHUNK_VALUES = 1 << 16
 # The products lose about this factor in accuracy, so no pivot may grow by more in one step.
 MOST_GROWTH = 8.0
+MOST_CANCELLED = 1e3
 
 
 def worth_it(rows: int, size: int) -> bool:
@@ -36,7 +37,8 @@ def learn_block(state: Factor, block: Block, learn_rows: Callable[[Block], None]
         step = min(longest, max(2 * int(state.count), 2 * size + 200))
         taken = 0
         if state.count >= 2 * size and worth_it(rows - start, size):
-            taken = _learn_whitened(state, block.rows(start, rows), step)
+            with np.errstate(over="ignore", invalid="ignore"):
+                taken = _learn_whitened(state, block.rows(start, rows), step)
         if not taken:
             learn_rows(block.rows(start, start + step))
         start += taken or step
@@ -45,13 +47,16 @@ def learn_block(state: Factor, block: Block, learn_rows: Callable[[Block], None]
 def _learn_whitened(state: Factor, block: Block, step: int) -> int:
     """Learn leading chunks for as long as the present factor whitens them. Returns their rows."""
     size = state.size
-    pivots = state.arrays()[3]
+    spread, pivots = state.arrays()[2:4]
     closed = np.flatnonzero(pivots == 0).tolist()
-    limit = np.where(pivots > 0, MOST_GROWTH * pivots, np.inf)
     # A last column of √w makes the same product yield the weighted sums.
     whiten = np.eye(size + 1)
     blocks.invert(state, whiten)
-    centred, whitened = np.empty((2, step, size + 1))
+    # With little to cancel, whitening the Gram matrix is as good as the rows, at half the cost.
+    mild = not closed and (spread @ whiten[:size, :size] ** 2 <= MOST_CANCELLED * pivots).all()
+    limit = MOST_GROWTH * (spread if mild else np.where(pivots > 0, pivots, np.inf))
+    # Rows of a length that is a power of two would compete for the same cache lines.
+    centred, whitened = np.empty((2, size + 1, step | 1))
     gram = np.zeros((size + 1, size + 1))
     taken = 0
     while taken < len(block.values):
@@ -59,18 +64,21 @@ def _learn_whitened(state: Factor, block: Block, step: int) -> int:
         count = len(chunk.values)
         assert chunk.y is not None
         blocks.deviations(state, chunk.values, chunk.slots, chunk.y, chunk.w, centred)
-        with np.errstate(all="ignore"):
-            reduced = np.matmul(centred[:count], whiten, out=whitened[:count])
-            added = reduced.T @ reduced
-            squares = added.diagonal()
-            if not (gram.diagonal()[:size] + squares[:size] <= limit).all():
-                break
+        columns = centred[:, :count]
+        if not mild:
+            columns = np.matmul(whiten.T, columns, out=whitened[:, :count])
+        grown = columns @ columns.T
+        squares = grown.diagonal()
         if not all(squares[j] == 0 or state.is_noise(j, squares[j], squares[size]) for j in closed):
             break
-        gram += added
+        grown += gram
+        if not (grown.diagonal()[:size] <= limit).all():
+            break
+        gram = grown
         taken += count
     if taken:
-        _absorb(state, gram, taken, None if block.w is None else block.w[:taken])
+        w = None if block.w is None else block.w[:taken]
+        _absorb(state, whiten.T @ gram @ whiten if mild else gram, taken, w)
     return taken
 
 
