@@ -216,6 +216,9 @@ class Engine:
             self._notices.at_end()
         if self.settings.save and self.learner.counts.rows:
             model, sample = self.learner.model, self.learner.sample
+            if self.settings.sample is None:
+                # Saved models get passed around, so they hold rows of the data only on request.
+                sample = sample.without_rows()
             position = self._reader.position()
             saved = Saved(model, self.source.fields, position, sample, self._start.origins)
             write_saved(self.settings.save, saved)

@@ -61,9 +61,9 @@ def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
         Counter(run["ignored"]),
     )
     log.info("Resuming from %s after %s rows", settings.state, f"{counts.rows:,}")
-    sample = saved.sample
-    if sample is None or sample.size != settings.sample:
-        sample = Sample(settings.sample)
+    sample = _new_sample(settings)
+    if saved.sample is not None and saved.sample.size == sample.size:
+        sample = saved.sample
     learner = Learner(saved.model, scores, counts, fields.targets, sample)
     return Start(settings, learner, fields, saved.position, run["group"], saved.origins)
 
@@ -120,7 +120,7 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
         build_estimator(settings, fields.targets)  # only to refuse wrong settings at once
     scores = _scoreboard(settings, settings.warmup)
     scores.rows = counts.rows
-    learner = Learner(model, scores, counts, fields.targets, Sample(settings.sample))
+    learner = Learner(model, scores, counts, fields.targets, _new_sample(settings))
     return Start(settings, learner, fields, position, group if settings.state else None, origins)
 
 
@@ -183,3 +183,9 @@ def _adopt(settings: Settings, saved: Saved, owner: str) -> Fields:
         time=wanted.time or kept.time,
         renamed=wanted.renamed,
     )
+
+
+def _new_sample(settings: Settings) -> Sample:
+    if settings.sample is not None:
+        return Sample(settings.sample)
+    return Sample() if settings.state else Sample(0)

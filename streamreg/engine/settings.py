@@ -123,9 +123,9 @@ class Settings:
     checkpoint_every: timedelta = option(
         STATE, "DURATION", "The time between checkpoints.", duration, timedelta(seconds=5))
     save: Path | None = option(STATE, "FILE", "Write the model here at the end.", path)
-    sample: int = option(
-        STATE, "ROWS", "Random rows to keep with the model, for `streamreg report`; 0 keeps none.",
-        whole(0, 100_000), 2000)
+    sample: int | None = option(
+        STATE, "ROWS", "Random rows to keep for `streamreg report`. By default checkpoints keep "
+        "2000, and --save none.", whole(0, 100_000))
     init: Path | None = option(STATE, "FILE", "Start from a saved model or a state folder.", path)
 
     format: str = option(

@@ -217,6 +217,12 @@ class Sample(Stateful):
         inputs = {name: column[at] for name, column in (held.numbers | held.text).items()}
         return SampledRows(rows[at], inputs, **{k: part[at] for k, part in held.parts.items()})
 
+    def without_rows(self) -> Sample:
+        """A copy that has the history of scores and fits, and none of the stream's rows."""
+        sample = copy.deepcopy(self)
+        sample.size, sample._reservoir = 0, Reservoir(0)
+        return sample
+
     def _get_state(self) -> dict[str, Any]:
         self._flush()
         return {

@@ -84,15 +84,21 @@ def test_the_sample_goes_on_across_a_restart(tmp_path):
     assert len(resumed.history) > 30 and resumed.history[-1].rows == 900
 
 
-def test_no_row_is_kept_when_the_sample_is_0(tmp_path):
+def test_a_saved_model_holds_rows_of_the_data_only_on_request(tmp_path):
     records = rows(100)
     source, value = (
         write_csv(tmp_path / "rows.csv", records),
         np.float64(records[50]["a"]).tobytes(),
     )
-    for size, kept in (100, True), (0, False):
-        assert run(source, "--save", tmp_path / "model", "--sample", size).code == 0
+    for options, kept in [
+        (["--sample", 100], True),
+        (["--sample", 0], False),
+        ([], False),
+        (["--state", tmp_path / "state"], False),
+    ]:
+        assert run(source, "--save", tmp_path / "model", *options).code == 0
         assert (value in (tmp_path / "model").read_bytes()) is kept
+        assert "Rolling RMSE" in report(tmp_path, tmp_path / "model").pictures
 
 
 def test_the_page_cannot_overwrite_the_model(tmp_path):
