@@ -1,6 +1,6 @@
 """AdaptiveRegression beside river's SGD and plain least squares, on four real streams.
 
-    STREAMREG_DATA=<folder> python benchmarks/accuracy.py [--speed]
+    STREAMREG_DATA=<folder> python benchmarks/accuracy.py [rmse | speed | drift]
 
 The folder holds streams/hour.csv, streams/gt_201?.csv and streams/PRSA_*.csv from the UCI
 repository. Every model gets the same dict rows, and is scored test-then-train after 100 of them.
@@ -15,7 +15,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from river import datasets, linear_model, optim, preprocessing
+from river import datasets, drift, linear_model, optim, preprocessing
+from scipy.signal import lfilter
 
 import streamreg as sr
 
@@ -129,12 +130,65 @@ def show_speed(streams):
     show(["µs a step", "river", "Adaptive", "Ratio"], table)
 
 
+def wave(rng, rows, memory):
+    """Autoregressive noise of variance 1."""
+    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=rows + 500))[500:]
+
+
+def alarms(X, y):
+    """The rows of our events, and of those of river's detectors on the model's absolute errors."""
+    model = sr.AdaptiveRegression()
+    sizes = np.abs(y - model.predict_learn_many(X, y)).tolist()
+    found = [[event.row for event in model.drifts]]
+    for detector in drift.ADWIN(), drift.PageHinkley():
+        found.append([])
+        for row, size in enumerate(sizes, 1):
+            detector.update(size)
+            if detector.drift_detected:
+                found[-1].append(row)
+    return found
+
+
+def show_drift():
+    rng, detectors = np.random.default_rng(0), ["Adaptive", "ADWIN", "Page-Hinkley"]
+    noises = {
+        "Gaussian": lambda n: rng.normal(size=n),
+        "Student's t, 3 degrees": lambda n: rng.standard_t(3, n),
+        "Cauchy": rng.standard_cauchy,
+        "Log-normal": lambda n: rng.lognormal(0, 1.5, n),
+        "Autoregressive, 0.98": lambda n: wave(rng, n, 0.98),
+        "Calm and wild spells": lambda n: rng.normal(size=n) * np.exp(0.7 * wave(rng, n, 0.98)),
+    }
+    table = []
+    for name, noise in noises.items():
+        counts = np.zeros(3)
+        for rows in [500_000] + [10_000] * 50:
+            X = rng.normal(size=(rows, 5))
+            counts += list(map(len, alarms(X, X.sum(axis=1) + noise(rows))))
+        table.append([name, *counts / 10])
+    show(["False alarms in 100,000 rows", *detectors], table)
+
+    table = []
+    for kind, size in itertools.product(("Level", "Slope"), (0.5, 1, 2, 5)):
+        delays = []
+        for _ in range(40):
+            X = rng.normal(size=(4000, 5))
+            y = X.sum(axis=1) + rng.normal(size=4000)
+            y[3000:] += size * (X[3000:, 0] if kind == "Slope" else 1)
+            later = ([row - 3000 for row in rows if row > 3000] for rows in alarms(X, y))
+            delays.append([min(rows, default=np.inf) for rows in later])
+        medians = (f"{d:.0f}" if d < np.inf else "missed" for d in np.median(delays, axis=0))
+        table.append([f"{kind}, {size}σ", *medians])
+    show(["Median rows to find a change", *detectors], table)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--speed", action="store_true", help="time a step instead")
-    speed = parser.parse_args().speed
-    if not os.environ.get("STREAMREG_DATA"):
+    parser.add_argument("part", nargs="?", choices=["rmse", "speed", "drift"], default="rmse")
+    part = parser.parse_args().part
+    if part == "drift":
+        show_drift()
+    elif folder := os.environ.get("STREAMREG_DATA"):
+        (show_speed if part == "speed" else show_accuracy)(read_streams(Path(folder) / "streams"))
+    else:
         sys.exit("set STREAMREG_DATA to the folder of reference data")
-    (show_speed if speed else show_accuracy)(
-        read_streams(Path(os.environ["STREAMREG_DATA"]) / "streams")
-    )
