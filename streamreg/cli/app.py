@@ -38,7 +38,9 @@ def streamreg(
 
 
 @app.command()
-@with_settings(["json", "every", "metric_window", "half_life", "save", "http", "http_token"])
+@with_settings(
+    ["json", "every", "metric_window", "model", "half_life", "save", "http", "http_token"]
+)
 def demo(
     settings: Settings,
     rows: Annotated[

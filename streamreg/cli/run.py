@@ -45,7 +45,8 @@ def run_demo(settings: Settings, rows: int | None) -> None:
         settings,
         target=FIELDS.targets,
         features=FIELDS.features or (),
-        half_life=settings.half_life or _DEMO_HALF_LIFE,
+        half_life=settings.half_life
+        or (None if settings.model in ("lms", "adaptive") else _DEMO_HALF_LIFE),
     )
     log.info(
         "Taxi fares, noise %g: the price of a km drifts and that of rain jumps.%s",

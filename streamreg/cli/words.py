@@ -90,7 +90,7 @@ def report(snapshot: RunSnapshot, targets: Sequence[str]) -> str:
     tables = [fate_cells(snapshot)]
     if snapshot.total.n:
         tables.append(score_cells(snapshot))
-    tables.append([[line] for line in health(snapshot.coverage, snapshot.drift)])
+    tables += [[[line]] for line in health(snapshot.coverage, snapshot.drift)]
     if snapshot.rows:
         tables.append(weight_cells(snapshot.intercept, snapshot.weights, targets))
     return "\n\n".join([counts(snapshot), *(aligned(cells) for cells in tables if cells)])

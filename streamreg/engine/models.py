@@ -14,7 +14,7 @@ from streamreg.sources.source import Fields
 
 DEFAULT_MAX_CATEGORIES = 1000
 
-_MODEL_NAMES = {LMS: "lms", AdaptiveRegression: "adaptive"}
+_MODEL_NAMES: dict[type, str] = {LMS: "lms", AdaptiveRegression: "adaptive"}
 _EXACT_ONLY = ("half_life", "window", "standardize", "solver")
 _UNTUNED = {"l1": 0.0, "l2": 0.0, "standardize": False, "solver": "qr"}
 

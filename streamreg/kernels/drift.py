@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import cython
 import numpy as np
 
+from streamreg.kernels.ranges import resized
+
 if not cython.compiled:
     from math import fabs, sqrt
 
@@ -78,11 +80,8 @@ class DriftDetector:
         self.resize(0)
 
     def resize(self, features: int) -> None:
-        data = np.zeros(features * RECORD + 1)
-        kept = min(len(data), len(self.data)) - 1
-        data[:kept] = self.data[:kept]
-        self.data = data
-        self.records = doubles(data)
+        self.data = resized(self.data, features * RECORD)
+        self.records = doubles(self.data)
         self.features = features
 
     def allow_for(self, features: float) -> None:

@@ -41,6 +41,14 @@ ROUNDING = 2e-15
 LEAST_MOVE = 1e-60
 
 
+def resized(data: Any, size: int) -> Any:
+    """A copy cut or padded with zeros to `size`, and a spare place, so that it is never empty."""
+    copied = np.zeros(size + 1)
+    kept = min(size, len(data) - 1)
+    copied[:kept] = data[:kept]
+    return copied
+
+
 class Ranges:
     """`novel` is set when a feature that is not yet trusted moves."""
 
@@ -50,11 +58,8 @@ class Ranges:
         self.resize(0)
 
     def resize(self, features: int) -> None:
-        data = np.zeros(features * RECORD + 1)
-        kept = min(len(data), len(self.data)) - 1
-        data[:kept] = self.data[:kept]
-        self.data = data
-        self.records = doubles(data)
+        self.data = resized(self.data, features * RECORD)
+        self.records = doubles(self.data)
 
     def start(self, j: int, value: float) -> None:
         record = self.records + j * RECORD

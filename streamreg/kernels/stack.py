@@ -77,8 +77,8 @@ class Stack:
             mixture -= coef[k]
         for k in range(LANES):
             shares[k] = coef[k] + mixture * self.experts.weights[k]
-        known: float = coef[LAST_ERROR] * self.errors[0] + coef[ECHO] * self.echo
-        return known + coef[LAST_TARGET] * self.last - coef[AMPLITUDE] * self.mean
+        known = coef[LAST_ERROR] * self.errors[0] + coef[ECHO] * self.echo
+        return float(known + coef[LAST_TARGET] * self.last - coef[AMPLITUDE] * self.mean)
 
     def learn(
         self, predictions: Doubles, y: float, weight: float, noise: float, scale: float

@@ -72,3 +72,7 @@ def test_the_live_view_shows_coverage_and_drift(tmp_path, monkeypatch):
 def test_a_setting_that_it_would_ignore_is_refused(tmp_path, option):
     source = write_csv(tmp_path / "in.csv", RECORDS[:50])
     assert run(source, "--model", "adaptive", *option).fails(2, "tunes itself", option[0])
+
+
+def test_the_demo_reports_its_own_drift():
+    assert cli("demo", "--model", "adaptive", "--rows", 30_000, "--json").final["drift"]["moved"]

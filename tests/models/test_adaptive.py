@@ -219,3 +219,13 @@ def test_past_1000_features_it_names_the_column_and_points_to_lms():
     with pytest.raises(ValueError, match=r"'x1000'.*1,000.*LMS"):
         model.learn_one({f"x{j:04}": 1.0 for j in range(1001)}, 1)
     assert pickle.dumps(model) == pickle.dumps(sr.AdaptiveRegression())
+
+
+def test_under_per_key_each_key_has_the_fit_of_its_own_rows():
+    X, noise = stream(600)
+    keys = np.arange(600) % 2
+    y = X @ SLOPES * (1 - 2 * keys) + noise
+    model, alone = sr.PerKey(sr.AdaptiveRegression()), sr.AdaptiveRegression()
+    model.learn_many(X, y, key=keys)
+    alone.learn_many(X[1::2], y[1::2])
+    assert model.predict_interval(X[0], key=1) == alone.predict_interval(X[0])
