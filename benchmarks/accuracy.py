@@ -156,6 +156,7 @@ def show_drift():
         "Student's t, 3 degrees": lambda n: rng.standard_t(3, n),
         "Cauchy": rng.standard_cauchy,
         "Log-normal": lambda n: rng.lognormal(0, 1.5, n),
+        "Rare spikes": lambda n: 1.0 * (rng.random(n) < 0.02),
         "Autoregressive, 0.98": lambda n: wave(rng, n, 0.98),
         "Calm and wild spells": lambda n: rng.normal(size=n) * np.exp(0.7 * wave(rng, n, 0.98)),
     }

@@ -6,11 +6,12 @@ from streamreg.kernels.vectors cimport doubles
 cdef enum:
     COEF, MEAN, SPREAD, LAST, RECORD
 
-cdef double SMOOTHING, LEAST_ADVANTAGE, DEVIATIONS, MOST_ADVANTAGE, CALIBRATION, SETTLING
+cdef double MOST_ADVANTAGE, CALIBRATION, SETTLING, CREEP_AGE
 
 
 @cython.final
 cdef class Advantage:
+    cdef double smoothing, least, deviations
     cdef double rows, scale, recent, mean, variance
 
     @cython.locals(alarm=bint)
@@ -23,7 +24,7 @@ cdef class DriftDetector:
     cdef object data
     cdef double *records
     cdef double age, mean, spread, last, shift, settling
-    cdef Advantage level, slopes
+    cdef Advantage level, slopes, creep
     cdef readonly long long count
     cdef readonly list events
 

@@ -20,12 +20,10 @@ if not cython.compiled:
 if TYPE_CHECKING:
     from streamreg.kernels.pointers import Doubles
 
-SMOOTHING = 0.03
-LEAST_ADVANTAGE = 0.2
-DEVIATIONS = 7.0
 MOST_ADVANTAGE = 10.0
 CALIBRATION = 300.0
 SETTLING = 100.0
+CREEP_AGE = 1500.0
 KEPT_EVENTS = 100
 KEPT_MOVES = 5
 
@@ -37,7 +35,8 @@ class Advantage:
     standing advantage, so an alarm needs one far beyond the `mean` and `variance` so far.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, smoothing: float, least: float, deviations: float) -> None:
+        self.smoothing, self.least, self.deviations = smoothing, least, deviations
         self.rows = self.scale = self.recent = self.mean = self.variance = 0.0
 
     def update(self, reference: float, live: float, floor: float) -> bool:
@@ -45,11 +44,11 @@ class Advantage:
         share = max(1 / self.rows, 1e-4)
         self.scale += max(share, 0.002) * (reference + floor - self.scale)
         gain = max(-MOST_ADVANTAGE, min((reference - live) / self.scale, MOST_ADVANTAGE))
-        self.recent += SMOOTHING * (gain + 1e-100 - self.recent)
+        self.recent += self.smoothing * (gain + 1e-100 - self.recent)
         excess, deviation = self.recent - self.mean, sqrt(self.variance)
         alarm = False
         if self.rows > CALIBRATION:
-            alarm = excess > LEAST_ADVANTAGE + DEVIATIONS * deviation
+            alarm = excess > self.least + self.deviations * deviation
             # Or a gradual change would raise the bar as fast as it nears it.
             excess = min(excess, 0.01 + 3 * deviation)
         self.mean += share * excess
@@ -67,14 +66,18 @@ class DriftDetector:
     """Sets the live fit against its own average since the last event, at O(features) a row.
 
     `level` compares their predictions. `slopes` compares them on the change from the last row,
-    which shows a new slope even while the level wanders. An event is the row, the `shift` of the
-    prediction at the mean features, and (effect, feature, before, after) for the largest moves.
+    which shows a new slope even while the level wanders, and `creep` does so over longer, for slow
+    drift. An event is the row, the `shift` of the target at the mean features, and
+    (effect, feature, before, after) for the largest moves.
     """
 
     def __init__(self) -> None:
         self.data: Any = np.zeros(1)
         self.age = self.mean = self.spread = self.last = self.shift = self.settling = 0.0
-        self.level, self.slopes = Advantage(), Advantage()
+        self.level = Advantage(smoothing=0.03, least=0.2, deviations=7.0)
+        self.slopes = Advantage(smoothing=0.03, least=0.2, deviations=7.0)
+        # Autocorrelated noise gives no advantage on changes, so this bar need not rise with it.
+        self.creep = Advantage(smoothing=0.002, least=0.06, deviations=0.0)
         self.count = 0
         self.events: list[Any] = []
         self.resize(0)
@@ -112,7 +115,10 @@ class DriftDetector:
         found = self.level.update(
             root_weight * fabs(error), root_weight * fabs(y - predicted), floor
         )
-        found |= self.slopes.update(root_weight * fabs(reference), root_weight * fabs(live), floor)
+        reference, live = root_weight * fabs(reference), root_weight * fabs(live)
+        found |= self.slopes.update(reference, live, floor)
+        # A young reference has noisy slopes, which the fit beats without any drift.
+        found |= self.creep.update(reference, live, floor) and self.age > CREEP_AGE
         if found:
             self.report(coef, row)
         self.follow(x, y, coef, share)
@@ -141,6 +147,7 @@ class DriftDetector:
         self.count += 1
         self.age = self.shift = 0.0
         self.level.recent, self.slopes.recent = self.level.mean, self.slopes.mean
+        self.creep.recent = self.creep.mean
 
     def get_state(self) -> dict[str, Any]:
         return {
@@ -148,6 +155,7 @@ class DriftDetector:
             "totals": [self.age, self.mean, self.spread, self.last, self.shift],
             "level": self.level.get_state(),
             "slopes": self.slopes.get_state(),
+            "creep": self.creep.get_state(),
             "count": self.count,
             "events": list(self.events),
         }
@@ -157,4 +165,5 @@ class DriftDetector:
         self.age, self.mean, self.spread, self.last, self.shift = state["totals"]
         self.level.set_state(state["level"])
         self.slopes.set_state(state["slopes"])
+        self.creep.set_state(state["creep"])
         self.count, self.events = state["count"], list(state["events"])

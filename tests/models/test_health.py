@@ -109,11 +109,12 @@ def test_a_new_level_is_one_prompt_event_with_its_shift():
     assert event.moved[0].effect < 1
 
 
-def test_a_gradual_change_is_an_event():
-    X, y = stream(6000)
-    y[3000:] += np.linspace(0, 3, 3000) * X[3000:, 2]
+@pytest.mark.parametrize(("start", "rows"), [(3000, 6000), (0, 30_000)])
+def test_a_gradual_change_is_an_event(start, rows):
+    X, y = stream(rows)
+    y[start:] += np.linspace(0, 3, rows - start) * X[start:, 2]
     event = trained(X, y).drifts[0]
-    assert (event.row > 3000, event.moved[0].feature) == (True, "c")
+    assert (event.row > start, event.moved[0].feature) == (True, "c")
 
 
 def test_snapshots_carry_coverage_and_the_latest_event_also_through_a_pipeline():
