@@ -196,6 +196,8 @@ class Broker(Cluster):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if "cluster" in item.fixturenames or item.get_closest_marker("broker"):
+            item.add_marker(pytest.mark.kafka)
         if "broker" in item.fixturenames:
             item.add_marker(pytest.mark.broker)
         if item.get_closest_marker("broker") and not USE_BROKER:

@@ -16,3 +16,4 @@ cpdef void deviations(
     double[:, ::1] out,
 ) noexcept
 cpdef void invert(Factor state, double[:, ::1] out) noexcept
+cpdef double distance(Factor state, double[::1] deviation) noexcept

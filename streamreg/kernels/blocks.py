@@ -70,3 +70,15 @@ def invert(state: Factor, out: Floats) -> None:
         row[i] = 1.0
         for j in range(i, size - 1):
             add_scaled(row + j + 1, -row[j], state.upper + j * state.stride + j + 1, size - j - 1)
+
+
+def distance(state: Factor, deviation: Floats) -> float:
+    """δᵀS⁻¹δ over the leading columns that are not aliased, at O(size²). It overwrites δ."""
+    size = deviation.shape[0]
+    total = 0.0
+    for i in range(size):
+        if state.pivots[i] > 0:
+            total += deviation[i] * deviation[i] / state.pivots[i]
+            for k in range(i + 1, size):
+                deviation[k] -= deviation[i] * state.upper[i * state.stride + k]
+    return total

@@ -80,6 +80,8 @@ class Factor:
     @staticmethod
     def from_state(state: dict[str, Any]) -> Factor:
         rows = state["rows"]
+        if rows.ndim != 2 or len(rows) != rows.shape[1] + 4:
+            raise ValueError(f"the saved state has shape {rows.shape}")
         factor = Factor(rows.shape[1])
         for view, saved in zip(factor.arrays(), [*rows[:4], rows[4:]], strict=True):
             view[...] = saved
@@ -315,7 +317,6 @@ class Factor:
     def uncentre(self) -> None:
         """Turn UᵀDU into Σ w·z·zᵀ, for a fit without intercept. The means and spreads stay."""
         copy(self.entries, self.mean, self.size)
-        self.fading = False
         self.rotate(0, self.weight, self.weight, 0)
 
     def penalise(self, j: int, strength: float) -> None:

@@ -57,10 +57,15 @@ class Fit:
         return self.sigma2_mle * self.problem.rows / spare if spare > 1e-9 else math.nan
 
     @cached_property
-    def _whitener(self) -> Floats:
+    def _system(self) -> Factor:
         problem = self.problem
-        system = problem.solver.copy_of_system(problem.state, problem.features, self.l2)
-        return _inverse_root(system, problem.features)
+        if self.l2 == 0:
+            return problem.system
+        return problem.solver.copy_of_system(problem.state, problem.features, self.l2)
+
+    @cached_property
+    def _whitener(self) -> Floats:
+        return _inverse_root(self._system, self.problem.features)
 
     def _leverage(self, rows: Floats) -> Floats:
         """The variance of the fitted value at each row, over σ²."""
@@ -69,7 +74,10 @@ class Fit:
         if self.problem.solver.fit_intercept:
             high, low = (part[: self.problem.features] for part in state.arrays()[:2])
             rows, base = (rows - high) - low, 1 / state.weight
-        distances: Floats = np.square(rows @ self._whitener).sum(axis=1)
+        if len(rows) > self.problem.features:
+            distances: Floats = np.square(rows @ self._whitener).sum(axis=1)
+        else:
+            distances = np.array([blocks.distance(self._system, row.copy()) for row in rows])
         return (base + distances) * self._overlap
 
     @property
