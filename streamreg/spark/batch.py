@@ -73,7 +73,7 @@ def fit(
     for name in set(targets) & set(inputs):
         raise UsageError(f"{name!r} is both the target and a feature; take it off the features")
     roles = _roles(kinds, inputs, targets=targets, weight=weight, time=time, key=key)
-    rows = df.select(roles.columns(df))
+    rows = df.selectExpr(*(f"{sql} AS c{n}" for n, sql in enumerate(roles.columns(df))))
     result = _model_for(roles, codes, model)
 
     fitted = learn_apart(result, lambda blank: over_frame(rows, _Fit(blank, roles, on_bad)))
@@ -93,7 +93,7 @@ def predict(
 
     Several targets give a `<column>_<target>` each. A row with a null feature gets null.
     """
-    from pyspark.sql.functions import arrow_udf
+    from pyspark.sql.functions import arrow_udf, expr
 
     fields, kinds = inputs_of(model), kinds_of(df)
     if fields.features is None:
@@ -112,13 +112,14 @@ def predict(
         if name.lower() in map(str.lower, kinds):
             raise UsageError(f"the frame already has a column {name!r}; name another in column=")
     roles = _roles(kinds, fields.features, key=key)
+    inputs = [expr(sql) for sql in roles.columns(df)]
     shared = df.sparkSession.sparkContext.broadcast(model)
 
     def predictions(target: int) -> Any:
         def call(*arrays):  # type: ignore[no-untyped-def]  # Spark would interpret type hints
             return _predictions(shared, roles, target, arrays)
 
-        return arrow_udf(call, "double")(*roles.columns(df))
+        return arrow_udf(call, "double")(*inputs)
 
     return df.withColumns({name: predictions(target) for target, name in enumerate(names)})
 

@@ -15,7 +15,7 @@ from streamreg.table import Floats, Labels, Rows, Table
 
 if TYPE_CHECKING:
     from pyarrow import Array
-    from pyspark.sql import Column, DataFrame
+    from pyspark.sql import DataFrame
 
 _NUMBERS = ("double", "float", "long", "integer", "short", "byte", "decimal", "boolean")
 _TEXT = ("string", "varchar", "char")
@@ -61,11 +61,14 @@ class Roles:
     time: str | None = None
     key: str | None = None
 
-    def columns(self, frame: DataFrame) -> list[Column]:
-        """What to send to Python, in the order that `read` expects."""
+    def columns(self, frame: DataFrame) -> list[str]:
+        """What to send to Python, in the order that `read` expects.
+
+        As SQL text, since each operation on a `Column` is a round trip to the JVM.
+        """
         kinds = kinds_of(frame)
 
-        def column(name: str, expected: str, *allowed: str) -> Column:
+        def column(name: str, expected: str, *allowed: str) -> str:
             if name not in kinds:
                 raise no_such_column("the frame", name, kinds)
             if kinds[name] not in allowed:
@@ -73,16 +76,16 @@ class Roles:
                     f"column {name!r} holds {kinds[name]}; expected {expected}. Cast it first"
                 )
             # Unquoted, a dot in the name would be read as a path into a struct.
-            return frame["`" + name.replace("`", "``") + "`"]
+            return "`" + name.replace("`", "``") + "`"
 
         numbers = [*self.numeric, *self.targets, *_present(self.weight)]
-        chosen = [column(name, "numbers", "number").cast("double") for name in numbers]
+        chosen = [f"double({column(name, 'numbers', 'number')})" for name in numbers]
         for name in _present(self.time):
             time = column(name, "timestamps or epoch seconds", "number", "time")
-            chosen.append(time if kinds[name] == "time" else time.cast("double"))
+            chosen.append(time if kinds[name] == "time" else f"double({time})")
         labelled = [*self.text, *_present(self.key)]
         chosen += [column(name, "text or numbers", "text", "number") for name in labelled]
-        return [column.alias(f"c{place}") for place, column in enumerate(chosen)]
+        return chosen
 
     def read(self, arrays: Sequence[Array]) -> Block:
         rows, columns = len(arrays[0]), iter(arrays)
