@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import logging
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -24,6 +25,8 @@ from streamreg.spark.session import session_on
 from streamreg.spark.tasks import Lesson, Mark, Outcome, add_counts
 from streamreg.spark.topics import SparkTopics
 
+log = logging.getLogger("streamreg")
+
 
 class SparkEngine(Engine):
     """Scores each micro-batch with the model from before it, merges it in, and checkpoints.
@@ -36,7 +39,8 @@ class SparkEngine(Engine):
         self, settings: Settings, closing: ExitStack, open_source: OpenSource = open_source
     ) -> None:
         check_mergeable(build_model(settings, Fields(settings.target)))
-        # Rows stay on the executors, so there are none to sample.
+        if settings.sample:
+            log.warning("--sample keeps no rows with --spark, as they stay on the executors")
         settings = replace(settings, sample=0)
         if not reads_topics(settings):
             settings = replace(settings, sources=tuple(map(_shared_path, settings.sources)))

@@ -8,7 +8,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,9 +35,13 @@ def session_on(master: str, conf: dict[str, str], kafka: bool) -> Iterator[Spark
 
     if running := SparkSession.getActiveSession():
         yield running
-    else:
-        with _started(master, conf, kafka) as spark:
-            yield spark
+        return
+    spark = _started(master, conf, kafka)
+    try:
+        yield spark
+    finally:
+        with suppress(StreamregError), explained():  # its JVM may be what failed
+            spark.stop()
 
 
 def _started(master: str, conf: dict[str, str], kafka: bool) -> SparkSession:
@@ -46,7 +50,8 @@ def _started(master: str, conf: dict[str, str], kafka: bool) -> SparkSession:
     from pyspark.sql import SparkSession
 
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
-    logging.getLogger("py4j").setLevel(logging.CRITICAL)
+    # py4j logs a traceback to the root logger for each error that it also raises.
+    logging.getLogger().addHandler(logging.NullHandler())
     settings = {
         "spark.app.name": "streamreg",
         "spark.ui.enabled": "false",

@@ -186,7 +186,7 @@ class SparkTopics:
 
 
 class _Query:
-    """One streaming query. Spark completes a micro-batch only once the loop has merged it."""
+    """One streaming query. It starts a micro-batch only once the loop has merged the last."""
 
     def __init__(
         self,
@@ -216,6 +216,10 @@ class _Query:
             self._query: StreamingQuery = writer.start(checkpointLocation=self._folder.as_uri())
 
     def _on_batch(self, records: DataFrame, batch_id: int) -> None:
+        # An exception here would have Spark print pages of traceback. It may go on instead,
+        # since nothing that it reads or reports after a failure is used.
+        if self._raised is not None:
+            return
         try:
             self.handover.give(
                 self._teach(
@@ -224,11 +228,10 @@ class _Query:
             )
         except BaseException as error:
             self._raised = error
-            raise
 
     @property
     def active(self) -> bool:
-        return bool(self._query.isActive)
+        return bool(self._query.isActive) and self._raised is None
 
     @property
     def failure(self) -> BaseException | None:
@@ -238,6 +241,9 @@ class _Query:
     def reached(self) -> dict[str, int]:
         """The ends of the last completed batch: past markers, aborted and compacted records."""
         progress = self._query.lastProgress
+        # Checked after asking: any progress past a failed batch comes after `_raised` is set.
+        if self._raised is not None:
+            return {}
         ends = progress and json.loads(progress.json)["sources"][0]["endOffset"]
         return {
             part_name(topic, int(partition)): offset

@@ -145,6 +145,14 @@ def test_a_lost_or_damaged_checkpoint_counts_no_batch_twice(spark, broker, tmp_p
     assert_fits(result.final, records)
 
 
+def test_a_share_is_read_once_however_often_the_run_restarts(spark, broker, tmp_path):
+    topic, records = broker.topic(2), rows(100)
+    broker.produce(topic, records, partition=None)
+    for _ in range(2):
+        result = run(broker.url(topic), *TO_END, "--partitions", "2/2", "--state", tmp_path)
+        assert_fits(result.final, records[1::2])
+
+
 def test_a_failed_batch_is_replayed_and_counted_once(spark, broker, monkeypatch):
     topic, records, jobs = broker.topic(2), rows(400), []
     broker.produce(topic, records, partition=None)
