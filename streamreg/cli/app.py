@@ -68,15 +68,18 @@ def summary(
     json: Annotated[
         bool, typer.Option("--json", metavar=" ", help="Write JSON, not a table.")
     ] = False,
+    key: Annotated[
+        str | None, typer.Option(metavar="VALUE", help="Show this key's model, not the pooled one.")
+    ] = None,
 ) -> None:
     """Show a model's coefficients with their standard errors."""
     from streamreg.cli.summary import show_summary
 
-    show_summary(model, json)
+    show_summary(model, json, key)
 
 
 @app.command()
-@with_settings(["rename", *_READING])
+@with_settings(["key", "rename", *_READING])
 def predict(
     settings: Settings,
     model: Model,
@@ -98,7 +101,7 @@ def predict(
 
 
 @app.command()
-@with_settings(["target", "time", "rename", *_READING])
+@with_settings(["target", "time", "key", "rename", *_READING])
 def report(
     settings: Settings,
     model: Model,

@@ -67,10 +67,14 @@ class LiveView:
             parts.append(Text.assemble("rolling RMSE     ", (self._sparkline(), "cyan")))
         health = words.health(snapshot.coverage, snapshot.drift)
         parts += [Text(line, no_wrap=True) for line in health]
+        if keys := words.key_cells(snapshot.keys):
+            parts += [Text(), _table(keys, len(keys))]
         if snapshot.rows:
             targets = self._engine.settings.target
-            weights = words.weight_cells(snapshot.intercept, snapshot.weights, targets)
-            room = max(3, self._live.console.height - _LINES_BESIDE_WEIGHTS - len(health))
+            weights = words.fit_cells(snapshot, targets)
+            room = max(
+                3, self._live.console.height - _LINES_BESIDE_WEIGHTS - len(health) - len(keys)
+            )
             parts += [Text(), _table(weights, room)]
         return Group(*parts)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from streamreg.engine import encoding
+from streamreg.engine.keys import keyed_fields
 from streamreg.engine.models import lags_of
 from streamreg.engine.predictions import predict_rows
 from streamreg.engine.rejects import RejectLog
@@ -36,6 +37,7 @@ def predict_files(
         raise UsageError(f"{model} uses earlier targets; use run with --init and --predictions")
     renamed = saved.fields.renamed | dict(settings.rename)
     fields = replace(saved.fields, targets=(), weight=None, time=None, renamed=renamed)
+    fields = keyed_fields(saved.model, fields, settings.key, model)
     reject_log, records, rejected = RejectLog(in_topic=False), 0, 0
     for batch in file_batches(files, settings, fields):
         columns, rejects = _columns(saved, batch, level)

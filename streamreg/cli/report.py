@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from streamreg.engine.checks import check_writable
-from streamreg.engine.models import lags_of
+from streamreg.engine.keys import key_of, keyed_fields
+from streamreg.engine.models import is_keyed, lags_of
 from streamreg.engine.refusals import sparing_others
 from streamreg.engine.rejects import RejectLog
 from streamreg.engine.saved import Saved, open_saved
@@ -41,7 +42,7 @@ def write_report(settings: Settings, model: Path, files: Sequence[str], output: 
 
 
 def _fields(saved: Saved, settings: Settings) -> Fields:
-    kept = saved.fields
+    kept = keyed_fields(saved.model, saved.fields, settings.key, "this model")
     if not kept.targets and len(settings.target) != 1:
         raise UsageError("this model does not name its target; give --target with one column")
     if kept.targets and settings.target not in ((), kept.targets):
@@ -82,7 +83,8 @@ def _score_batch(saved: Saved, batch: Batch, sample: Sample) -> list[Reject]:
             targets = Table(tuple(sample.target_names), y) if sample.target_names else y
             predicted[rows] = model.predict_advance_many(x, targets).reshape(y.shape)
         else:
-            predicted[rows] = model.predict_many(x).reshape(y.shape)
+            key = key_of(batch, rows, is_keyed(model))
+            predicted[rows] = model.predict_many(x, **key).reshape(y.shape)
 
     # As in a run, lags of the features move on over unlabelled rows too.
     usable = np.flatnonzero(~np.isnan(batch.y).any(axis=1) | bool(lags and not lags.target))

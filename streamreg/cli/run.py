@@ -81,6 +81,10 @@ def _run(settings: Settings, open_source: OpenSource, default_http: Address | No
 
 
 def _engine_class(settings: Settings) -> type[Engine]:
+    if settings.labels:
+        from streamreg.engine.late import JoinEngine
+
+        return JoinEngine
     if not settings.spark:
         return Engine
     from streamreg.spark.engine import SparkEngine

@@ -5,11 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
+
 from streamreg.cli.logs import plain
 from streamreg.engine.snapshot import RunSnapshot
+from streamreg.metrics.snapshot import Keys
 from streamreg.models.health import Coverage, Drift
 
 Cells = list[list[str]]
+
+_JOIN_FATES = {
+    "expired": "rows whose label timed out",
+    "evicted": "rows dropped at --max-pending",
+    "repeated": "rows with a repeated id",
+    "early": "labels waiting for their row",
+    "duplicate": "duplicate labels",
+    "late": "labels that came too late",
+    "unmatched": "labels that found no row",
+}
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -23,6 +36,8 @@ def counts(snapshot: RunSnapshot) -> str:
         "unlabelled": snapshot.unlabelled,
         "ignored": sum(snapshot.ignored.values()),
     }
+    if snapshot.labels:
+        others["pending"] = snapshot.labels.pending
     parts += [f"{count:,} {fate}" for fate, count in others.items() if count]
     parts.append(f"{snapshot.rows_per_s:,.0f} rows/s")
     if snapshot.lag is not None:
@@ -71,12 +86,31 @@ def weight_cells(intercept: Any, weights: dict[Any, Any], targets: Sequence[str]
     return cells
 
 
+def fit_cells(snapshot: RunSnapshot, targets: Sequence[str]) -> Cells:
+    cells = weight_cells(snapshot.intercept, snapshot.weights, targets)
+    if snapshot.keys:
+        cells[0][0] = "pooled feature"
+    return cells
+
+
 def fate_cells(snapshot: RunSnapshot) -> Cells:
     fates = {f"rejected: {why}": n for why, n in snapshot.rejected_by_reason.items()}
     fates |= {f"ignored: {why}": n for why, n in snapshot.ignored.items()}
     fates |= {f"learned as {column}=<other>": n for column, n in snapshot.overflow.items() if n}
+    if snapshot.keys and snapshot.keys.overflow:
+        fates["learned by the pooled model only"] = snapshot.keys.overflow
+    if snapshot.labels:
+        joined = msgspec.structs.asdict(snapshot.labels)
+        fates |= {fate: joined[name] for name, fate in _JOIN_FATES.items() if joined[name]}
     rows = [[plain(fate), f"{n:,}"] for fate, n in sorted(fates.items(), key=lambda f: -f[1])]
     return [["records", "count"], *rows] if rows else []
+
+
+def key_cells(keys: Keys | None) -> Cells:
+    if keys is None or not keys.worst:
+        return []
+    rows = [[plain(k.key), number(k.rmse), f"{k.rows:,}"] for k in keys.worst]
+    return [[f"worst of {keys.count:,} keys", "recent RMSE", "rows"], *rows]
 
 
 def aligned(cells: Cells) -> str:
@@ -91,6 +125,7 @@ def report(snapshot: RunSnapshot, targets: Sequence[str]) -> str:
     if snapshot.total.n:
         tables.append(score_cells(snapshot))
     tables += [[[line]] for line in health(snapshot.coverage, snapshot.drift)]
+    tables.append(key_cells(snapshot.keys))
     if snapshot.rows:
-        tables.append(weight_cells(snapshot.intercept, snapshot.weights, targets))
+        tables.append(fit_cells(snapshot, targets))
     return "\n\n".join([counts(snapshot), *(aligned(cells) for cells in tables if cells)])

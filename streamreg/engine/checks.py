@@ -17,6 +17,8 @@ _SINKS = ("snapshots", "predictions", "dead_letters")
 def check(settings: Settings) -> None:
     _check_sources(settings)
     _check_columns(settings)
+    _check_keys(settings)
+    _check_labels(settings)
     _check_outputs(settings)
 
 
@@ -51,14 +53,42 @@ def _check_columns(settings: Settings) -> None:
         raise UsageError("--target is missing; name the column to predict")
     for target in set(settings.target) & {*settings.features, *settings.categorical}:
         raise UsageError(f"{target!r} is both the target and a feature; take it off the features")
-    for name in ("half_life", "window", "metric_window"):
+    for name in ("half_life", "window", "metric_window", "key_expiry"):
         if isinstance(getattr(settings, name), timedelta) and not settings.time:
             hint = ", such as --time kafka.timestamp" if reads_topics(settings) else ""
             raise UsageError(f"{flag(name)} is a duration, so it needs --time COLUMN{hint}")
 
 
+def _check_keys(settings: Settings) -> None:
+    for name in "max_keys", "key_expiry":
+        if getattr(settings, name) and not (settings.key or settings.init):
+            raise UsageError(f"{flag(name)} needs --key COLUMN")
+    for name in "key", "id":
+        if getattr(settings, name) in settings.target:
+            raise UsageError(f"{getattr(settings, name)!r} is both the target and {flag(name)}")
+    if settings.key and settings.lags:
+        raise UsageError("--lags would mix the rows of all the keys; send the lags as features")
+
+
+def _check_labels(settings: Settings) -> None:
+    if bool(settings.labels) != bool(settings.id):
+        raise UsageError("--labels SOURCE and --id COLUMN go together; give both")
+    if not settings.labels:
+        return
+    for name in "lags", "spark":
+        if getattr(settings, name):
+            raise UsageError(f"{flag(name)} does not work with --labels; leave one of them out")
+    if len(set(map(is_topic, settings.labels))) > 1:
+        raise UsageError("--labels takes either files or topics")
+    taken = {place for source in settings.sources for place in _places(source) or [source]}
+    for source in settings.labels:
+        for place in taken.intersection(_places(source) or [source]):
+            raise UsageError(f"--labels names {place}, which is also a source of the rows")
+
+
 def _check_outputs(settings: Settings) -> None:
-    taken = {place: "a source" for source in settings.sources for place in _places(source)}
+    sources = *settings.sources, *settings.labels
+    taken = {place: "a source" for source in sources for place in _places(source)}
     for name in (CURRENT, PREVIOUS) if settings.state else ():
         taken |= dict.fromkeys(_places(f"{settings.state}/{name}"), "a checkpoint")
     outputs = [(flag(name), where) for name in _SINKS for where in getattr(settings, name)]

@@ -78,6 +78,8 @@ def _printable(text: str) -> str:
 
 def _cells(column: Labels | NDArray[Any], as_csv: bool) -> list[bytes]:
     if isinstance(column, Labels):
+        if len(column.labels) > len(column.codes):
+            return list(map(_csv_text if as_csv else _json_text, column.tolist()))
         labels = list(map(_csv_text if as_csv else _json_text, column.labels))
         return list(map(labels.__getitem__, column.codes.tolist()))
     listed = msgspec.json.encode(column.tolist())[1:-1]

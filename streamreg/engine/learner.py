@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamreg.engine.models import estimator_of, lags_of
+from streamreg.engine.keys import key_of
+from streamreg.engine.models import lags_of, pooled_of
 from streamreg.engine.refusals import sparing_others
+from streamreg.join import LabelJoin
 from streamreg.metrics import Sample, Scoreboard
 from streamreg.metrics.scoreboard import lag_allowance
 from streamreg.models import AdaptiveRegression
@@ -62,6 +66,8 @@ class Learner:
         self.counts = counts
         self.targets = targets
         self.sample = sample
+        self.join: LabelJoin | None = None
+        """What waits, in a run with late labels."""
         self.lock = threading.Lock()
 
     def learn(self, batch: Batch, predict_unlabelled: bool) -> Scored:
@@ -72,11 +78,22 @@ class Learner:
                 self._learn(scored, slice(0, size))
             else:
                 self._learn_mixed(scored, predict_unlabelled)
-            if scored.rejects:
-                self.counts.rejected.update(reject.reason for reject in scored.rejects)
-            if batch.ignored:
-                self.counts.ignored.update(batch.ignored)
+            self.count_others(scored.rejects, batch.ignored)
         return scored
+
+    def learn_late(self, batch: Batch, predicted: Floats, warm: NDArray[np.bool_]) -> Scored:
+        """Score what was predicted earlier, if that was after the warm-up, and learn the rows."""
+        scored = Scored(batch, np.full(batch.y.shape, np.nan), [])
+        with self.lock:
+            self._learn(scored, slice(0, len(batch.x)), predicted, warm)
+            self.count_others(scored.rejects, {})
+        return scored
+
+    def count_others(self, rejects: Sequence[Reject], ignored: dict[str, int]) -> None:
+        if rejects:
+            self.counts.rejected.update(reject.reason for reject in rejects)
+        if ignored:
+            self.counts.ignored.update(ignored)
 
     def widest(self, batch: Batch) -> int:
         """About the most coefficients that the model can have after `batch`."""
@@ -89,7 +106,7 @@ class Learner:
         lags = lags_of(self.model)
         advancing = lags is not None and not lags.target
         # An adaptive model, too, leans on the row just before.
-        adaptive = isinstance(estimator_of(self.model), AdaptiveRegression)
+        adaptive = isinstance(pooled_of(self.model), AdaptiveRegression)
         stale = 0 if lags or adaptive else MAX_STALE_ROWS
         labelled, unlabelled = np.flatnonzero(~missing), np.flatnonzero(missing)
         self.counts.unlabelled += len(unlabelled)
@@ -105,7 +122,13 @@ class Learner:
             predicted = upto
         self._learn(scored, labelled[learned:])
 
-    def _learn(self, scored: Scored, labelled: Rows) -> None:
+    def _learn(
+        self,
+        scored: Scored,
+        labelled: Rows,
+        earlier: Floats | None = None,
+        warm: NDArray[np.bool_] | None = None,
+    ) -> None:
         batch = scored.batch
 
         def learn(rows: Rows) -> None:
@@ -115,25 +138,31 @@ class Learner:
             w = None if batch.w is None else batch.w[rows]
             t = None if batch.t is None else batch.t[rows]
             named = y if y.ndim == 1 else Table(self.targets, y)
-            x = batch.x.take(rows)
-            predicted = self.model.predict_learn_many(x, named, w, t)
-            learned.append((x, y, predicted, w, t))
+            x, key = batch.x.take(rows), key_of(batch, rows, bool(batch.tags))
+            if earlier is None:
+                predicted = self.model.predict_learn_many(x, named, w, t, **key)
+            else:
+                self.model.learn_many(x, named, w, t, **key)
+                predicted = earlier[rows].reshape(y.shape)
+            learned.append((rows, x, y, predicted, w, t))
             scored.predicted[rows] = predicted.reshape(len(y), -1)
 
-        learned: list[tuple[Table, Floats, Floats, Floats | None, Floats | None]] = []
+        learned: list[tuple[Rows, Table, Floats, Floats, Floats | None, Floats | None]] = []
         scored.rejects.extend(sparing_others(learn, batch, labelled))
         # Outside `learn`, which is called again for rows that it failed on.
-        for x, y, predicted, w, t in learned:
+        for rows, x, y, predicted, w, t in learned:
             self.counts.rows = self.model.n
-            self.scores.update_many(y, predicted, w, t, coefficients=coefficients(self.model))
+            scoring = None if warm is None else warm[rows]
+            self.scores.update_many(y, predicted, w, t, coefficients(self.model), scoring)
             self.sample.update_many(x, y, predicted, w, t, self.model, self.scores)
 
     def _predict(self, scored: Scored, unlabelled: Rows, advancing: bool) -> None:
         method = self.model.predict_advance_many if advancing else self.model.predict_many
 
         def predict(rows: Rows) -> None:
-            x = scored.batch.x.take(rows)
-            scored.predicted[rows] = method(x).reshape(len(x), -1)
+            batch = scored.batch
+            x, key = batch.x.take(rows), key_of(batch, rows, bool(batch.tags))
+            scored.predicted[rows] = method(x, **key).reshape(len(x), -1)
 
         refused = sparing_others(predict, scored.batch, unlabelled)
         self.counts.unlabelled -= len(refused)

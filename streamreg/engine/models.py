@@ -10,6 +10,7 @@ from streamreg.errors import UsageError
 from streamreg.kernels.limits import MAX_ADAPTIVE_FEATURES, MAX_EXACT_FEATURES
 from streamreg.models import LMS, AdaptiveRegression, LinearRegression, MultiTargetRegression
 from streamreg.models.least_squares import READING_OPTIONS, LeastSquares
+from streamreg.models.per_key import DEFAULT_MAX_KEYS, PerKey
 from streamreg.sources.source import Fields
 
 DEFAULT_MAX_CATEGORIES = 1000
@@ -39,6 +40,9 @@ def build_model(settings: Settings, fields: Fields) -> Any:
             )
         if text and not settings.max_categories:
             cap = min(cap, (most - width) // text - 1)
+    if settings.key:
+        max_keys = settings.max_keys or DEFAULT_MAX_KEYS
+        model = PerKey(model, max_keys=max_keys, expire_after=settings.key_expiry)
     if not (fields.categorical or settings.lags or (settings.poly or 1) > 1):
         return model
 
@@ -85,7 +89,9 @@ def build_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
 def retune(model: Any, settings: Settings, keep_unset: bool) -> None:
     """Apply the settings that only say how an exact fit is read from its state."""
     estimator = estimator_of(model)
-    if not isinstance(estimator, LeastSquares):
+    if isinstance(estimator, PerKey) and settings.max_keys:
+        estimator.max_keys = settings.max_keys
+    if not isinstance(pooled_of(model), LeastSquares):
         return
     given = {name: getattr(settings, name) for name in READING_OPTIONS}
     given = {name: v for name, v in given.items() if v is not None and v is not False}
@@ -97,7 +103,7 @@ def retune(model: Any, settings: Settings, keep_unset: bool) -> None:
 
 def shape_of(model: Any) -> dict[str, Any]:
     """The settings that `model` was learned with and cannot change, by name."""
-    estimator, steps = estimator_of(model), _steps(model)
+    estimator, steps = pooled_of(model), _steps(model)
     options = estimator._get_options()
     fixed = ["half_life", "window", "huber", "learning_rate"]
     if not isinstance(estimator, LeastSquares):
@@ -109,6 +115,8 @@ def shape_of(model: Any) -> dict[str, Any]:
         "lags": steps["Lags"].lags if "Lags" in steps else None,
         **{name: options.get(name) for name in fixed},
     }
+    if is_keyed(model):
+        shape["key_expiry"] = estimator_of(model).expire_after
     if "OneHot" in steps:
         shape["max_categories"] = steps["OneHot"].max_categories
     return shape
@@ -136,6 +144,15 @@ def lags_of(model: Any) -> Any:
 
 def estimator_of(model: Any) -> Any:
     return getattr(model, "estimator", model)
+
+
+def pooled_of(model: Any) -> Any:
+    """The estimator, or with a model for each key the pooled one: it tells what they all can do."""
+    return estimator_of(model).pooled if is_keyed(model) else estimator_of(model)
+
+
+def is_keyed(model: Any) -> bool:
+    return isinstance(estimator_of(model), PerKey)
 
 
 def _steps(model: Any) -> dict[str, Any]:

@@ -42,7 +42,7 @@ class Notices:
             self._rows, self._unlabelled, self._warned = counts.rows, counts.unlabelled, False
         elif counts.unlabelled - self._unlabelled >= FIRST_RECORDS and not self._warned:
             self._warned = True
-            self._require_target()
+            self.require_target()
             log.warning(
                 "%s records in a row have no value for %s; they are predicted, not learned",
                 f"{counts.unlabelled - self._unlabelled:,}",
@@ -69,14 +69,18 @@ class Notices:
     def at_end(self) -> None:
         """Raise if the input gave the model nothing."""
         counts = self._learner.counts
-        if counts.rows > counts.inherited or (counts.inherited and counts.unlabelled):
+        predicted = counts.unlabelled or (self._learner.join and self._learner.join.counts.pending)
+        if counts.rows > counts.inherited or (counts.inherited and predicted):
             return
-        if counts.unlabelled:
-            self._require_target()
+        join = self._learner.join and self._learner.join.counts
+        if counts.unlabelled or (join and not join.early):
+            self.require_target()
         fates = [f"{n:,} rejected ({reason})" for reason, n in counts.rejected.most_common(3)]
         fates += [f"{n:,} ignored ({reason})" for reason, n in counts.ignored.most_common(3)]
         if counts.unlabelled:
             fates.append(f"{counts.unlabelled:,} with no value for the target")
+        if join and (join.pending or join.early):
+            fates.append(f"{join.pending:,} rows have no label and {join.early:,} labels no row")
         if self._settings.lags:
             fates.append(f"--lags needs more than {self._settings.lags:,} rows")
         if not fates:
@@ -85,7 +89,7 @@ class Notices:
             f"nothing was learned: {', '.join(fates)}. Check --target and --features."
         )
 
-    def _require_target(self) -> None:
+    def require_target(self) -> None:
         """A file's header vouches for its target; records have to show theirs."""
         seen = getattr(self._source, "fields_seen", None)
         if self._learner.counts.rows or not seen:

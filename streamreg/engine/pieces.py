@@ -63,6 +63,7 @@ class Remainder:
             raw=lambda row: batch.raw(start + row),
             w=None if batch.w is None else batch.w[taken],
             t=None if batch.t is None else batch.t[taken],
+            arrived=None if batch.arrived is None else batch.arrived[taken],
             tags={name: column.take(taken) for name, column in batch.tags.items()},
             rejects=[replace(r, rows_before=r.rows_before - start) for r in rejects],
             ignored=batch.ignored if stop >= len(batch.x) else {},

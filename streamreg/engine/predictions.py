@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.engine.models import estimator_of, lags_of
+from streamreg.engine.keys import key_of
+from streamreg.engine.models import is_keyed, lags_of, pooled_of
 from streamreg.engine.refusals import sparing_others
 from streamreg.errors import UsageError
 from streamreg.sources.source import Batch, Reject
@@ -21,19 +22,19 @@ def predict_rows(
     A row that the model refuses gets NaN, and is returned as a reject. With `advance`, the rows
     follow each other, and the model's lags move on over them.
     """
-    if level is not None and not hasattr(estimator_of(model), "predict_interval_many"):
+    if level is not None and not hasattr(pooled_of(model), "predict_interval_many"):
         raise UsageError("this model gives no intervals; --model ols and --model adaptive do")
     names = ("prediction",) if level is None else ("prediction", "low", "high")
     found = {name: np.full((len(batch.x), targets), np.nan) for name in names}
 
     def predict(rows: Rows) -> None:
-        x = batch.x.take(rows)
+        x, key = batch.x.take(rows), key_of(batch, rows, is_keyed(model))
         if advance and lags_of(model):
             results = model.predict_advance_many(x, level=level)
             results = (results,) if level is None else results
         else:
-            bounds = () if level is None else model.predict_interval_many(x, level)
-            results = (model.predict_many(x), *bounds)
+            bounds = () if level is None else model.predict_interval_many(x, level, **key)
+            results = (model.predict_many(x, **key), *bounds)
         for name, values in zip(names, results, strict=True):
             found[name][rows] = values.reshape(len(x), targets)
 

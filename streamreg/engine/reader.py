@@ -40,6 +40,9 @@ class Reader:
             self._remainder = Remainder(batch)
         return self._remainder.batch
 
+    def peek(self, rows: int) -> Batch | None:
+        return None if self._remainder is None else self._remainder.peek(rows)
+
     def take(self, rows: int) -> Batch:
         assert self._remainder is not None
         piece = self._remainder.peek(rows)

@@ -10,7 +10,7 @@ from datetime import timedelta
 from typing import Any
 
 from streamreg.engine.learner import Counts, Learner
-from streamreg.engine.models import build_estimator, retune, shape_of
+from streamreg.engine.models import build_estimator, is_keyed, retune, shape_of
 from streamreg.engine.saved import Saved, from_document, open_saved, to_document
 from streamreg.engine.settings import Settings, flag
 from streamreg.engine.shares import fingerprint
@@ -49,6 +49,11 @@ def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
         return _afresh(settings, saved.position if same_start else None, run["group"])
 
     fields = _adopt(settings, saved, f"the checkpoint in {settings.state}")
+    if run.get("id") and run["id"] != fields.old_name(settings.id):
+        raise UsageError(
+            f"the checkpoint in {settings.state} joins late labels by --id {run['id']}. Give that "
+            "with --labels, or begin a new model in another --state folder."
+        )
     scores = run["scores"]
     if run["metric_window"] != settings.metric_window:
         log.warning("--metric-window has changed, so the scores start again")
@@ -65,6 +70,7 @@ def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
     if saved.sample is not None and saved.sample.size == sample.size:
         sample = saved.sample
     learner = Learner(saved.model, scores, counts, fields.targets, sample)
+    learner.join = run.get("join")
     return Start(settings, learner, fields, saved.position, run["group"], saved.origins)
 
 
@@ -83,6 +89,8 @@ def checkpoint_document(
         "unlabelled": counts.unlabelled,
         "rejected": dict(counts.rejected - read_again),
         "ignored": dict(counts.ignored),
+        "id": fields.old_name(start.settings.id),
+        "join": learner.join,
     }
     saved = Saved(learner.model, fields, position, learner.sample, start.origins)
     return to_document(saved) | {"run": run}
@@ -102,6 +110,7 @@ def wanted_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
         categorical=named(*settings.categorical),
         weight=settings.weight and old.get(settings.weight, settings.weight),
         time=settings.time and old.get(settings.time, settings.time),
+        tags=named(settings.key) if settings.key else (),
         renamed=renamed,
     )
 
@@ -157,6 +166,10 @@ def _adopt(settings: Settings, saved: Saved, owner: str) -> Fields:
         differences.append(("features", kept.features, wanted.features))
     if not set(wanted.categorical) <= set(kept.categorical):
         differences.append(("categorical", kept.categorical, wanted.categorical))
+    if is_keyed(saved.model) and not (kept.tags or wanted.tags):
+        raise UsageError(f"{owner} has a model for each key; give their column as --key COLUMN")
+    if not is_keyed(saved.model) or (kept.tags and not settings.init):
+        differences.append(("key", kept.tags or None, wanted.tags or None))
     if not settings.init or kept.weight or kept.time:
         differences += [("weight", kept.weight, wanted.weight), ("time", kept.time, wanted.time)]
     differences += [
@@ -181,6 +194,7 @@ def _adopt(settings: Settings, saved: Saved, owner: str) -> Fields:
         targets=wanted.targets,
         weight=wanted.weight or kept.weight,
         time=wanted.time or kept.time,
+        tags=wanted.tags or kept.tags,
         renamed=wanted.renamed,
     )
 

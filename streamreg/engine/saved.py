@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from streamreg.engine.checkpoints import read_checkpoint
+from streamreg.engine.keys import spell_keys
 from streamreg.engine.models import inputs_of
 from streamreg.errors import StreamregError, UsageError
 from streamreg.metrics import Sample
@@ -40,6 +41,7 @@ def open_saved(path: Path, to_read_columns: bool = False) -> Saved:
     if document["model"] is None:
         raise StreamregError(f"{path} has not learned anything yet")
     saved = from_document(document)
+    spell_keys(saved.model, path)
     if to_read_columns and saved.fields.features is None:
         raise UsageError(
             f"the features of {path} have no names to find columns by. "

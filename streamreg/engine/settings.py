@@ -20,9 +20,10 @@ from streamreg.engine import values
 from streamreg.engine.shares import share
 from streamreg.engine.values import Span, duration, one_of, path, penalty, positive, span, whole
 from streamreg.errors import UsageError
+from streamreg.join import DEFAULT_MAX_PENDING
 
 DATA, MODEL, OUTPUT, STATE = "Columns", "Model", "Output", "State"
-FORMAT, KAFKA, SCALE = "Reading", "Kafka", "Scaling out"
+FORMAT, KAFKA, SCALE, LABELS = "Reading", "Kafka", "Scaling out", "Late labels"
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class Settings:
         DATA, "A,B", "Features whose numbers are codes, and become one-hot.", many="commas")
     weight: str | None = option(DATA, "COLUMN", "The weight of each row.")
     time: str | None = option(DATA, "COLUMN", "The time of each row, for spans that are durations.")
+    key: str | None = option(
+        DATA, "COLUMN", "Fit one model for each value of this column, or of kafka.key.")
     rename: tuple[tuple[str, str], ...] = option(
         DATA, "OLD=NEW", "Read a field that the source has renamed under its old name.",
         values.renaming, many="commas")
@@ -97,6 +100,21 @@ class Settings:
     max_categories: int | None = option(
         MODEL, "N", "Categories to keep for each text column; later ones share column=<other>.",
         whole(1))
+
+    max_keys: int | None = option(
+        MODEL, "N", "Keys to keep a model for, 1,000,000 by default; the rows of others train only "
+        "the pooled model.", whole(1))
+    key_expiry: Span | None = option(
+        MODEL, "SPAN", "Forget a key after so many rows, or so long, without one of its own.", span)
+
+    labels: tuple[str, ...] = option(
+        LABELS, "SOURCE", "Files or topics whose records bring the target later.", many="words")
+    id: str | None = option(LABELS, "COLUMN", "What a row and its label have in common.")
+    label_timeout: timedelta = option(
+        LABELS, "DURATION", "How long a row waits for its label, or a label for its row.", duration,
+        timedelta(days=7))
+    max_pending: int = option(
+        LABELS, "N", "How many rows may wait, and how many labels.", whole(1), DEFAULT_MAX_PENDING)
 
     json: bool = option(OUTPUT, "", "Write one snapshot a line to stdout.")
     every: timedelta = option(

@@ -7,6 +7,7 @@ sequence number, the others their record's place in the source.
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from streamreg.engine.outlets import FileOutlet, Outlet, TopicOutlet
 from streamreg.engine.settings import Settings
 from streamreg.engine.snapshot import RunSnapshot
 from streamreg.engine.sources import is_topic, open_writer, reads_topics
+from streamreg.sources.source import Reject
 from streamreg.table import Floats, Labels
 
 # In base64 this stays under Kafka's default limit of 1 MB, or one record could stop every restart.
@@ -30,6 +32,7 @@ class Sinks:
     def __init__(self, settings: Settings, closing: ExitStack) -> None:
         self._targets = settings.target
         self._in_topic = reads_topics(settings)
+        self._tags = [role for role in ("key", "id") if getattr(settings, role)]
 
         def opened(destination: str) -> Outlet:
             outlet = (
@@ -62,9 +65,12 @@ class Sinks:
     def write(self, scored: Scored) -> None:
         if self._predictions and len(scored.predicted):
             self._write_predictions(scored)
-        for outlet in self._dead_letters if scored.rejects else ():
+        self.write_rejects(scored.rejects, self._in_topic)
+
+    def write_rejects(self, rejects: Sequence[Reject], in_topic: bool) -> None:
+        for outlet in self._dead_letters if rejects else ():
             most = MAX_DEAD_LETTER_BYTES if isinstance(outlet, TopicOutlet) else None
-            letters = (encoding.dead_letter(r, self._in_topic, most) for r in scored.rejects)
+            letters = (encoding.dead_letter(reject, in_topic, most) for reject in rejects)
             outlet.write(b"".join(letters))
 
     def write_snapshot(self, snapshot: RunSnapshot) -> None:
@@ -87,24 +93,32 @@ class Sinks:
     def _begin_predictions(self, outlet: Outlet, named_csv: bool) -> None:
         if named_csv and isinstance(outlet, FileOutlet):
             nothing, no_rows = np.empty((0, len(self._targets))), np.empty(0, dtype=np.int64)
-            columns = self._columns(Labels(no_rows, []), no_rows, nothing, nothing)
+            no_text = Labels(no_rows, [])
+            columns = self._columns(no_text, no_rows, [no_text], nothing, nothing)
             outlet.begin_csv(encoding.csv_header(columns))
         self._predictions.append((outlet, named_csv and isinstance(outlet, FileOutlet)))
 
     def _write_predictions(self, scored: Scored) -> None:
         batch, refused = scored.batch, np.isnan(scored.predicted[:, 0])
         rows = ~refused if refused.any() else slice(None)
+        tags = [column.take(rows) for column in batch.tags.values()]
         columns = self._columns(
-            batch.parts.take(rows), batch.offsets[rows], scored.predicted[rows], batch.y[rows]
+            batch.parts.take(rows), batch.offsets[rows], tags, scored.predicted[rows], batch.y[rows]
         )
         for outlet, as_csv in self._predictions:
             outlet.write(encoding.lines(columns, as_csv))
 
     def _columns(
-        self, parts: Labels, offsets: NDArray[np.int64], predicted: Floats, actual: Floats
+        self,
+        parts: Labels,
+        offsets: NDArray[np.int64],
+        tags: list[Labels],
+        predicted: Floats,
+        actual: Floats,
     ) -> encoding.Columns:
         return (
             encoding.origins(parts, offsets, self._in_topic)
+            | {role: tags[0 if role == "key" else -1] for role in self._tags}
             | encoding.per_target("prediction", self._targets, predicted)
             | encoding.per_target("actual", self._targets, actual)
         )

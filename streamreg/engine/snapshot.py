@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from streamreg.engine.learner import Learner
 from streamreg.engine.models import overflow_of
 from streamreg.engine.reader import Reader
-from streamreg.metrics.snapshot import Snapshot, health_of
+from streamreg.metrics.snapshot import Snapshot, health_of, keys_of
 
 
 class RunSnapshot(Snapshot, kw_only=True):
@@ -66,4 +66,6 @@ class Reporter:
                 intercept=0.0 if model is None else model.intercept,
                 weights={} if model is None else model.weights,
                 **health_of(model),
+                keys=keys_of(model),
+                labels=learner.join.counts if learner.join else None,
             )

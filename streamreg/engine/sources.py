@@ -73,7 +73,8 @@ def open_files(
 ) -> Source:
     from streamreg.sources.files import FileSource
 
-    return FileSource(paths, fields, start=start, options=file_options(settings))
+    options, late = file_options(settings), bool(settings.labels)
+    return FileSource(paths, fields, start=start, options=options, optional_targets=late)
 
 
 def file_batches(paths: Sequence[str], settings: Settings, fields: Fields) -> Iterator[Batch]:

@@ -16,7 +16,7 @@ cdef double ERROR_DECAY, LEAST_ROWS, ROWS_PER_COEFFICIENT
 cdef class Router(Learner):
     cdef readonly Shelf shelf
     cdef readonly Clock clock
-    cdef readonly KeyIndex index
+    cdef public KeyIndex index
     cdef readonly object note_data
     cdef public long long overflow, expired
     cdef public bint always_scores

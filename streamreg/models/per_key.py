@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from numbers import Integral
@@ -16,6 +16,7 @@ from river import base
 from streamreg import frames
 from streamreg.kernels.clock import Clock
 from streamreg.kernels.exact import Exact
+from streamreg.kernels.key_index import KeyIndex
 from streamreg.kernels.keyed import KeyedRows
 from streamreg.kernels.limits import MAX_KEY_BYTES
 from streamreg.kernels.router import Router
@@ -218,6 +219,10 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
             raise
 
     @property
+    def _slots_used(self) -> int:
+        return len(self._router.index.keys)
+
+    @property
     def _room(self) -> int:
         return min(self.max_keys, MAX_KEY_BYTES // self._router.shelf.key_bytes)
 
@@ -266,6 +271,12 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
         }
         model._set_state(state)
         return model
+
+    def _rename_keys(self, rename: Callable[[Any], Any]) -> None:
+        index = KeyIndex(map(rename, self._router.index.keys))
+        if len(index.slots) < len(index.keys):
+            raise ValueError("two keys would become one")
+        self._router.index = index
 
     def worst(self, count: int = 5) -> list[KeyScore]:
         """The keys whose own recent predictions were furthest off, the worst first."""

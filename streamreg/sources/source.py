@@ -30,6 +30,10 @@ class Fields:
     settled: bool = False
     """Whether `features` and `categorical` are final. The first records settle them."""
 
+    def old_name(self, name: str | None) -> str | None:
+        """What batches call a field."""
+        return next((old for old, new in self.renamed.items() if new == name), name)
+
 
 @dataclass(frozen=True, slots=True)
 class Reject:

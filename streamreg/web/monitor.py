@@ -16,7 +16,7 @@ import scipy.special  # noqa: F401  (or the first band would stall the loop to l
 
 from streamreg.engine.learner import Scored
 from streamreg.engine.loop import Engine
-from streamreg.engine.models import estimator_of
+from streamreg.engine.models import pooled_of
 from streamreg.engine.snapshot import RunSnapshot
 from streamreg.metrics.snapshot import Scores
 from streamreg.table import Floats
@@ -137,7 +137,7 @@ def _coefficients(snapshot: RunSnapshot, targets: tuple[str, ...]) -> tuple[list
 
 
 def _add_bands(fit: Floats, model: Any, targets: tuple[str, ...]) -> None:
-    if not hasattr(estimator_of(model), "summary"):
+    if not hasattr(pooled_of(model), "summary"):
         return
     found = model.summary()
     summaries = [found[name] for name in targets] if isinstance(found, dict) else [found]

@@ -9,9 +9,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from streamreg.engine.keys import KAFKA_KEY
 from streamreg.engine.learner import coefficients
 from streamreg.engine.loop import Engine
-from streamreg.engine.models import estimator_of
+from streamreg.engine.models import pooled_of
 from streamreg.engine.predictions import predict_rows
 from streamreg.errors import UsageError
 from streamreg.kernels.records import Refused
@@ -44,7 +45,7 @@ class Predictor:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._parser = Parser(FormatOptions())
-        self._decoder: RecordDecoder | None = None
+        self._decoders: dict[tuple[str, ...], RecordDecoder] = {}
 
     def answer(self, body: bytes, query: Mapping[str, str]) -> dict[str, Any]:
         """All the rows are predicted from one state of the model, or the request is refused."""
@@ -52,11 +53,11 @@ class Predictor:
         records, many = self._records(body)
         if learner.model is None or not learner.counts.rows:
             raise Refusal(503, "the model has learned no row yet; try again when it has")
-        batch = self._decode(records)
+        batch = self._decode(records, query.get("key"))
         with learner.lock:
             model, learned = learner.model, learner.counts.rows
             _check_rows(len(records), MAX_CELLS // coefficients(model))
-            if "level" not in query and hasattr(estimator_of(model), "predict_interval_many"):
+            if "level" not in query and hasattr(pooled_of(model), "predict_interval_many"):
                 level = DEFAULT_LEVEL
             try:
                 found, refused = predict_rows(model, batch, level, len(learner.targets))
@@ -76,16 +77,24 @@ class Predictor:
             raise Refusal(400, f"{problem}; {_EXPECTED}") from None
         return records
 
-    def _decode(self, records: list[bytes | None]) -> Batch:
-        if self._decoder is None:
-            inputs = replace(self._engine.source.fields, targets=(), weight=None, time=None)
+    def _decode(self, records: list[bytes | None], key: str | None) -> Batch:
+        """A `key` serves all the rows, in place of their own field."""
+        fields = self._engine.source.fields
+        if key is not None and not fields.tags:
+            raise Refusal(400, "this run has no model for each key; leave out ?key=")
+        if key is None and fields.tags == (KAFKA_KEY,):
+            raise Refusal(400, "this run has a model for each Kafka key; give one as ?key=")
+        tags = fields.tags if key is None else (KAFKA_KEY,)
+        if tags not in self._decoders:
+            inputs = replace(fields, targets=(), weight=None, time=None, tags=tags)
             try:
-                self._decoder = RecordDecoder(inputs)
+                self._decoders[tags] = RecordDecoder(inputs)
             except UsageError as error:
                 raise Refusal(501, str(error)) from None
+        keys: list[bytes | None] | None = None if key is None else [key.encode()] * len(records)
         parts = Labels(np.zeros(len(records), dtype=np.intp), ["request"])
         numbers = np.arange(len(records), dtype=np.int64)
-        batch = self._decoder.decode(records, parts, numbers)
+        batch = self._decoders[tags].decode(records, parts, numbers, keys)
         _refuse_any(batch.rejects)
         if batch.ignored:
             row = np.setdiff1d(numbers, batch.offsets)[0]
@@ -107,8 +116,8 @@ def _check_rows(rows: int, most: int) -> None:
 
 
 def _level(query: Mapping[str, str]) -> float | None:
-    for name in query.keys() - {"level"}:
-        raise Refusal(400, f"the parameter {name!r} is unknown; expected level")
+    for name in query.keys() - {"level", "key"}:
+        raise Refusal(400, f"the parameter {name!r} is unknown; expected level or key")
     text = query.get("level", "none")
     if text == "none":
         return None

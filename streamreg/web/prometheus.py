@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
+from msgspec.structs import asdict
 from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.exposition import generate_latest
@@ -49,6 +50,15 @@ def _flow(view: View) -> Iterator[Metric]:
     yield _counts("rejected", "Records that gave no row.", "reason", now.rejected_by_reason)
     yield _counts("ignored", "Sound records that are not rows.", "reason", now.ignored)
     yield _counts("overflow", "Rows learned as column=<other>.", "column", now.overflow)
+    if now.keys:
+        yield _gauge("keys", "Keys that have a model.", now.keys.count)
+        about = "Rows of keys past the limit."
+        yield CounterMetricFamily("streamreg_key_overflow", about, now.keys.overflow)
+    if now.labels:
+        fates = asdict(now.labels)
+        yield _gauge("pending_rows", "Rows that wait for their label.", fates.pop("pending"))
+        yield _gauge("early_labels", "Labels that wait for their row.", fates.pop("early"))
+        yield _counts("join", "What became of rows and their labels.", "outcome", fates)
     yield _gauge("lag_records", "Offsets waiting in the topics.", now.lag)
     yield _gauge("progress_ratio", "The share of a finite source that is done.", now.progress)
     position = _gauge(

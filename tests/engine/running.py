@@ -97,7 +97,7 @@ def settings_for(source, **more):
 
 
 @contextmanager
-def engine_in_thread(settings, open_source=open_source):
+def engine_in_thread(settings, open_source=open_source, kind=Engine):
     """A running engine, stopped at the end of the block. What it raised is raised then."""
     failures = []
 
@@ -108,7 +108,7 @@ def engine_in_thread(settings, open_source=open_source):
             failures.append(error)
 
     with ExitStack() as closing:
-        engine = Engine(settings, closing, open_source)
+        engine = kind(settings, closing, open_source)
         thread = threading.Thread(target=work)
         thread.start()
         try:

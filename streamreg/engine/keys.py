@@ -1,0 +1,47 @@
+"""The key of each row of a run. With a model for each key, it is the first of the tags."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from streamreg.engine.models import estimator_of, is_keyed
+from streamreg.errors import UsageError
+from streamreg.sources.source import Batch, Fields
+from streamreg.table import Labels, Rows
+
+# The spelling of sources.formats.KEY, whose package a run on a file does not load.
+KAFKA_KEY = "kafka.key"
+
+
+def key_of(batch: Batch, rows: Rows, keyed: bool) -> dict[str, Labels]:
+    """The keyword that the model's `_many` methods need for these rows."""
+    return {"key": next(iter(batch.tags.values())).take(rows)} if keyed else {}
+
+
+def keyed_fields(model: Any, fields: Fields, column: str | None, owner: Path | str) -> Fields:
+    """`fields` for reading files, with the key in `column` if that is given."""
+    if column and not is_keyed(model):
+        raise UsageError(f"{owner} has no model for each key; leave out --key")
+    tags = (column,) if column else fields.tags
+    if is_keyed(model) and not column and tags in ((), (KAFKA_KEY,)):
+        raise UsageError(f"{owner} has a model for each key; give their column as --key COLUMN")
+    return replace(fields, tags=tags)
+
+
+def spell_keys(model: Any, owner: Path | str) -> None:
+    """Records give keys as text, so those of a model from Python become text too."""
+    if is_keyed(model):
+        try:
+            estimator_of(model)._rename_keys(_as_text)
+        except ValueError as error:
+            raise UsageError(f"the keys of {owner} cannot be read as text: {error}") from error
+
+
+def _as_text(key: Any) -> str:
+    if isinstance(key, bytes):
+        return key.decode()
+    if isinstance(key, bool):
+        return str(key).lower()
+    return str(int(key) if isinstance(key, float) and key.is_integer() else key)

@@ -1,0 +1,61 @@
+"""A predicted row as the join keeps it, and as a batch again once it has its label."""
+
+from __future__ import annotations
+
+import msgspec
+import numpy as np
+
+from streamreg.frames import as_labels
+from streamreg.join import Columns
+from streamreg.join.label_join import Joined
+from streamreg.join.waiting import objects
+from streamreg.sources.source import Batch, Fields
+from streamreg.table import Floats, Labels, Table
+
+
+def to_columns(batch: Batch, fields: Fields, predicted: Floats, warm: bool) -> Columns:
+    """`warm` says that the model was past its warm-up, so that the predictions will be scored."""
+    names = _numeric(fields)
+    order = slice(None) if batch.x.names == names else [batch.x.names.index(n) for n in names]
+    columns: Columns = {
+        "x": batch.x.values[:, order],
+        "predicted": predicted,
+        "warm": np.full(len(predicted), warm),
+        "part": _texts(batch.parts),
+        "offset": batch.offsets,
+    }
+    columns |= {f"text {name}": _texts(batch.x.text[name]) for name in fields.categorical}
+    columns |= {f"tag {name}": _texts(batch.tags[name]) for name in fields.tags}
+    return columns | {name: c for name, c in (("w", batch.w), ("t", batch.t)) if c is not None}
+
+
+def to_batch(joined: Joined, fields: Fields, id_name: str) -> Batch:
+    """The original bytes are not kept, so a row's `raw` is its values as JSON."""
+    ids, rows, labels = joined
+    names, y = _numeric(fields), labels["y"]
+    text = {name: rows[f"text {name}"] for name in fields.categorical}
+    tags = {name: rows[f"tag {name}"] for name in fields.tags}
+
+    def raw(row: int) -> bytes:
+        record = {id_name: ids[row]} | {name: c[row] for name, c in (tags | text).items()}
+        numbers = [*rows["x"][row].tolist(), *y[row].tolist()]
+        return msgspec.json.encode(record | dict(zip(names + fields.targets, numbers, strict=True)))
+
+    return Batch(
+        x=Table(names, rows["x"], {name: as_labels(c.tolist()) for name, c in text.items()}),
+        y=y,
+        parts=as_labels(rows["part"].tolist()),
+        offsets=rows["offset"],
+        raw=raw,
+        w=rows.get("w"),
+        t=rows.get("t"),
+        tags={name: Labels(np.arange(len(c)), c.tolist()) for name, c in tags.items()},
+    )
+
+
+def _numeric(fields: Fields) -> tuple[str, ...]:
+    return tuple(name for name in fields.features or () if name not in fields.categorical)
+
+
+def _texts(column: Labels) -> np.ndarray:
+    return objects(column.tolist())

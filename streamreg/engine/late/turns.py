@@ -1,0 +1,109 @@
+"""Which source is read next, so that a backlog joins as it would have done live.
+
+Two topics are merged by their records' timestamps. Files have no such clock, so they are read in
+step. Either way, nothing is dropped for room while the other source has records that may match.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+
+from streamreg.engine.late.sources import Side, Sources
+from streamreg.engine.learner import Learner
+from streamreg.engine.models import estimator_of, is_keyed, pooled_of
+from streamreg.join import LabelJoin
+from streamreg.join.waiting import Waiting
+from streamreg.models import AdaptiveRegression
+
+# In a backlog, a row is predicted by a model that lacks at most this many of the labels before
+# it, and at most a sixteenth of them. Stopping at each label would make it a row loop.
+MAX_STALE_LABELS = 1024
+# An adaptive model leans on its latest rows. This many for each key.
+MAX_STALE_WHEN_ADAPTIVE = 32
+_PROBE = 1024
+
+
+class Turns:
+    def __init__(self, sources: Sources, join: LabelJoin) -> None:
+        self._rows, self._labels = sources.sides
+        self._id, self._join = sources.id, join
+        self.timed = self._rows.in_topic and self._labels.in_topic
+        self._favoured = self._rows
+        self._ticked = time.monotonic()
+        if not self.timed and join.now == -math.inf:
+            join.advance(time.time())
+
+    def rows_due(self, learner: Learner) -> int:
+        rows, labels = self._rows, self._labels
+        stale = min(MAX_STALE_LABELS, learner.counts.rows // 16)
+        if isinstance(pooled_of(learner.model), AdaptiveRegression):
+            models = estimator_of(learner.model)._slots_used if is_keyed(learner.model) else 1
+            stale = min(stale, MAX_STALE_WHEN_ADAPTIVE * models)
+        due = rows.size
+        if labels.awaited and not self.timed:
+            due = min(due, stale + 1) if labels.size else 0
+        elif labels.awaited:
+            due = self._sent_by(rows, self._time_of(labels, stale), "right")
+        return self._within_room(rows, due)
+
+    def labels_due(self) -> int:
+        rows, labels, join = self._rows, self._labels, self._join
+        due = labels.size
+        if rows.awaited and not self.timed:
+            due = min(due, max(0, len(join.pending) - len(join.early)))
+        elif rows.awaited:
+            due = self._sent_by(labels, rows.next_time(), "left")
+        return self._within_room(labels, due)
+
+    def advance(self) -> None:
+        """Move the join's clock: by the timestamps, and by the wall's while nothing is behind."""
+        join, then, self._ticked = self._join, self._ticked, time.monotonic()
+        sides = self._rows, self._labels
+        if not any(side.behind for side in sides):
+            join.advance(max(join.now + self._ticked - then, join.latest))
+        else:
+            sent = min(side.next_time() for side in sides) if self.timed else math.inf
+            join.advance(sent if sent < math.inf else join.now)
+
+    def _time_of(self, side: Side, row: int) -> float:
+        if side.ready is None or side.ready.arrived is None or not side.size:
+            return side.next_time()
+        last = row >= side.size and side.source.lag() == 0
+        return math.inf if last else float(side.ready.arrived[min(row, side.size - 1)])
+
+    def _sent_by(self, side: Side, limit: float, ties: str) -> int:
+        if side.ready is None or side.ready.arrived is None:
+            return 0
+        return int(side.ready.arrived.searchsorted(limit, ties))  # type: ignore[call-overload]
+
+    def _within_room(self, side: Side, due: int) -> int:
+        """`due`, or what the room that is left calls for instead."""
+        other = self._labels if side is self._rows else self._rows
+        room, room_there = (self._join.room(self._waiting(each)) for each in (side, other))
+        step = max(1, min(_PROBE, self._join.max_pending // 8))
+        if not other.behind:
+            # A file of labels can wait for rows that are yet to be sent.
+            can_wait = side is self._labels and not (side.in_topic or other.reader.ended)
+            if can_wait and room < step <= room_there:
+                return min(due, step) if self._matches(side, _PROBE) else 0
+            return min(due, max(room, step))
+        if room >= step:
+            return min(side.size if room_there < step else due, room)
+        if room_there >= step or not (side.size and other.size):
+            return 0
+        # Both are full, one of them with records that will never match. Read what frees the other.
+        ours, theirs = self._matches(side, _PROBE), self._matches(other, _PROBE)
+        if ours != theirs:
+            self._favoured = side if ours > theirs else other
+        return min(side.size, step) if side is self._favoured else 0
+
+    def _waiting(self, side: Side) -> Waiting:
+        return self._join.pending if side is self._rows else self._join.early
+
+    def _matches(self, side: Side, count: int) -> int:
+        if side.ready is None or not side.size:
+            return 0
+        there = self._join.early if side is self._rows else self._join.pending
+        ids = side.ready.tags[self._id].take(slice(count)).tolist()
+        return sum(map(there.slots.__contains__, ids))
