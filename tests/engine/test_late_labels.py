@@ -1,8 +1,12 @@
 import json
 import random
+import re
+import subprocess
+import sys
 import time
 from contextlib import ExitStack
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -275,3 +279,15 @@ def test_settings_that_cannot_work_are_refused(options, words, tmp_path, monkeyp
     write_csv(tmp_path / "x.csv", features(with_ids(9)))
     write_csv(tmp_path / "y.csv", labels(with_ids(9)))
     assert run("x.csv", *options).fails(2, words)
+
+
+def test_the_sensors_example_gains_from_keys_and_from_adapting(broker):
+    example = Path(__file__).parents[2] / "examples" / "sensors.py"
+    command = [sys.executable, example, f"kafka://{broker.address}", "--sensors", "100"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    pooled, keyed, adaptive = (float(line.split()[-1]) for line in lines[:3])
+    assert pooled > 2 * keyed > 4 * adaptive
+    joined, pending, duplicate = map(int, re.findall(r"\d+", lines[3].replace(",", "")))
+    assert joined + pending == 100 * 400
+    assert duplicate > 0
+    assert lines[4].startswith("worst sensors: sensor-7 ")
