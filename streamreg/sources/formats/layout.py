@@ -39,8 +39,8 @@ _ENVELOPE_KEYS = ("schema", "payload", *(mark[0] for mark in _CHANGE_MARKS))
 # A struct finds each key by a linear search, so a wide one is slow if keys come in another order.
 _MAX_STRUCT_KEYS = 128
 
-# msgspec cannot match a key that holds one of these.
-UNUSABLE_NAME = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
+# A struct cannot match a key that holds one of these.
+_ESCAPED = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
 
 
 class Layout:
@@ -93,10 +93,10 @@ class Layout:
             for name in names:
                 if name in METADATA or (self._flat and name in self._branches[()]):
                     yield (name,)
-                elif UNUSABLE_NAME.search(name) or name.count(".") >= MAX_NESTING:
+                elif name.count(".") >= MAX_NESTING:
                     raise UsageError(
-                        f"The field {name!r} cannot be read: a name may hold no quote, backslash"
-                        f" or control character, and under {MAX_NESTING} dots. Rename the field"
+                        f"The field {name!r} cannot be read: a name must have under"
+                        f" {MAX_NESTING} dots. Rename the field"
                     )
                 elif not self._flat:
                     yield from (root + path for path in _readings(name))
@@ -115,7 +115,7 @@ class Layout:
             return [tuple]
         types: dict[Path, Any] = {}
         for branch, keys in reversed(self._branches.items()):
-            if len(keys) > _MAX_STRUCT_KEYS:
+            if len(keys) > _MAX_STRUCT_KEYS or any(map(_ESCAPED.search, keys)):
                 types[branch] = dict
                 continue
             fields = []

@@ -17,7 +17,7 @@ import msgspec
 from streamreg.errors import UsageError
 from streamreg.kernels.record_cells import to_number
 from streamreg.kernels.records import Ignored, RecordReader, Refused
-from streamreg.sources.formats.layout import KEY, METADATA, ROOTS, UNUSABLE_NAME, Layout
+from streamreg.sources.formats.layout import KEY, METADATA, ROOTS, Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
 from streamreg.sources.source import Fields
@@ -213,7 +213,9 @@ def _leaves(node: Any, prefix: str, depth: int) -> Iterator[str]:
     if not isinstance(node, dict):
         return
     for key, child in node.items():
-        if UNUSABLE_NAME.search(key) or len(prefix) + len(key) >= MAX_NAME_LENGTH:
+        if len(prefix) + len(key) >= MAX_NAME_LENGTH:
+            # No record has the shortened name, so it is listed among those left out.
+            yield (prefix + key[:40])[:40] + "…"
             continue
         is_object = isinstance(child, dict) and child and child.keys() != {"scale", "value"}
         if is_object and depth < MAX_PATH_KEYS:

@@ -125,9 +125,21 @@ def test_any_name_can_be_a_feature(name):
     assert rows(decode([{name: {"z": 1}, "y": 2}], (f"{name}.z",))) == [[1, 2]]
 
 
-def test_a_name_that_cannot_be_matched_is_refused():
-    with pytest.raises(UsageError, match="no quote"):
-        decoder_for(('a"b',))
+@pytest.mark.parametrize("name", ['size (")', "a\\b", "two\nlines"])
+def test_a_name_that_json_escapes_is_chosen_like_any_other(name):
+    record = {"in": {name: 1}, name: 2, "y": 3}
+    batch = decode([record, {"schema": None, "payload": record}], None, choose=True)
+    assert (batch.x.names, rows(batch)) == ((f"in.{name}", name), [[1, 2, 3]] * 2)
+
+
+def test_a_name_too_long_to_choose_is_listed_as_left_out(caplog):
+    assert decode([{"q" * 300: 1, "x": 2, "y": 3}], None, choose=True).x.names == ("x",)
+    assert "Left out: qqq" in caplog.text
+
+
+def test_a_name_with_more_dots_than_a_record_can_nest_is_refused():
+    with pytest.raises(UsageError, match="under 200 dots"):
+        decoder_for(("a." * MAX_NESTING,))
 
 
 def test_a_renamed_field_is_read_under_either_name():
