@@ -36,6 +36,8 @@ def document(monitor: Monitor, query: Mapping[str, str]) -> dict[str, Any]:
         "progress": now.progress,
         "rolling": _of_target(now.rolling, target),
         "total": _of_target(now.total, target),
+        "coverage": now.coverage,
+        "drift": now.drift,
         "fates": _fates(view),
         "actual": view.recent[:, target, 0].tolist(),
         "predicted": view.recent[:, target, 1].tolist(),

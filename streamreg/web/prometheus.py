@@ -37,6 +37,7 @@ class _Families:
         yield from _flow(self._view)
         yield from _scores(self._view)
         yield from _fit(self._view)
+        yield from _adaptation(self._view)
         yield from _PROCESS.collect()
 
 
@@ -101,6 +102,22 @@ def _fit(view: View) -> Iterator[Metric]:
         for name, value in zip(view.names[1:shown], values[1:], strict=True):
             weight.add_metric([target, name], value)
     yield from (intercept, weight)
+
+
+def _adaptation(view: View) -> Iterator[Metric]:
+    coverage, drift = view.snapshot.coverage, view.snapshot.drift
+    if coverage:
+        about = "The share of targets that fell inside their prediction interval."
+        covered = _gauge("coverage_ratio", about, None, "level", "span")
+        covered.add_metric([f"{coverage.level:g}", "rolling"], coverage.rolling)
+        covered.add_metric([f"{coverage.level:g}", "total"], coverage.total)
+        yield covered
+    if coverage or drift:
+        events = drift.number if drift else 0
+        yield CounterMetricFamily("streamreg_drift_events", "Drift events found.", events)
+    if drift:
+        yield _gauge("drift_row", "The rows learned at the latest drift event.", drift.row)
+        yield _gauge("drift_shift", "How far it moved an average row's prediction.", drift.shift)
 
 
 def _gauge(name: str, about: str, value: float | None, *labels: str) -> GaugeMetricFamily:

@@ -123,3 +123,14 @@ def test_names_stay_text_and_many_coefficients_fit_a_narrow_dark_screen(browser)
         assert (page.locator("img").count(), "NaN" in page.content()) == (1, False)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(15, 19, 26)"
+
+
+def test_an_adaptive_models_coverage_and_drift_are_on_the_page_and_in_metrics(browser):
+    turned = [row | {"y": row["y"] - 8 * row["a"]} for row in rows(300, seed=1)]
+    with served(rows(1500) + turned, model="adaptive") as site, opened(browser, site.port) as page:
+        now, metrics = site.engine.snapshot, site.get("/metrics").text
+        assert f"{now.coverage.rolling:.1%}" in page.inner_text("#tiles")
+        assert f"at row {now.drift.row:,}" in page.inner_text("#drift")
+        assert page.locator("#moves span").all_inner_texts()[1] == "a"
+    assert f'coverage_ratio{{level="0.95",span="total"}} {now.coverage.total}' in metrics
+    assert f"streamreg_drift_events_total {now.drift.number}.0" in metrics

@@ -58,6 +58,7 @@ function draw() {
   drawHeader(latest);
   drawTiles(latest);
   drawScores(latest);
+  drawDrift(latest);
   drawCoefficients(latest);
   drawFlow(latest);
 }
@@ -78,7 +79,7 @@ function rates(times, counts) {
   return counts.map((now, i) => (i ? (now - counts[i - 1]) / (times[i] - times[i - 1]) : null));
 }
 
-function drawTiles({ rows, unlabelled, rejected, lag, progress, rolling, total, history }) {
+function drawTiles({ rows, unlabelled, rejected, lag, progress, rolling, total, history, coverage, drift }) {
   const rate = rates(history.time, history.rows).at(-1);
   const share = rejected ? `${number((100 * rejected) / (rows + unlabelled + rejected), 2)}% of records` : "records";
   const tiles = [
@@ -91,6 +92,12 @@ function drawTiles({ rows, unlabelled, rejected, lag, progress, rolling, total, 
       : ["Lag", count(lag), "records waiting"],
     ["Rejected", count(rejected), share],
   ];
+  if (coverage) {
+    const percent = (part) => `${(100 * part).toFixed(1)}%`;
+    const name = `In the ${Math.round(100 * coverage.level)}% interval`;
+    tiles.push([name, percent(coverage.rolling), `${percent(coverage.total)} over all rows`]);
+    tiles.push(["Drift events", count(drift?.number ?? 0), drift ? `latest at row ${count(drift.row)}` : "none so far"]);
+  }
   byId("tiles").replaceChildren(
     ...tiles.map(([name, value, note]) =>
       element("div", "", element("dt", "", name), element("dd", "value", value), element("dd", "note", note)),
@@ -120,6 +127,23 @@ function drawScores({ rows, history: { time, scores }, actual, predicted }) {
   const residuals = actual.map((value, i) => value - predicted[i]);
   scatter(byId("residuals"), ages, residuals, { titles: ["rows, counted from the latest", "residual"], nothing });
   scatter(byId("agreement"), actual, predicted, { titles: ["actual", "predicted"], diagonal: true, nothing });
+}
+
+function drawDrift({ drift }) {
+  byId("drift").hidden = !drift;
+  if (!drift) return;
+  byId("drift-row").textContent = `at row ${count(drift.row)}, with the coefficients that moved most`;
+  const moves = drift.moved.map(({ feature, before, after }) => [String(feature), `${number(before)} → ${number(after)}`]);
+  const shift = `${drift.shift > 0 ? "+" : ""}${number(drift.shift)}`;
+  list(byId("moves"), [["Prediction for an average row", shift], ...moves]);
+}
+
+function list(parent, items) {
+  parent.replaceChildren(
+    ...items.map(([name, value]) =>
+      element("li", "", Object.assign(element("span", "", name), { title: name }), element("b", "", value)),
+    ),
+  );
 }
 
 function drawCoefficients({ rows, total, history, coefficients: { found, first, shown, page: given } }) {
@@ -153,11 +177,7 @@ function drawFlow({ history: { time, rows, lag, rejected }, fates }) {
   chart("throughput", "Rows a second", "model", rates(time, rows), "Measuring");
   chart("lag", "Records waiting", "model", lag, "This source reports no lag");
   chart("rejects", "Rejects a second", "rejected", rates(time, rejected), "Measuring");
-  byId("fates").replaceChildren(
-    ...fates.map(([fate, n]) =>
-      element("li", "", Object.assign(element("span", "", fate), { title: fate }), element("b", "", count(n))),
-    ),
-  );
+  list(byId("fates"), fates.map(([fate, n]) => [fate, count(n)]));
 }
 
 function turnTo(wanted) {
