@@ -157,7 +157,9 @@ def errors():
         for window, theirs in [(None, peer()), (1000, utils.Rolling(peer, window_size=1000))]:
             ours = getattr(sr.metrics, name)(window=window)
             times = time_each(5000, partial(update, ours, pairs), partial(update, theirs, pairs))
-            yield Race(f"`{name}(window={window})`, update and get", f"river {peer.__name__}", *times)
+            yield Race(
+                f"`{name}(window={window})`, update and get", f"river {peer.__name__}", *times
+            )
 
 
 def races():

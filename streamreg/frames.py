@@ -18,7 +18,7 @@ _NUMBER_TYPE = re.compile(r"(?i:float|u?int)\d*|double")
 
 
 def is_frame(block: Any) -> bool:
-    return hasattr(block, "columns") and not isinstance(block, np.ndarray)
+    return hasattr(type(block), "columns") and not isinstance(block, np.ndarray)
 
 
 def has_names(block: Any) -> bool:
@@ -46,17 +46,19 @@ def as_table(block: Any, role: str = "feature") -> Table:
     if is_frame(block):
         return _from_frame(block, role)
     if isinstance(block, list):
-        names = dict.fromkeys(name for row in block for name in row)
-        return _from_columns(
-            {n: [row.get(n, 0.0) for row in block] for n in names}, len(block), role
-        )
+        if any(not isinstance(row, Mapping) or row.keys() != block[0].keys() for row in block):
+            raise ValueError("the dicts of a block must have the same keys; learn these one by one")
+        columns = {name: [row[name] for row in block] for name in block[0]}
+        return _from_columns(columns, len(block), role)
     return _from_columns(block, len(next(iter(block.values()), ())), role)
 
 
 def _from_frame(block: Any, role: str) -> Table:
     import narwhals as nw
 
-    frame = nw.from_native(block, eager_only=True)
+    frame = nw.from_native(block)
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError(f"the {role}s are a lazy frame; collect it, or its batches, first")
     # narwhals' schema takes microseconds a column, which is most of the time of a short block.
     kinds = set(block.schema.types if frame.implementation.is_pyarrow() else block.dtypes)
     if kinds and all(_NUMBER_TYPE.fullmatch(str(kind)) for kind in kinds):

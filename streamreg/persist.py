@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -105,6 +106,8 @@ def _packed(value: Any) -> Any:
     """`value`, with an extension type wherever MessagePack would lose the Python type."""
     if type(value) in _PLAIN:
         return value
+    if isinstance(value, str):
+        return str.__str__(value)
     if isinstance(value, np.generic):
         return _packed(value.item())
     if isinstance(value, int):
@@ -134,8 +137,14 @@ def _decode(data: Any) -> Any:
     return msgspec.msgpack.decode(data, ext_hook=lambda code, part: _UNPACK[code](_decode(part)))
 
 
+def _array(dtype: str, shape: list[int], data: bytes) -> Any:
+    if not re.fullmatch(r"[<>|][fiub]\d+", dtype):
+        raise ValueError(f"an array has the type {dtype!r}")
+    return np.frombuffer(data, dtype).reshape(shape).copy()
+
+
 _UNPACK: dict[int, Any] = {
-    _ARRAY: lambda parts: np.frombuffer(parts[2], parts[0]).reshape(parts[1]).copy(),
+    _ARRAY: lambda parts: _array(*parts),
     _OBJECT: lambda parts: rebuild(class_of(parts[0]), parts[1], parts[2]),
     _TUPLE: tuple,
     _FROZENSET: frozenset,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 _KINDS: dict[str, type[Stateful]] = {}
 _OPTION_NAMES: dict[type, tuple[str, ...]] = {}
@@ -30,6 +31,14 @@ class Stateful:
 
     def _set_state(self, state: dict[str, Any]) -> None:
         raise NotImplementedError
+
+    def _clone(self, new_params: Any, include_attributes: bool) -> Self:
+        """river's `clone`, which knows nothing of compiled state."""
+        if include_attributes and not new_params:
+            return copy.deepcopy(self)
+        if include_attributes:
+            raise ValueError("what was learned cannot be kept under other options")
+        return type(self)(**{**self._get_options(), **(new_params or {})})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return rebuild, (type(self), self._get_options(), self._get_state())

@@ -40,6 +40,10 @@ class Table:
     text: dict[Hashable, Labels] = field(default_factory=dict)
     sparse: int = 0
 
+    def __post_init__(self) -> None:
+        if self.values.shape[1:] != (len(self.names),) or not 0 <= self.sparse <= len(self.names):
+            raise ValueError(f"a table of {len(self.names)} names has shape {self.values.shape}")
+
     def __len__(self) -> int:
         return len(self.values)
 

@@ -67,3 +67,23 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(saved, monkeypatch):
         sr.save(sr.LMS(), saved[1])
     assert sr.load(saved[1]).weights == saved[0].weights
     assert list(saved[1].parent.iterdir()) == [saved[1]]
+
+
+@pytest.mark.parametrize(
+    ("part", "key", "value"),
+    [
+        ("state", "rows", np.zeros(5)),
+        ("state", "totals", [1.0]),
+        ("window", "marks", [99, 1, 99, 0]),
+        ("window", "ring", {"head": -1, "rows": np.zeros((0, 5))}),
+    ],
+)
+def test_a_state_whose_parts_do_not_fit_is_refused(tmp_path, monkeypatch, part, key, value):
+    model = sr.LinearRegression(window=5)
+    model.learn_one([1], 1)
+    state = model._get_state()
+    state["learner"][part][key] = value
+    monkeypatch.setattr(model, "_get_state", lambda: state)
+    sr.save(model, tmp_path / "model")
+    with pytest.raises(persist.DamagedFile):
+        sr.load(tmp_path / "model")

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 import cython
+import numpy as np
 
 from streamreg.kernels.limits import EARLIEST_TIME
 
@@ -67,6 +68,7 @@ def _length(name: str, span: Any) -> float:
     if span is None:
         return 0.0
     length = span.total_seconds() if isinstance(span, timedelta) else span
-    if isinstance(length, bool) or not isinstance(length, Real) or not 0 < float(length) < 1e18:
+    is_number = isinstance(length, Real) and not isinstance(length, (bool, np.timedelta64))
+    if not is_number or not 0 < float(length) < 1e18:
         raise ValueError(f"{name} is {span!r}; expected a positive number of rows or a timedelta")
     return float(length)

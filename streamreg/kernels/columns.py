@@ -105,7 +105,10 @@ class Columns:
 
     def plain(self, x: Any) -> dict[Any, Any] | list[Any]:
         if is_named(x):
-            return dict(x.items())
+            named = dict(x.items())
+            if len(named) < len(x):
+                raise ValueError(f"the row repeats a name among its {self.role}s")
+            return named
         dimensions = 0 if isinstance(x, (str, bytes)) else np.ndim(x)
         if dimensions == 1:
             return list(x)

@@ -1,3 +1,4 @@
+# cython: nonecheck=True
 """The compiled half of every estimator: from a Python row, or a checked block, to its learner."""
 
 from __future__ import annotations

@@ -24,8 +24,10 @@ cdef class Exact(Learner):
 
     cdef void adopt(self, Factor state) except *
     cdef void solve(self) except *
-    @cython.locals(centred=bint)
     cdef void predict(self, Row row) except *
+    @cython.final
+    @cython.locals(centred=bint)
+    cdef void evaluate(self, Row row, const double *coef) noexcept
     cdef void learn(self, Row row) except *
     @cython.locals(sweeps=bint, source=Factor)
     cdef void predict_learn(self, Row row) except *

@@ -19,6 +19,7 @@ if not cython.compiled:
     from streamreg.kernels.window import Window, bring_up_to_date
 
 if TYPE_CHECKING:
+    from streamreg.kernels.pointers import Doubles
     from streamreg.table import Floats
 
 
@@ -108,6 +109,9 @@ class Exact(Learner):
     def predict(self, row: Row) -> None:
         if not self.solved:
             self.solve()
+        self.evaluate(row, self.coef)
+
+    def evaluate(self, row: Row, coef: Doubles) -> None:
         features, state, point = self.features, self.state, self.point
         row.scatter(point, features)
         centred = self.solver.fit_intercept
@@ -116,7 +120,7 @@ class Exact(Learner):
             for j in range(features):
                 point[j] = (point[j] - state.mean[j]) - state.carry[j]
         for k in range(self.targets):
-            fit = dot(self.coef + k * features, point, features)
+            fit = dot(coef + k * features, point, features)
             if centred:
                 fit = state.mean[features + k] + (state.carry[features + k] + fit)
             row.predictions[k] = fit

@@ -6,12 +6,15 @@ from streamreg.kernels.vectors cimport clear, copy, dot, doubles, indices
 cdef double NOISE, TINY, WEAK, SWAMPED, DOWNDATE_CHURN
 cdef Py_ssize_t SHORT_ROW
 
+cdef enum:
+    TOTALS = 7
+
 
 @cython.final
 cdef class Factor:
     cdef readonly Py_ssize_t size, stride
     cdef readonly object data
-    cdef public double weight, count, count2, churn, log_weight, tick
+    cdef public double weight, bulk, count, count2, churn, log_weight, tick
     cdef public bint fading
     cdef double *mean
     cdef double *carry
@@ -24,6 +27,8 @@ cdef class Factor:
     cdef bint met_noise
 
     cpdef void reset(self) noexcept
+    cdef void write_totals(self, double *out) noexcept
+    cdef void read_totals(self, const double *saved) noexcept
     cpdef void assign(self, Factor other) noexcept
     cdef void assign_totals(self, Factor other) noexcept
     cdef void add(self, const double *row, double weight, double decay, Py_ssize_t target) noexcept nogil

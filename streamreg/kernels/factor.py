@@ -12,6 +12,9 @@ if not cython.compiled:
 
     from streamreg.kernels.vectors import clear, copy, dot, doubles, indices
 
+    # How many numbers `write_totals` writes. The .pxd has the same name for the compiler.
+    TOTALS = 7
+
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
@@ -38,8 +41,9 @@ class Factor:
     what remains of column j's sum of squares after regressing it on the earlier columns. It is
     exactly zero, with an empty row of U, while that column is a combination of them.
 
-    `count` and `count2` sum the rows' decay factors and their squares. `churn` counts roundings,
-    for the noise floor. `tick` is the moment to which a `Clock` has decayed the state.
+    `count` and `count2` sum the rows' decay factors and their squares. `tick` is the moment to
+    which a `Clock` has decayed the state. For the noise floor, `churn` counts roundings, and `bulk`
+    is the weight of all rows but the heaviest, which alone would leave no scatter to round.
     """
 
     def __init__(self, size: int) -> None:
@@ -62,7 +66,7 @@ class Factor:
         self.reset()
 
     def reset(self) -> None:
-        self.weight = self.count = self.count2 = self.churn = self.log_weight = 0.0
+        self.weight = self.bulk = self.count = self.count2 = self.churn = self.log_weight = 0.0
         clear(self.mean, (self.size + 4) * self.stride)
         for j in range(self.size):
             self.upper[j * self.stride + j] = 1.0
@@ -74,8 +78,9 @@ class Factor:
         return rows[0], rows[1], rows[2], rows[3], rows[4:]
 
     def get_state(self) -> dict[str, Any]:
-        totals = [self.weight, self.count, self.count2, self.churn, self.log_weight, self.tick]
-        return {"totals": totals, "fading": self.fading, "rows": np.vstack(self.arrays())}
+        totals = np.empty(TOTALS)
+        self.write_totals(doubles(totals))
+        return {"totals": totals.tolist(), "fading": self.fading, "rows": np.vstack(self.arrays())}
 
     @staticmethod
     def from_state(state: dict[str, Any]) -> Factor:
@@ -85,10 +90,18 @@ class Factor:
         factor = Factor(rows.shape[1])
         for view, saved in zip(factor.arrays(), [*rows[:4], rows[4:]], strict=True):
             view[...] = saved
-        factor.weight, factor.count, factor.count2 = state["totals"][:3]
-        factor.churn, factor.log_weight, factor.tick = state["totals"][3:]
+        totals = np.array(state["totals"], dtype=float).reshape(TOTALS)
+        factor.read_totals(doubles(totals))
         factor.fading = state["fading"]
         return factor
+
+    def write_totals(self, out: Doubles) -> None:
+        out[0], out[1], out[2], out[3] = self.weight, self.bulk, self.count, self.count2
+        out[4], out[5], out[6] = self.churn, self.log_weight, self.tick
+
+    def read_totals(self, saved: Doubles) -> None:
+        self.weight, self.bulk, self.count, self.count2 = saved[0], saved[1], saved[2], saved[3]
+        self.churn, self.log_weight, self.tick = saved[4], saved[5], saved[6]
 
     def assign(self, other: Factor) -> None:
         """Become a copy of `other`, which has the same size."""
@@ -98,7 +111,7 @@ class Factor:
     def assign_totals(self, other: Factor) -> None:
         self.weight, self.count, self.count2 = other.weight, other.count, other.count2
         self.churn, self.log_weight, self.tick = other.churn, other.log_weight, other.tick
-        self.fading = other.fading
+        self.bulk, self.fading = other.bulk, other.fading
 
     def duplicate(self) -> Factor:
         factor = Factor(self.size)
@@ -125,9 +138,10 @@ class Factor:
         if weight != 1.0:
             self.log_weight += decay * log(weight)
         weight *= decay
+        self.bulk = min(self.bulk + weight, self.weight)
         remaining = self.recentre(row, cython.NULL, weight)
         self.met_noise = False
-        self.rotate(0, remaining, max(weight, self.weight / self.count), target)
+        self.rotate(0, remaining, max(remaining, self.bulk / self.count), target)
         if self.met_noise:
             self.drop_false_pivots()
 
@@ -135,6 +149,7 @@ class Factor:
         """Undo `add`. False means that the state is ruined by cancellation and must be rebuilt."""
         if weight * decay >= self.weight:
             return False
+        self.bulk *= 1 - weight * decay / self.weight
         self.count -= decay
         self.count2 -= decay * decay
         self.churn += DOWNDATE_CHURN * decay
@@ -251,6 +266,7 @@ class Factor:
         if self.weight == 0:
             self.assign(other)
             return
+        self.bulk = min(self.bulk + other.weight, self.weight + other.bulk)
         self.count += other.count
         self.count2 += other.count2
         self.churn += other.churn
@@ -258,20 +274,23 @@ class Factor:
         for k in range(self.size):
             self.spread[k] += other.spread[k]
         between = self.recentre(other.mean, other.carry, other.weight)
-        self.rotate(0, between, self.weight, 0)
+        self.rotate(0, between, self.bulk, 0)
         for i in range(self.size):
             if other.pivots[i] > 0:
                 copy(self.entries, other.upper + i * self.stride, self.stride)
-                self.rotate(i, other.pivots[i], self.weight, 0)
+                self.rotate(i, other.pivots[i], self.bulk, 0)
         self.drop_false_pivots()
 
-    def absorb(self, weight: float, count: float, log_weight: float, shift: Floats) -> None:
+    def absorb(self, weight: float, rows: int, w: Floats | None, shift: Floats) -> None:
         """Count in a block whose scatter is already in the factor; `shift` moves the means."""
+        count = rows if w is None else np.count_nonzero(w)
+        heaviest = 1.0 if w is None else w.max()
+        self.bulk = min(self.bulk + weight, self.weight + max(weight - heaviest, 0.0))
         self.weight += weight
         self.count += count
         self.count2 += count
         self.churn += count
-        self.log_weight += log_weight
+        self.log_weight += 0.0 if w is None else np.log(w[w > 0]).sum()
         self.shift_mean(1.0, doubles(shift))
         self.drop_false_pivots()
 
@@ -290,7 +309,7 @@ class Factor:
                 row = source.upper + i * source.stride
                 for k in range(self.size):
                     self.entries[k] = row[columns[k]] if columns[k] >= 0 else 0.0
-                self.rotate(0, source.pivots[i], self.weight, 0)
+                self.rotate(0, source.pivots[i], self.bulk, 0)
         self.drop_false_pivots()
         self.fading = source.fading
 
@@ -300,6 +319,7 @@ class Factor:
         if self.weight < TINY:
             self.reset()
             return
+        self.bulk *= factor
         self.count *= factor
         self.count2 *= factor * factor
         self.churn *= factor
@@ -317,7 +337,7 @@ class Factor:
     def uncentre(self) -> None:
         """Turn UᵀDU into Σ w·z·zᵀ, for a fit without intercept. The means and spreads stay."""
         copy(self.entries, self.mean, self.size)
-        self.rotate(0, self.weight, self.weight, 0)
+        self.rotate(0, self.weight, self.bulk, 0)
 
     def penalise(self, j: int, strength: float) -> None:
         """Add `strength` to the scatter's diagonal at column j."""
@@ -346,12 +366,13 @@ class Factor:
             values[i] = value
 
     def is_weak(self, j: int) -> bool:
-        offset = self.weight * self.mean[j] * self.mean[j]
+        offset = self.bulk * self.mean[j] * self.mean[j]
         return self.pivots[j] <= WEAK * (self.spread[j] + WEAK * offset)
 
     def own_noise(self, j: int) -> float:
         """The rounding error of one value in column j, and the drift of U over the stream."""
-        return NOISE * (fabs(self.mean[j]) + sqrt(self.churn * fabs(self.spread[j]) / self.weight))
+        drift = sqrt(self.churn * fabs(self.spread[j]) / self.bulk) if self.bulk > 0 else 0.0
+        return NOISE * (fabs(self.mean[j]) + drift)
 
     def under_floor(self, j: int, energy: float, reference: float) -> bool:
         """Whether rounding explains a reduced sum of squares in column j, of data this heavy.
@@ -380,7 +401,7 @@ class Factor:
 
     def is_false(self, j: int) -> bool:
         pivot = self.pivots[j]
-        return self.is_weak(j) and pivot > 0 and self.under_floor(j, pivot, self.weight)
+        return self.is_weak(j) and pivot > 0 and self.under_floor(j, pivot, self.bulk)
 
     def has_false_pivot(self, columns: int) -> bool:
         j = 0
@@ -400,7 +421,7 @@ class Factor:
                 self.entries[j] = 0.0
                 self.close(j)
                 explained = self.explained
-                self.rotate(j + 1, weight, self.weight, 0)
+                self.rotate(j + 1, weight, self.bulk, 0)
                 self.explained = explained
 
     def close(self, j: int) -> None:

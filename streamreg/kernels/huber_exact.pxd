@@ -6,11 +6,17 @@ from streamreg.kernels.exact cimport Exact
 from streamreg.kernels.robust cimport Huber, huber_weight
 from streamreg.kernels.row cimport Row
 from streamreg.kernels.solver cimport Solver
+from streamreg.kernels.vectors cimport doubles
 
 
 cdef class HuberExact(Exact):
     cdef readonly Huber huber
     cdef list early
+    cdef Solver plain_solver
+    cdef object plain_coef
+    cdef double *plain
 
     cdef void learn(self, Row row) except *
     cdef void predict_learn(self, Row row) except *
+    cdef void judge(self, Row row) except *
+    cdef void learn_judged(self, Row row) except *

@@ -15,6 +15,7 @@ if not cython.compiled:
     from streamreg.kernels.robust import Huber, huber_weight
     from streamreg.kernels.row import Row
     from streamreg.kernels.solver import Solver
+    from streamreg.kernels.vectors import doubles
 
 if TYPE_CHECKING:
     from streamreg.table import Floats
@@ -28,19 +29,38 @@ class HuberExact(Exact):
     """A one-pass approximation of Huber regression, for one target.
 
     The first rows have no fit to be judged by, and an outlier among them would stay for ever. So
-    they are kept in `early`, as (w, t, y, x...), until there are enough to weigh as a batch.
+    they are kept in `early`, as (w, t, y, x...), and weighed as a batch each time that their
+    number doubles, until there are enough.
     """
 
     def __init__(self, clock: Clock, solver: Solver, huber: Huber) -> None:
         Exact.__init__(self, clock, solver)
         self.huber = huber
+        self.plain_solver = Solver(solver.fit_intercept)
+        self.plain_coef = np.zeros(0)
         self.early: list[list[float]] | None = []
 
     def learn(self, row: Row) -> None:
-        self.predict_learn(row)
+        self.judge(row)
+        self.learn_judged(row)
 
     def predict_learn(self, row: Row) -> None:
         self.predict(row)
+        predicted = row.predictions[0]
+        if not self.solver.is_plain:
+            self.judge(row)
+        self.learn_judged(row)
+        row.predictions[0] = predicted
+
+    def judge(self, row: Row) -> None:
+        """Predict without penalties, or a rare feature's rows could stay outliers for ever."""
+        if len(self.plain_coef) <= self.features:
+            self.plain_coef = np.zeros(self.features + 1)
+            self.plain = doubles(self.plain_coef)
+        self.plain_solver.solve(self.state, False, self.features, self.plain)
+        self.evaluate(row, self.plain)
+
+    def learn_judged(self, row: Row) -> None:
         weight = row.w
         residual = sqrt(weight) * (row.targets[0] - row.predictions[0])
         row.w *= self.huber.weigh(residual)
@@ -51,16 +71,18 @@ class HuberExact(Exact):
         elif weight > 0:
             features = [self.point[j] for j in range(self.features)]
             self.early.append([weight, row.t, row.targets[0], *features])
-            if len(self.early) >= EARLY_ROWS + EARLY_ROWS_PER_FEATURE * self.features:
+            count = len(self.early)
+            enough = count >= EARLY_ROWS + EARLY_ROWS_PER_FEATURE * self.features
+            if enough or (count >= 2 * self.features + 8 and count & (count - 1) == 0):
                 self.relearn(_padded(self.early, self.features + 3))
+            if enough:
+                self.early = None
 
     def relearn(self, early: Floats) -> None:
         w, t, y, x = early[:, 0], early[:, 1], early[:, 2], early[:, 3:]
-        shares, self.huber.scale = _reweigh(
-            x, y, w, self.solver.fit_intercept, self.huber.threshold
-        )
+        intercept, threshold = self.solver.fit_intercept, self.huber.threshold
+        shares, self.huber.scale = _reweigh(x, y, w, intercept, threshold)
         self.huber.rows = len(early)
-        self.early = None
         rows = self.rows
         fresh = Exact(self.clock.restarted(), self.solver)
         fresh.resize(self.features, 1)

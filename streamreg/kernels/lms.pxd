@@ -7,10 +7,10 @@ from streamreg.kernels.row cimport Row
 from streamreg.kernels.vectors cimport doubles
 
 cdef enum:
-    COEF, MEAN, SPREAD, SEEN, GAIN, STAMP, PULL, MARK, RECORD
+    COEF, MEAN, SPREAD, SEEN, GAIN, STAMP, PULL, RUN, MARK, RECORD
 
 cdef int AUTO, CONSTANT, INVERSE_SQRT, INVERSE
-cdef double LARGEST, FIRST_SHARE, LAST_SHARE, SETTLING_ROWS, ZERO_MEMORY, NOISE
+cdef double LARGEST, FIRST_SHARE, LAST_SHARE, SETTLING_ROWS, ZERO_MEMORY, NOISE, LEAP
 
 
 cdef class LeastMeanSquares(Learner):
@@ -20,7 +20,7 @@ cdef class LeastMeanSquares(Learner):
     cdef Huber huber
     cdef object data
     cdef double *records
-    cdef double level, weight, steps, elapsed, last_step, mark, centred_part
+    cdef double level, weight, steps, elapsed, last_step, mark, centred_part, largest_error
     cdef list centred
 
     @cython.final
@@ -34,6 +34,10 @@ cdef class LeastMeanSquares(Learner):
     cdef void predict_learn(self, Row row) except *
     @cython.final
     cdef double share(self, double steps, double terms) noexcept
+    cdef double forget_leaps(self, Row row, double error) noexcept
+    @cython.locals(far=bint)
+    cdef double excuse(self, Row row, double residual) except? -1
+    cdef void check_step(self, Row row, double error) except *
     cdef void textbook_step(self, Row row, double weight, double error) except *
     @cython.final
     cdef void scaled_step(self, Row row, double weight, double error) except *

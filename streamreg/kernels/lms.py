@@ -30,8 +30,9 @@ if not cython.compiled:
     GAIN = 4  # its step size over the common one
     STAMP = 5  # `elapsed` when its penalties were last paid
     PULL = 6  # the recent gradient over l1, within ±1, which holds a zero coefficient at zero
-    MARK = 7  # `mark` when it was last found in a row
-    RECORD = 8
+    RUN = 7  # how many of the rows where it stood out were outliers, running; signed by side
+    MARK = 8  # `mark` when it was last found in a row
+    RECORD = 9
 
 SCHEDULES = ("auto", "constant", "inverse_sqrt", "inverse")
 AUTO, CONSTANT, INVERSE_SQRT, INVERSE = range(4)
@@ -44,6 +45,8 @@ SETTLING_ROWS = 40.0
 # A zero coefficient averages its gradient over about this many steps before it moves.
 ZERO_MEMORY = 500.0
 NOISE = 1e-15
+# A value this many times its feature's spread says nothing good of the coefficient so far.
+LEAP = 100.0
 LARGEST = MAX_VALUE
 
 
@@ -76,6 +79,7 @@ class LeastMeanSquares(Learner):
         self.level = self.weight = self.steps = self.elapsed = self.last_step = self.mark = 0.0
         self.centred: list[int] = []
         self.complete = True
+        self.largest_error = 0.0
         self.centred_part = 0.0
         self.data = np.zeros(RECORD)
         self.records = doubles(self.data)
@@ -144,15 +148,56 @@ class LeastMeanSquares(Learner):
         row.predictions[0] = self.level + self.estimate(row)
         error = row.targets[0] - row.predictions[0]
         if row.w > 0:
-            share = 1.0 if self.huber is None else self.huber.weigh(sqrt(row.w) * error)
+            if not self.normalize:
+                self.check_step(row, error)
+            elif fabs(error) > self.largest_error:
+                error = self.forget_leaps(row, error)
+                self.largest_error = max(self.largest_error, fabs(error))
+            residual = sqrt(row.w) * error
+            share = 1.0
+            if self.huber is not None:
+                share = self.huber.weigh(residual / self.excuse(row, residual))
             if self.normalize:
                 self.scaled_step(row, share, error)
             else:
                 self.textbook_step(row, share, error)
             if self.huber is not None:
-                self.huber.track(sqrt(row.w) * error)
+                self.huber.track(residual)
             self.steps += 1
         self.rows += 1
+
+    def forget_leaps(self, row: Row, error: float) -> float:
+        """Zero each coefficient that a leap in scale has made the cause of a record error.
+
+        One learned from values such as 1e-30 is huge, and would otherwise spoil all the others.
+        Returns the error that remains.
+        """
+        if not fabs(error) > 10 * self.largest_error:
+            return error
+        for k in range(row.size):
+            record = self.records + row.slots[k] * RECORD
+            value = row.values[k] - record[MEAN]
+            part = fabs(self.current(record) * value / error)
+            if value * value * record[GAIN] > LEAP * LEAP and 0.1 < part < 10:
+                record[COEF] = 0.0
+        return row.targets[0] - (self.level + self.estimate(row))
+
+    def excuse(self, row: Row, residual: float) -> float:
+        """By what factor to discount an outlier that the rows with one of its features keep being.
+
+        That is a large effect still to be learned. The running scale would never notice it.
+        """
+        assert self.huber is not None
+        far = self.huber.weigh(residual) < 0.25
+        longest = 0.0
+        for k in range(row.size):
+            record = self.records + row.slots[k] * RECORD
+            value = row.values[k] - record[MEAN]
+            if value != 0 and (record[SEEN] >= 0 or value * value * record[GAIN] > 1):
+                side = copysign(1.0, value * residual) if far else 0.0
+                record[RUN] = record[RUN] + side if record[RUN] * side > 0 else side
+                longest = max(longest, fabs(record[RUN]))
+        return exp(min(longest - 3, 200.0)) if longest > 3 else 1.0
 
     def share(self, steps: float, terms: float) -> float:
         """The learning rate after this many steps, on rows with this many terms."""
@@ -165,8 +210,8 @@ class LeastMeanSquares(Learner):
             return self.rate / (steps + 1)
         return self.rate
 
-    def textbook_step(self, row: Row, weight: float, error: float) -> None:
-        step = self.share(self.steps, 1.0) * row.w * weight
+    def check_step(self, row: Row, error: float) -> None:
+        step = self.share(self.steps, 1.0) * row.w
         largest = 1.0
         for k in range(row.size):
             largest = max(largest, fabs(row.values[k]))
@@ -175,10 +220,12 @@ class LeastMeanSquares(Learner):
                 f"the weights would overflow: learning_rate={self.rate:g} is too large for these "
                 f"features; lower it, or leave normalize=True"
             )
+
+    def textbook_step(self, row: Row, weight: float, error: float) -> None:
         self.settle_penalties(row)
         for k in range(row.size):
             self.records[row.slots[k] * RECORD + GAIN] = 1.0
-        self.move(row, step, error)
+        self.move(row, self.share(self.steps, 1.0) * row.w * weight, error)
 
     def scaled_step(self, row: Row, weight: float, error: float) -> None:
         self.settle_penalties(row)
@@ -286,6 +333,7 @@ class LeastMeanSquares(Learner):
             "rows": self.rows,
             "records": self.data[: self.features * RECORD].reshape(-1, RECORD)[:, :MARK].copy(),
             "totals": [self.level, self.weight, self.steps, self.elapsed, self.last_step],
+            "largest_error": self.largest_error,
             "huber": None if self.huber is None else self.huber.get_state(),
         }
 
@@ -295,7 +343,7 @@ class LeastMeanSquares(Learner):
         self.data[:] = 0.0
         self.data[: self.features * RECORD].reshape(-1, RECORD)[:, :MARK] = records
         self.centred = np.flatnonzero(records[:, SEEN] < 0).tolist()
-        self.rows = state["rows"]
+        self.rows, self.largest_error = state["rows"], state["largest_error"]
         self.level, self.weight, self.steps, self.elapsed, self.last_step = state["totals"]
         if self.huber is not None:
             self.huber.set_state(state["huber"])

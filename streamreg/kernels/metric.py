@@ -1,3 +1,4 @@
+# cython: nonecheck=True
 """The compiled half of every metric: a row's error term, and the summary of their sums."""
 
 from __future__ import annotations

@@ -72,6 +72,8 @@ class Ring:
 
     def set_state(self, state: dict[str, Any]) -> None:
         rows = state["rows"]
+        if rows.ndim != 2 or rows.shape[1] != self.width or not 0 <= state["head"] < 1 << 62:
+            raise ValueError("the saved window does not fit its model")
         self.head = state["head"]
         self.tail = self.head + len(rows)
         self.refill(rows, 1 << int(rows.shape[0]).bit_length())

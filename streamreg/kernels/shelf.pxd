@@ -1,14 +1,14 @@
 cimport cython
 
 from streamreg.kernels.exact cimport Exact
-from streamreg.kernels.factor cimport Factor
+from streamreg.kernels.factor cimport TOTALS, Factor
 from streamreg.kernels.learner cimport Learner
 from streamreg.kernels.vectors cimport doubles, indices
 
 cdef extern from *:
     void prefetch "__builtin_prefetch"(const void *address) noexcept nogil
 
-cdef Py_ssize_t HEAD, TOTALS, LINE
+cdef Py_ssize_t HEAD, LINE
 
 
 cdef class Shelf:

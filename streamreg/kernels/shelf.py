@@ -12,7 +12,7 @@ from streamreg.kernels.stacks import bytes_of, stacked, unstacked
 
 if not cython.compiled:
     from streamreg.kernels.exact import Exact
-    from streamreg.kernels.factor import Factor
+    from streamreg.kernels.factor import TOTALS, Factor
     from streamreg.kernels.learner import Learner
     from streamreg.kernels.pointers import prefetch
     from streamreg.kernels.vectors import doubles, indices
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 # A record starts with the learner's count and clock, and each factor in it with its totals.
 HEAD = 3
-TOTALS = 6
 # The numbers in a cache line.
 LINE = 8
 
@@ -157,15 +156,13 @@ class PackedShelf(Shelf):
             self.pack(record + HEAD + TOTALS + self.cells, work.ridge)
 
     def unpack(self, record: Doubles, factor: Factor) -> None:
-        factor.weight, factor.count, factor.count2 = record[0], record[1], record[2]
-        factor.churn, factor.log_weight, factor.tick = record[3], record[4], record[5]
+        factor.read_totals(record)
         data, places = factor.mean, self.places
         for k in range(self.cells):
             data[places[k]] = record[TOTALS + k]
 
     def pack(self, record: Doubles, factor: Factor) -> None:
-        record[0], record[1], record[2] = factor.weight, factor.count, factor.count2
-        record[3], record[4], record[5] = factor.churn, factor.log_weight, factor.tick
+        factor.write_totals(record)
         data, places = factor.mean, self.places
         for k in range(self.cells):
             record[TOTALS + k] = data[places[k]]

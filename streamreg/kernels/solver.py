@@ -41,6 +41,7 @@ class Solver:
         self.l2 = l2
         self.standardize = standardize
         self.custom = custom
+        self.is_plain = l1 == 0 and l2 == 0 and custom is None
         self.work: Factor | None = None
         self.lasso: Lasso | None = None
 

@@ -19,7 +19,7 @@ HEAVIEST = limits.MAX_WEIGHT
 EARLIEST = limits.EARLIEST_TIME
 LATEST = limits.LATEST_TIME
 
-_NOT_NUMBERS = (str, bytes, bytearray, complex, np.datetime64, np.timedelta64)
+_NOT_NUMBERS = (str, bytes, bytearray, complex, np.complexfloating, np.datetime64, np.timedelta64)
 
 
 def as_number(value: Any) -> float:

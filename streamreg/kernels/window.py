@@ -173,5 +173,6 @@ class Window:
         self.peak_data[:] = state["peaks"]
         sizes = {part.size for part in [self.total, self.newer, *self.suffixes]}
         reach = self.gap * len(self.suffixes)
-        if len(sizes) > 1 or self.gap < 1 or self.split - self.ring.head > max(reach - 1, 0):
+        in_order = self.gap > 0 and 0 <= self.split <= self.newer_end <= self.ring.tail
+        if len(sizes) > 1 or not in_order or self.split - self.ring.head > max(reach - 1, 0):
             raise ValueError("the saved window's parts do not fit together")

@@ -35,9 +35,19 @@ class Metric(RowMetric, Stateful, base.Base):
     def __init__(
         self, *, window: int | timedelta | None = None, half_life: float | timedelta | None = None
     ) -> None:
-        self.window = window
-        self.half_life = half_life
+        self._spans = (window, half_life)
         self._assemble(*self._formula, Clock(half_life, window))
+
+    @property
+    def window(self) -> int | timedelta | None:
+        return self._spans[0]
+
+    @property
+    def half_life(self) -> float | timedelta | None:
+        return self._spans[1]
+
+    def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
+        return self._clone(new_params, include_attributes)
 
     def update_many(self, y_true: Any, y_pred: Any, w: Any = None, t: Any = None) -> None:
         """Score a block of predictions. A bad row in it raises ValueError and changes nothing."""

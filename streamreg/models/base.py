@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
@@ -184,7 +183,7 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
             vars(self)[name] = value
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in option_names(type(self)):
+        if name in vars(self) and name in option_names(type(self)):
             raise AttributeError(f"{name} cannot be assigned; use clone({{{name!r}: ...}})")
         super().__setattr__(name, value)
 
@@ -196,11 +195,7 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
 
     def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
         """A model with the same options, but for `new_params`, that has learned nothing."""
-        if include_attributes and not new_params:
-            return copy.deepcopy(self)
-        if include_attributes:
-            raise ValueError("what a model has learned cannot be kept under other options")
-        return type(self)(**{**self._get_options(), **(new_params or {})})
+        return self._clone(new_params, include_attributes)
 
     def _get_state(self) -> dict[str, Any]:
         return {
@@ -227,7 +222,9 @@ def _listed(names: Iterable[Hashable] | None) -> Any:
 def _read(block: Any, columns: Columns) -> tuple[Table, list[Any]]:
     """A checked table under the model's names, and those of its names that are new."""
     table = frames.as_table(block, columns.role)
-    if not frames.has_names(block):
+    if isinstance(block, list) and not block:
+        table = Table(tuple(columns.names), np.empty((0, len(columns.names))))
+    elif not frames.has_names(block):
         if np.ndim(block) == 1 and len(columns.names) > 1:
             raise ValueError(f"the {columns.role}s are one vector; expected rows by columns")
         columns.check_positional(len(table.names))

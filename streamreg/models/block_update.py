@@ -95,7 +95,4 @@ def _absorb(state: Factor, gram: Floats, rows: int, w: Floats | None) -> None:
     pivots[kept] = root.diagonal() ** 2
     upper[kept] += np.triu(root / root.diagonal()[:, None], 1) @ upper[kept]
     spread[:] = pivots @ np.square(upper)
-    if w is None:
-        state.absorb(weight, rows, 0.0, mean_shift)
-    else:
-        state.absorb(weight, int(np.count_nonzero(w)), np.log(w[w > 0]).sum(), mean_shift)
+    state.absorb(weight, rows, w, mean_shift)

@@ -79,10 +79,17 @@ class LeastSquares(Estimator):
         if not (plain and block_update.worth_it(rows, learner.state.size)):
             self._run(block, None)
             return
-        learned = learner.rows
-        block_update.learn_block(learner.state, block, lambda part: self._run(part, None))
-        learner.rows = learned + rows
-        learner.restart_fit(learner.solver)
+        learned, before = learner.rows, learner.state.duplicate()
+        try:
+            block_update.learn_block(learner.state, block, lambda part: self._run(part, None))
+            learned += rows
+        except BaseException:
+            # Ctrl-C may come between two steps of one update.
+            learner.state.assign(before)
+            raise
+        finally:
+            learner.rows = learned
+            learner.restart_fit(learner.solver)
 
     def merge(self, other: Self) -> Self:
         """Take in what `other` has learned, as if this model had seen both streams.

@@ -152,6 +152,8 @@ def test_names_and_bare_arrays_do_not_mix(kind):
         (([[1], [2]], [1]), r"shape \(1,\); expected 2 values"),
         (([[1], [2]], [1, 2], [1, -1]), "weight w is -1.0 in row 1"),
         ((np.zeros((2, 2, 2)), [1, 2]), "rows by columns"),
+        (([{"a": 1}, {"b": 1}], [1, 2]), "same keys"),
+        ((pl.LazyFrame({"a": [1]}), [1]), "collect"),
     ],
 )
 def test_a_misshapen_block_is_refused_with_its_sizes(arguments, message):
@@ -206,3 +208,24 @@ def test_named_targets_come_back_by_name_from_rows_frames_and_merges():
     np.testing.assert_allclose(predicted.loc[20:, ["p", "q"]].T, [expected, -expected])
     with pytest.raises(ValueError, match="target 'q' is missing"):
         first.learn_one({"x": 1}, {"p": 1})
+
+
+def test_an_empty_list_is_an_empty_block():
+    model = by_block(sr.LinearRegression(), {"a": [1, 2], "b": [0, 1]}, [1, 2])
+    assert (len(model.predict_learn_many([], [])), len(model.predict_many([])), model.n) == (
+        0,
+        0,
+        2,
+    )
+
+
+def test_a_subclass_keeps_options_of_its_own_and_must_call_init():
+    class Tagged(sr.LinearRegression):
+        def __init__(self, *, tag=None):
+            if tag:
+                super().__init__()
+            self.tag = tag
+
+    assert Tagged(tag="a").clone().tag == "a"
+    with pytest.raises(AttributeError):
+        Tagged().learn_one([1], 1)

@@ -97,3 +97,16 @@ def test_zeros_in_the_sparse_columns_of_a_table_are_absent_keys():
     for row, target in zip(X, y, strict=True):
         looped.learn_one({k: v for k, v in zip("abcd", row, strict=True) if v}, target)
     assert by_block(sr.LMS(), Table(tuple("abcd"), X, sparse=3), y).weights == looped.weights
+
+
+@pytest.mark.parametrize("tiny", [1e-17, 1e-30])
+@pytest.mark.parametrize("first_row", [{"a": 0.0}, {"a": 0.0, "b": 0.0}])
+def test_a_tiny_first_value_spoils_no_later_fit(tiny, first_row):
+    rng, model = np.random.default_rng(5), sr.LMS()
+    X = rng.normal(size=(3000, 2))
+    X[0, 1] = tiny
+    y = X.sum(axis=1) + 0.1 * rng.normal(size=3000)
+    model.learn_one(first_row, 0.0)
+    errors = y - model.predict_learn_many({"a": X[:, 0], "b": X[:, 1]}, y)
+    assert np.abs(errors[2:]).max() < 5
+    assert errors[-500:].std() < 0.11

@@ -93,6 +93,17 @@ def test_inputs_that_stop_moving_for_300_000_rows_do_no_harm(score, state):
     assert errors[301_010:].max() < 0.45
 
 
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("half_lives", range(40, 120, 10))
+def test_locked_inputs_may_part_at_any_stage_of_the_fading(half_lives, intercept):
+    rng, parting = np.random.default_rng(6), 500 + 70 * half_lives
+    X = rng.normal(size=(parting + 50, 3))
+    X[500:parting, 1] = X[500:parting, 0]
+    y = X @ [1, 2, 3] + 0.1 * rng.normal(size=len(X))
+    predicted = sr.LinearRegression(half_life=70, fit_intercept=intercept).predict_learn_many(X, y)
+    assert np.abs(y - predicted)[500:].max() < 10
+
+
 START = datetime(2026, 3, 1, tzinfo=UTC)
 SECONDS = [0, 1, 2, 100, 101]
 DATETIMES = [START + timedelta(seconds=s) for s in SECONDS]
@@ -154,7 +165,7 @@ def test_a_missing_or_implausible_time_is_refused(feed, t, message):
         feed(sr.LinearRegression(half_life=MINUTE), [[1]], [1], t=t and [t])
 
 
-@pytest.mark.parametrize("span", [0, -1, "15m", np.nan, True, timedelta(0)])
+@pytest.mark.parametrize("span", [0, -1, "15m", np.nan, True, timedelta(0), np.timedelta64(5)])
 @pytest.mark.parametrize("option", ["half_life", "window"])
 def test_a_span_must_be_positive(option, span):
     with pytest.raises(ValueError, match=option):

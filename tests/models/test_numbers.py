@@ -217,3 +217,26 @@ def test_no_mixture_of_extreme_values_leaves_the_state_undefined(options):
         w = rng.choice([1e-50, 1.0, 1e50], size=12)
         moments = by_block(sr.LinearRegression(**options), chosen[:, :3], chosen[:, 3], w).moments
         assert np.isfinite([*moments.C_xx.ravel(), *moments.C_xy, moments.C_yy]).all()
+
+
+@pytest.mark.parametrize("feed", FEEDS[:2])
+@pytest.mark.parametrize("heavy", [1e15, 1e40])
+@pytest.mark.parametrize("at", [0, 5000])
+def test_one_overwhelming_weight_pins_the_fit_to_its_row(feed, heavy, at):
+    X, y = make_rows(10_000, 3)
+    X, w = X + 1.7e9, np.where(np.arange(10_000) == at, heavy, 1.0)
+    through_it = np.linalg.lstsq(X - X[at], y - y[at])[0]
+    np.testing.assert_allclose(feed(sr.LinearRegression(), X, y, w).coef, through_it, rtol=1e-9)
+
+
+def test_an_interrupted_block_leaves_a_consistent_model(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    X, y = make_rows(20_000, 3)
+    model = by_block(sr.LinearRegression(), X[:100], y[:100])
+    monkeypatch.setattr(np.linalg, "cholesky", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.learn_many(X, -y)
+    assert model.n == 100
+    assert_batch_fit(model, X[:100], y[:100])

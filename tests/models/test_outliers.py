@@ -50,3 +50,27 @@ def test_without_forgetting_rows_after_a_shift_count_too():
     X, y = draw(np.random.default_rng(2), 20_000)
     y[2000:] += 50
     assert by_block(sr.LinearRegression(huber=True), X, y).intercept > 3 + 0.8 * 50
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3])
+@pytest.mark.parametrize(
+    "model",
+    [
+        sr.LinearRegression(huber=True, l2=1),
+        sr.LinearRegression(huber=True, l1=5),
+        sr.LMS(huber=True),
+    ],
+    ids=repr,
+)
+def test_a_rare_feature_with_a_large_effect_is_no_outlier(model, share):
+    rng = np.random.default_rng(3)
+    X = np.column_stack([rng.normal(size=20_000), rng.random(20_000) < share])
+    X[:200, 1] = 0
+    y = X @ [1, 500] + rng.normal(size=20_000)
+    assert by_block(model.clone(), X, y).coef[1] == pytest.approx(500, rel=0.01)
+
+
+def test_an_outlier_among_the_first_rows_is_soon_weighed_down():
+    X, y = draw(np.random.default_rng(4), 35)
+    y[3] = 1e6
+    assert squared_error(by_block(sr.LinearRegression(huber=True), X, y)) < 1
