@@ -14,6 +14,7 @@ log = logging.getLogger("streamreg")
 
 CURRENT = "checkpoint"
 PREVIOUS = "checkpoint.previous"
+REWIND = "checkpoint.rewind"
 
 
 class CheckpointFailed(StreamregError):
@@ -73,14 +74,26 @@ class StateFolder:
     def write(self, document: dict[str, Any]) -> None:
         # A damaged file must not take the place of the sound one that we fell back to.
         previous = self.path / PREVIOUS if self._current_is_sound else None
+        self._write(CURRENT, document, previous)
+        self._current_is_sound = True
+
+    def read_rewind(self) -> dict[str, Any] | None:
         try:
-            write_document(self.path / CURRENT, document, keep_previous_as=previous)
+            return read_document(self.path / REWIND)
+        except (FileNotFoundError, DamagedFile):
+            return None
+
+    def write_rewind(self, document: dict[str, Any]) -> None:
+        self._write(REWIND, document, None)
+
+    def _write(self, name: str, document: dict[str, Any], previous: Path | None) -> None:
+        try:
+            write_document(self.path / name, document, keep_previous_as=previous)
         except OSError as error:
             raise CheckpointFailed(
                 f"cannot write a checkpoint in {self.path}: {error.strerror}. "
                 "The last one is intact; make room on that disk, or mend it."
             ) from error
-        self._current_is_sound = True
 
     def close(self) -> None:
         self._lock.close()

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from streamreg.engine.checkpoints import CheckpointFailed, StateFolder
 from streamreg.engine.learner import Scored
@@ -17,6 +18,7 @@ from streamreg.engine.notices import Notices
 from streamreg.engine.pieces import Pace
 from streamreg.engine.reader import Reader
 from streamreg.engine.resume import begin, checkpoint_document
+from streamreg.engine.rewind import checkpoint_to_resume, keep_way_back
 from streamreg.engine.saved import Saved, write_saved
 from streamreg.engine.settings import Settings
 from streamreg.engine.sinks import Sinks
@@ -68,7 +70,8 @@ class Engine:
             closing.callback(self._folder.close)
         elif reads_topics(settings):
             log.warning("no --state: nothing will be kept, and a restart learns from the start")
-        self._start = begin(settings, self._folder.read() if self._folder else None)
+        checkpoint = checkpoint_to_resume(self._folder, settings) if self._folder else None
+        self._start = begin(settings, checkpoint)
         self.learner = self._start.learner
         self._sinks = Sinks(settings, closing)
         self.source = open_source(
@@ -139,6 +142,12 @@ class Engine:
             rows = self._pace.rows(self.learner.widest(batch))
             if self._folder or self.settings.save:
                 rows = min(rows, max(self.learner.sample.rows_to_next_point, _SHORTEST_CUT))
+            if self._folder and batch.open_ended:
+                rows = min(rows, max(1, self._reader.rows_left() - 1))
+                if self._reader.rows_left() == 1:
+                    file = batch.parts.labels[batch.parts.codes[-1]]
+                    before = self._document(self._reader.position())
+                    keep_way_back(self._folder, before, file, self.source.position())
             self._learn(self._reader.take(rows))
 
     def _learn(self, batch: Batch) -> None:
@@ -228,8 +237,9 @@ class Engine:
     def _write_checkpoint(self, position: Position) -> None:
         assert self._folder
         if position != self._committed:
-            uncounted = self._reader.held_back()
-            self._folder.write(
-                checkpoint_document(self._start, self.source.fields, position, uncounted)
-            )
+            self._folder.write(self._document(position))
             self._committed = position
+
+    def _document(self, position: Position) -> dict[str, Any]:
+        uncounted = self._reader.held_back()
+        return checkpoint_document(self._start, self.source.fields, position, uncounted)

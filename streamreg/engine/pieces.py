@@ -45,6 +45,9 @@ class Remainder:
     def __bool__(self) -> bool:
         return self._row < len(self.batch.x) or self._reject < len(self.batch.rejects)
 
+    def rows_left(self) -> int:
+        return len(self.batch.x) - self._row
+
     def peek(self, rows: int) -> Batch:
         """The next `rows` rows at most, with the rejects that came among them."""
         batch, start, stop = self.batch, self._row, self._row + rows

@@ -43,6 +43,10 @@ class Reader:
     def peek(self, rows: int) -> Batch | None:
         return None if self._remainder is None else self._remainder.peek(rows)
 
+    def rows_left(self) -> int:
+        """Of the batch that `wait` gave."""
+        return 0 if self._remainder is None else self._remainder.rows_left()
+
     def take(self, rows: int) -> Batch:
         assert self._remainder is not None
         piece = self._remainder.peek(rows)

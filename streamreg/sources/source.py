@@ -73,6 +73,8 @@ class Batch:
     """Counts, by reason, of sound records that are not rows, such as Debezium's deletes."""
     arrived: Floats | None = None
     """When each row's record was sent, in epoch seconds, if the source was asked for that."""
+    open_ended: bool = False
+    """Whether the last row ends a CSV file with no line end, so that it may be unfinished."""
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,7 @@ class Block:
     bookmark: Callable[[int, Batch], Bookmark]
     next_line: int
     share_read: float
+    open_ended: bool = False
 
 
 class TableFile(Protocol):

@@ -109,6 +109,7 @@ class DelimitedFile:
 
         self._warn_of_joined_rows(data, records, cells)
         span = Span(stream, locate)
+        open_ended = stream.ended and int(starts[-1]) >= len(data) and data[-1] not in b"\r\n"
         head = memoryview(self._head)[: stream.mark.size - self._head_start]
         stream.take(int(starts[-1]), int(records[-1, 2]))
         if stream.ended and not stream.data:
@@ -120,6 +121,7 @@ class DelimitedFile:
             bookmark=lambda line, batch: {**span.bookmark(line, batch), "notation": learned()},
             next_line=stream.mark.line,
             share_read=stream.share_read(),
+            open_ended=open_ended,
         )
 
     def without_headers(self, batch: Batch) -> Batch:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from streamreg.errors import StreamregError
-from streamreg.sources.files.stream import Mark, Stream
+from streamreg.sources.files.stream import STDIN, Mark, Stream
 from streamreg.sources.source import Batch, Fields
+
+log = logging.getLogger("streamreg")
 
 Bookmark = dict[str, Any]
 
@@ -80,15 +85,38 @@ def resume(stream: Stream, bookmark: Bookmark) -> None:
         if _peek(stream, bookmark["size"] - stream.mark.size) not in b"\r\n":
             return
     last = skip_to(stream, bookmark["size"])
-    if (stream.mark.size, stream.mark.checksum) != (bookmark["size"], bookmark["checksum"]):
+    if not _is_at(stream, bookmark):
         raise changed(stream.name)
-    # The last line may since have got its line end, or the rest of it, but nothing else.
+    if _line_goes_on(stream, last):
+        rest = stream.lines()[0].splitlines()[0]
+        stream.take(len(rest), 0)
+        log.warning(
+            "%s:%d was learned before its writer had added the last %d bytes, and stays as it was "
+            "learned. To have it right, learn the file afresh",
+            *(stream.name, bookmark["line"] - 1, len(rest)),
+        )
+    # The last line may since have got its line end, or the rest of that.
     for line_end in b"" if last == b"\n" else b"\n" if last == b"\r" else b"\r\n":
         if _peek(stream, 0) == bytes([line_end]):
             stream.take(1, 0)
-    if last not in b"\r\n" and stream.mark.size == bookmark["size"] and _peek(stream, 0):
-        raise changed(stream.name)
     stream.mark = Mark(bookmark["line"], stream.mark.size, stream.mark.checksum)
+
+
+def last_line_has_grown(path: str, encoding: str, bookmark: Bookmark) -> bool:
+    """Whether the file is as it was read, but for more text on what was then its last line."""
+    if path == STDIN or not Path(path).is_file():
+        return False
+    with closing(Stream(path, encoding)) as stream:
+        last = skip_to(stream, bookmark["size"])
+        return _is_at(stream, bookmark) and _line_goes_on(stream, last)
+
+
+def _is_at(stream: Stream, bookmark: Bookmark) -> bool:
+    return (stream.mark.size, stream.mark.checksum) == (bookmark["size"], bookmark["checksum"])
+
+
+def _line_goes_on(stream: Stream, last: bytes) -> bool:
+    return last not in b"\r\n" and _peek(stream, 0) not in b"\r\n"
 
 
 def _peek(stream: Stream, at: int) -> bytes:
@@ -102,6 +130,6 @@ def former_name(stream: Stream, bookmarks: dict[str, Bookmark]) -> str | None:
     found = None
     for name, bookmark in sorted(bookmarks.items(), key=lambda item: item[1]["size"]):
         skip_to(stream, bookmark["size"])
-        if (stream.mark.size, stream.mark.checksum) == (bookmark["size"], bookmark["checksum"]):
+        if _is_at(stream, bookmark):
             found = name
     return found

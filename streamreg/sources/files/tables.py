@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from streamreg.errors import UsageError
 from streamreg.sources.files.cells import TableFile
@@ -70,6 +71,8 @@ def table_chunks(
         if block is None:
             return
         batch = file.without_headers(converter.batch(block.cells, block.raw))
+        if block.open_ended and block.cells.offsets[-1] in batch.offsets[-1:]:
+            batch = replace(batch, open_ended=True)
         yield Chunk(batch, fields, block.bookmark, block.next_line, block.share_read)
         if not fields.settled:
             kinds, rows = judge(file, columns.to_judge(fields))

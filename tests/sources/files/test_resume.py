@@ -61,13 +61,18 @@ def test_a_file_that_has_grown_goes_on(read, write, before, added, line):
     assert read(write(before + added), start=grown.source.position()).y == []
 
 
-@pytest.mark.parametrize(
-    "changed", ["a,y\n1,9\n2,2", "a,y\n1,1\n", "a,y\n1,1\n2,25\n", "y,a\n1,1\n2,2", "a,y\n", ""]
-)
+@pytest.mark.parametrize("changed", ["a,y\n1,9\n2,2", "a,y\n1,1\n", "y,a\n1,1\n2,2", "a,y\n", ""])
 def test_a_file_whose_read_part_has_changed_is_refused(read, write, changed):
     position = read(write("a,y\n1,1\n2,2")).source.position()
     with pytest.raises(StreamregError, match=r"data\.csv has changed"):
         read(write(changed), start=position)
+
+
+def test_a_line_finished_after_it_was_read_is_named_and_not_read_twice(read, write, caplog):
+    position = read(write("a,y\n1,1\n2,2")).source.position()
+    grown = read(write("a,y\n1,1\n2,25\r\n3,3\n"), start=position)
+    assert (grown.y, grown.lines, grown.rejects) == ([3], [4], [])
+    assert "data.csv:3 was learned before its writer" in caplog.text
 
 
 def test_the_unread_part_may_change(write):
