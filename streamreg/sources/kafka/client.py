@@ -28,8 +28,6 @@ T = TypeVar("T")
 
 CLIENTS = ("auto", "kafka-python", "confluent")
 MAX_BATCH_RECORDS = 8192
-# Compressed records swell many times over in a client's queue, so fetches are kept small.
-FETCH_BYTES = 1 << 20
 # Above any usual topic's limit, so that the broker decides what is too large.
 MAX_SENT_BYTES = 16 << 20
 EARLIEST, LATEST = -2, -1

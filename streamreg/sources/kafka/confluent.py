@@ -25,7 +25,6 @@ from confluent_kafka.admin import AdminClient
 
 from streamreg.sources.kafka.address import part_name, split_part
 from streamreg.sources.kafka.client import (
-    FETCH_BYTES,
     MAX_BATCH_RECORDS,
     MAX_SENT_BYTES,
     Client,
@@ -172,7 +171,8 @@ class _Reader:
         self._consumer = handles.open(
             Consumer,
             {
-                "fetch.max.bytes": FETCH_BYTES,
+                # A whole fetch is decompressed at once, and may swell hundreds of times over.
+                "fetch.max.bytes": 128 << 10,
                 "fetch.wait.max.ms": 100,
                 "check.crcs": True,
                 "fetch.error.backoff.ms": 100,

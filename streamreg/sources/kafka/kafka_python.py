@@ -18,7 +18,6 @@ from kafka.structs import OffsetAndMetadata, TopicPartition
 from streamreg.sources.kafka.address import part_name, split_part
 from streamreg.sources.kafka.client import (
     EARLIEST,
-    FETCH_BYTES,
     LATEST,
     MAX_BATCH_RECORDS,
     MAX_SENT_BYTES,
@@ -126,7 +125,7 @@ class _Reader:
             self._consumer = open_consumer(
                 **options,
                 # This client keeps records compressed until they are polled.
-                fetch_max_bytes=4 * FETCH_BYTES,
+                fetch_max_bytes=4 << 20,
                 # A fetch for idle partitions holds up the next one for busy ones by this long.
                 fetch_max_wait_ms=20,
                 max_poll_records=MAX_BATCH_RECORDS,
