@@ -17,6 +17,7 @@ from streamreg.engine.models import build_model
 from streamreg.engine.notices import Notices
 from streamreg.engine.pieces import Pace
 from streamreg.engine.reader import Reader
+from streamreg.engine.requests import Requests
 from streamreg.engine.resume import begin, checkpoint_document
 from streamreg.engine.rewind import checkpoint_to_resume, keep_way_back
 from streamreg.engine.saved import Saved, write_saved
@@ -64,6 +65,7 @@ class Engine:
         self._checkpoint_problem: str | None = None
         self._committed: Position | None = None
         self._pace = Pace()
+        self.requests = Requests()
 
         self._folder = StateFolder(settings.state) if settings.state else None
         if self._folder:
@@ -139,7 +141,7 @@ class Engine:
 
     def _read(self, wait: float) -> None:
         if batch := self._reader.wait(wait):
-            rows = self._pace.rows(self.learner.widest(batch))
+            rows = self._pace.rows(self.learner.widest(batch), self.requests.expected)
             if self._folder or self.settings.save:
                 rows = min(rows, max(self.learner.sample.rows_to_next_point, _SHORTEST_CUT))
             if self._folder and batch.open_ended:
@@ -155,11 +157,13 @@ class Engine:
             self.learner.model = build_model(self.settings, self.source.fields)
         started = time.monotonic()
         scored = self.learner.learn(batch, self._sinks.take_predictions)
-        self._pace.note(len(batch.x), time.monotonic() - started)
+        seconds = time.monotonic() - started
+        self._pace.note(len(batch.x), seconds)
         self._sinks.write(scored)
         for watch in self.on_scored:
             watch(scored)
         self._notices.after_batch(scored.rejects)
+        self.requests.give_way(seconds)
 
     def _publish(self, final: bool = False) -> None:
         with self.learner.lock:

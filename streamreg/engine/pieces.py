@@ -16,6 +16,8 @@ from streamreg.sources.source import Batch
 
 _PIECE_SECONDS = 0.1
 _PIECE_OPERATIONS = 500_000_000
+# While requests come. Fewer rows than this would leave a wide model only its overheads.
+_BRIEF_SECONDS, _BRIEF_ROWS = 0.004, 256
 
 
 class Pace:
@@ -23,12 +25,15 @@ class Pace:
 
     def __init__(self) -> None:
         self._rows = 64
+        self._brief_rows = _BRIEF_ROWS
 
-    def rows(self, features: int) -> int:
+    def rows(self, features: int, brief: bool = False) -> int:
         """`features` is what the model may have by then: new categories can come all at once."""
-        return min(self._rows, _PIECE_OPERATIONS // min(features, MAX_EXACT_FEATURES) ** 2)
+        rows = min(self._rows, self._brief_rows) if brief else self._rows
+        return min(rows, _PIECE_OPERATIONS // min(features, MAX_EXACT_FEATURES) ** 2)
 
     def note(self, rows: int, seconds: float) -> None:
+        self._brief_rows = max(_BRIEF_ROWS, int(rows * _BRIEF_SECONDS / max(seconds, 1e-6)))
         if seconds > _PIECE_SECONDS:
             self._rows = max(1, min(self._rows, int(rows * _PIECE_SECONDS / seconds)))
         elif seconds < _PIECE_SECONDS / 4:

@@ -46,9 +46,10 @@ def make_app(engine: Engine, monitor: Monitor, worker: Executor) -> Starlette:
                 _check_size(len(body))
                 if waiting_bytes > MAX_WAITING_BYTES:
                     raise Refusal(503, "too many large requests are waiting; try again shortly")
-            return await asyncio.get_running_loop().run_in_executor(
-                worker, lambda: json_answer(predictor.answer(bytes(body), request.query_params))
-            )
+            with engine.requests.one():
+                return await asyncio.get_running_loop().run_in_executor(
+                    worker, lambda: json_answer(predictor.answer(bytes(body), request.query_params))
+                )
         finally:
             waiting_bytes -= len(body)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -80,11 +81,15 @@ class Predictor:
     def _decode(self, records: list[bytes | None], key: str | None) -> Batch:
         """A `key` serves all the rows, in place of their own field."""
         fields = self._engine.source.fields
-        if key is not None and not fields.tags:
+        reads_kafka_key = KAFKA_KEY in (fields.features or ())
+        if key is not None and not (fields.tags or reads_kafka_key):
             raise Refusal(400, "this run has no model for each key; leave out ?key=")
         if key is None and fields.tags == (KAFKA_KEY,):
             raise Refusal(400, "this run has a model for each Kafka key; give one as ?key=")
-        tags = fields.tags if key is None else (KAFKA_KEY,)
+        if key is None and reads_kafka_key:
+            raise Refusal(400, f"{KAFKA_KEY} is a feature of this model; give it as ?key=")
+        # If it is a feature, `key` is the Kafka key alone, and rows still have their --key field.
+        tags = fields.tags if key is None or reads_kafka_key else (KAFKA_KEY,)
         if tags not in self._decoders:
             inputs = replace(fields, targets=(), weight=None, time=None, tags=tags)
             try:
@@ -94,7 +99,8 @@ class Predictor:
         keys: list[bytes | None] | None = None if key is None else [key.encode()] * len(records)
         parts = Labels(np.zeros(len(records), dtype=np.intp), ["request"])
         numbers = np.arange(len(records), dtype=np.int64)
-        batch = self._decoders[tags].decode(records, parts, numbers, keys)
+        now = np.full(len(records), time.time_ns() // 1_000_000)
+        batch = self._decoders[tags].decode(records, parts, numbers, keys, now)
         _refuse_any(batch.rejects)
         if batch.ignored:
             row = np.setdiff1d(numbers, batch.offsets)[0]

@@ -42,7 +42,9 @@ class FedSource:
             return None
         offsets = np.arange(len(values)) + self._taken
         self._taken += len(values)
-        return self._decoder.decode(values, Labels(np.zeros(len(values), int), ["t/0"]), offsets)
+        keys = [b"odd" if offset % 2 else b"even" for offset in offsets]
+        parts = Labels(np.zeros(len(values), int), ["t/0"])
+        return self._decoder.decode(values, parts, offsets, keys)
 
     def position(self, offsets=None):
         return Position(offsets or {"t/0": self._taken})

@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from streamreg.engine.pieces import Pace
 from streamreg.web import app, predict
 from streamreg.web.app import MAX_BODY_BYTES
 from streamreg.web.predict import MAX_ROWS
@@ -179,3 +180,20 @@ def test_a_request_waits_while_the_model_is_being_changed(site):
                 assert site.get(path).status == 200
         client.settimeout(10)
         assert client.recv(100).startswith(b"HTTP/1.1 200")
+
+
+def test_the_kafka_key_as_a_feature_is_given_in_the_query():
+    records = [row | {"y": row["a"] + 10 * (i % 2)} for i, row in enumerate(rows(40))]
+    with served(records, features=("a", "kafka.key")) as site:
+        assert site.predict({"a": 2}, "?key=odd").json["prediction"] == pytest.approx(12)
+        assert site.predict({"a": 2}, "?key=even").json["prediction"] == pytest.approx(2)
+        assert "give it as ?key=" in site.predict({"a": 2}).json["error"]
+
+
+def test_the_loop_takes_shorter_steps_once_requests_come():
+    with served(rows(50)) as site:
+        site.predict({"a": 1, "b": 1})
+        assert site.engine.requests.expected
+    pace = Pace()
+    pace.note(20_000, 0.02)
+    assert (pace.rows(10), pace.rows(10, brief=True)) == (80_000, 4_000)
