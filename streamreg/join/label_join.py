@@ -72,11 +72,11 @@ class LabelJoin(Stateful):
             raise ValueError(f"max_pending is {max_pending!r}; expected a positive whole number")
         self.timeout = timeout
         self.max_pending = max_pending
-        self.now = -math.inf
+        self.now = self.latest = -math.inf
+        """The clock, and the time of the latest record."""
         self.pending, self.early = Waiting(), Waiting()
         self._settled = Settled()
         self._counts = JoinCounts()
-        self._last_row = self._last_label = -math.inf
 
     @property
     def counts(self) -> JoinCounts:
@@ -84,19 +84,13 @@ class LabelJoin(Stateful):
             self._counts, pending=len(self.pending), early=len(self.early)
         )
 
-    @property
-    def latest(self) -> float:
-        """The time of the last record."""
-        return float(max(self._last_row, self._last_label))
-
     def room(self, waiting: Waiting) -> int:
         """How many more records `pending` or `early` may hold."""
         return min(self.max_pending, waiting.most) - len(waiting)
 
     def add_rows(self, ids: list[Any], rows: Columns, times: Floats | float) -> Joined:
         """Take rows in the order of their arrival. Returns those whose label was waiting."""
-        times = self._in_order(times, len(ids), self._last_row)
-        self._last_row = times.max(initial=self._last_row)
+        times = self._arrivals(times, len(ids))
         found, labels, label_times = self.early.pop(ids)
         gaps = times[found] - label_times
         # A label that has waited too long is gone, and its row may still get another.
@@ -108,8 +102,7 @@ class LabelJoin(Stateful):
 
     def add_labels(self, ids: list[Any], labels: Columns, times: Floats | float) -> Joined:
         """Take labels in the order of their arrival. Returns those whose row was waiting."""
-        times = self._in_order(times, len(ids), self._last_label)
-        self._last_label = times.max(initial=self._last_label)
+        times = self._arrivals(times, len(ids))
         found, rows, row_times = self.pending.pop(ids)
         joined = self._meet(ids, found, times[found] - row_times, rows, rows_of(labels, found))
         for id in self._keep(self.early, ids, ~found, labels, times):
@@ -131,9 +124,11 @@ class LabelJoin(Stateful):
         self._counts.unmatched += len(self.early.drop_before(now - self.timeout))
         self._counts.unmatched += len(self.early.drop_oldest(-self.room(self.early)))
 
-    def _in_order(self, times: Floats | float, count: int, last: float) -> Floats:
-        """A record came no sooner than the one before it, whatever its time says."""
-        return np.maximum.accumulate(np.maximum(times, np.full(count, max(last, self.now))))
+    def _arrivals(self, times: Floats | float, count: int) -> Floats:
+        """A record came no sooner than `now`, whatever its time says."""
+        arrivals: Floats = np.maximum(times, np.full(count, self.now))
+        self.latest = float(arrivals.max(initial=self.latest))
+        return arrivals
 
     def _meet(
         self,
@@ -184,7 +179,7 @@ class LabelJoin(Stateful):
             "early": self.early.get_state(),
             "settled": self._settled.get_state(),
             "counts": msgspec.structs.asdict(self._counts),
-            "clock": [self.now, self._last_row, self._last_label],
+            "clock": [self.now, self.latest],
         }
 
     def _set_state(self, state: dict[str, Any]) -> None:
@@ -193,4 +188,4 @@ class LabelJoin(Stateful):
         self.early.set_state(state["early"])
         self._settled.set_state(state["settled"])
         self._counts = JoinCounts(**state["counts"])
-        self.now, self._last_row, self._last_label = state["clock"]
+        self.now, self.latest = state["clock"]

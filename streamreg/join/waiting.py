@@ -22,14 +22,14 @@ MAX_BYTES = 1 << 30
 
 
 class Waiting:
-    """Records by id, oldest first. Each has the time at which it came, and times never go back."""
+    """Records by id, each with a time. They leave in the order in which they were added."""
 
     def __init__(self) -> None:
         self.slots: dict[Any, int] = {}
         self._columns: Columns = {}
         self._times: Floats = np.empty(0)
         self._free: list[int] = []
-        self._earliest = math.inf  # no record is older, but that one may have left
+        self._earliest = math.inf  # `drop_before` has nothing to do up to this time
         self.most = MAX_BYTES
         """How many records of this width may be kept."""
 
@@ -49,7 +49,7 @@ class Waiting:
         for name, column in columns.items():
             self._columns[name][slots] = column
         self._times[slots] = times
-        self._earliest = min(self._earliest, times[0])
+        self._earliest = min(self._earliest, times.min())
 
     def _grow(self, like: Columns, more: int) -> None:
         self._free.extend(range(len(self._times), len(self._times) + more))
@@ -68,10 +68,10 @@ class Waiting:
         return found, rows_of(self._columns, slots), self._times[slots]
 
     def drop_before(self, time: float) -> list[Any]:
-        """Drop the records that came before `time`, and give their ids."""
+        """Drop the first records, as far as they are from before `time`, and give their ids."""
         count = 16
         while self._earliest < time:
-            times = self._times[self._oldest(count)]
+            times = np.maximum.accumulate(self._times[self._oldest(count)])
             old = int(times.searchsorted(time))
             if old < count:
                 self._earliest = times[old] if old < len(times) else math.inf

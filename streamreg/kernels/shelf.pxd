@@ -23,6 +23,7 @@ cdef class Shelf:
 
 cdef class ObjectShelf(Shelf):
     cdef list learners
+    cdef dict sizes
 
     @cython.locals(learner=Learner)
     cpdef Learner take(self, Py_ssize_t slot)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import cython
 import numpy as np
 
+from streamreg.kernels.huber_exact import EARLY_ROWS, EARLY_ROWS_PER_FEATURE, HuberExact
 from streamreg.kernels.stacks import bytes_of, stacked, unstacked
 
 if not cython.compiled:
@@ -66,6 +67,7 @@ class ObjectShelf(Shelf):
     def __init__(self, make: Callable[[], Any]) -> None:
         Shelf.__init__(self, make)
         self.learners: list[Any] = []
+        self.sizes: dict[tuple[int, int], int] = {}
 
     def take(self, slot: int) -> Learner:
         learner: Learner = self.learners[slot]
@@ -85,10 +87,20 @@ class ObjectShelf(Shelf):
         self.learners = [self.learners[slot] for slot in slots.tolist()]
 
     def bytes_at(self, features: int, targets: int) -> int:
+        # Measured only at some widths, or sparse rows would pay O(features) for each new one.
+        features += -features % (1 << max(0, int(features).bit_length() - 5))
+        if (features, targets) not in self.sizes:
+            self.sizes[features, targets] = self.measure(features, targets)
+        return self.sizes[features, targets]
+
+    def measure(self, features: int, targets: int) -> int:
         learner = self.blank_learner(features, targets)
         size = OBJECT_BYTES + bytes_of(learner.get_state()) * 5 // 4
         if isinstance(learner, Exact) and not learner.clock.window_in_time:
             size += int(learner.clock.window) * 8 * (features + targets + 3)
+        if isinstance(learner, HuberExact):
+            # Its first rows are kept as lists of Python floats.
+            size += (EARLY_ROWS + EARLY_ROWS_PER_FEATURE * features) * (features + 3) * 32
         return size
 
     def resize(self, features: int, targets: int) -> None:

@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import re
 import subprocess
@@ -12,8 +13,8 @@ import numpy as np
 import pytest
 
 import streamreg as sr
-from streamreg.engine.late import JoinEngine
-from streamreg.sources.kafka import in_order
+from streamreg.engine.late import JoinEngine, sources
+from streamreg.sources.kafka import KafkaSource, in_order
 from tests.engine.running import (
     assert_fits,
     batch_fit,
@@ -30,6 +31,9 @@ from tests.engine.running import (
     write_jsonl,
 )
 from tests.kafka_cluster import wait_until
+
+# Each life of a daemon takes a second, so only the run on the real broker tries both clients.
+CLIENTS_TO_KILL = ["confluent", "kafka-python"][: 2 if os.getenv("STREAMREG_TEST_BROKER") else 1]
 
 
 def with_ids(count):
@@ -62,7 +66,7 @@ def hours_ago(hours):
     return int((time.time() - hours * 3600) * 1000)
 
 
-def test_labels_come_for_c_then_a_and_never_for_b(cluster, client, tmp_path):
+def test_labels_come_for_c_then_a_and_never_for_b(cluster, tmp_path):
     model = sr.LinearRegression()
     model.learn_many({"a": [0, 1, 0], "b": [0, 0, 1]}, [0, 1, 0])
     sr.save(model, tmp_path / "m")
@@ -75,7 +79,6 @@ def test_labels_come_for_c_then_a_and_never_for_b(cluster, client, tmp_path):
         init=tmp_path / "m",
         warmup=0,
         predictions=(str(out),),
-        client=client,
     )
     with engine_in_thread(settings, kind=JoinEngine) as engine:
         cluster.produce(x, [{"id": i, "a": 10 * n, "b": 0} for n, i in enumerate("ABC", 1)])
@@ -179,6 +182,54 @@ def test_a_backlog_is_joined_as_it_was_sent_however_unevenly_it_is_fetched(
     assert final["total"]["rmse"] < 1.05
 
 
+def test_a_stalled_partition_of_labels_costs_no_row(cluster, monkeypatch):
+    records, topics, start = with_ids(3000), [cluster.topic(4), cluster.topic(4)], hours_ago(9)
+    for topic, values in zip(topics, (features(records), labels(records)), strict=True):
+        stamps = [start + 1000 * i for i in range(len(values))]
+        cluster.produce(topic, values, partition=None, timestamps=stamps)
+    pause, stalled = KafkaSource.pause, [f"{topics[1]}/2"]
+
+    def pause_more(source, parts):
+        pause(source, parts | (set(stalled) & source.position().offsets.keys()))
+
+    monkeypatch.setattr(KafkaSource, "pause", pause_more)
+    monkeypatch.setattr(sources, "PATIENCE", 0.05)
+    bounds = {"label_timeout": timedelta(seconds=30), "max_pending": 200}
+    settings = settings_for(
+        cluster.url(topics[0]), labels=(cluster.url(topics[1]),), id="id", **bounds
+    )
+    with engine_in_thread(settings, kind=JoinEngine) as engine:
+        wait_until(lambda: engine.snapshot.labels.pending > 175, "the rows to pile up", 10)
+        time.sleep(0.1)
+        assert engine.snapshot.labels.pending <= 200
+        stalled.clear()
+        wait_for(engine, rows=3000)
+
+
+def test_no_row_times_out_while_the_broker_is_down(broker):
+    x, y = broker.topic(), broker.topic()
+    records, timeout = with_ids(50), timedelta(seconds=15)
+    settings = settings_for(broker.url(x), labels=(broker.url(y),), id="id", label_timeout=timeout)
+    with engine_in_thread(settings, kind=JoinEngine) as engine:
+        broker.produce(x, features(records))
+        sent = hours_ago(0)
+        wait_until(lambda: engine.snapshot.labels.pending == 50, "the rows")
+        with broker.down():
+            time.sleep(timeout.total_seconds() + 1)
+        broker.produce(y, labels(records), timestamps=[sent] * 50)
+        wait_for(engine, rows=50)
+
+
+def test_labels_whose_id_is_renamed_stop_the_run_and_none_is_skipped(cluster, tmp_path):
+    records, topics = with_ids(1500), [cluster.topic(), cluster.topic()]
+    renamed = [{"ref": record["id"], "y": record["y"]} for record in records[100:]]
+    cluster.produce(topics[0], features(records))
+    cluster.produce(topics[1], labels(records[:100]) + renamed)
+    assert run_topics(cluster, topics, "--state", tmp_path).fails(1, "no field 'id'", "--rename")
+    final = run_topics(cluster, topics, "--state", tmp_path, "--rename", "id=ref").final
+    assert (outcomes(final), final["rejected"]) == ({"joined": 1500}, 0)
+
+
 def test_a_backlog_of_all_the_rows_and_then_all_the_labels_loses_none(cluster):
     records, topics = with_ids(5000), [cluster.topic(4), cluster.topic(4)]
     for topic, values, hours in zip(
@@ -208,6 +259,7 @@ def test_rows_from_a_topic_take_labels_from_a_file(cluster, tmp_path):
     assert (outcomes(final), final["rejected"]) == ({"joined": 500}, 1)
 
 
+@pytest.mark.parametrize("client", CLIENTS_TO_KILL)
 def test_after_kill_9_at_random_moments_each_row_has_been_learned_once(cluster, client, tmp_path):
     records, topics = with_ids(6000), [cluster.topic(4), cluster.topic(4)]
     chance, state, out = random.Random(1), tmp_path / "state", tmp_path / "out.jsonl"

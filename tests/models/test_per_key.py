@@ -1,6 +1,10 @@
 import copy
 import logging
 import pickle
+import re
+import subprocess
+import sys
+import textwrap
 from datetime import timedelta
 
 import numpy as np
@@ -335,3 +339,21 @@ def test_a_key_waits_only_for_the_coefficients_that_its_own_rows_need():
     for i in range(10):
         model.learn_one({"x": i, "site": "s0"}, 3 * i, key="a")
     assert model.predict_one({"x": 100, "site": "s0"}, key="a") == pytest.approx(300)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_100_000_keys_are_learned_saved_and_loaded_in_under_400_mb(tmp_path):
+    script = """
+        import sys, numpy as np, streamreg as sr
+        model, rng = sr.PerKey(sr.LinearRegression()), np.random.default_rng(0)
+        for start in range(0, 300_000, 10_000):
+            X, key = rng.normal(size=(10_000, 10)), np.arange(start, start + 10_000) % 100_000
+            model.predict_learn_many(X, X.sum(axis=1), key=[f"sensor-{k}" for k in key])
+        sr.save(model, sys.argv[1])
+        del model
+        print(len(sr.load(sys.argv[1]).models), open("/proc/self/status").read())
+    """
+    command = [sys.executable, "-c", textwrap.dedent(script), tmp_path / "m"]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert output.startswith("100000 ")
+    assert int(re.search(r"VmHWM:\s*(\d+)", output)[1]) * 1024 < 400e6

@@ -68,8 +68,9 @@ class JoinEngine(Engine):
         rows.poll(0)
         if not rows.reader.halted:
             busy |= self._take(labels, self._turns.labels_due())
-        self._turns.advance()
         self._both.follow()
+        if not self._both.halted:
+            self._turns.advance()
         if not busy and not self._both.ended:
             empty = [
                 side for side in (rows, labels) if side.ready is None and not side.reader.ended

@@ -19,6 +19,7 @@ from streamreg.sources.source import Batch, Fields, Position, Source
 
 if TYPE_CHECKING:
     from streamreg.sources.kafka import KafkaSource
+    from streamreg.sources.kafka.in_order import InOrder
 
 LABELS = "labels"
 # A source that is behind and brings nothing for this long no longer holds the other up.
@@ -31,12 +32,11 @@ class Side:
     """One of the two sources, and what is at hand of it."""
 
     def __init__(self, source: Source, in_topic: bool, rejects_are_kept: bool) -> None:
-        self._next_time = None
+        self._in_order: InOrder | None = None
         if in_topic:
-            from streamreg.sources.kafka.in_order import InOrder
+            from streamreg.sources.kafka import in_order
 
-            source = InOrder(cast("KafkaSource", source))
-            self._next_time = source.next_time
+            source = self._in_order = in_order.InOrder(cast("KafkaSource", source))
         self.source, self.in_topic = source, in_topic
         self.reader = Reader(source, in_topic, rejects_are_kept)
         self.ready: Batch | None = None
@@ -75,7 +75,7 @@ class Side:
         """No record that is yet to be taken from a topic was sent before this."""
         if self.ready is not None and self.ready.arrived is not None and self.size:
             return float(self.ready.arrived[0])
-        return math.inf if self._next_time is None or self.reader.ended else self._next_time()
+        return math.inf if not self._in_order or self.reader.ended else self._in_order.next_time()
 
 
 class Sources:

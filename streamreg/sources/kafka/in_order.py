@@ -21,10 +21,8 @@ if TYPE_CHECKING:
 Integers = NDArray[np.int64]
 
 # A partition is paused while it holds over its share of the first, or the second if that is more.
-HELD_RECORDS = 120_000
-HELD_BY_ONE = 20_000
-# A partition that owes records and brings none for this long no longer holds the others up.
-PATIENCE = 2.0
+HELD_RECORDS = 60_000
+HELD_BY_ONE = 10_000
 
 _NANOSECONDS = 1_000_000_000
 _NEVER = np.iinfo(np.int64).max
@@ -52,7 +50,6 @@ class InOrder:
         source.stamps_rows = True
         self._runs: dict[str, list[_Run]] = {}
         self._latest: dict[str, int] = {}
-        self._owing_since: dict[str, float] = {}
         self._ignored: Counter[str] = Counter()
         self._ended = False
 
@@ -119,17 +116,11 @@ class InOrder:
             run.stamps = _rising(run.stamps, self._latest.get(part, 0))
             self._latest[part] = int(run.stamps[-1])
             self._runs.setdefault(part, []).append(run)
-            self._owing_since.pop(part, None)
 
     def _horizon(self) -> int:
         """The time up to which every partition has been fetched."""
-        if self._ended:
-            return _NEVER
-        now, behind = time.monotonic(), self._source.parts_behind()
-        since = self._owing_since
-        self._owing_since = {p: since.get(p, now) for p in behind if p not in self._runs}
-        awaited = [p for p in behind if now - self._owing_since.get(p, now) < PATIENCE]
-        return min((self._latest.get(part, 0) for part in awaited), default=_NEVER)
+        behind = () if self._ended else self._source.parts_behind()
+        return min((self._latest.get(part, 0) for part in behind), default=_NEVER)
 
     def _release(self) -> Batch | None:
         horizon, due = self._horizon(), list[_Run]()
