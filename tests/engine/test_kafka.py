@@ -9,6 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 from confluent_kafka import Producer
+from msgspec import to_builtins
 
 from streamreg.engine.checkpoints import read_checkpoint
 from tests.engine.running import (
@@ -255,7 +256,7 @@ def test_an_added_partition_is_read_from_its_start(broker, running):
         wait_for(engine, rows=60)
 
 
-def test_a_run_waits_out_a_broker_outage_and_a_signal_still_ends_one(broker, tmp_path, caplog):
+def test_a_run_waits_out_a_minutes_outage_and_a_signal_still_ends_one(broker, tmp_path, caplog):
     """One outage serves both clients, because a restart is slow."""
     topic, out = filled(broker, RECORDS[:30]), broker.topic()
     with ExitStack() as stack:
@@ -272,12 +273,16 @@ def test_a_run_waits_out_a_broker_outage_and_a_signal_still_ends_one(broker, tmp
             wait_for(engine, rows=30)
             snapshot_with(process, rows=30)
         with broker.down():
+            back_at = time.monotonic() + 60
             wait_until(lambda: all(engine.problem() for engine in engines), "bad health")
             for process in daemons:
                 process.send_signal(signal.SIGTERM)
                 assert process.wait(5) == 0
+            time.sleep(max(0, back_at - time.monotonic()))
+            assert all(engine.problem() and not engine.snapshot.final for engine in engines)
         broker.produce(topic, RECORDS[30:])
         for engine in engines:
             wait_for(engine, rows=60)
             wait_until(lambda engine=engine: not engine.problem(), "good health")
-    assert "wait" in caplog.text.lower()
+            assert_fits(to_builtins(engine.snapshot), RECORDS)
+    assert caplog.text.count("still waiting after") >= 2
