@@ -6,7 +6,8 @@ import os
 from datetime import timedelta
 from pathlib import Path
 
-from streamreg.engine.checkpoints import CURRENT, PREVIOUS
+from streamreg.engine import values
+from streamreg.engine.checkpoints import CURRENT, PREVIOUS, REWIND
 from streamreg.engine.settings import Settings, flag
 from streamreg.engine.sources import is_topic, reads_topics
 from streamreg.errors import UsageError
@@ -89,7 +90,7 @@ def _check_labels(settings: Settings) -> None:
 def _check_outputs(settings: Settings) -> None:
     sources = *settings.sources, *settings.labels
     taken = {place: "a source" for source in sources for place in _places(source)}
-    for name in (CURRENT, PREVIOUS) if settings.state else ():
+    for name in (CURRENT, PREVIOUS, REWIND) if settings.state else ():
         taken |= dict.fromkeys(_places(f"{settings.state}/{name}"), "a checkpoint")
     outputs = [(flag(name), where) for name in _SINKS for where in getattr(settings, name)]
     if settings.save:
@@ -97,13 +98,16 @@ def _check_outputs(settings: Settings) -> None:
     for option, where in outputs:
         if where == "-":
             raise UsageError(f"{option} needs a file or a topic; --json sends snapshots to stdout")
+        if "://" in where and not is_topic(where):
+            # Not shown, as it may hold a password.
+            raise UsageError(f"{option} names a URL; expected a file or kafka://host:port/topic")
         for place in _places(where):
             if place in taken:
                 raise UsageError(f"{option} names {place}, which is also {taken[place]}")
             taken[place] = f"the output of {option}"
         if is_topic(where):
             continue
-        path = Path(where).expanduser()
+        path = values.path(where)
         if path.parent != settings.state:
             check_writable(option, path)
         suffixes = (".tsv", ".parquet", ".gz") + (() if option == "--predictions" else (".csv",))
@@ -113,7 +117,7 @@ def _check_outputs(settings: Settings) -> None:
 
 def _places(address: str) -> list[str]:
     if not is_topic(address):
-        path = Path(address).expanduser()
+        path = values.path(address)
         return [] if address == "-" or path.is_char_device() else [str(path.resolve())]
     servers, _, topics = address.rpartition("@")[2].rpartition("/")
     cluster = servers.rpartition("/")[2].replace("localhost", "127.0.0.1")

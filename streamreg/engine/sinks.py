@@ -9,13 +9,12 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreg.engine import encoding
+from streamreg.engine import encoding, values
 from streamreg.engine.learner import Scored
 from streamreg.engine.outlets import FileOutlet, Outlet, TopicOutlet
 from streamreg.engine.settings import Settings
@@ -38,7 +37,7 @@ class Sinks:
             outlet = (
                 TopicOutlet(open_writer(destination, settings))
                 if is_topic(destination)
-                else FileOutlet(Path(destination).expanduser())
+                else FileOutlet(values.path(destination))
             )
             closing.callback(outlet.close)
             return outlet

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from collections.abc import Callable
 from datetime import timedelta
@@ -92,7 +93,8 @@ def switch(text: str) -> bool:
 
 
 def path(text: str) -> Path:
-    return Path(words(text)).expanduser()
+    # Path.expanduser raises for ~name if there is no such user, yet a file may be called that.
+    return Path(os.path.expanduser(words(text)))  # noqa: PTH111
 
 
 def words(text: str) -> str:
@@ -122,7 +124,9 @@ def address(text: str) -> Address | Literal[False]:
     """
     if text == "off":
         return False
-    match = re.fullmatch(r"(?:(?:\[([\w:.%]+)\]|([\w.-]*)):)?(\d{1,5})", text, re.ASCII)
+    match = re.fullmatch(
+        r"(?:(?:\[([\w:.%]+)\]|((?:[\w-]{1,63}(?:\.|(?=:)))*)):)?(\d{1,5})", text, re.ASCII
+    )
     if not match or int(match[3]) > 65_535:
         raise ValueError("PORT or HOST:PORT, such as 8000 or 0.0.0.0:8000, or off")
     return Address(match[1] or match[2] or "127.0.0.1", int(match[3]))
@@ -155,6 +159,7 @@ def spelled(value: object) -> str:
         for unit, seconds in _SECONDS.items():
             if not value % timedelta(seconds=seconds):
                 return f"{value // timedelta(seconds=seconds)}{unit}"
+        return f"{value / timedelta(milliseconds=1)}ms"
     if value is None or value is False or value == ():
         return "not set"
     if isinstance(value, tuple | list):

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, cast
 
+from streamreg.engine import values
 from streamreg.engine.learner import coefficients
 from streamreg.engine.loop import Engine, OpenSource
 from streamreg.engine.models import build_model
@@ -160,7 +160,7 @@ class _Marks(Reader):
 
 
 def _shared_path(source: str) -> str:
-    path = Path(source).expanduser()
+    path = values.path(source)
     if source == "-" or path.is_fifo() or path.is_char_device():
         raise UsageError("Spark's executors cannot read a pipe; give --spark files or a topic")
     return str(path.absolute())

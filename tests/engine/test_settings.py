@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from streamreg.engine import values
 from streamreg.engine.settings import OPTIONS, flag, gather
 from streamreg.errors import UsageError
 from tests.engine.running import assert_fits, cli, rows, run, write_csv
@@ -89,3 +90,28 @@ def test_wrong_usage_exits_with_2_and_one_line(tmp_path, monkeypatch, options, w
 def test_every_option_is_in_the_manual(request):
     manual = (request.config.rootpath / "docs" / "command-line.md").read_text()
     assert [name for name in OPTIONS if f"`{flag(name)}" not in manual] == ["sources"]
+
+
+def test_a_file_may_have_a_name_that_begins_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_csv(tmp_path / "~copy.csv", rows(30))
+    assert_fits(run("~copy.csv", "--save", "~m", "--snapshots", "~s.jsonl").final, rows(30))
+    assert {path.name for path in tmp_path.iterdir()} == {"~copy.csv", "~m", "~s.jsonl"}
+
+
+def test_a_url_in_place_of_a_file_is_refused_without_its_password(tmp_path):
+    url, path = "https://bob:hunter2@127.0.0.1/rows", write_csv(tmp_path / "rows.csv", rows(3))
+    for result in run(url), run(path, "--predictions", url):
+        assert result.fails(2, "file")
+        assert "hunter2" not in result.err
+
+
+@pytest.mark.parametrize("text", ["1.5ms", "1h30m", "0.25s", "36500d", "500"])
+def test_a_span_is_spelled_so_that_it_can_be_typed_again(text):
+    assert values.span(values.spelled(values.span(text))) == values.span(text)
+
+
+def test_a_host_that_cannot_be_a_name_is_refused():
+    assert values.address("my-host.example:80") == ("my-host.example", 80)
+    with pytest.raises(ValueError, match="HOST:PORT"):
+        values.address("a..b:80")

@@ -32,6 +32,11 @@ def check_exists(path: str) -> None:
         return
     if Path(path).is_dir():
         raise UsageError(f"{path} is a folder. Name the files in it, as in {Path(path, '*.csv')}")
+    if "://" in path and not Path(path).exists():
+        # Only its scheme is shown, as the rest may hold a password.
+        raise UsageError(
+            f"{path.partition('://')[0]}:// is not a file. Download it first, or pipe it in as -"
+        )
     if not Path(path).exists():
         raise UsageError(f"There is no file {path}. Check the path, or pass - for standard input")
 

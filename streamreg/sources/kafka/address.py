@@ -10,7 +10,7 @@ from streamreg.errors import UsageError
 
 _SCHEME = "kafka://"
 _DEFAULT_PORT = 9092
-_BROKER = re.compile(r"([\w.-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?", re.ASCII)
+_BROKER = re.compile(r"((?:[\w-]{1,63}(?:\.|(?=:)|$))+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?", re.ASCII)
 _TOPIC = re.compile(r"(?!\.\.?$)[\w.-]{1,249}", re.ASCII)
 _EXPECTED = "expected kafka://host:port/topic, with commas between several brokers or topics"
 

@@ -94,7 +94,10 @@ def _parse(text: str) -> Properties:
         entry = _ENTRY.fullmatch("".join(pieces))
         if entry is None:
             raise UsageError(f"line {number} is not a setting; expected name=value")
-        properties[_RENAMED.get(entry[1], entry[1])] = _unescape(entry[2]) if java else entry[2]
+        value = _unescape(entry[2]) if java else entry[2]
+        if "\0" in value:
+            raise UsageError(f"line {number} holds a NUL character; expected text")
+        properties[_RENAMED.get(entry[1], entry[1])] = value
     return properties
 
 
@@ -163,7 +166,9 @@ def _check(properties: Properties) -> None:
             "set it to SSL, SASL_SSL or SASL_PLAINTEXT"
         )
     if protocol not in (None, *_PROTOCOLS):
-        raise UsageError(f"security.protocol is not one of {', '.join(_PROTOCOLS)}")
+        raise UsageError(
+            f"security.protocol is not one of {', '.join(_PROTOCOLS)} (with no quotes)"
+        )
     if protocol and protocol.startswith("SASL"):
         mechanism = properties.get("sasl.mechanism")
         if mechanism is None:

@@ -24,6 +24,8 @@ def test_a_url_gives_its_brokers_and_topics(url, brokers, topics):
         ("kafka:///t", "bad broker address"),
         ("kafka://localhost:99999/t", "bad broker address"),
         ("kafka://localhost:port/t", "bad broker address"),
+        ("kafka://a..b/t", "bad broker address"),
+        (f"kafka://{'g' * 64}/t", "bad broker address"),
         ("kafka://localhost/a/b", "not a topic name"),
         ("kafka://localhost/a,", "not a topic name"),
         ("kafka://localhost/..", "not a topic name"),

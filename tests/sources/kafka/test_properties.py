@@ -65,6 +65,11 @@ def test_a_bad_file_is_refused_with_its_cause_and_no_secret(config_file, lines, 
     assert "hunter2" not in str(raised.value).replace("test_a_bad_file", "")
 
 
+def test_a_nul_in_a_path_is_refused(config_file):
+    with pytest.raises(UsageError, match="line 2 holds a NUL"):
+        read_properties(config_file("security.protocol=SSL", "ssl.ca.location=/a\0b"))
+
+
 def test_a_missing_or_binary_file_is_refused(tmp_path):
     with pytest.raises(UsageError, match="No such file"):
         read_properties(tmp_path / "absent")
