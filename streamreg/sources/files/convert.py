@@ -154,6 +154,8 @@ class Converter:
             else:
                 if is_feature and (whole := _WHOLE_WITH_ZEROS.fullmatch(label)):
                     label = whole[1]
+                elif is_feature and coded and label.lower() in ("true", "false"):
+                    label = label.lower()  # as JSON and Parquet spell them
                 read.append(distinct.setdefault(label, len(distinct)))
         expected = f"up to {MAX_LABEL_LENGTH} characters of text. If it is garbled, pass --encoding"
         codes[texts.rows] = np.nan_to_num(_checked(name, texts, read, faults, expected, True))

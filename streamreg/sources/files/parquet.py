@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.files.cells import Block, Cells, Texts
@@ -61,7 +62,7 @@ class ParquetFile:
         self, places: Sequence[int], text_slots: Collection[int], time_slot: int, max_rows: int
     ) -> Block | None:
         first = self._row
-        frame = self.take(places, max_rows)
+        frame = self._take(places, max_rows)
         if frame is None:
             return None
         for name, kind in frame.schema.items():
@@ -79,7 +80,16 @@ class ParquetFile:
     def without_headers(self, batch: Batch) -> Batch:
         return batch
 
-    def take(self, places: Sequence[int], max_rows: int) -> pl.DataFrame | None:
+    def records(self) -> Iterator[list[bytes]]:
+        """The rows as JSON, with the names and durations that `read` gives."""
+        tidy_names = len(set(self.names)) == len(self.names)
+        while (frame := self._take(range(len(self.names)), 1 << 14)) is not None:
+            frame = frame.with_columns(cs.duration().dt.total_microseconds() / 1e6)
+            if tidy_names:
+                frame.columns = self.names
+            yield frame.write_ndjson().encode().splitlines()
+
+    def _take(self, places: Sequence[int], max_rows: int) -> pl.DataFrame | None:
         """The next rows; None at the end."""
         if self._row >= self._size:
             return None

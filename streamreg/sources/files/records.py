@@ -45,10 +45,7 @@ def read_records(
         elif kind == "parquet":
             from streamreg.sources.files.parquet import ParquetFile
 
-            parquet = ParquetFile(stream, options)
-            places = range(len(parquet.names))
-            while (frame := parquet.take(places, 1 << 14)) is not None:
-                yield frame.write_ndjson().encode().splitlines()
+            yield from ParquetFile(stream, options).records()
         elif file := open_table(stream, kind, (), options):
             try:
                 yield from _rows(file)

@@ -94,7 +94,7 @@ function drawTiles({ rows, unlabelled, rejected, lag, progress, rolling, total, 
   ];
   if (coverage) {
     const percent = (part) => `${(100 * part).toFixed(1)}%`;
-    const name = `In the ${Math.round(100 * coverage.level)}% interval`;
+    const name = `${Math.round(100 * coverage.level)}% coverage`;
     tiles.push([name, percent(coverage.rolling), `${percent(coverage.total)} over all rows`]);
     tiles.push(["Drift events", count(drift?.number ?? 0), drift ? `latest at row ${count(drift.row)}` : "none so far"]);
   }
