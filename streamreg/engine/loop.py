@@ -220,6 +220,7 @@ class Engine:
                 "Start again when the broker is back."
             )
         if self._reader.halted:
+            self._notices.require_features()
             raise StreamregError(
                 f"{self._reader.problem}. No checkpoint has passed them: mend the settings "
                 "(--rename OLD=NEW, --format) and start again, or set them aside with "

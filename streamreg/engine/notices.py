@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterable
 
 from streamreg.engine.learner import Learner
 from streamreg.engine.refusals import REFUSED
@@ -75,6 +76,7 @@ class Notices:
         join = self._learner.join and self._learner.join.counts
         if counts.unlabelled or (join and not join.early):
             self.require_target()
+        self.require_features()
         fates = [f"{n:,} rejected ({reason})" for reason, n in counts.rejected.most_common(3)]
         fates += [f"{n:,} ignored ({reason})" for reason, n in counts.ignored.most_common(3)]
         if counts.unlabelled:
@@ -90,10 +92,18 @@ class Notices:
         )
 
     def require_target(self) -> None:
-        """A file's header vouches for its target; records have to show theirs."""
+        self._require(self._settings.target)
+
+    def require_features(self) -> None:
+        missed = self._learner.counts.rejected
+        in_records = (name for name in self._settings.features if not name.startswith("kafka."))
+        self._require(name for name in in_records if missed[f"missing {name}"])
+
+    def _require(self, names: Iterable[str]) -> None:
+        """A file's header vouches for its columns; records have to show theirs."""
         seen = getattr(self._source, "fields_seen", None)
         if self._learner.counts.rows or not seen:
             return
-        for target in self._settings.target:
-            if target not in seen and self._source.fields.renamed.get(target) not in seen:
-                raise no_such_column("the stream", target, seen)
+        for name in names:
+            if name not in seen and self._source.fields.renamed.get(name) not in seen:
+                raise no_such_column("the stream", name, seen)

@@ -153,6 +153,7 @@ def test_wrong_columns_are_named_and_cost_no_record(cluster, to_end, state):
     command = ("run", cluster.url(topic), "--state", state)
     assert cli(*command, "--target", "y").fails(2, "--features", "a, b")
     assert cli(*command, "--target", "yy", "--features", "a").fails(2, "Did you mean 'y'?")
+    assert cli(*command, "--target", "y", "--features", "aa").fails(2, "Did you mean 'a'?")
     assert_fits(to_end(topic).final, rows(1200))
 
 
