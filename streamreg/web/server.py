@@ -6,6 +6,7 @@ import asyncio
 import errno
 import logging
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,8 @@ log = logging.getLogger("streamreg")
 MAX_CONNECTIONS = 256
 MAX_HEADER_BYTES = 65_536
 REQUEST_SECONDS = 30.0
+# A request needs the interpreter several times, and by default waits 5 ms for it each time.
+_SWITCH_SECONDS = 0.001
 
 
 def listen(address: Address, token: str | None, or_any_port: bool = False) -> socket.socket:
@@ -71,9 +74,12 @@ def serving(engine: Engine, listener: socket.socket) -> Iterator[Monitor]:
         host, port = listener.getsockname()[:2]
         thread.start()
         log.info("The dashboard is at http://%s/", Address(host, port))
+        usual = sys.getswitchinterval()
+        sys.setswitchinterval(min(usual, _SWITCH_SECONDS))
         try:
             yield monitor
         finally:
+            sys.setswitchinterval(usual)
             server.should_exit = True
             thread.join()
 

@@ -1,5 +1,6 @@
 import json
 import socket
+import sys
 import tracemalloc
 
 import numpy as np
@@ -194,6 +195,7 @@ def test_the_loop_takes_shorter_steps_once_requests_come():
     with served(rows(50)) as site:
         site.predict({"a": 1, "b": 1})
         assert site.engine.requests.expected
+        assert sys.getswitchinterval() <= 0.001
     pace = Pace()
     pace.note(20_000, 0.02)
     assert (pace.rows(10), pace.rows(10, brief=True)) == (80_000, 4_000)
