@@ -40,23 +40,23 @@ class Clock:
         return Clock(*self.spans)
 
     def advance(self, t: float) -> None:
+        """Count a row, and set its `row_tick`, `row_key` and `row_horizon`."""
         self.rows += 1
         if self.needs_time and t > self.now:
             self.now = t
-
-    def tick_of(self, t: float) -> float:
-        """The tick of the row that has just advanced the clock."""
-        return t if self.half_life_in_time else self.rows
-
-    def key_of(self, t: float) -> float:
-        return t if self.window_in_time else self.rows
+        self.row_tick = t if self.half_life_in_time else self.rows
+        self.row_key = t if self.window_in_time else self.rows
+        self.row_horizon = self.horizon()
 
     def tick(self) -> float:
-        return self.tick_of(self.now)
+        return self.now if self.half_life_in_time else self.rows
+
+    def key(self) -> float:
+        return self.now if self.window_in_time else self.rows
 
     def horizon(self) -> float:
         """Rows whose key is no greater than this have left the window."""
-        return self.key_of(self.now) - self.window
+        return self.key() - self.window
 
     def decay(self, age: float) -> float:
         if age <= 0 or self.half_life == 0:

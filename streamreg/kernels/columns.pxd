@@ -1,7 +1,6 @@
 cimport cython
 from cpython.object cimport PyObject
 from libc.math cimport fabs
-from libc.string cimport memcmp
 
 from streamreg.kernels.row cimport Row
 from streamreg.kernels.values cimport as_number, read_number
@@ -14,7 +13,7 @@ cdef extern from "Python.h":
     bint PyUnicode_CheckExact(PyObject *)
     Py_ssize_t PyUnicode_GET_LENGTH(PyObject *)
     int PyUnicode_KIND(PyObject *)
-    void *PyUnicode_DATA(PyObject *)
+    unsigned char *PyUnicode_1BYTE_DATA(PyObject *)
 
 ctypedef PyObject *Borrowed
 

@@ -20,12 +20,11 @@ if not cython.compiled:
         PyFloat_AS_DOUBLE,
         PyFloat_Check,
         PyList_GET_ITEM,
+        PyUnicode_1BYTE_DATA,
         PyUnicode_CheckExact,
-        PyUnicode_DATA,
         PyUnicode_GET_LENGTH,
         PyUnicode_KIND,
     )
-    from cython.cimports.libc.string import memcmp
 
     from streamreg.kernels.row import Row
     from streamreg.kernels.values import as_number
@@ -162,6 +161,7 @@ class Columns:
             return False
         name = value = cython.NULL
         cursor = 0
+        values, row_slots, largest = row.values, row.slots, LARGEST
         for k in range(size):
             if not PyDict_Next(
                 x, cython.address(cursor), cython.address(name), cython.address(value)
@@ -174,10 +174,13 @@ class Columns:
                 number = PyFloat_AS_DOUBLE(value)
             else:
                 number = as_number(cython.cast(object, value))
-            if not fabs(number) <= LARGEST:
+                # A __float__ written in Python may have used this very model.
+                if values != row.values or slots != self.last.slots or size != len(names):
+                    return False
+            if not fabs(number) <= largest:
                 return False
-            row.values[k] = number
-            row.slots[k] = slots[k]
+            values[k] = number
+            row_slots[k] = slots[k]
         row.size = size
         row.in_order = self.last.in_order
         return True
@@ -252,7 +255,12 @@ def same_text(a: Any, b: Any) -> bool:
     length, kind = PyUnicode_GET_LENGTH(a), PyUnicode_KIND(a)
     if length != PyUnicode_GET_LENGTH(b) or kind != PyUnicode_KIND(b):
         return False
-    return not memcmp(PyUnicode_DATA(a), PyUnicode_DATA(b), length * kind)
+    ours, theirs = PyUnicode_1BYTE_DATA(a), PyUnicode_1BYTE_DATA(b)
+    # Names are short, so a loop is quicker than a call to memcmp.
+    k: int = length * kind
+    while k > 0 and ours[k - 1] == theirs[k - 1]:
+        k -= 1
+    return k == 0
 
 
 def is_named(x: Any) -> bool:

@@ -162,11 +162,11 @@ class Exact(Learner):
             self.check_room(t)
             clock.advance(t)
             bring_up_to_date(state, clock)
-            decay = clock.decay(state.tick - clock.tick_of(t))
-            if weight * decay > 0 and (self.window is None or clock.key_of(t) > clock.horizon()):
+            decay = clock.decay(state.tick - clock.row_tick)
+            if weight * decay > 0 and (self.window is None or clock.row_key > clock.row_horizon):
                 state.add(self.point, weight, decay, target)
                 if self.window is not None:
-                    self.window.push(self.point, weight, t)
+                    self.window.push(self.point, weight)
             if self.window is not None:
                 explained = state.explained
                 self.window.expire()

@@ -201,52 +201,61 @@ class Factor:
         # The weight's reciprocal grows by addition, so no column waits for another's division.
         lightness = 1 / weight
         for i in range(first, self.size):
-            entry = entries[i]
-            if entry == 0:
-                continue
+            entry, pivot = entries[i], pivots[i]
             row = self.upper + i * stride
-            pivot = pivots[i]
             if i < target:
                 explained += entry * row[target] * scale
             energy = weight * entry * entry
-            if pivot == 0:
-                if not energy > TINY or self.under_floor(i, energy, reference):
-                    continue
-            elif weight == 0 or (fading and self.is_weak(i) and self.spares(i, energy, reference)):
-                for k in range(i + 1, stride):
-                    entries[k] -= entry * row[k]
-                continue
-            pivots[i] = grown = pivot + energy
             ratio = entry / pivot
-            if entry * ratio < fabs(lightness):
-                # The rotation's c is over 0.5. A small correction to U then drifts far less over
-                # a long stream than c·U + s·x would.
-                lightness += entry * ratio
-                weight = 1 / lightness
-                s = ratio * weight
-                k = (i + 1) & ~1
-                while k < stride:
-                    u0, u1 = row[k], row[k + 1]
-                    x0, x1 = entries[k] - entry * u0, entries[k + 1] - entry * u1
-                    entries[k], entries[k + 1] = x0, x1
-                    row[k], row[k + 1] = u0 + s * x0, u1 + s * x1
-                    k += 2
-                continue
-            if weight < 0:
-                return False
-            c, s = pivot / grown, weight * entry / grown
-            # A row that swamps the pivot is scaled down in place of its weight, or it may overflow.
-            shrink = sqrt(pivot) / sqrt(grown) if c < SWAMPED and pivot != 0 else 1.0
-            for k in range(i + 1, stride):
-                u0, x0 = row[k], entries[k]
-                entries[k] = shrink * x0 - shrink * entry * u0
-                row[k] = c * u0 + s * x0
-            if shrink == 1:
-                weight *= c
-                lightness = 1 / weight
-            scale /= shrink
+            gain = entry * ratio
+            # c = lightness / (lightness + gain) is over 0.5 in the usual case.
+            small = gain < fabs(lightness)
+            if not (small and energy != 0) or (fading and self.is_weak(i)):
+                if entry == 0:
+                    continue
+                if pivot == 0:
+                    if not energy > TINY or self.under_floor(i, energy, reference):
+                        continue
+                elif weight == 0 or (fading and self.spares(i, energy, reference)):
+                    for k in range(i + 1, stride):
+                        entries[k] -= entry * row[k]
+                    continue
+                if not small:
+                    if weight < 0:
+                        return False
+                    shrink = self.rotate_far(i, weight)
+                    if shrink == 1:
+                        weight *= pivot / pivots[i]
+                        lightness = 1 / weight
+                    scale /= shrink
+                    continue
+            pivots[i] = pivot + energy
+            lightness += gain
+            weight = 1 / lightness
+            s = ratio * weight
+            # A small correction to U drifts far less over a long stream than c·U + s·x would.
+            k = (i + 1) & ~1
+            while k < stride:
+                u0, u1 = row[k], row[k + 1]
+                x0, x1 = entries[k] - entry * u0, entries[k + 1] - entry * u1
+                entries[k], entries[k + 1] = x0, x1
+                row[k], row[k + 1] = u0 + s * x0, u1 + s * x1
+                k += 2
         self.explained = explained
         return True
+
+    def rotate_far(self, i: int, weight: float) -> float:
+        """The rotation for an entry that outweighs its pivot. Returns how it scaled `entries`."""
+        entry, pivot, row = self.entries[i], self.pivots[i], self.upper + i * self.stride
+        self.pivots[i] = grown = pivot + weight * entry * entry
+        c, s = pivot / grown, weight * entry / grown
+        # A row that swamps the pivot is scaled down in place of its weight, or it may overflow.
+        shrink = sqrt(pivot) / sqrt(grown) if c < SWAMPED and pivot != 0 else 1.0
+        for k in range(i + 1, self.stride):
+            old, value = row[k], self.entries[k]
+            self.entries[k] = shrink * value - shrink * entry * old
+            row[k] = c * old + s * value
+        return shrink
 
     def spares(self, j: int, energy: float, reference: float) -> bool:
         """Whether to eliminate an entry without learning from it, under forgetting.
@@ -254,7 +263,7 @@ class Factor:
         As a pivot fades, noise divided by it would grow without bound in its row of U. Once the
         pivot is no more than noise itself, `add` drops it.
         """
-        if not self.under_floor(j, energy, reference):
+        if not (self.is_weak(j) and self.under_floor(j, energy, reference)):
             return False
         self.met_noise = True
         return energy <= self.pivots[j]
@@ -324,12 +333,14 @@ class Factor:
         self.count2 *= factor * factor
         self.churn *= factor
         self.log_weight *= factor
+        spread, pivots, tiny = self.spread, self.pivots, TINY
         for j in range(self.size):
-            self.spread[j] *= factor
-            if self.pivots[j] * factor >= TINY:
-                self.pivots[j] *= factor
+            spread[j] *= factor
+            pivot = pivots[j]
+            pivots[j] = pivot * factor
+            if pivot * factor >= tiny:
                 continue
-            if self.pivots[j] != 0:
+            if pivot != 0:
                 self.close(j)
             if self.spread[j] < TINY and self.mean[j] * self.mean[j] < TINY:
                 self.spread[j] = self.mean[j] = self.carry[j] = 0.0
@@ -353,17 +364,19 @@ class Factor:
 
     def substitute(self, given: int, values: Doubles) -> None:
         """Overwrite `values` with U⁻¹·values, over the first `given` columns."""
+        # Each value waits for the one before it, so that one is used last and from a register.
+        last = values[given - 1] if given > 0 else 0.0
         for i in range(given - 2, -1, -1):
             row = self.upper + i * self.stride
             value = values[i]
             if given - i > SHORT_ROW:
-                value -= dot(row + i + 1, values + i + 1, given - i - 1)
+                value -= dot(row + i + 2, values + i + 2, given - i - 2)
             else:
                 k = given - 1
-                while k > i:
+                while k > i + 1:
                     value -= row[k] * values[k]
                     k -= 1
-            values[i] = value
+            values[i] = last = value - row[i + 1] * last
 
     def is_weak(self, j: int) -> bool:
         offset = self.bulk * self.mean[j] * self.mean[j]
@@ -401,11 +414,11 @@ class Factor:
 
     def is_false(self, j: int) -> bool:
         pivot = self.pivots[j]
-        return self.is_weak(j) and pivot > 0 and self.under_floor(j, pivot, self.bulk)
+        return pivot > 0 and self.under_floor(j, pivot, self.bulk)
 
     def has_false_pivot(self, columns: int) -> bool:
         j = 0
-        while j < columns and not self.is_false(j):
+        while j < columns and not (self.is_weak(j) and self.is_false(j)):
             j += 1
         return j < columns
 
@@ -415,7 +428,7 @@ class Factor:
     def drop_false_pivots(self) -> None:
         """Zero each pivot that is only noise, handing what its row explained to later columns."""
         for j in range(self.size):
-            if self.is_false(j):
+            if self.is_weak(j) and self.is_false(j):
                 weight = self.pivots[j]
                 copy(self.entries, self.upper + j * self.stride, self.stride)
                 self.entries[j] = 0.0

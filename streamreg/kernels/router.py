@@ -195,7 +195,7 @@ class Router(Learner):
         self.shelf.put(slot)
         self.clock.advance(row.t)
         note[ROWS] += row.w > 0
-        note[SEEN] = self.clock.key_of(self.clock.now)
+        note[SEEN] = self.clock.key()
         return own
 
     def is_stale(self, slot: int) -> bool:

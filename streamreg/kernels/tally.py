@@ -47,7 +47,7 @@ class Tally:
         if self.ring is not None and clock.window_in_time:
             self.ring.check_room(t - clock.window)
         clock.advance(t)
-        row[TICK] = clock.tick_of(t)
+        row[TICK] = clock.row_tick
         row[COUNT] = 1.0
         row[WEIGHT] = w
         row[MEAN] = y
@@ -55,10 +55,10 @@ class Tally:
             if w > 0:
                 self.combine(self.newer, row)
             return
-        horizon = clock.horizon()
+        horizon = clock.row_horizon
         self.ring.head = self.ring.expired(horizon)
-        if w > 0 and clock.key_of(t) > horizon:
-            position = self.ring.insert(clock.key_of(t))
+        if w > 0 and clock.row_key > horizon:
+            position = self.ring.insert(clock.row_key)
             copy(self.ring.at(position) + 1, row, self.width)
             if position < self.split:
                 self.split = self.newer_end = 0

@@ -21,7 +21,7 @@ cdef class Window:
     cdef object peak_data
     cdef double *peaks
 
-    cdef void push(self, const double *values, double weight, double t) except *
+    cdef void push(self, const double *values, double weight) except *
     @cython.locals(sound=bint)
     cdef void expire(self) except *
     @cython.locals(lost=bint)

@@ -54,20 +54,20 @@ class Window:
         self.peaks = doubles(self.peak_data)
         self.reset_peaks()
 
-    def push(self, values: Doubles, weight: float, t: float) -> None:
-        """Remember a row that is already in `total`."""
-        position = self.ring.insert(self.clock.key_of(t))
+    def push(self, values: Doubles, weight: float) -> None:
+        """Remember the clock's last row, which is already in `total`."""
+        position = self.ring.insert(self.clock.row_key)
         if position < self.newer_end:
             # A late row has moved others, so the parts no longer match their positions.
             self.split = self.newer_end = 0
         row = self.ring.at(position)
-        row[TICK] = self.clock.tick_of(t)
+        row[TICK] = self.clock.row_tick
         row[WEIGHT] = weight
         copy(row + VALUES, values, self.total.size)
 
     def expire(self) -> None:
         ring, total = self.ring, self.total
-        end = ring.expired(self.clock.horizon())
+        end = ring.expired(self.clock.row_horizon)
         if end == ring.head:
             return
         for j in range(total.size):

@@ -170,7 +170,7 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
     def _option(self, name: str) -> Any:
         # The attribute of this name lists the features so far; the option is what was declared.
         if name in ("feature_names", "target_names"):
-            return vars(self).get("_declared_" + name)
+            return getattr(self, "_declared_" + name, None)
         return getattr(self, name)
 
     def _get_params(self) -> dict[str, Any]:
@@ -180,7 +180,7 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
         for name, value in options.items():
             if name in ("feature_names", "target_names"):
                 name, value = "_declared_" + name, _listed(value)
-            vars(self)[name] = value
+            object.__setattr__(self, name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in vars(self) and name in option_names(type(self)):
