@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import copy
-import logging
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from datetime import timedelta
 from numbers import Integral
 from typing import Any, Self
@@ -14,25 +12,16 @@ import numpy as np
 from river import base
 
 from streamreg import frames
-from streamreg.kernels.clock import Clock
-from streamreg.kernels.exact import Exact
-from streamreg.kernels.key_index import KeyIndex
-from streamreg.kernels.keyed import KeyedRows
-from streamreg.kernels.limits import MAX_KEY_BYTES
-from streamreg.kernels.router import Router
-from streamreg.kernels.shelf import ObjectShelf, PackedShelf
-from streamreg.kernels.values import bad_time
 from streamreg.models.base import Block, Estimator
-from streamreg.models.keys import BlockKeys, Codes, KeyScore, Models, checked_key
+from streamreg.models.key_store import KeyStore
+from streamreg.models.keys import BlockKeys, Codes, KeyScore, Models
 from streamreg.state import Stateful
 from streamreg.table import Floats, Table
-
-log = logging.getLogger("streamreg")
 
 DEFAULT_MAX_KEYS = 1_000_000
 
 
-class PerKey(KeyedRows, Stateful, base.Regressor):
+class PerKey(KeyStore, Stateful, base.Regressor):
     """A model with the options of `model` for each key, fitted to that key's rows alone.
 
     `pooled` learns every row, and predicts for a key that is unknown or has too few rows. The
@@ -81,7 +70,7 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
                 f"PerKey takes one of streamreg's estimators, not a {type(model).__name__}; "
                 f"features go in front of it, as in OneHot() | PerKey(LinearRegression())"
             )
-        self.model: Any = model.clone()
+        self.model = model.clone()
         self.min_rows = None if min_rows is None else _count("min_rows", min_rows)
         self.max_keys = _count("max_keys", max_keys)
         in_rows = expire_after is not None and not isinstance(expire_after, timedelta)
@@ -89,28 +78,6 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
         if isinstance(expire_after, timedelta) and expire_after <= timedelta(0):
             raise ValueError(f"expire_after is {expire_after!r}; expected a positive span")
         self._start()
-
-    def _start(self) -> None:
-        template = self.model
-        self.pooled: Any = template.clone()
-        packs = type(template._learner) is Exact and not template._learner.clock.window
-        shelf = (PackedShelf if packs else ObjectShelf)(lambda: template.clone()._learner)
-        router = Router(shelf, Clock(None, self.expire_after), self.min_rows)
-        self._assemble(self.pooled, router)
-        self._runner = _Runner(router)
-        self._warned = False
-        self._follow_solver()
-        self._follow_width()
-
-    def _follow_width(self) -> None:
-        learner, router = self.pooled._learner, self._router
-        if (learner.features, learner.targets) != (router.features, router.targets):
-            self._runner._resize(learner.features, learner.targets)
-
-    def _follow_solver(self) -> None:
-        # A solver in Python takes far longer than a row, so it runs only when asked to predict.
-        learner = self.pooled._learner
-        self._router.always_scores = type(learner) is not Exact or learner.solver.custom is None
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, *, key: Any = None) -> None:
         """Learn a block of rows, whose keys may be interleaved."""
@@ -171,112 +138,10 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
         self._router.follow(slots)
         return block, slots, self._runner._predict_block(block)
 
-    @contextmanager
-    def _learning(self, X: Any, y: Any, w: Any, t: Any, key: Any) -> Iterator[Block]:
-        """Check the block and its keys, then give the new keys their slots."""
-        found: list[BlockKeys] = []
-
-        def check(rows: int, names: list[Any]) -> None:
-            self._check_room(names, t)
-            found.append(BlockKeys(key, rows, self._router))
-
-        with self.pooled._learning(X, y, w, t, check) as block:
-            keys = found[0]
-            if keys.new and self._router.sweep():
-                keys = BlockKeys(key, len(block.values), self._router)
-            with self._undone_on_refusal(keys.slots):
-                self._follow_width()
-                if keys.new:
-                    self._admit(keys.new)
-                    keys.look_again(self._router)
-                self._router.follow(keys.slots)
-                yield block
-
-    def _learn_with_care(self, x: Any, y: Any, w: Any, t: Any, key: Any) -> None:
-        key, router = checked_key(key), self._router
-        self._check_room(self._new_names(x, y, w, t), t)
-        if key not in router.index.slots:
-            router.sweep()
-        with self._undone_on_refusal(np.array([router.index.slots.get(key, -1)])):
-            self.pooled.learn_one(x, y, w, t)
-            self._follow_width()
-            if key not in router.index.slots:
-                self._admit([key])
-            self._pass_on(router.index.slots.get(key, -1))
-
-    @contextmanager
-    def _undone_on_refusal(self, slots: Codes) -> Iterator[None]:
-        """A sound row can still be refused, as by an LMS that diverges."""
-        if not self.pooled._learner.may_refuse(len(slots)):
-            yield
-            return
-        pooled, keys = self.pooled._get_state(), self._router.remember(slots)
-        try:
-            yield
-        except ValueError:
-            self.pooled._set_state(pooled)
-            self._router.go_back(keys)
-            raise
-
-    @property
-    def _slots_used(self) -> int:
-        return len(self._router.index.keys)
-
-    @property
-    def _room(self) -> int:
-        return min(self.max_keys, MAX_KEY_BYTES // self._router.shelf.key_bytes)
-
-    def _admit(self, keys: list[Any]) -> None:
-        free = max(0, self._room - len(self._router.index.slots))
-        self._router.admit(keys[:free])
-        if len(keys) > free and not self._warned:
-            self._warned = True
-            log.warning(
-                "there is room for %s keys. The rows of %r and of any other new key train only the "
-                "pooled model, and are counted as overflow. Raise the limit, or let keys expire.",
-                f"{self._room:,}",
-                keys[free],
-            )
-
-    def _check_key(self, key: Any) -> Any:
-        return checked_key(key)
-
-    def _check_room(self, names: list[Any], t: Any) -> None:
-        router = self._router
-        if t is None and router.clock.needs_time:
-            raise bad_time(None)
-        if names and router.index.slots:
-            self.pooled._learner.check_width(names)
-            each = router.shelf.bytes_at(router.features + len(names), router.targets)
-            if each * len(router.index.slots) > MAX_KEY_BYTES:
-                raise ValueError(
-                    f"with feature {names[-1]!r}, the models of {len(self.models):,} keys would "
-                    f"take over {MAX_KEY_BYTES >> 20:,} MiB; use fewer features or keys"
-                )
-
     @property
     def models(self) -> Mapping[Any, Any]:
         """By key, an ordinary estimator: a copy of the key's model as it is when looked up."""
         return Models(self._router, self._model_in)
-
-    def _model_in(self, slot: int) -> Any:
-        if slot < 0:
-            return self.pooled
-        self._follow_width()
-        pooled, model = self.pooled, self.model.clone()
-        state = {
-            "features": pooled._features.get_state(),
-            "targets": None if pooled._targets is None else pooled._targets.get_state(),
-            "learner": self._router.shelf.take(slot).get_state(),
-        }
-        model._set_state(state)
-        return model
-
-    def _rename_keys(self, rename: Callable[[Any], Any]) -> None:
-        index = KeyIndex(map(rename, self._router.index.keys))
-        if len(index.slots) < len(index.keys):
-            raise ValueError("two keys would become one")
-        self._router.index = index
 
     def worst(self, count: int = 5) -> list[KeyScore]:
         """The keys whose own recent predictions were furthest off, the worst first."""
@@ -349,8 +214,7 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
         router, theirs = self._router, other.pooled
         keys = len(router.index.slots.keys() | other._router.index.slots.keys())
         width = len({*self.feature_names, *other.feature_names})
-        each = router.shelf.bytes_at(width, theirs._learner.targets)
-        room = min(self.max_keys, MAX_KEY_BYTES // each)
+        room = self._room(router.shelf.bytes_at(width, theirs._learner.targets))
         if self.overflow or other.overflow or keys > room:
             raise ValueError(
                 f"cannot merge exactly: there are more keys than the limit of {room:,}"
@@ -387,23 +251,6 @@ class PerKey(KeyedRows, Stateful, base.Regressor):
         options = self._get_options().items()
         shown = [f", {k}={v!r}" for k, v in options if k in defaults and v != defaults[k]]
         return f"PerKey({self.model!r}{''.join(shown)})"
-
-    def _get_state(self) -> dict[str, Any]:
-        self._follow_width()
-        return {"pooled": self.pooled._get_state(), "keys": self._router.get_state()}
-
-    def _set_state(self, state: dict[str, Any]) -> None:
-        self._start()
-        self.pooled._set_state(state["pooled"])
-        self._follow_width()
-        self._router.set_state(state["keys"])
-
-
-class _Runner(Estimator):
-    """Takes the rows of a checked block to a router."""
-
-    def __init__(self, router: Router) -> None:
-        self._assemble(router, None, None)
 
 
 def _count(name: str, value: Any) -> int:

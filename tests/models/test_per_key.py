@@ -14,7 +14,7 @@ import pytest
 
 import streamreg as sr
 from streamreg.features import OneHot
-from streamreg.models import per_key
+from streamreg.models import key_store
 from streamreg.table import Labels
 
 T0 = 1.7e9
@@ -262,7 +262,7 @@ def test_rows_of_keys_past_the_limit_train_the_pool_and_are_counted_and_logged(c
 
 
 def test_features_that_would_take_the_keys_past_their_memory_are_refused(monkeypatch):
-    monkeypatch.setattr(per_key, "MAX_KEY_BYTES", 100_000)
+    monkeypatch.setattr(key_store, "MAX_KEY_BYTES", 100_000)
     model = sr.PerKey(sr.LinearRegression())
     model.learn_many({"x": np.ones(100)}, np.ones(100), key=np.arange(100))
     with pytest.raises(ValueError, match="models of 100 keys would take over"):

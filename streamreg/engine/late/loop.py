@@ -31,8 +31,7 @@ log = logging.getLogger("streamreg")
 
 NO_VALUE = "label without a value"
 FIRST_RECORDS = 1000
-# Only one source can be waited on at a time, so each wait is short.
-_LONGEST_WAIT = 0.005
+_LONGEST_WAIT = 0.03
 
 
 class JoinEngine(Engine):
@@ -72,10 +71,14 @@ class JoinEngine(Engine):
         if not self._both.halted:
             self._turns.advance()
         if not busy and not self._both.ended:
-            empty = [
-                side for side in (rows, labels) if side.ready is None and not side.reader.ended
-            ]
-            max(empty or [rows], key=lambda side: side.awaited).poll(min(wait, _LONGEST_WAIT))
+            self._wait(wait)
+
+    def _wait(self, seconds: float) -> None:
+        """Only one source can be waited on: that which is behind, or else that of the rows."""
+        sides = self._sources.sides
+        empty = [side for side in sides if side.ready is None and not side.reader.ended]
+        if empty:
+            max(empty, key=lambda side: side.awaited).poll(min(seconds, _LONGEST_WAIT))
 
     def _take(self, side: Side, due: int) -> bool:
         if side.ready is None or (side.size and not due):

@@ -1,0 +1,172 @@
+"""The bookkeeping behind `PerKey`: room for new keys and features, and undoing a refused row."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from streamreg.kernels.clock import Clock
+from streamreg.kernels.exact import Exact
+from streamreg.kernels.key_index import KeyIndex
+from streamreg.kernels.keyed import KeyedRows
+from streamreg.kernels.limits import MAX_KEY_BYTES
+from streamreg.kernels.router import Router
+from streamreg.kernels.shelf import ObjectShelf, PackedShelf
+from streamreg.kernels.values import bad_time
+from streamreg.models.base import Block, Estimator
+from streamreg.models.keys import BlockKeys, Codes, checked_key
+
+log = logging.getLogger("streamreg")
+
+
+class KeyStore(KeyedRows):
+    model: Any
+    min_rows: int | None
+    max_keys: int
+    expire_after: int | timedelta | None
+
+    def _start(self) -> None:
+        template = self.model
+        self.pooled: Any = template.clone()
+        packs = type(template._learner) is Exact and not template._learner.clock.window
+        shelf = (PackedShelf if packs else ObjectShelf)(lambda: template.clone()._learner)
+        router = Router(shelf, Clock(None, self.expire_after), self.min_rows)
+        self._assemble(self.pooled, router)
+        self._runner = _Runner(router)
+        self._warned = False
+        self._follow_solver()
+        self._follow_width()
+
+    def _follow_width(self) -> None:
+        learner, router = self.pooled._learner, self._router
+        if (learner.features, learner.targets) != (router.features, router.targets):
+            self._runner._resize(learner.features, learner.targets)
+
+    def _follow_solver(self) -> None:
+        # A solver in Python takes far longer than a row, so it runs only when asked to predict.
+        learner = self.pooled._learner
+        self._router.always_scores = type(learner) is not Exact or learner.solver.custom is None
+
+    @contextmanager
+    def _learning(self, X: Any, y: Any, w: Any, t: Any, key: Any) -> Iterator[Block]:
+        """Check the block and its keys, then give the new keys their slots."""
+        found: list[BlockKeys] = []
+
+        def check(rows: int, names: list[Any]) -> None:
+            self._check_room(names, t)
+            found.append(BlockKeys(key, rows, self._router))
+
+        with self.pooled._learning(X, y, w, t, check) as block:
+            keys = found[0]
+            if keys.new and self._router.sweep():
+                keys = BlockKeys(key, len(block.values), self._router)
+            with self._undone_on_refusal(keys.slots):
+                self._follow_width()
+                if keys.new:
+                    self._admit(keys.new)
+                    keys.look_again(self._router)
+                self._router.follow(keys.slots)
+                yield block
+
+    def _learn_with_care(self, x: Any, y: Any, w: Any, t: Any, key: Any) -> None:
+        key, router = checked_key(key), self._router
+        self._check_room(self._new_names(x, y, w, t), t)
+        if key not in router.index.slots:
+            router.sweep()
+        with self._undone_on_refusal(np.array([router.index.slots.get(key, -1)])):
+            self.pooled.learn_one(x, y, w, t)
+            self._follow_width()
+            if key not in router.index.slots:
+                self._admit([key])
+            self._pass_on(router.index.slots.get(key, -1))
+
+    @contextmanager
+    def _undone_on_refusal(self, slots: Codes) -> Iterator[None]:
+        """A sound row can still be refused, as by an LMS that diverges."""
+        if not self.pooled._learner.may_refuse(len(slots)):
+            yield
+            return
+        pooled, keys = self.pooled._get_state(), self._router.remember(slots)
+        try:
+            yield
+        except ValueError:
+            self.pooled._set_state(pooled)
+            self._router.go_back(keys)
+            raise
+
+    @property
+    def _slots_used(self) -> int:
+        return len(self._router.index.keys)
+
+    def _room(self, key_bytes: int) -> int:
+        return min(self.max_keys, MAX_KEY_BYTES // key_bytes)
+
+    def _admit(self, keys: list[Any]) -> None:
+        room = self._room(self._router.shelf.key_bytes)
+        free = max(0, room - self._slots_used)
+        self._router.admit(keys[:free])
+        if len(keys) > free and not self._warned:
+            self._warned = True
+            log.warning(
+                "there is room for %s keys. The rows of %r and of any other new key train only the "
+                "pooled model, and are counted as overflow. Raise the limit, or let keys expire.",
+                f"{room:,}",
+                keys[free],
+            )
+
+    def _check_key(self, key: Any) -> Any:
+        return checked_key(key)
+
+    def _check_room(self, names: list[Any], t: Any) -> None:
+        router = self._router
+        if t is None and router.clock.needs_time:
+            raise bad_time(None)
+        if names and router.index.slots:
+            self.pooled._learner.check_width(names)
+            each = router.shelf.bytes_at(router.features + len(names), router.targets)
+            if each * len(router.index.slots) > MAX_KEY_BYTES:
+                raise ValueError(
+                    f"with feature {names[-1]!r}, the models of {self._slots_used:,} keys would "
+                    f"take over {MAX_KEY_BYTES >> 20:,} MiB; use fewer features or keys"
+                )
+
+    def _model_in(self, slot: int) -> Any:
+        if slot < 0:
+            return self.pooled
+        self._follow_width()
+        pooled, model = self.pooled, self.model.clone()
+        state = {
+            "features": pooled._features.get_state(),
+            "targets": None if pooled._targets is None else pooled._targets.get_state(),
+            "learner": self._router.shelf.take(slot).get_state(),
+        }
+        model._set_state(state)
+        return model
+
+    def _rename_keys(self, rename: Callable[[Any], Any]) -> None:
+        index = KeyIndex(map(rename, self._router.index.keys))
+        if len(index.slots) < len(index.keys):
+            raise ValueError("two keys would become one")
+        self._router.index = index
+
+    def _get_state(self) -> dict[str, Any]:
+        self._follow_width()
+        return {"pooled": self.pooled._get_state(), "keys": self._router.get_state()}
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        self._start()
+        self.pooled._set_state(state["pooled"])
+        self._follow_width()
+        self._router.set_state(state["keys"])
+
+
+class _Runner(Estimator):
+    """Takes the rows of a checked block to a router."""
+
+    def __init__(self, router: Router) -> None:
+        self._assemble(router, None, None)
