@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -62,6 +63,15 @@ def java_properties(properties: Properties) -> dict[str, str]:
             f"username={user} password={password};"
         )
     return java
+
+
+def hint(failure: str) -> str:
+    if not re.search("PBE|PEM keystore", failure):
+        return ""
+    return (
+        ". Spark's Java client reads few kinds of encrypted key; convert yours with "
+        "`openssl pkcs8 -topk8 -v1 PBE-SHA1-3DES -in KEY -out NEW_KEY`"
+    )
 
 
 def _quoted(text: str) -> str:

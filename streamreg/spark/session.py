@@ -58,6 +58,7 @@ def _started(master: str, conf: dict[str, str], kafka: bool) -> SparkSession:
         "spark.ui.showConsoleProgress": "false",
         # Failures come back as exceptions; its log would add a page of traceback to each.
         "spark.log.level": "OFF",
+        "spark.sql.pyspark.jvmStacktrace.enabled": "true",  # its end names the first cause
     }
     if _ON_THIS_MACHINE.fullmatch(master):
         os.environ.setdefault("SPARK_LOCAL_IP", _LOOPBACK)

@@ -26,7 +26,7 @@ from streamreg.sources.kafka.client import Unavailable, choose_client, connectio
 from streamreg.sources.kafka.feed import parts_of
 from streamreg.sources.kafka.watch import Extents, Watch
 from streamreg.sources.source import Fields, Position
-from streamreg.spark.connector import reading_options
+from streamreg.spark.connector import hint, reading_options
 from streamreg.spark.handover import Handover, Teach
 from streamreg.spark.tasks import Outcome
 from streamreg.spark.tree import TaskFailed, explained, explanation, over_frame
@@ -155,7 +155,7 @@ class SparkTopics:
             return
         self._failures += 1
         if self._failures >= MOST_FAILURES:
-            raise StreamregError(message) from failure
+            raise StreamregError(message + hint(message)) from failure
         log.warning("%s; that micro-batch was not counted, and will be read again", message)
 
     def _stop_query(self) -> None:
@@ -236,7 +236,8 @@ class _Query:
     @property
     def failure(self) -> BaseException | None:
         error = self._query.exception()
-        return self._raised or (error and explanation(str(error)))
+        # A query's own exception leaves out the chain of causes.
+        return self._raised or (error and explanation(str(error._cause or error)))
 
     def reached(self) -> dict[str, int]:
         """The ends of the last completed batch: past markers, aborted and compacted records."""

@@ -41,6 +41,7 @@ def test_a_task_that_fails_gives_one_line(spark, tmp_path):
         (["--model", "lms"], "LMS depends on the order"),
         (["--window", "100"], "a window depends on the order"),
         (["--half-life", "100"], "give it in time"),
+        (["--model", "adaptive"], "depends on the order"),
         (["--lags", "2"], "lags depend on the order"),
     ],
 )

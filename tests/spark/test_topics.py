@@ -116,6 +116,20 @@ def test_categories_past_the_cap_share_one_column_in_every_partition(spark, brok
     assert_fits(final, dummies, ["a", *kept])
 
 
+def test_each_kafka_key_gets_the_fit_of_its_own_rows(spark, broker, tmp_path):
+    topic, records = broker.topic(2), rows(300)
+    keys = [f"sensor {number % 3}" for number in range(300)]
+    broker.produce(topic, records, partition=None, keys=keys)
+    output = ("--save", tmp_path / "model", "--predictions", tmp_path / "out.jsonl")
+    result = run(broker.url(topic), *TO_END, "--spark-batch", 150, "--key", "kafka.key", *output)
+    assert_fits(result.final, records)
+    for number in range(3):
+        own = sr.load(tmp_path / "model").models[f"sensor {number}"]
+        expected = batch_fit(records[number::3])
+        np.testing.assert_allclose([own.intercept, *own.coef], expected, rtol=1e-9)
+    assert sorted(line["key"] for line in read_jsonl(tmp_path / "out.jsonl")) == sorted(keys)
+
+
 def test_a_renamed_field_stops_the_run_and_loses_nothing(spark, broker, tmp_path):
     topic, records = broker.topic(), rows(1500)
     renamed = [{"a": r["a"], "c": r["b"], "y": r["y"]} for r in records[100:]]
