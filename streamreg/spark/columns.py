@@ -139,7 +139,9 @@ def _labels(array: Array) -> Labels:
     encoded = array.dictionary_encode()
     labels: list[Any] = encoded.dictionary.to_pylist()
     codes = encoded.indices.fill_null(len(labels)).to_numpy()
-    return Labels(codes, [*labels, None] if array.null_count else labels)
+    if array.null_count:
+        labels.append(None)
+    return Labels(codes, labels)
 
 
 def _without_null(column: Labels) -> Labels:
