@@ -5,7 +5,7 @@ import importlib
 
 from benchmarks.timing import HEADER
 
-SPEED_TABLE = ["rows", "blocks", "files", "topics"]
+SPEED_TABLE = ["rows", "blocks", "keys", "files", "topics"]
 PARTS = [*SPEED_TABLE, "interfaces", "latency", "soak"]
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -257,10 +257,10 @@ def same_text(a: Any, b: Any) -> bool:
         return False
     ours, theirs = PyUnicode_1BYTE_DATA(a), PyUnicode_1BYTE_DATA(b)
     # Names are short, so a loop is quicker than a call to memcmp.
-    k: int = length * kind
+    k = length * kind
     while k > 0 and ours[k - 1] == theirs[k - 1]:
         k -= 1
-    return k == 0
+    return not k
 
 
 def is_named(x: Any) -> bool:
