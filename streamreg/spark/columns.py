@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.errors import UsageError, no_such_column
+from streamreg.kernels.blocks import first_outside
 from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
 from streamreg.table import Floats, Labels, Rows, Table
 
@@ -78,8 +79,12 @@ class Roles:
             # Unquoted, a dot in the name would be read as a path into a struct.
             return "`" + name.replace("`", "``") + "`"
 
-        numbers = [*self.numeric, *self.targets, *_present(self.weight)]
-        chosen = [f"double({column(name, 'numbers', 'number')})" for name in numbers]
+        def numbers(*names: str) -> str:
+            return ", ".join(f"double({column(name, 'numbers', 'number')})" for name in names)
+
+        # Spark writes one column of arrays to Arrow faster than many, and it arrives as a matrix.
+        chosen = [f"array({numbers(*self.numeric)})"] if self.numeric else []
+        chosen += map(numbers, [*self.targets, *_present(self.weight)])
         for name in _present(self.time):
             time = column(name, "timestamps or epoch seconds", "number", "time")
             chosen.append(time if kinds[name] == "time" else f"double({time})")
@@ -89,14 +94,10 @@ class Roles:
 
     def read(self, arrays: Sequence[Array]) -> Block:
         rows, columns = len(arrays[0]), iter(arrays)
-
-        def matrix(names: tuple[str, ...]) -> Floats:
-            values = np.empty((rows, len(names)), order="F")
-            for place in range(len(names)):
-                values[:, place] = _floats(next(columns))
-            return values
-
-        x, y = matrix(self.numeric), matrix(self.targets)
+        features = _floats(next(columns).flatten()) if self.numeric else np.empty(0)
+        x = features.reshape(rows, len(self.numeric))
+        targets = [_floats(next(columns)) for _ in self.targets]
+        y = np.reshape(targets, (len(targets), rows)).T
         w, t = (
             None if name is None else _floats(next(columns)) for name in (self.weight, self.time)
         )
@@ -107,7 +108,7 @@ class Roles:
     def faults(self, block: Block) -> Iterator[tuple[str, NDArray[np.bool_]]]:
         """Each reason for which a model would refuse rows, with those rows."""
         for name, values, least, most in self._ranges(block):
-            if len(values) and not (values.min() >= least and values.max() <= most):
+            if not _within(values, least, most):
                 yield f"missing {name}", np.isnan(values)
                 yield f"out of range {name}", (values < least) | (values > most)
         for label, column in [*block.x.text.items(), (self.key, block.key)]:
@@ -116,12 +117,17 @@ class Roles:
 
     def _ranges(self, block: Block) -> Iterator[tuple[object, Floats, float, float]]:
         for table in block.x, block.y:
-            for name, values in zip(table.names, table.values.T, strict=True):
-                yield name, values, -MAX_VALUE, MAX_VALUE
+            if not _within(table.values, -MAX_VALUE, MAX_VALUE):
+                for name, values in zip(table.names, table.values.T, strict=True):
+                    yield name, values, -MAX_VALUE, MAX_VALUE
         if block.w is not None:
             yield self.weight, block.w, 0.0, MAX_WEIGHT
         if block.t is not None:
             yield self.time, block.t, EARLIEST_TIME, LATEST_TIME
+
+
+def _within(values: Floats, least: float, most: float) -> bool:
+    return bool(first_outside(values.ravel(order="K"), least, most) < 0)
 
 
 def _present(name: str | None) -> list[str]:

@@ -111,6 +111,11 @@ def test_all_partitions_keep_the_first_categories(frame, table):
     assert_is(model, [*lstsq(design, table.y), 0])
 
 
+def test_a_text_column_alone_predicts_the_mean_of_each_category(frame, table):
+    predicted = predict(frame, fit(frame, target="y", features="city")).toArrow()["prediction"]
+    np.testing.assert_allclose(predicted, table.groupby("city").y.transform("mean"), rtol=1e-9)
+
+
 def test_each_key_gets_the_fit_of_its_own_rows(frame, table):
     model = fit(frame, target="y", features=AB, key="city")
     predicted = np.array(predict(frame, model, key="city").toArrow()["prediction"])
