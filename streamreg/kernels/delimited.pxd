@@ -1,29 +1,12 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-cdef double[23] _EXACT_POWERS
-cdef uint64_t[241] _POWER_BITS
-cdef double[241] _POWER_SCALES
-cdef double[64] _HALVINGS
-cdef int _MAX_POWER, _NO_MARK, _MAX_QUOTED_LINES, _UNCLOSED, _UNFINISHED, _LF, _CR, _QUOTE, _SPACE
+cdef int _NO_MARK, _MAX_QUOTED_LINES, _UNCLOSED, _UNFINISHED, _LF, _CR, _QUOTE, _SPACE
 cdef int _TEXT
-cdef uint64_t _EACH_BYTE, _ALTERNATE_BYTES, _ALTERNATE_PAIRS, _LOW_HALF, _SCATTER
+cdef uint64_t _EACH_BYTE, _SCATTER
 
-
-@cython.locals(low=uint64_t, cross=uint64_t, other=uint64_t)
-cdef uint64_t _high_product(uint64_t a, uint64_t b) noexcept nogil
-
-@cython.locals(shift=int, step=int, bits=uint64_t, product=uint64_t, half=uint64_t,
-               rest=uint64_t, stage=int, rounded=int64_t, value=double)
-cdef double _nearest(uint64_t digits, int power) noexcept nogil
-
-@cython.locals(word=uint64_t, k=int)
-cdef uint64_t _word(const unsigned char* data, Py_ssize_t at) noexcept nogil
 
 cdef uint64_t _bytes_equal(uint64_t word, uint64_t byte) noexcept nogil
-
-@cython.locals(word=uint64_t)
-cdef int64_t _eight_digits(const unsigned char* data, Py_ssize_t at) noexcept nogil
 
 cdef bint _is_digit(unsigned char byte) noexcept nogil
 
@@ -53,9 +36,6 @@ cdef class Scanner:
 
     cdef inline Py_ssize_t _past_spaces(self, Py_ssize_t at) noexcept nogil
 
-    @cython.locals(data=cython.p_const_uchar, digits=uint64_t, first=Py_ssize_t, count=Py_ssize_t,
-                   power=Py_ssize_t, point=Py_ssize_t, eight=int64_t, exponent=int, negative=bint,
-                   downward=bint, value=double)
     cdef inline Py_ssize_t _number(self, Py_ssize_t at, int mark) noexcept nogil
 
     @cython.locals(data=cython.p_const_uchar, first=Py_ssize_t, middle=Py_ssize_t, last=Py_ssize_t,

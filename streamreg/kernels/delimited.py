@@ -9,9 +9,8 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports.libc.math import NAN
-from cython.cimports.libc.stdio import snprintf
-from cython.cimports.libc.stdlib import strtod
 from cython.cimports.libc.string import memcmp
+from cython.cimports.streamreg.kernels.decimals import read_decimal, word_at
 
 _LF, _CR, _QUOTE, _SPACE = b'\n\r" '
 # A column's mark is the byte of its decimal mark, or one of these.
@@ -23,84 +22,13 @@ _UNFINISHED = -2
 _MAX_QUOTED_LINES = MAX_QUOTED_LINES = 200
 
 _EACH_BYTE = 0x0101010101010101
-_ALTERNATE_BYTES = 0x00FF00FF00FF00FF
-_ALTERNATE_PAIRS = 0x0000FFFF0000FFFF
-_LOW_HALF = 0xFFFFFFFF
 _SCATTER = 0x9E3779B97F4A7C15
-
-_MAX_POWER = 120
-_EXACT_POWERS = [float(10**power) for power in range(23)]
-_HALVINGS = [0.5**shift for shift in range(64)]
-
-
-def _leading_bits(power: Any) -> tuple[int, float]:
-    """10^power as 64 bits, rounded down, and 2^64 times the value of the last of them."""
-    scaled = (1 << 512) * 10 ** max(power, 0) // 10 ** max(-power, 0)
-    extra = scaled.bit_length() - 64
-    return int(scaled) >> extra, 2.0 ** (extra - 512 + 64)
-
-
-_POWER_BITS = [_leading_bits(power)[0] for power in range(-120, 121)]
-_POWER_SCALES = [_leading_bits(power)[1] for power in range(-120, 121)]
-
-
-def _high_product(a: int, b: int) -> int:
-    """The upper 64 bits of a·b."""
-    low = (a & _LOW_HALF) * (b & _LOW_HALF)
-    cross = (a >> 32) * (b & _LOW_HALF) + (low >> 32)
-    other = (a & _LOW_HALF) * (b >> 32) + (cross & _LOW_HALF)
-    return (a >> 32) * (b >> 32) + (cross >> 32) + (other >> 32)
-
-
-def _nearest(digits: int, power: int) -> float:
-    """The double nearest to digits·10^power.
-
-    The 64-bit product is under the true one by less than 2, which decides the rounding unless
-    it lies next to a tie (Lemire 2021, "Number parsing at a gigabyte per second").
-    """
-    if digits == 0:
-        return 0.0
-    if -_MAX_POWER <= power <= _MAX_POWER:
-        bits, shift = digits, 0
-        while bits >> 52 == 0:
-            bits, shift = bits << 12, shift + 12
-        for stage in range(4):
-            step = (8 >> stage) * (bits >> (64 - (8 >> stage)) == 0)
-            bits, shift = bits << step, shift + step
-        product = _high_product(bits, _POWER_BITS[power + _MAX_POWER])
-        half = 512 << (product >> 63)
-        rest = product & (2 * half - 1)
-        if rest + 1 - half > 1:
-            rounded = ((product - rest) >> 2) + (rest > half) * (half >> 1)
-            return 4.0 * rounded * _POWER_SCALES[power + _MAX_POWER] * _HALVINGS[shift]
-    # Without a decimal mark, the text reads the same in every locale.
-    text = cython.declare(cython.char[40])
-    snprintf(text, 40, b"%llue%d", cython.cast(cython.ulonglong, digits), power)
-    value: float = strtod(text, cython.NULL)
-    return value
-
-
-def _word(data: Any, at: int) -> int:
-    word = 0
-    for k in range(8):
-        word |= cython.cast(cython.ulonglong, data[at + k]) << (8 * k)
-    return word
 
 
 def _bytes_equal(word: int, byte: int) -> int:
     """A word with 1 in each byte where `word` has `byte`."""
     word ^= byte * _EACH_BYTE
     return ~(((word & (0x7F * _EACH_BYTE)) + 0x7F * _EACH_BYTE) | word) >> 7 & _EACH_BYTE
-
-
-def _eight_digits(data: Any, at: int) -> int:
-    """The value of eight digits, combined in pairs, fours and eights; -1 if one is no digit."""
-    word = _word(data, at) - 0x30 * _EACH_BYTE
-    if (word | (word + 0x76 * _EACH_BYTE)) & (0x80 * _EACH_BYTE):
-        return -1
-    word = (word * 10 + (word >> 8)) & _ALTERNATE_BYTES
-    word = (word * 100 + (word >> 16)) & _ALTERNATE_PAIRS
-    return (word * 10000 + (word >> 32)) & _LOW_HALF
 
 
 def _is_digit(byte: int) -> bool:
@@ -250,7 +178,7 @@ class Scanner:
         """Pass up to `most` cells, eight bytes at a time, and leave their number in `_count`."""
         start, count, text = at, 0, 0
         while at + 8 <= self._end:
-            word = _word(self._data, at)
+            word = word_at(self._data, at)
             ends = _bytes_equal(word, self._delimiter)
             more = (ends * _EACH_BYTE) >> 56
             stops = _bytes_equal(word, _LF) | _bytes_equal(word, _CR) | _bytes_equal(word, _QUOTE)
@@ -290,57 +218,8 @@ class Scanner:
         return _UNCLOSED if self._final or breaks > _MAX_QUOTED_LINES else _UNFINISHED
 
     def _number(self, at: int, mark: int) -> int:
-        """Read a number of up to 19 digits into `_value`. Returns where it ends, or else 0."""
-        data = self._data
-        negative: bool = data[at] == ord("-")
-        at += negative
-        first = at
-        digits = power = 0
-        while _is_digit(data[at]):
-            digits = digits * 10 + (data[at] - ord("0"))
-            at += 1
-        count = at - first
-        if data[at] == mark:
-            at += 1
-            point = at
-            while at + 8 <= self._end:
-                eight = _eight_digits(data, at)
-                if eight < 0:
-                    break
-                digits = digits * 100_000_000 + eight
-                at += 8
-            while _is_digit(data[at]):
-                digits = digits * 10 + (data[at] - ord("0"))
-                at += 1
-            power = point - at
-            count -= power
-        if count == 0:
-            return 0
-        while count > 19 and (data[first] == ord("0") or data[first] == mark):
-            count -= data[first] != mark
-            first += 1
-        if count > 19:
-            return 0
-        if data[at] == ord("e") or data[at] == ord("E"):
-            downward = data[at + 1] == ord("-")
-            at += 2 if downward or data[at + 1] == ord("+") else 1
-            if not _is_digit(data[at]):
-                return 0
-            exponent = 0
-            while _is_digit(data[at]) and exponent < 1000:
-                exponent = exponent * 10 + (data[at] - ord("0"))
-                at += 1
-            power += -exponent if downward else exponent
-        if digits >> 53 or not -22 <= power <= 22:
-            value = _nearest(digits, power)
-        elif power < 0:
-            # Both are exact, so the one rounding is the right one (Clinger 1990).
-            value = cython.cast(cython.longlong, digits) / _EXACT_POWERS[-power]
-        else:
-            value = cython.cast(cython.longlong, digits) * _EXACT_POWERS[power]
-        # A branch on the sign would be mispredicted half the time.
-        self._value = value * (1 - 2 * negative)
-        return at
+        end: int = read_decimal(self._data, at, self._end, mark, cython.address(self._value))
+        return end
 
     def _time(self, at: int) -> int:
         """The same for `2024-01-31` or `31/1/2024`, with any `T10:00:00.5` and `Z` or `+01:00`."""

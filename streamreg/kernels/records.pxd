@@ -1,8 +1,11 @@
 cimport cython
 
+from streamreg.kernels.stencil cimport Stencil
+
 cdef Py_ssize_t SCHEMA, PAYLOAD, OPERATION, AFTER, BEFORE, CONNECTOR
 cdef Py_ssize_t FLAT_OPERATION, FLAT_DELETED, FIRST_COLUMN
 cdef Py_ssize_t MAX_RECORD_BYTES, MAX_NESTING, MAX_LABEL_LENGTH, FRAME_BYTES, WRAPPED, CHANGE
+cdef Py_ssize_t MAX_STENCIL_BYTES, FIRST_PATIENCE, MOST_PATIENCE
 cdef object ABSENT, _astuple, _Raw, _Struct
 cdef dict _OPERATIONS
 
@@ -12,7 +15,9 @@ cpdef bint nests_too_deeply(bytes value) except -1
 @cython.final
 cdef class RecordReader:
     cdef object layout, parser, decode, schema
-    cdef bint expects_json
+    cdef bint expects_json, decoded_json, stencilled
+    cdef Stencil stencil
+    cdef Py_ssize_t misses, patience
     cdef set json_frames, ignored
     cdef list types, keys, nodes, schema_converters, converters
     cdef Py_ssize_t[:, ::1] parents, starts, places
@@ -24,14 +29,18 @@ cdef class RecordReader:
     cpdef Py_ssize_t open(self, bytes value) except -1
     cdef inline object _cell(self, Py_ssize_t column)
 
-    @cython.locals(i=Py_ssize_t, j=Py_ssize_t, width=Py_ssize_t, numbers=Py_ssize_t)
+    @cython.locals(i=Py_ssize_t, j=Py_ssize_t, width=Py_ssize_t, numbers=Py_ssize_t,
+                   columns=Py_ssize_t)
     cpdef tuple read(
         self, list values, list metadata, double[:, ::1] x, double[:, ::1] rest, int[:, ::1] codes,
         Py_ssize_t targets, Py_ssize_t categories, list times,
     )
 
+    @cython.locals(small=bint)
+    cdef void _open_quickly(self, bytes value, Py_ssize_t columns) except *
+    cdef bint _is_plain(self) except -1
     @cython.locals(number=double)
-    cdef inline double _number(self, object cell, Py_ssize_t column, bint optional) except? -1
+    cdef inline double _number(self, Py_ssize_t column, bint optional) except? -1
     @cython.locals(repeats=bint)
     cdef int _code(self, Py_ssize_t column, bint category, dict labels, dict spellings) except -1
     @cython.locals(branch=Py_ssize_t, below=Py_ssize_t, nodes=list, parent=tuple)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -15,6 +16,7 @@ from cython.cimports.streamreg.kernels.record_cells import emptied, to_label, to
 from numpy.typing import NDArray
 
 from streamreg.kernels import limits
+from streamreg.kernels.stencil import cut_stencil
 
 if TYPE_CHECKING:
     from streamreg.sources.formats.layout import Layout
@@ -25,6 +27,9 @@ MAX_RECORD_BYTES = limits.MAX_RECORD_BYTES
 MAX_NESTING = limits.MAX_NESTING
 MAX_LABEL_LENGTH = limits.MAX_LABEL_LENGTH
 FRAME_BYTES = 5
+MAX_STENCIL_BYTES = 1 << 16
+# How many records must miss the stencil before a new one is cut.
+FIRST_PATIENCE, MOST_PATIENCE = 16, 1 << 14
 
 # An envelope is a sum of these two; a plain record's is 0.
 WRAPPED = 1
@@ -122,9 +127,13 @@ class RecordReader:
         self.schema_prefix = b""
         self.schema_converters: list[Any] | None = None
         self.converters: list[Any] | None = None
+        self.stencil: Any = None
+        self.stencilled = self.decoded_json = False
+        self.misses, self.patience = 0, FIRST_PATIENCE
 
     def open(self, value: bytes | None) -> int:
         """Makes a record the open one, and returns its envelope. Raises Ignored or Refused."""
+        self.stencilled = False
         if value is None:
             raise Ignored("tombstone")
         if len(value) > MAX_RECORD_BYTES:
@@ -144,6 +153,7 @@ class RecordReader:
                     record = self.decode(text)
                 except ValueError:
                     same_schema = False
+        self.decoded_json = record is not None
         if record is None:
             same_schema = False
             record = self.parser.parse(value, self.decode)
@@ -171,6 +181,8 @@ class RecordReader:
         return self._cell(column)
 
     def _cell(self, column: int) -> Any:
+        if self.stencilled:
+            return self.stencil.cell(column)
         cell = self._find(FIRST_COLUMN + column)
         if self.converters is not None and cell is not ABSENT and cell is not None:
             convert = self.converters[self.place]
@@ -196,6 +208,7 @@ class RecordReader:
         of `codes`.
         """
         width, numbers = x.shape[1], x.shape[1] + rest.shape[1]
+        columns = numbers + codes.shape[1] + (times is not None)
         faults: dict[int, Exception] = {}
         labels: list[dict[str, int]] = [{} for _ in range(codes.shape[1])]
         spellings: list[dict[Any, int]] = [{} for _ in range(codes.shape[1])]
@@ -203,11 +216,11 @@ class RecordReader:
             if metadata is not None:
                 self.nodes[self.branches] = metadata[i]
             try:
-                self.open(values[i])
+                self._open_quickly(values[i], columns if metadata is None else 0)
                 for j in range(width):
-                    x[i, j] = self._number(self._cell(j), j, False)
+                    x[i, j] = self._number(j, False)
                 for j in range(width, numbers):
-                    rest[i, j - width] = self._number(self._cell(j), j, j - width < targets)
+                    rest[i, j - width] = self._number(j, j - width < targets)
                 for j in range(codes.shape[1]):
                     codes[i, j] = self._code(numbers + j, j < categories, labels[j], spellings[j])
                 if times is not None:
@@ -217,13 +230,46 @@ class RecordReader:
                 faults[i] = fault.with_traceback(None)
                 if isinstance(fault, BadCell):
                     # A field that is gone matters more than a bad value before it.
-                    for j in range(numbers + codes.shape[1] + (times is not None)):
+                    for j in range(columns):
                         if not width <= j < width + targets and self._cell(j) is ABSENT:
                             faults[i] = BadCell("missing", j, ABSENT)
                             break
         return faults, [list(column) for column in labels]
 
-    def _number(self, cell: Any, column: int, optional: bool) -> float:
+    def _open_quickly(self, value: Any, columns: int) -> None:
+        """Open a record through the stencil if it fits. Now and then, cut a new one."""
+        small = value is not None and len(value) <= MAX_STENCIL_BYTES
+        if small and self.stencil is not None and self.stencil.fits(value):
+            self.stencilled = True
+            return
+        self.open(value)
+        self.misses += 1
+        if small and columns and self.misses >= self.patience and self._is_plain():
+            # Cutting costs as much as many records, so a stream without a form tries ever less.
+            self.misses, self.patience = 0, min(2 * self.patience, MOST_PATIENCE)
+            start = FRAME_BYTES if value.startswith(b"\0") else 0
+            self.stencil = (
+                cut_stencil(value, start, partial(self._cells_of, columns)) or self.stencil
+            )
+            self.open(value)
+
+    def _is_plain(self) -> bool:
+        """Whether the open record is JSON, and no value in it can change how it is read."""
+        for column in range(FIRST_COLUMN):
+            if self._find(column) is not ABSENT:
+                return False
+        return self.decoded_json
+
+    def _cells_of(self, columns: int, value: bytes) -> list[Any]:
+        self.open(value)
+        return [self._cell(column) for column in range(columns)]
+
+    def _number(self, column: int, optional: bool) -> float:
+        if self.stencilled:
+            number = self.stencil.numbers[self.stencil.holes[column]]
+            if number == number:
+                return number
+        cell = self._cell(column)
         if type(cell) is float:
             number = cell
         else:
