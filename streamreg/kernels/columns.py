@@ -189,7 +189,7 @@ class Columns:
         """Read a sound array of the right length, or say no."""
         size = x.shape[0]
         row.reserve(size)
-        sound = size == len(self.names)
+        sound: bool = size == len(self.names)
         for k in range(size):
             row.values[k] = x[k]
             row.slots[k] = k

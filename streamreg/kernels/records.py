@@ -266,7 +266,7 @@ class RecordReader:
 
     def _number(self, column: int, optional: bool) -> float:
         if self.stencilled:
-            number = self.stencil.numbers[self.stencil.holes[column]]
+            number: float = self.stencil.numbers[self.stencil.holes[column]]
             if number == number:
                 return number
         cell = self._cell(column)

@@ -39,7 +39,7 @@ def cut_stencil(record: bytes, start: int, cells_of: Callable[[bytes], list[Any]
     pieces = [record[left:right] for left, right in zip(edges[::2], edges[1::2], strict=True)]
     numbered = b"".join([piece + b"%d" % k for k, piece in enumerate(pieces[: len(spans)])])
     holes = cells_of(numbered + pieces[len(spans)])
-    if holes and all([type(hole) is int and 0 <= hole < len(spans) for hole in holes]):
+    if holes and all(type(hole) is int and 0 <= hole < len(spans) for hole in holes):
         return Stencil(pieces, holes)
     return None
 
