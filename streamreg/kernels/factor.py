@@ -226,6 +226,9 @@ class Factor:
                     shrink = self.rotate_far(i, weight)
                     if shrink == 1:
                         weight *= pivot / pivots[i]
+                        if weight == 0 and i + 1 >= target:
+                            # The row has opened a pivot, and nothing is left of it.
+                            break
                         lightness = 1 / weight
                     scale /= shrink
                     continue

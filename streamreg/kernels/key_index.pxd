@@ -5,19 +5,34 @@ from libc.stdint cimport uint64_t
 from streamreg.kernels.shelf cimport prefetch
 
 cdef uint64_t MIX, LOW
-cdef Py_ssize_t EARLY
+cdef Py_ssize_t TILE, OWN_HASH
 
 
 @cython.final
 cdef class KeyIndex:
     cdef readonly dict slots
     cdef readonly list keys
-    cdef uint64_t[::1] table
+    cdef uint64_t[::1] table, hashes
+    cdef Py_ssize_t[::1] numbers
 
-    @cython.locals(
-        hashes=uint64_t[::1], found=Py_ssize_t[::1], table=uint64_t[::1], keys=list,
-        mask=uint64_t, slot=Py_ssize_t, count=Py_ssize_t, i=Py_ssize_t,
-    )
-    cpdef object find(self, list labels)
-    @cython.locals(mask=uint64_t, place=uint64_t)
+    @cython.locals(slot=Py_ssize_t, code=Py_ssize_t)
+    cdef Py_ssize_t add(self, object key) except -1
+    cdef void enter(self, uint64_t entry) noexcept
+    @cython.locals(old=uint64_t[::1], place=Py_ssize_t)
+    cdef void grow(self) except *
+    @cython.locals(place=uint64_t)
     cdef uint64_t place_of(self, uint64_t mixed) noexcept
+    cdef uint64_t home_of(self, uint64_t mixed) noexcept
+    cdef Py_ssize_t slot_at(self, uint64_t place) noexcept
+    @cython.locals(
+        found=Py_ssize_t[::1], count=Py_ssize_t, tile=Py_ssize_t, first=Py_ssize_t,
+        size=Py_ssize_t, i=Py_ssize_t, code=Py_ssize_t, slot=Py_ssize_t,
+    )
+    cpdef object find(self, list labels, const Py_ssize_t[::1] codes, Py_ssize_t room=*)
+    @cython.locals(i=Py_ssize_t, code=Py_ssize_t, slot=Py_ssize_t)
+    cdef void look_ahead(self, list labels, const Py_ssize_t *codes, Py_ssize_t size) except *
+    cdef Py_ssize_t confirm(self, object key, Py_ssize_t slot, Py_ssize_t room) except -2
+
+
+@cython.locals(i=Py_ssize_t)
+cpdef bint are_plain(list labels, const Py_ssize_t[::1] codes) except -1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 import cython
@@ -13,65 +14,120 @@ if not cython.compiled:
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from streamreg.kernels.pointers import Indices
+
 MIX = 0x9E3779B97F4A7C15
 LOW = 0xFFFFFFFF
-EARLY = 16
+# Rows that take each step of a look-up together, so that they wait for memory together.
+TILE = 128
+# A whole number from 0 up to this is its own hash.
+OWN_HASH = sys.hash_info.modulus
 
 
 class KeyIndex:
     """`slots[keys[i]]` is i.
 
-    In a large dict each look-up waits for memory three times in turn. So `find` first asks
-    `table`, a cache whose loads can be started early. An entry holds the high half of a key's
-    hash and its slot plus 1, and a hit is checked against `keys`.
+    In a large dict each look-up waits for memory three times in turn. So `find` asks `table`,
+    whose loads can be started early. An entry holds the high half of a key's hash and its slot
+    plus 1; of keys that share that half, only the first has one. A hit is checked against `keys`,
+    or without touching an object against `numbers`, which holds each key that is its own hash.
     """
 
     def __init__(self, keys: Iterable[Any] = ()) -> None:
         self.slots: dict[Any, int] = {}
         self.keys: list[Any] = []
         self.table: Any = np.zeros(16, dtype=np.uint64)
-        self.extend(list(keys))
+        self.numbers: Any = np.zeros(8, dtype=np.intp)
+        self.hashes: Any = np.zeros(TILE, dtype=np.uint64)
+        for key in keys:
+            self.add(key)
 
-    def extend(self, keys: list[Any]) -> None:
-        before, count = len(self.keys), len(self.keys) + len(keys)
-        self.slots.update(zip(keys, range(before, count), strict=True))
-        self.keys.extend(keys)
-        if 2 * count > len(self.table):
-            self.table = np.zeros(2 << len(self.keys).bit_length(), dtype=np.uint64)
+    def add(self, key: Any) -> int:
+        slot, code = len(self.keys), hash(key)
+        if slot == self.numbers.shape[0]:
+            self.grow()
+        self.slots[key] = slot
+        self.keys.append(key)
+        self.numbers[slot] = code if type(key) is int and code >= 0 and key == code else -1
+        self.enter(((cython.cast(uint64_t, code) * MIX) & ~LOW) + slot + 1)
+        return slot
 
-    def truncate(self, count: int) -> None:
-        if count < len(self.keys):
-            for key in self.keys[count:]:
-                del self.slots[key]
-            del self.keys[count:]
-            self.table[:] = 0
+    def enter(self, entry: int) -> None:
+        place = self.place_of(entry)
+        if self.table[place] == 0:
+            self.table[place] = entry
 
-    def find(self, labels: list[Any]) -> Any:
-        """The slot of each label, or −1."""
-        count, table, keys = len(labels), self.table, self.keys
-        mask = len(table) - 1
-        hashes = np.zeros(count + EARLY, dtype=np.uint64)
-        found = result = np.full(count + EARLY, -1, dtype=np.intp)
-        for i in range(count):
-            hashes[i] = cython.cast(uint64_t, hash(labels[i])) * MIX
-        for i in range(count):
-            prefetch(cython.address(table[(hashes[i + EARLY] >> 32) & mask]))
-            found[i] = cython.cast(cython.Py_ssize_t, table[self.place_of(hashes[i])] & LOW) - 1
-        for i in range(count):
-            if found[i + EARLY] >= 0:
-                prefetch(PyList_GET_ITEM(keys, found[i + EARLY]))
-            slot, label = found[i], labels[i]
-            if slot < 0 or not (keys[slot] is label or keys[slot] == label):
-                slot = self.slots.get(label, -1)
-                found[i] = slot
-                if slot >= 0:
-                    table[self.place_of(hashes[i])] = (hashes[i] & ~LOW) + slot + 1
-        return result[:count]
+    def grow(self) -> None:
+        old = self.table
+        self.numbers = np.resize(self.numbers, old.shape[0])
+        self.table = np.zeros(2 * old.shape[0], dtype=np.uint64)
+        for place in range(old.shape[0]):
+            if old[place] != 0:
+                self.enter(old[place])
 
     def place_of(self, mixed: int) -> int:
         """The entry with this hash, or the empty one where it would go."""
-        mask = self.table.shape[0] - 1
-        place = (mixed >> 32) & mask
+        place = self.home_of(mixed)
         while self.table[place] != 0 and (self.table[place] ^ mixed) > LOW:
-            place = (place + 1) & mask
-        return place  # type: ignore[no-any-return]
+            place = (place + 1) & (self.table.shape[0] - 1)
+        return place
+
+    def home_of(self, mixed: int) -> int:
+        return ((mixed >> 32) * self.table.shape[0]) >> 32  # type: ignore[no-any-return]
+
+    def slot_at(self, place: int) -> int:
+        return cython.cast(cython.Py_ssize_t, self.table[place] & LOW) - 1  # type: ignore[no-any-return]
+
+    def find(self, labels: Any, codes: Any, room: int = 0) -> Any:
+        """The slot of each `labels[code]`, or with no labels of each code itself, or −1.
+
+        Unknown keys are added, in order, until there are `room` keys.
+        """
+        count = codes.shape[0]
+        found = result = np.empty(count, dtype=np.intp)
+        for tile in range((count + TILE - 1) // TILE):
+            first, size = tile * TILE, min(TILE, count - tile * TILE)
+            self.look_ahead(labels, cython.address(codes[first]), size)
+            for i in range(size):
+                code = codes[first + i]
+                slot = self.slot_at(self.place_of(self.hashes[i]))
+                if slot < 0:
+                    if len(self.keys) < room:
+                        slot = self.add(code if labels is None else labels[code])
+                elif labels is not None or code < 0 or self.numbers[slot] != code:
+                    slot = self.confirm(code if labels is None else labels[code], slot, room)
+                found[first + i] = slot
+        return result
+
+    def look_ahead(self, labels: Any, codes: Indices, size: int) -> None:
+        """Fill `hashes`, and start to load what the look-ups will read."""
+        if labels is not None:
+            for i in range(size):
+                prefetch(PyList_GET_ITEM(labels, codes[i]))
+        for i in range(size):
+            code = codes[i]
+            if labels is not None or not 0 <= code < OWN_HASH:
+                code = hash(code if labels is None else labels[code])
+            self.hashes[i] = cython.cast(uint64_t, code) * MIX
+            prefetch(cython.address(self.table[self.home_of(self.hashes[i])]))
+        for i in range(size if self.keys else 0):
+            slot = max(0, self.slot_at(self.home_of(self.hashes[i])))
+            if labels is None:
+                prefetch(cython.address(self.numbers[slot]))
+            else:
+                prefetch(PyList_GET_ITEM(self.keys, slot))
+
+    def confirm(self, key: Any, slot: int, room: int) -> int:
+        if self.keys[slot] is key or self.keys[slot] == key:
+            return slot
+        slot = self.slots.get(key, -1)
+        return self.add(key) if slot < 0 and len(self.keys) < room else slot
+
+
+def are_plain(labels: Any, codes: Any) -> bool:
+    """Whether each `labels[code]` is text or a whole number, which any key may be."""
+    for i in range(codes.shape[0]):
+        label = labels[codes[i]]
+        if type(label) is not str and type(label) is not int:
+            return False
+    return True

@@ -25,6 +25,10 @@ def prefetch(address: Doubles) -> None:
     """The compiler's hint to start loading a cache line."""
 
 
+def memcpy(target: Doubles, source: Doubles, size: int) -> None:
+    """C's copy of `size` bytes."""
+
+
 def PyList_GET_ITEM(items: list[Any], index: int) -> Any:
     """An item's address, which is read without touching the item."""
 

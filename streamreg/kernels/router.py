@@ -40,6 +40,10 @@ AHEAD = 4
 SWEEPS_PER_EXPIRY = 8
 
 
+def rows_needed(inputs: int) -> float:
+    return max(LEAST_ROWS, ROWS_PER_COEFFICIENT * (1 + inputs))
+
+
 class Router(Learner):
     """A learner whose rows go, in turn, to the slots given to `follow`.
 
@@ -68,22 +72,28 @@ class Router(Learner):
         if features != self.shelf.features or targets != self.shelf.targets:
             self.shelf.resize(features, targets)
 
-    def look_up(self, labels: list[Any], codes: Any) -> Any:
-        """The slot of each `labels[code]`, or −1. With no codes, that of each label."""
-        if codes is None:
-            return self.index.find(labels)
-        if len(labels) <= len(codes):
-            return self.index.find(labels)[codes]
-        return self.index.find([labels[code] for code in codes.tolist()])
-
-    def admit(self, keys: list[Any]) -> None:
-        before, count = len(self.index.slots), len(self.index.slots) + len(keys)
-        self.shelf.set_count(count)
+    def admit(self, labels: Any, codes: Any, room: int) -> Any:
+        """`KeyIndex.find`, with a blank learner for each key that it adds."""
+        before = len(self.index.keys)
+        try:
+            slots = self.index.find(labels, codes, room)
+            count = len(self.index.keys)
+            self.shelf.set_count(count)
+        except BaseException:
+            self.drop_keys(before)
+            raise
         if count > len(self.note_data):
-            self.hold(np.resize(self.note_data, (2 * count, NOTE)))
+            grown = np.empty((2 * count, NOTE))
+            grown[:before] = self.note_data[:before]
+            self.hold(grown)
         self.note_data[before:count] = 0.0
         self.note_data[before:count, SEEN] = np.inf
-        self.index.extend(keys)
+        return slots
+
+    def drop_keys(self, first: int) -> None:
+        if first < len(self.index.keys):
+            self.index = KeyIndex(self.index.keys[:first])
+            self.shelf.set_count(first)
 
     def live(self) -> NDArray[np.bool_]:
         horizon = self.clock.horizon() if self.clock.forgets else -np.inf
@@ -116,8 +126,7 @@ class Router(Learner):
 
     def go_back(self, remembered: Any) -> None:
         (count, features, targets), touched, states, notes, totals = remembered
-        self.index.truncate(count)
-        self.shelf.set_count(count)
+        self.drop_keys(count)
         self.resize(features, targets)
         for slot, state in zip(touched.tolist(), states, strict=True):
             self.shelf.take(slot).set_state(state)
@@ -136,11 +145,27 @@ class Router(Learner):
         self.route = indices(self.route_data)
         self.cursor = 0
 
+    def rows_until_ready(self, inputs: int) -> int:
+        """The route's length up to its last row to be declined, if each key has these inputs."""
+        needed = self.min_rows if self.min_rows > 0 else rows_needed(inputs)
+        count, stop = len(self.route_data) - AHEAD, 0
+        met = np.zeros(len(self.index.keys), dtype=np.intc)
+        for i in range(count):
+            slot = self.route[i]
+            rows = 0.0
+            if slot >= 0:
+                rows = self.notes[slot * NOTE + ROWS] + met[slot]
+                met[slot] += 1
+            stop = i + 1 if rows < needed else stop
+        return stop
+
     def next_slot(self) -> int:
         coming = self.route[self.cursor + AHEAD]
         if coming >= 0:
             self.shelf.expect(coming)
+            # A note may lie across two cache lines.
             prefetch(self.notes + coming * NOTE)
+            prefetch(self.notes + (coming * NOTE + NOTE - 1))
         self.cursor += 1
         return self.route[self.cursor - 1]
 
@@ -205,7 +230,7 @@ class Router(Learner):
         """By default, after three rows for each coefficient that the key's own rows call for."""
         if self.min_rows > 0:
             return rows >= self.min_rows
-        if rows < LEAST_ROWS or rows >= ROWS_PER_COEFFICIENT * (1 + self.features):
+        if rows < LEAST_ROWS or rows >= rows_needed(self.features):
             return rows >= LEAST_ROWS
         inputs = 0
         if isinstance(learner, Exact):
@@ -214,7 +239,7 @@ class Router(Learner):
         else:
             for j in range(row.size):
                 inputs += row.values[j] != 0
-        return rows >= ROWS_PER_COEFFICIENT * (1 + inputs)
+        return rows >= rows_needed(inputs)
 
     def errors(self) -> tuple[Floats, Floats]:
         """For each slot its recent RMSE, which is NaN if it has none, and its rows."""
@@ -224,8 +249,8 @@ class Router(Learner):
 
     def merge(self, other: Router, columns: list[int]) -> None:
         """Take in the exact learners of `other`, whose column `columns[j]` is column j here."""
-        self.admit([key for key in other.index.slots if key not in self.index.slots])
-        slots = [self.index.slots[key] for key in other.index.slots]
+        keys = other.index.keys
+        slots = self.admit(keys, np.arange(len(keys)), len(self.index.keys) + len(keys)).tolist()
         for theirs, ours in enumerate(slots):
             learner: Any = self.shelf.take(ours)
             learner.merge(other.shelf.take(theirs), columns)

@@ -1,4 +1,5 @@
 cimport cython
+from libc.string cimport memcpy
 
 from streamreg.kernels.exact cimport Exact
 from streamreg.kernels.factor cimport TOTALS, Factor
@@ -34,7 +35,7 @@ cdef class PackedShelf(Shelf):
     cdef object records, blank, place_data, lent
     cdef double *start
     cdef Py_ssize_t *places
-    cdef Py_ssize_t count, width, cells, loaded
+    cdef Py_ssize_t count, width, cells, first_single, first_pair, loaded
 
     cpdef Learner take(self, Py_ssize_t slot)
     cpdef void put(self, Py_ssize_t slot) noexcept
@@ -45,3 +46,6 @@ cdef class PackedShelf(Shelf):
     cdef void pack(self, double *record, Factor factor) noexcept
     @cython.final
     cdef void store(self, double *record) noexcept
+
+
+cdef void copy_pair(double *target, const double *source) noexcept

@@ -15,7 +15,7 @@ if not cython.compiled:
     from streamreg.kernels.exact import Exact
     from streamreg.kernels.factor import TOTALS, Factor
     from streamreg.kernels.learner import Learner
-    from streamreg.kernels.pointers import prefetch
+    from streamreg.kernels.pointers import memcpy, prefetch
     from streamreg.kernels.vectors import doubles, indices
 
 if TYPE_CHECKING:
@@ -32,7 +32,9 @@ HEAD = 3
 LINE = 8
 
 SAVED_TOGETHER = 1024
+MOVED_TOGETHER = 1024
 OBJECT_BYTES = 1000
+SPARE_BYTES = 1 << 28
 
 
 class Shelf:
@@ -133,7 +135,8 @@ class PackedShelf(Shelf):
 
     A record holds only the triangle of U, so it is a third of the size of the objects, lies in
     consecutive cache lines, and is saved as it is. Number k of a packed factor belongs at
-    `places[k]` in its data.
+    `places[k]` in its data. The four vectors come first and move as one piece. Then come the
+    numbers of U that move singly, and those that move as the aligned pairs of a rotation.
     """
 
     def __init__(self, make: Callable[[], Any]) -> None:
@@ -169,15 +172,25 @@ class PackedShelf(Shelf):
 
     def unpack(self, record: Doubles, factor: Factor) -> None:
         factor.read_totals(record)
-        data, places = factor.mean, self.places
-        for k in range(self.cells):
-            data[places[k]] = record[TOTALS + k]
+        data, cells, places = factor.mean, record + TOTALS, self.places
+        memcpy(data, cells, 8 * self.first_single)
+        for k in range(self.first_single, self.first_pair):
+            data[places[k]] = cells[k]
+        k = self.first_pair
+        while k < self.cells:
+            copy_pair(data + places[k], cells + k)
+            k += 2
 
     def pack(self, record: Doubles, factor: Factor) -> None:
         factor.write_totals(record)
-        data, places = factor.mean, self.places
-        for k in range(self.cells):
-            record[TOTALS + k] = data[places[k]]
+        data, cells, places = factor.mean, record + TOTALS, self.places
+        memcpy(cells, data, 8 * self.first_single)
+        for k in range(self.first_single, self.first_pair):
+            cells[k] = data[places[k]]
+        k = self.first_pair
+        while k < self.cells:
+            copy_pair(cells + k, data + places[k])
+            k += 2
 
     def expect(self, slot: int) -> None:
         record = self.start + slot * self.width
@@ -194,7 +207,8 @@ class PackedShelf(Shelf):
         self.reclaim()
         if count > len(self.records):
             # Pages that are never written take no memory.
-            grown = np.empty((max(count, 2 * len(self.records)), self.width))
+            spare = max(count, min(16 * count, SPARE_BYTES // self.key_bytes))
+            grown = np.empty((count + spare, self.width))
             grown[: self.count] = self.records[: self.count]
             self.hold(grown)
         self.records[self.count : count] = self.blank
@@ -212,26 +226,42 @@ class PackedShelf(Shelf):
     def bytes_at(self, features: int, targets: int) -> int:
         size = features + targets
         factors = 1 if self.work.ridge is None else 2
-        return 8 * (HEAD + factors * (TOTALS + 4 * size + size * (size - 1) // 2))
+        return 8 * (HEAD + factors * (TOTALS + 4 * (size + size % 2) + size * (size - 1) // 2))
 
     def resize(self, features: int, targets: int) -> None:
         """A new feature was 0 until now, so its part of every record is that of a blank one."""
         columns = np.arange(self.features + self.targets)
         columns[self.features :] += features - self.features
-        old = self.records[: self.count] if self.count else None
+        if not self.count:
+            self.lay_out(features, targets)
+            return
+        old, spots = self.records[: self.count], self.spots(np.arange(len(columns)))
         self.lay_out(features, targets)
-        if old is not None:
-            moved = np.searchsorted(self.place_data, _places(columns, self.work.state.stride))
-            factor = np.concatenate([np.arange(TOTALS), TOTALS + moved])
-            starts = range(HEAD, self.width, TOTALS + self.cells)
-            spots = np.concatenate([np.arange(HEAD), *[start + factor for start in starts]])
-            self.records[: self.count, spots] = old
+        new_spots = self.spots(columns)
+        for start in range(0, self.count, MOVED_TOGETHER):
+            part = slice(start, start + MOVED_TOGETHER)
+            self.records[part, new_spots] = old[part, spots]
+
+    def spots(self, columns: Any) -> Any:
+        """Where in a record the totals and the numbers of these columns lie."""
+        cell_at = np.zeros(len(self.work.state.data), dtype=np.intp)
+        cell_at[self.place_data] = np.arange(self.cells)
+        cells = cell_at[_places(columns, self.work.state.stride)]
+        factor = np.concatenate([np.arange(TOTALS), TOTALS + cells])
+        starts = range(HEAD, self.width, TOTALS + self.cells)
+        return np.concatenate([np.arange(HEAD), *[start + factor for start in starts]])
 
     def lay_out(self, features: int, targets: int) -> None:
         """Start again with blank records."""
         self.features, self.targets = features, targets
         self.work: Exact = self.blank_learner(features, targets)
-        self.place_data = _places(np.arange(features + targets), self.work.state.stride)
+        stride = self.work.state.stride
+        places = _places(np.arange(features + targets), stride)
+        upper = places[places >= 4 * stride]
+        paired = np.isin(upper ^ 1, upper)
+        self.place_data = np.concatenate([np.arange(4 * stride), upper[~paired], upper[paired]])
+        self.first_single = 4 * stride
+        self.first_pair = 4 * stride + np.count_nonzero(~paired)
         self.places = indices(self.place_data)
         self.cells = len(self.place_data)
         self.key_bytes = self.bytes_at(features, targets)
@@ -271,6 +301,10 @@ class PackedShelf(Shelf):
         self.hold(np.array(state, dtype=float, order="C"))
         self.count = len(state)
         return self.count
+
+
+def copy_pair(target: Doubles, source: Doubles) -> None:
+    target[0], target[1] = source[0], source[1]
 
 
 def _places(columns: Any, stride: int) -> Any:

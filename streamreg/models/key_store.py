@@ -63,13 +63,12 @@ class KeyStore(KeyedRows):
 
         with self.pooled._learning(X, y, w, t, check) as block:
             keys = found[0]
-            if keys.new and self._router.sweep():
+            if len(keys.unknown) and self._router.sweep():
                 keys = BlockKeys(key, len(block.values), self._router)
             with self._undone_on_refusal(keys.slots):
                 self._follow_width()
-                if keys.new:
-                    self._admit(keys.new)
-                    keys.look_again(self._router)
+                if len(keys.unknown):
+                    keys.slots[keys.unknown] = self._admit(keys.labels, keys.codes)
                 self._router.follow(keys.slots)
                 yield block
 
@@ -82,7 +81,7 @@ class KeyStore(KeyedRows):
             self.pooled.learn_one(x, y, w, t)
             self._follow_width()
             if key not in router.index.slots:
-                self._admit([key])
+                self._admit([key], np.zeros(1, dtype=np.intp))
             self._pass_on(router.index.slots.get(key, -1))
 
     @contextmanager
@@ -106,18 +105,20 @@ class KeyStore(KeyedRows):
     def _room(self, key_bytes: int) -> int:
         return min(self.max_keys, MAX_KEY_BYTES // key_bytes)
 
-    def _admit(self, keys: list[Any]) -> None:
+    def _admit(self, labels: list[Any] | None, codes: Codes) -> Codes:
+        """The slots of these new keys, which are −1 once there is no room."""
         room = self._room(self._router.shelf.key_bytes)
-        free = max(0, room - self._slots_used)
-        self._router.admit(keys[:free])
-        if len(keys) > free and not self._warned:
+        slots: Codes = self._router.admit(labels, codes, room)
+        if self._slots_used >= room and not self._warned and slots.min() < 0:
+            code = int(codes[slots.argmin()])
             self._warned = True
             log.warning(
                 "there is room for %s keys. The rows of %r and of any other new key train only the "
                 "pooled model, and are counted as overflow. Raise the limit, or let keys expire.",
                 f"{room:,}",
-                keys[free],
+                code if labels is None else labels[code],
             )
+        return slots
 
     def _check_key(self, key: Any) -> Any:
         return checked_key(key)

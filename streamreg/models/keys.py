@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.frames import is_frame
+from streamreg.kernels.key_index import are_plain
 from streamreg.kernels.router import Router
 from streamreg.table import Labels
 
@@ -45,52 +46,53 @@ def checked_key(key: Any, where: str = "") -> Any:
 
 
 class BlockKeys:
-    """Each row's slot or −1, and in `new` the keys without one, in the order of their rows."""
+    """Each row's slot or −1, and in `unknown` the rows without one, whose keys are checked.
+
+    Row i has the key `labels[codes[i]]`, or with no labels the number `codes[i]`.
+    """
 
     def __init__(self, key: Any, rows: int, router: Router) -> None:
-        self._labels, self._codes = _labels_and_codes(key, rows)
-        given = len(self._labels if self._codes is None else self._codes)
-        if given != rows:
-            raise ValueError(f"key has {given} rows; expected {rows}, as the features have")
+        labels, codes = _labels_and_codes(key, rows)
+        if len(codes) != rows:
+            raise ValueError(f"key has {len(codes)} rows; expected {rows}, as the features have")
+        # Asking for every label in turn is quicker than for each row's, if there are no more.
+        every = np.arange(len(labels)) if labels is not None and len(labels) <= rows else None
         try:
-            self.slots: Codes = router.look_up(self._labels, self._codes)
+            found = router.index.find(labels, codes if every is None else every)
         except TypeError:
-            self._checked(np.arange(rows))
+            _checked(labels, codes, np.arange(rows))
             raise
-        self._unknown = np.flatnonzero(self.slots < 0)
-        self.new = list(dict.fromkeys(self._of(self._unknown)))
-        if not set(map(type, self.new)) <= {str, int}:
-            self.new = list(dict.fromkeys(self._checked(self._unknown)))
-
-    def look_again(self, router: Router) -> None:
-        self.slots[self._unknown] = router.index.find(self._of(self._unknown))
-
-    def _of(self, rows: Codes) -> list[Any]:
-        codes = rows if self._codes is None else self._codes[rows]
-        return list(map(self._labels.__getitem__, codes.tolist()))
-
-    def _checked(self, rows: Codes) -> list[Any]:
-        pairs = zip(self._of(rows), rows.tolist(), strict=True)
-        return [checked_key(key, f" in row {row}") for key, row in pairs]
+        self.slots: Codes = found if every is None else found[codes]
+        self.unknown = np.flatnonzero(self.slots < 0)
+        self.labels, self.codes = labels, codes[self.unknown]
+        if labels is None or (every is not None and are_plain(labels, every[found < 0])):
+            return
+        if not are_plain(labels, self.codes):
+            self.labels = _checked(labels, self.codes, self.unknown)
+            self.codes = np.arange(len(self.unknown))
 
 
-def _labels_and_codes(key: Any, rows: int) -> tuple[list[Any], Codes | None]:
-    """Row i has the key `labels[codes[i]]`, or with no codes `labels[i]`."""
+def _checked(labels: Any, codes: Codes, rows: Codes) -> list[Any]:
+    pairs = zip(codes.tolist(), rows.tolist(), strict=True)
+    return [checked_key(labels[code], f" in row {row}") for code, row in pairs]
+
+
+def _labels_and_codes(key: Any, rows: int) -> tuple[list[Any] | None, Codes]:
     if isinstance(key, Labels):
         if len(key.codes) and not 0 <= key.codes.min() <= key.codes.max() < len(key.labels):
             raise ValueError("key has a code that is not one of its labels")
-        return _listed(key.labels), key.codes.astype(np.intp, copy=False)
+        return _listed(key.labels), np.ascontiguousarray(key.codes, dtype=np.intp)
     if isinstance(key, (str, bytes, tuple)) or not hasattr(key, "__len__"):
         return [checked_key(key)], np.zeros(rows, dtype=np.intp)
     if getattr(key, "ndim", 1) != 1 or is_frame(key) or isinstance(key, (set, dict)):
         raise ValueError("key is not one column; for several, give a list of tuples")
     if str(getattr(key, "dtype", "")).lower().startswith(("int", "uint")):
         numbers = np.asarray(key)
-        if numbers.dtype.kind in "iu" and len(numbers):
-            least, most = int(numbers.min()), int(numbers.max())
-            if most - least < len(numbers) // 2 and most < 1 << 63:
-                return list(range(least, most + 1)), numbers.astype(np.intp) - least
-    return _listed(key), None
+        whole = numbers.dtype.kind in "iu" and not np.ma.is_masked(key)
+        if whole and numbers.max(initial=0) <= np.iinfo(np.intp).max:
+            return None, np.ascontiguousarray(numbers, dtype=np.intp)
+    labels = _listed(key)
+    return labels, np.arange(len(labels))
 
 
 def _listed(column: Any) -> list[Any]:

@@ -12,6 +12,7 @@ import numpy as np
 from river import base
 
 from streamreg import frames
+from streamreg.models import pooled_pass
 from streamreg.models.base import Block, Estimator
 from streamreg.models.key_store import KeyStore
 from streamreg.models.keys import BlockKeys, Codes, KeyScore, Models
@@ -90,13 +91,7 @@ class PerKey(KeyStore, Stateful, base.Regressor):
     ) -> Any:
         """Each row's prediction from the rows before it. All of them are then learned."""
         with self._learning(X, y, w, t, key) as block:
-            predictions = self._runner._predict_block(block)
-            declined = np.isnan(predictions)
-            # The pooled model learns faster once no more of its predictions are needed.
-            stop = len(declined) - int(declined[::-1, 0].argmax()) if declined.any() else 0
-            pooled = self.pooled._predict_block(block.rows(0, stop))
-            np.copyto(predictions[:stop], pooled, where=declined[:stop])
-            self.pooled._learn_block(block.rows(stop, len(predictions)))
+            predictions = pooled_pass.predict_learn(self._runner, self.pooled, block)
         return self.pooled._output(X, predictions)
 
     def predict_many(self, X: Any, *, key: Any = None) -> Any:

@@ -1,0 +1,28 @@
+cimport cython
+
+from streamreg.kernels.exact cimport Exact
+from streamreg.kernels.factor cimport Factor
+from streamreg.kernels.vectors cimport doubles
+
+cdef Py_ssize_t MARGIN
+
+
+@cython.locals(exact=Exact)
+cpdef bint can_sweep(object learner) except -1
+
+
+cdef class Sweep:
+    cdef Exact learner
+    cdef Factor state, source
+    cdef Py_ssize_t rows
+
+    @cython.locals(weighted=bint, i=Py_ssize_t, k=Py_ssize_t, weight=double, point=cython.p_double)
+    cpdef void run(
+        self,
+        const double[:, :] values,
+        const Py_ssize_t[::1] slots,
+        const double[:, :] y,
+        const double[:] w,
+        double[:, ::1] predictions,
+    ) except *
+    cpdef Py_ssize_t hand_back(self) except -1
