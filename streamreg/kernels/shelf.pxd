@@ -32,10 +32,10 @@ cdef class ObjectShelf(Shelf):
 
 cdef class PackedShelf(Shelf):
     cdef Exact work
-    cdef object records, blank, place_data, lent
+    cdef object records, blank, place_data, move_data, lent
     cdef double *start
-    cdef Py_ssize_t *places
-    cdef Py_ssize_t count, width, cells, first_single, first_pair, loaded
+    cdef Py_ssize_t *moves
+    cdef Py_ssize_t count, width, cells, singles, pairs, loaded
 
     cpdef Learner take(self, Py_ssize_t slot)
     cpdef void put(self, Py_ssize_t slot) noexcept

@@ -32,7 +32,6 @@ HEAD = 3
 LINE = 8
 
 SAVED_TOGETHER = 1024
-MOVED_TOGETHER = 1024
 OBJECT_BYTES = 1000
 SPARE_BYTES = 1 << 28
 
@@ -135,8 +134,8 @@ class PackedShelf(Shelf):
 
     A record holds only the triangle of U, so it is a third of the size of the objects, lies in
     consecutive cache lines, and is saved as it is. Number k of a packed factor belongs at
-    `places[k]` in its data. The four vectors come first and move as one piece. Then come the
-    numbers of U that move singly, and those that move as the aligned pairs of a rotation.
+    `place_data[k]` in its data. For U, `moves` lists each place and its k: first of the numbers
+    that move singly, then of those that move as the aligned pairs that a rotation works on.
     """
 
     def __init__(self, make: Callable[[], Any]) -> None:
@@ -172,25 +171,23 @@ class PackedShelf(Shelf):
 
     def unpack(self, record: Doubles, factor: Factor) -> None:
         factor.read_totals(record)
-        data, cells, places = factor.mean, record + TOTALS, self.places
-        memcpy(data, cells, 8 * self.first_single)
-        for k in range(self.first_single, self.first_pair):
-            data[places[k]] = cells[k]
-        k = self.first_pair
-        while k < self.cells:
-            copy_pair(data + places[k], cells + k)
-            k += 2
+        data, cells, moves = factor.mean, record + TOTALS, self.moves
+        for k in range(4):
+            memcpy(data + k * factor.stride, cells + k * factor.size, 8 * factor.size)
+        for k in range(self.singles):
+            data[moves[2 * k]] = cells[moves[2 * k + 1]]
+        for k in range(self.singles, self.singles + self.pairs):
+            copy_pair(data + moves[2 * k], cells + moves[2 * k + 1])
 
     def pack(self, record: Doubles, factor: Factor) -> None:
         factor.write_totals(record)
-        data, cells, places = factor.mean, record + TOTALS, self.places
-        memcpy(cells, data, 8 * self.first_single)
-        for k in range(self.first_single, self.first_pair):
-            cells[k] = data[places[k]]
-        k = self.first_pair
-        while k < self.cells:
-            copy_pair(cells + k, data + places[k])
-            k += 2
+        data, cells, moves = factor.mean, record + TOTALS, self.moves
+        for k in range(4):
+            memcpy(cells + k * factor.size, data + k * factor.stride, 8 * factor.size)
+        for k in range(self.singles):
+            cells[moves[2 * k + 1]] = data[moves[2 * k]]
+        for k in range(self.singles, self.singles + self.pairs):
+            copy_pair(cells + moves[2 * k + 1], data + moves[2 * k])
 
     def expect(self, slot: int) -> None:
         record = self.start + slot * self.width
@@ -226,49 +223,45 @@ class PackedShelf(Shelf):
     def bytes_at(self, features: int, targets: int) -> int:
         size = features + targets
         factors = 1 if self.work.ridge is None else 2
-        return 8 * (HEAD + factors * (TOTALS + 4 * (size + size % 2) + size * (size - 1) // 2))
+        return 8 * (HEAD + factors * (TOTALS + 4 * size + size * (size - 1) // 2))
 
     def resize(self, features: int, targets: int) -> None:
         """A new feature was 0 until now, so its part of every record is that of a blank one."""
         columns = np.arange(self.features + self.targets)
         columns[self.features :] += features - self.features
-        if not self.count:
-            self.lay_out(features, targets)
-            return
-        old, spots = self.records[: self.count], self.spots(np.arange(len(columns)))
+        old = self.records[: self.count] if self.count else None
         self.lay_out(features, targets)
-        new_spots = self.spots(columns)
-        for start in range(0, self.count, MOVED_TOGETHER):
-            part = slice(start, start + MOVED_TOGETHER)
-            self.records[part, new_spots] = old[part, spots]
-
-    def spots(self, columns: Any) -> Any:
-        """Where in a record the totals and the numbers of these columns lie."""
-        cell_at = np.zeros(len(self.work.state.data), dtype=np.intp)
-        cell_at[self.place_data] = np.arange(self.cells)
-        cells = cell_at[_places(columns, self.work.state.stride)]
-        factor = np.concatenate([np.arange(TOTALS), TOTALS + cells])
-        starts = range(HEAD, self.width, TOTALS + self.cells)
-        return np.concatenate([np.arange(HEAD), *[start + factor for start in starts]])
+        if old is not None:
+            moved = np.searchsorted(self.place_data, _places(columns, self.work.state.stride))
+            factor = np.concatenate([np.arange(TOTALS), TOTALS + moved])
+            starts = range(HEAD, self.width, TOTALS + self.cells)
+            spots = np.concatenate([np.arange(HEAD), *[start + factor for start in starts]])
+            self.records[: self.count, spots] = old
 
     def lay_out(self, features: int, targets: int) -> None:
         """Start again with blank records."""
         self.features, self.targets = features, targets
         self.work: Exact = self.blank_learner(features, targets)
-        stride = self.work.state.stride
-        places = _places(np.arange(features + targets), stride)
-        upper = places[places >= 4 * stride]
-        paired = np.isin(upper ^ 1, upper)
-        self.place_data = np.concatenate([np.arange(4 * stride), upper[~paired], upper[paired]])
-        self.first_single = 4 * stride
-        self.first_pair = 4 * stride + np.count_nonzero(~paired)
-        self.places = indices(self.place_data)
+        self.place_data = _places(np.arange(features + targets), self.work.state.stride)
+        self.plan_moves()
         self.cells = len(self.place_data)
         self.key_bytes = self.bytes_at(features, targets)
         self.width = self.key_bytes // 8
         self.blank = np.zeros(self.width)
         self.store(doubles(self.blank))
         self.hold(np.tile(self.blank, (self.count, 1)))
+
+    def plan_moves(self) -> None:
+        places = self.place_data
+        in_upper = places >= 4 * self.work.state.stride
+        paired = np.isin(places ^ 1, places)
+        singles = np.flatnonzero(in_upper & ~paired)
+        pairs = np.flatnonzero(in_upper & paired)[::2]
+        self.singles, self.pairs = len(singles), len(pairs)
+        cells = np.concatenate([singles, pairs])
+        # The 0 is there to have an address, even with no moves.
+        self.move_data = np.append(np.column_stack([places[cells], cells]), 0)
+        self.moves = indices(self.move_data)
 
     def restart_fits(self, solver: Any) -> None:
         """`make` must already give learners with this solver."""
