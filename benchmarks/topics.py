@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from benchmarks.files import frame_of
-from benchmarks.processes import STREAMREG, measure
+from benchmarks.processes import STREAMREG, measure, quickest
 from benchmarks.timing import Race, feature_names
 from tests.kafka_cluster import Broker, free_ports
 
@@ -62,7 +62,10 @@ def races():
         broker.produce(topic, json_records(RECORDS), partition=None)
         for client, (peer, target) in PEERS.items():
             arguments = [client, broker.address, topic, str(PARTITIONS), str(RECORDS)]
-            theirs = measure([sys.executable, "-m", "benchmarks.topic_peers", *arguments])
-            ours = consume(broker, topic, client, RECORDS)
-            times = [finished.seconds * 1e9 / RECORDS for finished in (ours, theirs)]
+            # The better of two, as a new broker's first reader waits for its compiler.
+            theirs = quickest(
+                [sys.executable, "-m", "benchmarks.topic_peers", *arguments], 2
+            ).seconds
+            ours = min(consume(broker, topic, client, RECORDS).seconds for _ in range(2))
+            times = [seconds * 1e9 / RECORDS for seconds in (ours, theirs)]
             yield Race(f"`run` on a JSON topic, {client}", peer, *times, target)

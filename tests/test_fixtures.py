@@ -45,7 +45,9 @@ def test_a_saved_model_goes_on_as_if_it_had_never_been_saved(folder, name):
     unbroken.learn_many(*columns(folder, slice(SAVED_ROWS)))
     assert (loaded.n, loaded.position) == (unbroken.n, {"line": SAVED_ROWS})
     later = columns(folder, slice(SAVED_ROWS, None))
-    np.testing.assert_allclose(loaded.predict_learn_many(*later), unbroken.predict_learn_many(*later))
+    np.testing.assert_allclose(
+        loaded.predict_learn_many(*later), unbroken.predict_learn_many(*later)
+    )
 
 
 @any_format

@@ -68,7 +68,8 @@ class RowEstimator:
         row = self._row
         unknown = self._features.read(x, row)
         row.w = read_weight(w)
-        row.t = read_time(t, self._learner.needs_time)
+        timed = self._learner.needs_time
+        row.t = NAN if t is None and not timed else read_time(t, timed)
         if self._targets is None:
             row.targets[0] = read_number(y, "the target y", None)
         elif self._targets.read(y, self._target_row) is None and self._targets.fixed:

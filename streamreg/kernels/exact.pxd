@@ -26,7 +26,6 @@ cdef class Exact(Learner):
     cdef void solve(self) except *
     cdef void predict(self, Row row) except *
     @cython.final
-    @cython.locals(centred=bint)
     cdef void evaluate(self, Row row, const double *coef) noexcept
     cdef void learn(self, Row row) except *
     @cython.locals(sweeps=bint, source=Factor)

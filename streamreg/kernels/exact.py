@@ -112,18 +112,21 @@ class Exact(Learner):
         self.evaluate(row, self.coef)
 
     def evaluate(self, row: Row, coef: Doubles) -> None:
-        features, state, point = self.features, self.state, self.point
-        row.scatter(point, features)
-        centred = self.solver.fit_intercept
-        if centred:
-            # About the means, or large inputs such as times would cancel against the intercept.
-            for j in range(features):
-                point[j] = (point[j] - state.mean[j]) - state.carry[j]
+        features, values = self.features, row.values
+        if not (row.in_order and row.size == features):
+            row.scatter(self.point, features)
+            values = self.point
+        mean, carry = self.state.mean, self.state.carry
         for k in range(self.targets):
-            fit = dot(coef + k * features, point, features)
-            if centred:
-                fit = state.mean[features + k] + (state.carry[features + k] + fit)
-            row.predictions[k] = fit
+            if not self.solver.fit_intercept:
+                row.predictions[k] = dot(coef, values, features)
+            else:
+                # About the means, or large inputs such as times would cancel against the intercept.
+                fit = carry[features + k]
+                for j in range(features):
+                    fit += coef[j] * ((values[j] - mean[j]) - carry[j])
+                row.predictions[k] = mean[features + k] + fit
+            coef += features
 
     def learn(self, row: Row) -> None:
         row.scatter(self.point, self.features)

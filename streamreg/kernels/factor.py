@@ -361,8 +361,9 @@ class Factor:
 
     def regress(self, j: int, given: int, coef: Doubles) -> None:
         """Column j's coefficients on the first `given` columns. A dependent column gets 0."""
+        column, stride = self.upper + j, self.stride
         for i in range(given):
-            coef[i] = self.upper[i * self.stride + j]
+            coef[i] = column[i * stride]
         self.substitute(given, coef)
 
     def substitute(self, given: int, values: Doubles) -> None:

@@ -35,11 +35,12 @@ class RowMetric:
 
     def update(self, y_true: float, y_pred: float, w: float = 1.0, t: Any = None) -> None:
         """Score one prediction. A bad row raises ValueError and changes nothing."""
+        timed = self._tally.clock.needs_time
         self._add(
             read_number(y_true, "y_true", None),
             read_number(y_pred, "y_pred", None),
             read_weight(w),
-            read_time(t, self._tally.clock.needs_time),
+            NAN if t is None and not timed else read_time(t, timed),
         )
 
     def get(self) -> float:

@@ -14,4 +14,5 @@ cdef class Ring:
     cdef Py_ssize_t expired(self, double horizon) noexcept nogil
     cdef void check_room(self, double horizon) except *
     cdef Py_ssize_t insert(self, double key) except -1
+    cdef Py_ssize_t slide(self, double horizon, double key, const double *rest) except -1
     cdef void refill(self, object rows, Py_ssize_t capacity) except *

@@ -58,6 +58,15 @@ class Ring:
         self.at(position)[0] = key
         return position
 
+    def slide(self, horizon: float, key: float, rest: Doubles) -> int:
+        """Drop the expired rows, and add that of `key` and then `rest`. Returns its position."""
+        self.head = self.expired(horizon)
+        position = self.insert(key)
+        row = self.at(position)
+        for k in range(1, self.width):
+            row[k] = rest[k - 1]
+        return position
+
     def rows(self) -> Floats:
         return self.data.take(np.arange(self.head, self.tail) & self.mask, axis=0)
 

@@ -1,6 +1,6 @@
 cimport cython
 
-from streamreg.kernels.vectors cimport clear, copy, doubles, indices
+from streamreg.kernels.vectors cimport clear, doubles, indices
 
 
 @cython.final

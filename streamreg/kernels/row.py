@@ -8,7 +8,7 @@ import cython
 import numpy as np
 
 if not cython.compiled:
-    from streamreg.kernels.vectors import clear, copy, doubles, indices
+    from streamreg.kernels.vectors import clear, doubles, indices
 
 if TYPE_CHECKING:
     from streamreg.kernels.pointers import Doubles
@@ -44,7 +44,8 @@ class Row:
 
     def scatter(self, dense: Doubles, width: int) -> None:
         if self.in_order and self.size == width:
-            copy(dense, self.values, width)
+            for k in range(width):
+                dense[k] = self.values[k]
             return
         clear(dense, width)
         for k in range(self.size):

@@ -55,16 +55,15 @@ class Tally:
             if w > 0:
                 self.combine(self.newer, row)
             return
-        horizon = clock.row_horizon
-        self.ring.head = self.ring.expired(horizon)
-        if w > 0 and clock.row_key > horizon:
-            position = self.ring.insert(clock.row_key)
-            copy(self.ring.at(position) + 1, row, self.width)
-            if position < self.split:
-                self.split = self.newer_end = 0
-            elif position < self.newer_end:
-                self.combine(self.newer, row)
-                self.newer_end += 1
+        if not (w > 0 and clock.row_key > clock.row_horizon):
+            self.ring.head = self.ring.expired(clock.row_horizon)
+            return
+        position = self.ring.slide(clock.row_horizon, clock.row_key, row)
+        if position < self.split:
+            self.split = self.newer_end = 0
+        elif position < self.newer_end:
+            self.combine(self.newer, row)
+            self.newer_end += 1
 
     def combine(self, sums: Doubles, other: Doubles) -> None:
         """Add `other` to `sums` (Chan, Golub and LeVeque 1979), at the later of their ticks."""

@@ -165,7 +165,9 @@ def test_a_missing_or_implausible_time_is_refused(feed, t, message):
         feed(sr.LinearRegression(half_life=MINUTE), [[1]], [1], t=t and [t])
 
 
-@pytest.mark.parametrize("span", [0, -1, "15m", np.nan, True, timedelta(0), np.timedelta64(5)])
+@pytest.mark.parametrize(
+    "span", [0, -1, "15m", np.nan, True, timedelta(0), np.timedelta64(5, "ns")]
+)
 @pytest.mark.parametrize("option", ["half_life", "window"])
 def test_a_span_must_be_positive(option, span):
     with pytest.raises(ValueError, match=option):
