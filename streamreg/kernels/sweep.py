@@ -39,7 +39,7 @@ class Sweep:
         self.rows = 0
 
     def run(
-        self, values: Floats, slots: NDArray[np.intp], y: Floats, w: Any, predictions: Floats
+        self, values: Floats, slots: NDArray[np.intp], y: Any, w: Any, predictions: Floats
     ) -> None:
         """Do what `Exact.predict_learn` does, up to the first row that would need a solve."""
         state, source, features = self.state, self.source, self.state.size - 1

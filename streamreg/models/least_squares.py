@@ -14,6 +14,7 @@ from streamreg.kernels.columns import Columns
 from streamreg.kernels.exact import Exact
 from streamreg.kernels.huber_exact import HuberExact
 from streamreg.kernels.robust import Huber
+from streamreg.kernels.sweep import Sweep, can_sweep
 from streamreg.models import block_update, inference, penalties
 from streamreg.models.base import Block, Estimator
 from streamreg.models.solvers import make_solver
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
 Span = float | timedelta | None
 Penalty = float | Literal["auto"]
 SolverName = Literal["qr", "svd", "cg", "gmres"]
+
+# A sweep copies the state, which takes this many rows for each column to repay. It stops for
+# Ctrl-C after about this many operations.
+SWEEP_ROWS, SWEEP_WORK = 100, 1 << 25
 
 # These only say how the fit is read from the state, so they may change at any time.
 READING_OPTIONS = ("l1", "l2", "standardize", "solver")
@@ -90,6 +95,23 @@ class LeastSquares(Estimator):
         finally:
             learner.rows = learned
             learner.restart_fit(learner.solver)
+
+    def _predict_block(self, block: Block) -> Floats:
+        learner, rows = self._learner, len(block.values)
+        if block.y is None or rows < SWEEP_ROWS * learner.state.size or not can_sweep(learner):
+            return super()._predict_block(block)
+        # Without the interpreter's lock, so that a source's thread can read ahead meanwhile.
+        predictions = np.empty((rows, 1))
+        step = SWEEP_WORK // learner.state.size**2 + learner.state.size
+        start = 0
+        while start < rows:
+            part, sweep = block.rows(start, start + step), Sweep(learner)
+            out = predictions[start : start + step]
+            sweep.run(part.values, part.slots, part.y, part.w, out)
+            done = sweep.hand_back()
+            self._run(part.rows(done, step), out[done:])
+            start += step
+        return predictions
 
     def merge(self, other: Self) -> Self:
         """Take in what `other` has learned, as if this model had seen both streams.

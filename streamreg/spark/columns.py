@@ -62,6 +62,10 @@ class Roles:
     time: str | None = None
     key: str | None = None
 
+    @property
+    def _numbers(self) -> list[str]:
+        return [*self.numeric, *self.targets, *_present(self.weight)]
+
     def columns(self, frame: DataFrame) -> list[str]:
         """What to send to Python, in the order that `read` expects.
 
@@ -79,12 +83,9 @@ class Roles:
             # Unquoted, a dot in the name would be read as a path into a struct.
             return "`" + name.replace("`", "``") + "`"
 
-        def numbers(*names: str) -> str:
-            return ", ".join(f"double({column(name, 'numbers', 'number')})" for name in names)
-
         # Spark writes one column of arrays to Arrow faster than many, and it arrives as a matrix.
-        chosen = [f"array({numbers(*self.numeric)})"] if self.numeric else []
-        chosen += map(numbers, [*self.targets, *_present(self.weight)])
+        numbers = [f"double({column(name, 'numbers', 'number')})" for name in self._numbers]
+        chosen = [f"array({', '.join(numbers)})"] if numbers else []
         for name in _present(self.time):
             time = column(name, "timestamps or epoch seconds", "number", "time")
             chosen.append(time if kinds[name] == "time" else f"double({time})")
@@ -94,13 +95,12 @@ class Roles:
 
     def read(self, arrays: Sequence[Array]) -> Block:
         rows, columns = len(arrays[0]), iter(arrays)
-        features = _floats(next(columns).flatten()) if self.numeric else np.empty(0)
-        x = features.reshape(rows, len(self.numeric))
-        targets = [_floats(next(columns)) for _ in self.targets]
-        y = np.reshape(targets, (len(targets), rows)).T
-        w, t = (
-            None if name is None else _floats(next(columns)) for name in (self.weight, self.time)
-        )
+        flat = _floats(next(columns).flatten()) if self._numbers else np.empty(0)
+        edges = np.cumsum([len(self.numeric), len(self.targets)])
+        parts = np.split(flat.reshape(rows, len(self._numbers)), edges, axis=1)
+        x, y, weights = map(np.ascontiguousarray, parts)
+        w = None if self.weight is None else weights[:, 0]
+        t = None if self.time is None else _floats(next(columns))
         text: dict[Any, Labels] = {name: _labels(next(columns)) for name in self.text}
         key = None if self.key is None else _labels(next(columns))
         return Block(Table(self.numeric, x, text), Table(self.targets, y), w, t, key)
