@@ -240,3 +240,13 @@ def test_an_interrupted_block_leaves_a_consistent_model(monkeypatch):
         model.learn_many(X, -y)
     assert model.n == 100
     assert_batch_fit(model, X[:100], y[:100])
+
+
+@pytest.mark.parametrize("l2", [0, 3.0])
+def test_a_long_scored_block_gives_the_predictions_of_the_loop(l2):
+    X, y = make_rows(4000, 3)
+    w = np.where(np.arange(4000) == 3000, 0.0, 2.0)
+    looped, scored = (by_row(sr.LinearRegression(l2=l2), X[:9], y[:9]) for _ in range(2))
+    expected, actual = (s(m, X, y, w) for s, m in zip(SCORERS, [looped, scored], strict=True))
+    np.testing.assert_allclose(actual, expected, rtol=1e-10)
+    assert (scored.n, scored.weights) == (looped.n, looped.weights)
