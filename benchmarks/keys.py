@@ -41,6 +41,8 @@ def stages(keyed, form="integer", block=BLOCK, lives=STAGES):
     """For each stage of the keys' lives, the ns a row of `keyed` and of a single model."""
     rng, single = np.random.default_rng(0), sr.LinearRegression()
     X, y = make_rows(block, 10)
+    # Making the rows leaves a BLAS thread spinning on the second core for a while.
+    time.sleep(0.3)
     for name, rows_each in lives:
         blocks = range(rows_each * KEYS // block)
         keys = (FORMS[form](rng.integers(KEYS, size=block)) for _ in blocks)
