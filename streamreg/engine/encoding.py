@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamreg.kernels.lines import joined
 from streamreg.sources.source import Reject
 from streamreg.table import Floats, Labels
 
@@ -37,17 +38,12 @@ def origins(parts: Labels, offsets: NDArray[np.int64], in_topic: bool) -> Column
 
 def lines(columns: Columns, as_csv: bool) -> bytes:
     """One line for each row, with null or an empty cell for NaN, and no Python call for any."""
-    cells = [_cells(column, as_csv) for column in columns.values()]
-    pieces: list[bytes] = []
-    for name in columns:
-        key = b"" if as_csv else _json_text(name) + b":"
-        pieces += [(b"," if pieces else b"" if as_csv else b"{") + key, b""]
-    pieces.append(b"\n" if as_csv else b"}\n")
-    width = len(pieces)
-    pieces *= len(cells[0])
-    for index, column in enumerate(cells):
-        pieces[2 * index + 1 :: width] = column
-    return b"".join(pieces)
+    keys = [b"" if as_csv else _json_text(name) + b":" for name in columns]
+    glue = [b"," + key for key in keys] + [b"\n" if as_csv else b"}\n"]
+    glue[0] = b"" if as_csv else b"{" + keys[0]
+    first = next(iter(columns.values()))
+    rows = len(first.codes if isinstance(first, Labels) else first)
+    return joined(glue, [_cells(column, as_csv) for column in columns.values()], rows)
 
 
 def csv_header(columns: Columns) -> bytes:
@@ -76,14 +72,13 @@ def _printable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _cells(column: Labels | NDArray[Any], as_csv: bool) -> list[bytes]:
+def _cells(column: Labels | NDArray[Any], as_csv: bool) -> bytes | tuple[list[bytes], Any]:
     if isinstance(column, Labels):
         if len(column.labels) > len(column.codes):
-            return list(map(_csv_text if as_csv else _json_text, column.tolist()))
-        labels = list(map(_csv_text if as_csv else _json_text, column.labels))
-        return list(map(labels.__getitem__, column.codes.tolist()))
+            column = Labels(np.arange(len(column.codes)), column.tolist())
+        return list(map(_csv_text if as_csv else _json_text, column.labels)), column.codes
     listed = msgspec.json.encode(column.tolist())[1:-1]
-    return (listed.replace(b"null", b"") if as_csv else listed).split(b",")[: len(column)]
+    return listed.replace(b"null", b"") if as_csv and b"n" in listed else listed
 
 
 def _json_text(text: str) -> bytes:

@@ -22,6 +22,9 @@ cdef uint64_t word_at(const unsigned char* data, Py_ssize_t at) noexcept nogil
 @cython.locals(word=uint64_t)
 cdef int64_t _eight_digits(const unsigned char* data, Py_ssize_t at) noexcept nogil
 
+@cython.locals(digits=uint64_t, _=int)
+cdef uint64_t _first_digits(const unsigned char* data, Py_ssize_t at, int mark) noexcept nogil
+
 @cython.locals(digits=uint64_t, first=Py_ssize_t, count=Py_ssize_t, power=Py_ssize_t,
                point=Py_ssize_t, eight=int64_t, exponent=int, negative=bint, downward=bint,
                value=double)

@@ -80,10 +80,22 @@ def _eight_digits(data: Any, at: int) -> int:
     return (word * 10000 + (word >> 32)) & _LOW_HALF
 
 
+def _first_digits(data: Any, at: int, mark: int) -> int:
+    digits = 0
+    for _ in range(19):
+        at += data[at] == mark
+        digits = digits * 10 + (data[at] - ord("0"))
+        at += 1
+    return digits
+
+
 def read_decimal(data: Any, at: int, end: int, mark: int, out: Any) -> int:
-    """Read a number of up to 19 digits into `out[0]`. Returns where it ends, or else 0."""
+    """Read a number into `out[0]`. Returns where it ends, or else 0.
+
+    Past 19 digits, it gives up on a whole number, and on one whose rounding the rest may decide.
+    """
     negative: bool = data[at] == ord("-")
-    at += negative
+    at += negative or data[at] == ord("+")
     first = at
     digits = power = 0
     while ord("0") <= data[at] <= ord("9"):
@@ -110,7 +122,9 @@ def read_decimal(data: Any, at: int, end: int, mark: int, out: Any) -> int:
         count -= data[first] != mark
         first += 1
     if count > 19:
-        return 0
+        if power == 0:
+            return 0
+        digits, power = _first_digits(data, first, mark), power + count - 19
     if data[at] == ord("e") or data[at] == ord("E"):
         downward = data[at + 1] == ord("-")
         at += 2 if downward or data[at + 1] == ord("+") else 1
@@ -123,6 +137,8 @@ def read_decimal(data: Any, at: int, end: int, mark: int, out: Any) -> int:
         power += -exponent if downward else exponent
     if digits >> 53 or not -22 <= power <= 22:
         value = _nearest(digits, power)
+        if count > 19 and value != _nearest(digits + 1, power):
+            return 0
     elif power < 0:
         # Both are exact, so the one rounding is the right one (Clinger 1990).
         value = cython.cast(cython.longlong, digits) / _EXACT_POWERS[-power]

@@ -1,8 +1,11 @@
 cimport cython
+from libc.math cimport NAN, isnan
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
+from streamreg.kernels.dates cimport DateReader
+
 cdef int _NO_MARK, _MAX_QUOTED_LINES, _UNCLOSED, _UNFINISHED, _LF, _CR, _QUOTE, _SPACE
-cdef int _TEXT
+cdef int _TEXT, _LONGEST_AMOUNT
 cdef uint64_t _EACH_BYTE, _SCATTER
 
 
@@ -10,8 +13,7 @@ cdef uint64_t _bytes_equal(uint64_t word, uint64_t byte) noexcept nogil
 
 cdef bint _is_digit(unsigned char byte) noexcept nogil
 
-@cython.locals(value=int)
-cdef int _two_digits(const unsigned char* data, Py_ssize_t at) noexcept nogil
+cdef int _currency_size(const unsigned char* data, Py_ssize_t at) noexcept nogil
 
 
 @cython.final
@@ -22,15 +24,13 @@ cdef class Scanner:
     cdef int _delimiter
     cdef bint _final
     cdef double _value
-    cdef int _day_first, _breaks, _count, _fewest, _most
+    cdef DateReader _dates
+    cdef int _breaks, _count, _fewest, _most
     cdef bint _passed_text
 
     @cython.locals(start=Py_ssize_t, count=int, more=int, text=uint64_t, word=uint64_t,
                    ends=uint64_t, stops=uint64_t)
     cdef Py_ssize_t _skip_cells(self, Py_ssize_t at, int most) noexcept nogil
-
-    @cython.locals(end=Py_ssize_t)
-    cdef inline Py_ssize_t _digits(self, Py_ssize_t at) noexcept nogil
 
     cdef inline bint _ends_cell(self, unsigned char byte) noexcept nogil
 
@@ -38,13 +38,17 @@ cdef class Scanner:
 
     cdef inline Py_ssize_t _number(self, Py_ssize_t at, int mark) noexcept nogil
 
-    @cython.locals(data=cython.p_const_uchar, first=Py_ssize_t, middle=Py_ssize_t, last=Py_ssize_t,
-                   sign=cython.uchar, year=int, month=int, day=int, second=int,
-                   days=int64_t, fraction=double, scale=double)
-    cdef Py_ssize_t _time(self, Py_ssize_t at) noexcept nogil
+    @cython.locals(end=Py_ssize_t)
+    cdef Py_ssize_t _odd_cell(self, Py_ssize_t at, Py_ssize_t closing, int mark,
+                              bint is_time) noexcept nogil
 
-    @cython.locals(hour=int, minute=int)
-    cdef int _clock(self, Py_ssize_t at) noexcept nogil
+    @cython.locals(data=cython.p_const_uchar, size=Py_ssize_t, first=Py_ssize_t, group=int, k=int,
+                   read=Py_ssize_t)
+    cdef double _amount(self, Py_ssize_t at, Py_ssize_t end, int mark) noexcept nogil
+
+    @cython.locals(data=cython.p_const_uchar, found=list, cell=Py_ssize_t, left=Py_ssize_t,
+                   right=Py_ssize_t, at=Py_ssize_t, bare=bint)
+    cpdef list texts(self, const int32_t[:, ::1] cells, tidied)
 
     @cython.locals(data=cython.p_const_uchar, breaks=int)
     cdef Py_ssize_t _closing_quote(self, Py_ssize_t at) noexcept nogil

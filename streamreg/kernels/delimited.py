@@ -1,16 +1,24 @@
-"""Splits delimited text into records, and reads its plain numbers and ISO times, in one pass.
+"""Splits delimited text into records, and reads its numbers and times, in one pass.
 
 A general CSV reader tells neither a record's line nor why it was bad, and gives up on a block at
 its first odd cell. Here an odd cell is handed back as a span of text, and costs no other cell.
 """
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import NAN
 from cython.cimports.libc.string import memcmp
 from cython.cimports.streamreg.kernels.decimals import read_decimal, word_at
+
+if not cython.compiled:
+    from math import isnan
+    from math import nan as NAN
+
+if TYPE_CHECKING:
+    from streamreg.kernels.dates import DateReader
 
 _LF, _CR, _QUOTE, _SPACE = b'\n\r" '
 # A column's mark is the byte of its decimal mark, or one of these.
@@ -20,6 +28,8 @@ _TEXT = TEXT = -1
 _UNCLOSED = UNCLOSED = -1
 _UNFINISHED = -2
 _MAX_QUOTED_LINES = MAX_QUOTED_LINES = 200
+
+_LONGEST_AMOUNT = 32
 
 _EACH_BYTE = 0x0101010101010101
 _SCATTER = 0x9E3779B97F4A7C15
@@ -35,18 +45,18 @@ def _is_digit(byte: int) -> bool:
     return ord("0") <= byte <= ord("9")
 
 
-def _two_digits(data: Any, at: int) -> int:
-    if not (_is_digit(data[at]) and _is_digit(data[at + 1])):
-        return -1
-    value: int = 10 * (data[at] - ord("0")) + data[at + 1] - ord("0")
-    return value
+def _currency_size(data: Any, at: int) -> int:
+    """The bytes of a $, £ or € at `at`, or 0."""
+    if data[at] == 0xE2 and data[at + 1] == 0x82 and data[at + 2] == 0xAC:
+        return 3
+    return 2 if data[at] == 0xC2 and data[at + 1] == 0xA3 else 1 if data[at] == ord("$") else 0
 
 
 class Scanner:
     """Reads `data[:end]`, which ends a line. Unless it is `final`, more may follow."""
 
     def __init__(
-        self, data: bytes, end: int, delimiter: int, final: bool, day_first: bool | None = None
+        self, data: bytes, end: int, delimiter: int, final: bool, dates: DateReader
     ) -> None:
         # The closing line end stops every loop below, so that none needs a bound.
         if not (0 < end <= min(len(data), 2**30) and data[end - 1] in b"\r\n"):
@@ -59,7 +69,7 @@ class Scanner:
         self._delimiter = delimiter
         self._final = final
         self._count = 0
-        self._day_first = -1 if day_first is None else day_first
+        self._dates = dates
 
     def scan(
         self, width: int, sizes: range, places: Any, marks: Any, time_slot: int, max_rows: int
@@ -99,6 +109,18 @@ class Scanner:
             self._match(cell_view, table, first_view)
         return values[:rows], records[: rows + 1], cells, firsts
 
+    def texts(self, cells: Any, tidied: Any) -> list[str]:
+        """The text of some of `scan`'s cells. Those that are not bare ASCII go through `tidied`."""
+        data, found = self._data, []
+        for cell in range(cells.shape[0]):
+            left, right = cells[cell, 2], cells[cell, 3]
+            bare = left == right or data[right - 1] != _SPACE
+            for at in range(left, right):
+                bare &= _SPACE <= data[at] <= ord("~") and data[at] != _QUOTE
+            bare &= left == right or data[left] != _SPACE
+            found.append(data[left:right].decode("ascii") if bare else tidied(data[left:right]))
+        return found
+
     def _scan(
         self,
         slots: Any,
@@ -128,11 +150,10 @@ class Scanner:
                 quoted = closing > 0
                 read = 0
                 if mark != _TEXT:
-                    if slot == time_slot:
-                        read = self._time(left + quoted)
-                    if not read:
-                        usable = quoted or mark != self._delimiter
-                        read = self._number(left + quoted, mark if usable else _NO_MARK)
+                    usable = quoted or mark != self._delimiter
+                    read = self._number(left + quoted, mark if usable else _NO_MARK)
+                    if not (read and (read == closing if quoted else self._ends_cell(data[read]))):
+                        read = self._odd_cell(left + quoted, closing, mark, slot == time_slot)
                 at = self._past_spaces(closing + 1 if quoted else read if read else left)
                 column += 1
                 if read and (read == closing if quoted else self._ends_cell(data[at])):
@@ -221,73 +242,56 @@ class Scanner:
         end: int = read_decimal(self._data, at, self._end, mark, cython.address(self._value))
         return end
 
-    def _time(self, at: int) -> int:
-        """The same for `2024-01-31` or `31/1/2024`, with any `T10:00:00.5` and `Z` or `+01:00`."""
+    def _odd_cell(self, at: int, closing: int, mark: int, is_time: bool) -> int:
+        """Read a cell that is more than a plain number. Returns where its text ends, or else 0."""
+        end = closing
+        if not closing:
+            end = at
+            while not self._ends_cell(self._data[end]):
+                end += 1
+            while end > at and self._data[end - 1] == _SPACE:
+                end -= 1
+            if self._number(at, mark if mark != self._delimiter else _NO_MARK) == end:
+                return end
+        self._value = (
+            self._dates.read(self._data, at, end) if is_time else self._amount(at, end, mark)
+        )
+        return 0 if isnan(self._value) else end
+
+    def _amount(self, at: int, end: int, mark: int) -> float:
+        """The value of `-$1,234.5` or `1.234,5 €`, or NaN. Groups need the column's mark."""
         data = self._data
-        first = self._digits(at)
-        year, sign = self._count, data[first]
-        if sign == self._delimiter or sign not in b"-/.":
-            return 0
-        middle = self._digits(first + 1)
-        month = self._count
-        if data[middle] != sign or middle - first > 3:
-            return 0
-        last = self._digits(middle + 1)
-        day = self._count
-        if first - at <= 2 and last - middle == 5 and self._day_first >= 0:
-            year, month, day = (day, month, year) if self._day_first else (day, year, month)
-        elif last - middle > 3:
-            return 0
-        if not (1900 <= year <= 2200 and 1 <= month <= 12 and day >= 1):
-            return 0
-        if day > (28 if month == 2 else 30 + (month + month // 8) % 2):
-            return 0
-        # In years that begin in March, the leap day comes last.
-        year -= month <= 2
-        days = 365 * year + year // 4 - year // 100 + year // 400
-        days += (153 * ((month + 9) % 12) + 2) // 5 + day - 719_469
-        self._value = 86_400.0 * days
-        at = last
-        if data[at] == self._delimiter or (data[at] != ord("T") and data[at] != _SPACE):
-            return at
-        second = self._clock(at + 1)
-        if second < 0:
-            return 0
-        at += 6
-        fraction = 0.0
-        if data[at] == ord(":") and 0 <= _two_digits(data, at + 1) <= 59:
-            second += _two_digits(data, at + 1)
-            at += 3
-            if data[at] == ord(".") and _is_digit(data[at + 1]):
-                scale = 1.0
-                at += 1
-                while _is_digit(data[at]) and scale < 1e12:
-                    fraction, scale = 10 * fraction + (data[at] - ord("0")), 10 * scale
-                    at += 1
-                fraction /= scale
-        if data[at] == ord("Z"):
-            at += 1
-        elif (data[at] == ord("+") or data[at] == ord("-")) and self._clock(at + 1) >= 0:
-            second += self._clock(at + 1) * (1 if data[at] == ord("-") else -1)
-            at += 6
-        self._value += second + fraction
-        return at
-
-    def _digits(self, at: int) -> int:
-        """Read up to four digits into `_count`. Returns where they end."""
-        self._count, end = 0, at + 4
-        while at < end and _is_digit(self._data[at]):
-            self._count = 10 * self._count + (self._data[at] - ord("0"))
-            at += 1
-        return at
-
-    def _clock(self, at: int) -> int:
-        """The seconds in `HH:MM`, or -1."""
-        hour = _two_digits(self._data, at)
-        if not 0 <= hour <= 23 or self._data[at + 2] != ord(":"):
-            return -1
-        minute = _two_digits(self._data, at + 3)
-        return 3600 * hour + 60 * minute if 0 <= minute <= 59 else -1
+        if not 0 < end - at < _LONGEST_AMOUNT:
+            return NAN
+        plain = cython.declare(cython.uchar[40])
+        plain[0] = ord("-")
+        size = data[at] == ord("-")
+        at += size
+        at += _currency_size(data, at)
+        group = -1 if mark == _NO_MARK else ord(",") + ord(".") - mark
+        first = at
+        while at < end and _is_digit(data[at]):
+            plain[size], size, at = data[at], size + 1, at + 1
+        if at == first:
+            return NAN
+        if at - first <= 3 and data[first] != ord("0"):
+            while at + 4 <= end and data[at] == group:
+                for k in range(1, 4):
+                    if not _is_digit(data[at + k]):
+                        return NAN
+                    plain[size], size = data[at + k], size + 1
+                at += 4
+        if at < end and data[at] == mark:
+            plain[size], size, at = data[at], size + 1, at + 1
+            while at < end and _is_digit(data[at]):
+                plain[size], size, at = data[at], size + 1, at + 1
+        if at < end:
+            at += data[at] == _SPACE
+            if at == end or at + _currency_size(data, at) != end:
+                return NAN
+        plain[size] = 0
+        read = read_decimal(plain, 0, size, mark, cython.address(self._value))
+        return self._value if read == size else NAN
 
     def _match(self, cells: Any, table: Any, firsts: Any) -> None:
         """Find equal cells through an open hash table, whose entries are cell numbers plus 1."""

@@ -7,9 +7,6 @@ cdef dict _WORDS
 @cython.locals(text=str)
 cpdef double to_number(object cell) except? -1
 
-@cython.locals(i=Py_ssize_t)
-cpdef read_plain_times(list cells, bint iso, double[::1] seconds)
-
 @cython.locals(number=double, text=str)
 cdef str to_label(object cell, bint category)
 

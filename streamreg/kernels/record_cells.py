@@ -1,4 +1,4 @@
-"""One decoded value of a record, as a number, a label or a time."""
+"""One decoded value of a record, as a number or a label."""
 
 from __future__ import annotations
 
@@ -7,8 +7,6 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
 
 ABSENT = msgspec.UNSET
 _NAN = float("nan")
@@ -53,21 +51,6 @@ def to_number(cell: Any) -> float:
     elif isinstance(cell, date):
         return (cell - _EPOCH.date()).total_seconds()
     raise ValueError("not a number")
-
-
-def read_plain_times(cells: list[Any], iso: bool, seconds: NDArray[np.float64]) -> None:
-    """Writes the epoch seconds of dates, datetimes and, if `iso`, ISO 8601 text. NaN otherwise."""
-    from_iso = datetime.fromisoformat
-    for i in range(len(cells)):
-        cell = cells[i]
-        seconds[i] = _NAN
-        if iso and isinstance(cell, str) and len(cell) > 7 and cell[4] == "-":
-            try:
-                cell = from_iso(cell)
-            except ValueError:
-                continue
-        if isinstance(cell, date):
-            seconds[i] = to_number(cell)
 
 
 def to_label(cell: Any, category: bool) -> str | None:

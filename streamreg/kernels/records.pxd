@@ -1,12 +1,12 @@
 cimport cython
 
-from streamreg.kernels.stencil cimport Stencil
+from streamreg.kernels.plain_json cimport PlainJson
 
 cdef Py_ssize_t SCHEMA, PAYLOAD, OPERATION, AFTER, BEFORE, CONNECTOR
 cdef Py_ssize_t FLAT_OPERATION, FLAT_DELETED, FIRST_COLUMN
 cdef Py_ssize_t MAX_RECORD_BYTES, MAX_NESTING, MAX_LABEL_LENGTH, FRAME_BYTES, WRAPPED, CHANGE
-cdef Py_ssize_t MAX_STENCIL_BYTES, FIRST_PATIENCE, MOST_PATIENCE
-cdef object ABSENT, _astuple, _Raw, _Struct
+cdef Py_ssize_t LONGEST_REST
+cdef object ABSENT, _decode, _astuple, _Raw, _Struct
 cdef dict _OPERATIONS
 
 @cython.locals(text=cython.p_uchar, size=Py_ssize_t, i=Py_ssize_t, depth=int, quoted=bint, escaped=bint)
@@ -15,9 +15,9 @@ cpdef bint nests_too_deeply(bytes value) except -1
 @cython.final
 cdef class RecordReader:
     cdef object layout, parser, decode, schema
-    cdef bint expects_json, decoded_json, stencilled
-    cdef Stencil stencil
-    cdef Py_ssize_t misses, patience
+    cdef bint expects_json, is_plain
+    cdef PlainJson plain
+    cdef Py_ssize_t misses, resting
     cdef set json_frames, ignored
     cdef list types, keys, nodes, schema_converters, converters
     cdef Py_ssize_t[:, ::1] parents, starts, places
@@ -27,6 +27,7 @@ cdef class RecordReader:
 
     @cython.locals(text=bytes, same_schema=bint)
     cpdef Py_ssize_t open(self, bytes value) except -1
+    @cython.locals(slot=Py_ssize_t)
     cdef inline object _cell(self, Py_ssize_t column)
 
     @cython.locals(i=Py_ssize_t, j=Py_ssize_t, width=Py_ssize_t, numbers=Py_ssize_t,
@@ -36,12 +37,11 @@ cdef class RecordReader:
         Py_ssize_t targets, Py_ssize_t categories, list times,
     )
 
-    @cython.locals(small=bint)
-    cdef void _open_quickly(self, bytes value, Py_ssize_t columns) except *
-    cdef bint _is_plain(self) except -1
+    @cython.locals(framed=bint)
+    cdef void _open_quickly(self, bytes value) except *
     @cython.locals(number=double)
     cdef inline double _number(self, Py_ssize_t column, bint optional) except? -1
-    @cython.locals(repeats=bint)
+    @cython.locals(repeats=bint, spelling=object)
     cdef int _code(self, Py_ssize_t column, bint category, dict labels, dict spellings) except -1
     @cython.locals(branch=Py_ssize_t, below=Py_ssize_t, nodes=list, parent=tuple)
     cdef int _spread(self, object record) except -1

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -16,7 +15,7 @@ from cython.cimports.streamreg.kernels.record_cells import emptied, to_label, to
 from numpy.typing import NDArray
 
 from streamreg.kernels import limits
-from streamreg.kernels.stencil import cut_stencil
+from streamreg.kernels.plain_json import PlainJson
 
 if TYPE_CHECKING:
     from streamreg.sources.formats.layout import Layout
@@ -27,9 +26,8 @@ MAX_RECORD_BYTES = limits.MAX_RECORD_BYTES
 MAX_NESTING = limits.MAX_NESTING
 MAX_LABEL_LENGTH = limits.MAX_LABEL_LENGTH
 FRAME_BYTES = 5
-MAX_STENCIL_BYTES = 1 << 16
-# How many records must miss the stencil before a new one is cut.
-FIRST_PATIENCE, MOST_PATIENCE = 16, 1 << 14
+# After records that were not plain, up to so many go straight to the general reader.
+LONGEST_REST = 256
 
 # An envelope is a sum of these two; a plain record's is 0.
 WRAPPED = 1
@@ -47,6 +45,7 @@ FLAT_DELETED = 7
 FIRST_COLUMN = 8
 
 ABSENT = msgspec.UNSET
+_decode = msgspec.json.Decoder().decode
 _astuple = msgspec.structs.astuple
 _Raw = msgspec.Raw
 _Struct = msgspec.Struct
@@ -127,13 +126,13 @@ class RecordReader:
         self.schema_prefix = b""
         self.schema_converters: list[Any] | None = None
         self.converters: list[Any] | None = None
-        self.stencil: Any = None
-        self.stencilled = self.decoded_json = False
-        self.misses, self.patience = 0, FIRST_PATIENCE
+        self.plain: Any = None
+        self.is_plain = False
+        self.misses = self.resting = 0
 
     def open(self, value: bytes | None) -> int:
         """Makes a record the open one, and returns its envelope. Raises Ignored or Refused."""
-        self.stencilled = False
+        self.is_plain = False
         if value is None:
             raise Ignored("tombstone")
         if len(value) > MAX_RECORD_BYTES:
@@ -153,7 +152,6 @@ class RecordReader:
                     record = self.decode(text)
                 except ValueError:
                     same_schema = False
-        self.decoded_json = record is not None
         if record is None:
             same_schema = False
             record = self.parser.parse(value, self.decode)
@@ -181,8 +179,10 @@ class RecordReader:
         return self._cell(column)
 
     def _cell(self, column: int) -> Any:
-        if self.stencilled:
-            return self.stencil.cell(column)
+        if self.is_plain:
+            slot = self.plain.found[column]
+            if slot != self.plain.absent:
+                return _decode(self.plain.text_of(slot))
         cell = self._find(FIRST_COLUMN + column)
         if self.converters is not None and cell is not ABSENT and cell is not None:
             convert = self.converters[self.place]
@@ -212,11 +212,14 @@ class RecordReader:
         faults: dict[int, Exception] = {}
         labels: list[dict[str, int]] = [{} for _ in range(codes.shape[1])]
         spellings: list[dict[Any, int]] = [{} for _ in range(codes.shape[1])]
+        if self.plain is None and self.expects_json:
+            marks = [SCHEMA, OPERATION, FLAT_OPERATION, FLAT_DELETED]
+            self.plain = PlainJson(self.layout, marks, range(FIRST_COLUMN, FIRST_COLUMN + columns))
         for i in range(len(values)):
             if metadata is not None:
                 self.nodes[self.branches] = metadata[i]
             try:
-                self._open_quickly(values[i], columns if metadata is None else 0)
+                self._open_quickly(values[i])
                 for j in range(width):
                     x[i, j] = self._number(j, False)
                 for j in range(width, numbers):
@@ -236,37 +239,25 @@ class RecordReader:
                             break
         return faults, [list(column) for column in labels]
 
-    def _open_quickly(self, value: Any, columns: int) -> None:
-        """Open a record through the stencil if it fits. Now and then, cut a new one."""
-        small = value is not None and len(value) <= MAX_STENCIL_BYTES
-        if small and self.stencil is not None and self.stencil.fits(value):
-            self.stencilled = True
-            return
+    def _open_quickly(self, value: Any) -> None:
+        """Open a plain record without decoding it. A stream that has none tries ever less."""
+        if self.resting:
+            self.resting -= 1
+        elif self.plain is not None and value and len(value) <= MAX_RECORD_BYTES:
+            framed = value[0] == 0 and value[:FRAME_BYTES] in self.json_frames
+            if self.plain.fits(value, FRAME_BYTES if framed else 0):
+                if not self.is_plain:
+                    # Only the key and the timestamp are left for `_find`.
+                    self.nodes[: self.branches] = [None] * self.branches
+                    self.is_plain, self.envelope, self.converters, self.misses = True, 0, None, 0
+                return
+            self.resting = min(self.misses, LONGEST_REST)
+            self.misses += 1
         self.open(value)
-        self.misses += 1
-        if small and columns and self.misses >= self.patience and self._is_plain():
-            # Cutting costs as much as many records, so a stream without a form tries ever less.
-            self.misses, self.patience = 0, min(2 * self.patience, MOST_PATIENCE)
-            start = FRAME_BYTES if value.startswith(b"\0") else 0
-            self.stencil = (
-                cut_stencil(value, start, partial(self._cells_of, columns)) or self.stencil
-            )
-            self.open(value)
-
-    def _is_plain(self) -> bool:
-        """Whether the open record is JSON, and no value in it can change how it is read."""
-        for column in range(FIRST_COLUMN):
-            if self._find(column) is not ABSENT:
-                return False
-        return self.decoded_json
-
-    def _cells_of(self, columns: int, value: bytes) -> list[Any]:
-        self.open(value)
-        return [self._cell(column) for column in range(columns)]
 
     def _number(self, column: int, optional: bool) -> float:
-        if self.stencilled:
-            number: float = self.stencil.numbers[self.stencil.holes[column]]
+        if self.is_plain:
+            number: float = self.plain.numbers[self.plain.found[column]]
             if number == number:
                 return number
         cell = self._cell(column)
@@ -284,10 +275,15 @@ class RecordReader:
     def _code(
         self, column: int, category: bool, labels: dict[str, int], spellings: dict[Any, int]
     ) -> int:
-        cell = self._cell(column)
-        repeats = category and (type(cell) is str or type(cell) is int or type(cell) is float)
-        code = spellings.get(cell) if repeats else None
+        if self.is_plain and self.plain.found[column] != self.plain.absent:
+            spelling = self.plain.text_of(self.plain.found[column])
+        else:
+            cell = self._cell(column)
+            repeats = category and (type(cell) is str or type(cell) is int or type(cell) is float)
+            spelling = cell if repeats else None
+        code = spellings.get(spelling)
         if code is None:
+            cell = self._cell(column)
             try:
                 label = to_label(cell, category)
             except ValueError:
@@ -297,8 +293,8 @@ class RecordReader:
             if len(label) > MAX_LABEL_LENGTH:
                 raise BadCell("too long", column, label)
             code = labels.setdefault(label, len(labels))
-            if repeats:
-                spellings[cell] = code
+            if spelling is not None:
+                spellings[spelling] = code
         return code
 
     def _spread(self, record: Any) -> None:

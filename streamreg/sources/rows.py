@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import repeat
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.errors import StreamregError, UsageError
+from streamreg.kernels.row_dicts import as_dicts
 from streamreg.sources.source import Batch, Fields, Position, Reject, Source
 from streamreg.table import Floats, Table
 
@@ -105,7 +105,7 @@ class RowIterator:
             if taken is None:
                 raise StopIteration
             batch, self._ready_rows = taken
-            self._ready = _as_dicts(batch, self._ready_rows, self._source.fields.targets)[::-1]
+            self._ready = _pairs(batch, self._ready_rows, self._source.fields.targets)[::-1]
         return self._ready.pop()
 
     def batches(
@@ -245,16 +245,12 @@ def _one_hot(x: Table) -> Table:
     return Table(tuple(places), values, sparse=len(places) - len(x.names))
 
 
-def _as_dicts(batch: Batch, rows: NDArray[np.intp], targets: tuple[str, ...]) -> list[Row]:
-    xs = _dicts(batch.x.names, batch.x.values[rows])
+def _pairs(batch: Batch, rows: NDArray[np.intp], targets: tuple[str, ...]) -> list[Row]:
+    xs = as_dicts(batch.x.names, batch.x.values[rows])
     for name, column in batch.x.text.items():
         codes = column.codes[rows].tolist()
         keys = {code: f"{name}={column.labels[code]}" for code in set(codes)}
         for x, code in zip(xs, codes, strict=True):
             x[keys[code]] = 1.0
-    ys = batch.y[rows, 0].tolist() if len(targets) == 1 else _dicts(targets, batch.y[rows])
+    ys = batch.y[rows, 0].tolist() if len(targets) == 1 else as_dicts(targets, batch.y[rows])
     return list(zip(xs, ys, strict=True))
-
-
-def _dicts(names: Sequence[Any], values: Floats) -> list[dict[Any, float]]:
-    return list(map(dict, map(zip, repeat(names), values.tolist())))

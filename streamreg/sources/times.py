@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from streamreg.errors import UsageError
+from streamreg.kernels.dates import DIRECTIVES, DateReader
 from streamreg.kernels.limits import LATEST_TIME
 from streamreg.table import Floats
 
@@ -43,6 +46,11 @@ _CLOCK = re.compile(
 )
 _MAY_BEGIN_WITH_YEAR = re.compile(r"\d\d[-/]\d\d[-/](?:[0-2]\d|3[01])")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?", re.ASCII)
+# The dates that are read in bulk whatever the order of day and month.
+_PLAIN_DATES = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y"),
+    *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%a, %d %b %Y"),
+)
 
 
 class AmbiguousTime(UsageError):
@@ -79,6 +87,23 @@ class TimeReader:
             return float(self.from_numbers(np.array([float(value)]))[0])
         except (OverflowError, re.error) as error:
             raise ValueError(f"{value!r} is not a time: {error}") from None
+
+    def plain_dates(self) -> DateReader:
+        """A fast reader that gives what `seconds` gives, for the texts that it takes at all."""
+        if self.pattern is not None:
+            return DateReader([self.pattern] if _is_plain(self.pattern) else [], False)
+        patterns = list(_PLAIN_DATES)
+        if self.day_first is not None:
+            order = ("%d", "%m") if self.day_first else ("%m", "%d")
+            patterns += [sign.join([*order, "%Y"]) for sign in "/.-"]
+            year_is_last = self._order_given or not self.day_first
+            patterns += [sign.join([*order, "%y"]) for sign in ("/.-" if year_is_last else ".")]
+        return DateReader(patterns, True)
+
+    def plain_seconds(self, cells: list[Any]) -> Floats:
+        """The times of the cells that `plain_dates` takes, and NaN for the others."""
+        seconds: Floats = self.plain_dates().read_all(cells)
+        return seconds
 
     def from_numbers(self, numbers: Floats) -> Floats:
         """Epoch seconds. Unless a unit is set, ms, µs and ns are told from seconds by size."""
@@ -134,7 +159,12 @@ class TimeReader:
             return self.seconds(datetime.fromisoformat(text.upper()))
         if self.day_first is None and len(date[1]) <= 2:
             self.observe([text])
-        return _since_midnight(text[date.end() :]) + self._midnight(date)
+        try:
+            return _since_midnight(text[date.end() :]) + self._midnight(date)
+        except ValueError:
+            with suppress(ValueError):
+                return self.seconds(datetime.fromisoformat(text.upper()))
+            raise
 
     def _midnight(self, date: re.Match[str]) -> float:
         first, second, third = date.groups()
@@ -158,6 +188,21 @@ class TimeReader:
                 "Pass --day-first, or a pattern such as --time-format '%y/%m/%d %H:%M'"
             )
         return midnight
+
+
+def _is_plain(pattern: str) -> bool:
+    """Whether the pattern gives each part of a time once, in directives that the kernel knows."""
+    directives = re.findall("%(.?)", pattern)
+    parts = "".join(directives).translate(str.maketrans("ybBI", "YmmH"))
+    return (
+        pattern.isascii()
+        and pattern.isprintable()
+        and pattern == pattern.strip()
+        and set(directives) <= set(DIRECTIVES)
+        and len(set(parts)) == len(parts)
+        and ("I" in directives) == ("p" in directives)
+        and "%z" not in pattern[:-1]
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -1,5 +1,7 @@
 from datetime import UTC, datetime, timedelta, timezone
+from itertools import product
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -76,3 +78,40 @@ def test_a_named_unit_overrules_the_size():
     assert TimeReader("ms").seconds(1500) == 1.5
     assert TimeReader("seconds").seconds("1.7e12") == 1.7e12
     assert TimeReader("excel").seconds(25570.5) == 1.5 * 86_400
+
+
+DATES = ["%Y-%m-%d", "%d/%m/%Y", "%d.%m.%y", "%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y"]
+CLOCKS = ["", " %H:%M", "T%H:%M:%S.%f%z", " %I:%M:%S %p", " %I:%M%p %z", " %H:%M:%S GMT"]
+ZONES = st.integers(-1439, 1439).map(lambda minutes: timezone(timedelta(minutes=minutes)))
+
+
+@given(st.datetimes(datetime(1900, 1, 1), datetime(2199, 12, 31), timezones=ZONES))
+def test_times_read_in_bulk_are_those_of_strptime(moment):
+    for pattern in [*map("".join, product(DATES, CLOCKS)), "%Y%m%d%H%M%S"]:
+        text = moment.strftime(pattern)
+        parsed = datetime.strptime(text, pattern)
+        expected = parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+        readers = [TimeReader(pattern), TimeReader(day_first=True)]
+        for reader in readers[: 1 if text.isdigit() else 2]:
+            assert reader.plain_seconds([text]) == pytest.approx([expected], abs=1e-6, rel=0)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "seen"),
+    [(None, []), (None, ["13/01/2024"]), (None, ["01/13/2024"])]
+    + [(pattern, []) for pattern in ("%d/%m/%y %I:%M", "%Y-%m-%d %H:%M%z", "%d %b %Y", "%y%m%d")],
+)
+def test_bulk_reading_takes_no_time_that_the_slow_reader_refuses_or_reads_otherwise(pattern, seen):
+    parts = ["1", "02", "12", "29", "31", "00", "1900", "2024", "Feb", "MAY", "june", "Sept"]
+    dates = [sign.join(some) for some in product(parts, repeat=3) for sign in ("/", "-", " ", "")]
+    clocks = product(
+        ["2024-02-29", "01/02/24"],
+        [" 0:00", " 12:30", "T13:05", " 24:00", " 1:5", " 10:60", " 10"],
+        ["", ":59", ":60", ":07.25", ":07.", ".5"],
+        ["", " PM", "am", " p"],
+        ["", "Z", " UTC", "+01", " -0130", "+01:", "+24:00", "+1"],
+    )
+    texts, reader = [*dates, *map("".join, clocks)], TimeReader(pattern)
+    reader.observe(seen)
+    for text, seconds in zip(texts, reader.plain_seconds(texts).tolist(), strict=True):
+        assert np.isnan(seconds) or seconds == reader.seconds(text), text

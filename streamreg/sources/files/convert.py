@@ -187,16 +187,17 @@ def _checked(
     required: bool,
 ) -> Floats:
     """Each cell's value, given each label's. Notes the cells that are unreadable or missing."""
+    values = np.array(read, dtype=np.float64)
     found = {}
-    for code, value in enumerate(read):
-        if value is None:
+    for code in np.flatnonzero(np.isnan(values)).tolist():
+        if read[code] is None:
             shown = texts.cells.labels[code][:60]
             found[code] = Fault(f"unreadable {name}", f"{name} is {shown!r}; expected {expected}")
-        elif required and value != value:
+        elif required:
             found[code] = Fault(f"missing {name}", f"{name} has no value")
     codes = texts.cells.codes
     if found:
         bad = np.isin(codes, list(found))
         for row, code in zip(texts.rows[bad].tolist(), codes[bad].tolist(), strict=True):
             faults.setdefault(row, found[code])
-    return np.array(read, dtype=np.float64).take(codes)
+    return values.take(codes)

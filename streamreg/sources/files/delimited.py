@@ -147,13 +147,13 @@ class DelimitedFile:
     def _scan(
         self, stream: Stream, places: Sequence[int], marks: list[int], time_slot: int, max_rows: int
     ) -> tuple[Cells, Any] | None:
-        day_first = self.notation.times.day_first
+        dates = self.notation.times.plain_dates()
         more = False
         while True:
             data, end = stream.lines(more)
             if not end:
                 return None
-            scanner = Scanner(data, end, ord(self._delimiter), stream.ended, day_first)
+            scanner = Scanner(data, end, ord(self._delimiter), stream.ended, dates)
             room = min(max_rows, end // self._needed + 1)
             values, records, spans, firsts = scanner.scan(
                 len(self.names), self._sizes, list(places), marks, time_slot, room
@@ -166,7 +166,7 @@ class DelimitedFile:
         offsets = records[:-1, 2].astype(np.int64) + stream.mark.line
         bad = np.flatnonzero(records[:, 3])
         faults = dict(zip(bad.tolist(), map(self._fault, records[bad, 3].tolist()), strict=True))
-        return Cells(values, _texts(data, spans, firsts), offsets, faults), records
+        return Cells(values, _texts(scanner, spans, firsts), offsets, faults), records
 
     def _fault(self, count: int) -> Fault:
         if count == UNCLOSED:
@@ -236,7 +236,11 @@ def _unquoted(text: str) -> str:
     return text
 
 
-def _texts(data: bytes, spans: Any, firsts: Any) -> dict[int, Texts]:
+def _tidied(cell: bytes) -> str:
+    return tidy(_unquoted(cell.decode(errors="surrogateescape")))
+
+
+def _texts(scanner: Scanner, spans: Any, firsts: Any) -> dict[int, Texts]:
     """The scanner's text cells by slot. Each distinct one is decoded once."""
     texts = {}
     slots = spans[:, 1]
@@ -249,9 +253,6 @@ def _texts(data: bytes, spans: Any, firsts: Any) -> dict[int, Texts]:
         first = firsts[own]
         distinct = own[first == own]
         codes[distinct] = np.arange(len(distinct))
-        labels = [
-            tidy(_unquoted(data[left:right].decode(errors="surrogateescape")))
-            for left, right in spans[distinct, 2:].tolist()
-        ]
+        labels = scanner.texts(spans[distinct], _tidied)
         texts[slot] = Texts(spans[:, 0][own], Labels(codes[first], labels))
     return texts

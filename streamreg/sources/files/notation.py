@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
+
 from streamreg.errors import UsageError
 from streamreg.sources.files.cells import Cells, Texts
 from streamreg.sources.files.numbers import is_missing, is_number, mark_shown, read_number
@@ -71,14 +73,18 @@ class Notation:
 
     def seconds(self, column: int, texts: Texts, cells: Cells) -> list[float | None]:
         """The same for times."""
-        label = texts.cells.labels[0]
+        labels = list(texts.cells.labels)
+        label = labels[0]
         if is_number(label) and not is_missing(label):
             self.observe(column, texts)
-        seconds = []
+        plain = self.times.plain_seconds(labels)
+        seconds: list[float | None] = plain.tolist()
+        others = np.flatnonzero(np.isnan(plain)).tolist()
         try:
-            self.times.observe(texts.cells.labels)
-            for label in texts.cells.labels:
-                seconds.append(self._time(column, label))
+            self.times.observe(labels[code] for code in others)
+            for code in others:
+                label = labels[code]
+                seconds[code] = self._time(column, label)
         except AmbiguousTime as error:
             offset = texts.offset_of(label, cells.offsets)
             raise AmbiguousTime(f"{self._owner}:{offset}: {error}") from None

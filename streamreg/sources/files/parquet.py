@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 
+import msgspec
 import numpy as np
 import polars as pl
 import polars.selectors as cs
@@ -53,7 +55,7 @@ class ParquetFile:
     def sample(self, places: Sequence[int], max_rows: int) -> Cells | None:
         if self._row >= self._size:
             return None
-        return _cells(self._load(places, max_rows), self._row, (), -1)
+        return _cells(self._load(places, max_rows), self._row, (), -1, {})
 
     def wait_for_more(self, seconds: float) -> bool:
         return False
@@ -69,9 +71,15 @@ class ParquetFile:
             if _is_opaque(kind):
                 raise UsageError(f"{self.name} holds {kind} in {name}; expected numbers or text")
         learned = self.notation.learned
+        # Text is cast only to what reads the same by the column's decimal mark.
+        casts = {
+            slot: pl.Float64 if self.notation.mark(place) == "." else pl.Int64
+            for slot, place in enumerate(places)
+            if slot not in text_slots
+        }
         return Block(
-            _cells(frame, first, text_slots, time_slot),
-            raw=lambda row: frame.slice(row, 1).write_ndjson().rstrip().encode(),
+            _cells(frame, first, text_slots, time_slot, casts),
+            raw=_as_json(frame),
             bookmark=lambda line, _: {"line": line, **self._whole, "notation": learned()},
             next_line=self._row + 1,
             share_read=self._row / self._size,
@@ -120,7 +128,19 @@ def _is_opaque(kind: pl.DataType) -> bool:
     return kind.is_nested() or kind in (pl.Binary, pl.Object)
 
 
-def _cells(frame: pl.DataFrame, first: int, text_slots: Collection[int], time_slot: int) -> Cells:
+def _as_json(frame: pl.DataFrame) -> Callable[[int], bytes]:
+    """Gives a row as JSON. polars' own writer takes 100 µs to start, too long for each reject."""
+    printable = cache(lambda: frame.with_columns(cs.temporal().dt.to_string()))
+    return lambda row: msgspec.json.encode(printable().row(row, named=True))
+
+
+def _cells(
+    frame: pl.DataFrame,
+    first: int,
+    text_slots: Collection[int],
+    time_slot: int,
+    casts: Mapping[int, type[pl.DataType]],
+) -> Cells:
     values = np.empty(frame.shape, order="F")
     texts = {}
     for slot, column in enumerate(frame):
@@ -136,10 +156,19 @@ def _cells(frame: pl.DataFrame, first: int, text_slots: Collection[int], time_sl
             rows = np.flatnonzero(np.isnan(values[:, slot]))
             if len(rows):
                 texts[slot] = Texts(rows, Labels(np.zeros(len(rows), dtype=np.int32), [""]))
-        else:
-            values[:, slot] = np.nan
-            column = column.cast(pl.String).fill_null("")
-            labels = column.unique(maintain_order=True)
-            codes = column.cast(pl.Enum(labels)).to_physical().to_numpy().astype(np.int32)
-            texts[slot] = Texts(np.arange(len(frame)), Labels(codes, list(map(tidy, labels))))
+            continue
+        column = column.cast(pl.String).fill_null("")
+        values[:, slot] = np.nan
+        if slot in casts:
+            values[:, slot] = column.cast(casts[slot], strict=False).cast(pl.Float64).to_numpy()
+        rows = np.flatnonzero(~np.isfinite(values[:, slot]))
+        if len(rows):
+            values[rows, slot] = np.nan
+            texts[slot] = Texts(rows, _labels(column.gather(rows)))
     return Cells(values, texts, np.arange(first + 1, first + 1 + len(frame)))
+
+
+def _labels(column: pl.Series) -> Labels:
+    labels = column.unique(maintain_order=True)
+    codes = column.cast(pl.Enum(labels)).to_physical().to_numpy().astype(np.int32)
+    return Labels(codes, list(map(tidy, labels.to_list())))

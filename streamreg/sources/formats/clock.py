@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from datetime import date
 from math import isnan
 from typing import Any
 
 import numpy as np
 
-from streamreg.kernels.record_cells import read_plain_times, to_number
+from streamreg.kernels.record_cells import to_number
 from streamreg.kernels.records import BadCell, Refused
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.times import AmbiguousTime, TimeReader
@@ -36,13 +37,15 @@ class Clock:
 
         if not self._has_read:
             self._reader.observe(cell for cell in cells if _is_short_text(cell))
-        seconds = np.empty(len(cells))
-        read_plain_times(cells, self._reader.pattern is None, seconds)
+        seconds = self._reader.plain_seconds(cells)
         ambiguous = None
         for i in np.flatnonzero(np.isnan(seconds)).tolist():
             if i in faults:
                 continue
             cell = cells[i]
+            if isinstance(cell, date):
+                seconds[i] = to_number(cell)
+                continue
             try:
                 if type(cell) not in (int, float) and not _is_short_text(cell):
                     raise ValueError("not a time")

@@ -238,6 +238,31 @@ def test_records_keep_numbers_text_and_gaps(write, caplog):
     assert "data.csv:3 is not sent" in caplog.text
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1.5", "-2e3", "+.5", "1,234.5", " 7 ", "NA", None, "1_0", "inf", "nan", "0x1", "1.200"],
+        ["1,5", "1.200", "+12", "007", "1e3", "1.5"],
+        ["1", "9007199254740993", "1" * 25, "true", "1 "],
+    ],
+)
+def test_numbers_kept_as_text_in_parquet_are_read_as_in_a_csv(read, tmp_path, cells):
+    frame = pl.DataFrame({"x": cells * 30}).with_row_index("y")
+    frame.write_parquet(tmp_path / "a.parquet")
+    frame.write_csv(tmp_path / "a.csv", quote_style="always")
+    parquet, text = read(tmp_path / "a.parquet"), read(tmp_path / "a.csv")
+    assert (parquet.x, parquet.y) == (text.x, text.y)
+    assert [r.detail for r in parquet.rejects] == [r.detail for r in text.rejects]
+
+
+def test_a_rejected_parquet_row_is_shown_as_json(read, tmp_path):
+    row = {"x": None, "y": 2.5, "t": dt.datetime(2024, 1, 31, 9, 30)}
+    pl.DataFrame([row | {"x": 1}, row]).write_parquet(path := tmp_path / "a.parquet")
+    (reject,) = read(path, time="t").rejects
+    shown = json.loads(reject.raw)
+    assert shown | {"t": dt.datetime.fromisoformat(shown["t"])} == row
+
+
 def test_records_come_from_json_lines_and_parquet_too(write, tmp_path):
     pl.DataFrame({"a": [0.1 + 0.2, None]}).write_parquet(tmp_path / "a.parquet")
     expected = [b'{"a":0.30000000000000004}', b'{"a":null}']
