@@ -6,7 +6,7 @@ import importlib
 from benchmarks.timing import HEADER
 
 SPEED_TABLE = ["rows", "blocks", "keys", "files", "topics"]
-PARTS = [*SPEED_TABLE, "interfaces", "latency", "soak", "digits"]
+PARTS = [*SPEED_TABLE, "interfaces", "sources", "records", "serving", "latency", "soak", "digits"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")

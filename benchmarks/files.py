@@ -25,17 +25,20 @@ def run(source):
     return [*STREAMREG, "run", source, "--target", "y", "--json"]
 
 
+def write_for_vowpal_wabbit(frame, folder):
+    """Returns the command that learns the file."""
+    pairs = [pl.format(name + ":{}", name) for name in frame.drop("y").columns]
+    lines = frame.select(pl.concat_str("y", pl.lit("|"), *pairs, separator=" "))
+    lines.write_csv(folder / "rows.vw", include_header=False, quote_style="never")
+    return [sys.executable, "-m", "vowpalwabbit", "-d", folder / "rows.vw", "--quiet"]
+
+
 def against_vowpal_wabbit(folder, decimals):
     frame = frame_of(ROWS, decimals)
     frame.write_csv(folder / "rows.csv")
-    pairs = [pl.format(name + ":{}", name) for name in feature_names(10)]
-    lines = frame.select(pl.concat_str("y", pl.lit("|"), *pairs, separator=" "))
-    lines.write_csv(folder / "rows.vw", include_header=False, quote_style="never")
     ours = quickest(run(folder / "rows.csv"), 3)
     assert ours.snapshot["rows"] == ROWS
-    theirs = quickest(
-        [sys.executable, "-m", "vowpalwabbit", "-d", folder / "rows.vw", "--quiet"], 2
-    )
+    theirs = quickest(write_for_vowpal_wabbit(frame, folder), 2)
     digits = "17 digits" if decimals is None else f"{decimals} decimals"
     times = [finished.seconds * 1e9 / ROWS for finished in (ours, theirs)]
     return Race(f"`run` on a 5e6-row CSV, {digits}", "Vowpal Wabbit", *times, 2)

@@ -1,4 +1,4 @@
-"""What people write by hand to read a topic. `topics` times each as a whole process."""
+"""What people write by hand to read a topic. Each is timed as a whole process."""
 
 import sys
 
