@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import logging
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from streamreg.engine import encoding
 from streamreg.engine.keys import keyed_fields
-from streamreg.engine.models import lags_of
+from streamreg.engine.models import categories_of, lags_of
 from streamreg.engine.predictions import predict_rows
 from streamreg.engine.rejects import RejectLog
 from streamreg.engine.saved import Saved, open_saved
@@ -39,6 +41,7 @@ def predict_files(
     fields = replace(saved.fields, targets=(), weight=None, time=None, renamed=renamed)
     fields = keyed_fields(saved.model, fields, settings.key, model)
     reject_log, records, rejected = RejectLog(in_topic=False), 0, 0
+    new_categories = _NewCategories(saved.model)
     for batch in file_batches(files, settings, fields):
         columns, rejects = _columns(saved, batch, level)
         if not as_json and not records:
@@ -46,13 +49,39 @@ def predict_files(
         sys.stdout.buffer.write(encoding.lines(columns, as_csv=not as_json))
         sys.stdout.buffer.flush()
         reject_log.show(rejects)
+        new_categories.count(batch)
         records += len(batch.x) + len(batch.rejects)
         rejected += len(rejects)
     if rejected == records:
         fate = "every record was rejected" if records else "the input has no records"
         raise StreamregError(f"nothing was predicted: {fate}. Check the input.")
+    new_categories.warn()
     if rejected:
         log.warning("%s of %s records have no prediction", f"{rejected:,}", f"{records:,}")
+
+
+class _NewCategories:
+    """Counts the rows whose category has no coefficient, as after a change of spelling."""
+
+    def __init__(self, model: Any) -> None:
+        self._known = {name: set(labels) for name, labels in categories_of(model).items()}
+        self._rows: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+
+    def count(self, batch: Batch) -> None:
+        for name, known in self._known.items() if len(batch.x) else ():
+            column = batch.x.text[name]
+            is_new = np.array([label not in known for label in column.labels])
+            if len(new := column.codes[is_new[column.codes]]):
+                self._rows[name] += len(new)
+                self._examples.setdefault(name, column.labels[new[0]])
+
+    def warn(self) -> None:
+        for name, rows in self._rows.items():
+            log.warning(
+                "in %s rows %s is a category that the model has no coefficient for, such as %r",
+                *(f"{rows:,}", name, self._examples[name][:60]),
+            )
 
 
 def _columns(

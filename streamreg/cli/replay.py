@@ -12,6 +12,7 @@ from streamreg.engine.settings import Settings
 from streamreg.engine.sources import file_options, is_topic, open_writer
 from streamreg.errors import UsageError
 from streamreg.sources.files import read_records
+from streamreg.sources.files.header import Spellings
 
 log = logging.getLogger("streamreg")
 
@@ -26,8 +27,10 @@ def replay_files(settings: Settings, files: Sequence[str], url: str, rate: float
         # Now, because rows that have been sent cannot be taken back.
         if file != "-" and not Path(file).exists():
             raise UsageError(f"there is no file {file}")
-    options = file_options(settings)
-    blocks: Iterable[list[bytes]] = chain.from_iterable(read_records(f, options) for f in files)
+    options, spellings = file_options(settings), Spellings()
+    blocks: Iterable[list[bytes]] = chain.from_iterable(
+        read_records(file, options, spellings) for file in files
+    )
     sent, reported_at = 0, time.monotonic()
     with open_writer(url, settings) as writer:
         for block in _paced(blocks, rate) if rate else blocks:

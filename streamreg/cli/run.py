@@ -16,6 +16,7 @@ import msgspec
 from streamreg.cli import words
 from streamreg.engine.checks import check, check_writable
 from streamreg.engine.loop import Engine, OpenSource
+from streamreg.engine.resume import with_saved_target
 from streamreg.engine.settings import Settings
 from streamreg.engine.snapshot import RunSnapshot
 from streamreg.engine.sources import open_source
@@ -30,6 +31,7 @@ _DEMO_ADDRESS = Address("127.0.0.1", 8765)
 
 
 def run_sources(settings: Settings) -> None:
+    settings = with_saved_target(settings)
     check(settings)
     _run(settings, open_source)
 

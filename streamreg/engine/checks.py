@@ -11,6 +11,7 @@ from streamreg.engine.checkpoints import CURRENT, PREVIOUS, REWIND
 from streamreg.engine.settings import Settings, flag
 from streamreg.engine.sources import is_topic, reads_topics
 from streamreg.errors import UsageError
+from streamreg.persist import MAGIC
 
 _SINKS = ("snapshots", "predictions", "dead_letters")
 
@@ -31,6 +32,14 @@ def check_writable(option: str, path: Path) -> None:
         raise UsageError(f"{option} {path}: there is no folder {path.parent}. Create it first.")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise UsageError(f"{option} {path} may not be written. Choose another place.")
+    if option == "--save" and path.is_file():
+        with path.open("rb") as file:
+            start = file.read(len(MAGIC))
+        if not MAGIC.startswith(start):
+            raise UsageError(
+                f"--save {path} would replace a file that is not a saved model. "
+                "Name another file, or delete it first."
+            )
 
 
 def _check_sources(settings: Settings) -> None:

@@ -223,8 +223,8 @@ class Engine:
             self._notices.require_features()
             raise StreamregError(
                 f"{self._reader.problem}. No checkpoint has passed them: mend the settings "
-                "(--rename OLD=NEW, --format) and start again, or set them aside with "
-                "--dead-letters."
+                "(--rename OLD=NEW, --format, --columns for CSV in a topic) and start again, or "
+                "set them aside with --dead-letters."
             )
         if self._reader.ended:
             self._notices.at_end()

@@ -128,13 +128,17 @@ def inputs_of(model: Any) -> Fields:
     names = getattr(model, "input_names", model.feature_names)
     if not names or not all(isinstance(name, str) for name in names):
         return Fields(targets)
-    one_hot = _steps(model).get("OneHot")
-    return Fields(targets, tuple(names), tuple(one_hot.categories if one_hot else ()), settled=True)
+    return Fields(targets, tuple(names), tuple(categories_of(model)), settled=True)
 
 
 def overflow_of(model: Any) -> dict[str, int]:
     one_hot = _steps(model).get("OneHot")
     return dict(one_hot.overflow) if one_hot else {}
+
+
+def categories_of(model: Any) -> dict[str, list[str]]:
+    one_hot = _steps(model).get("OneHot")
+    return dict(one_hot.categories) if one_hot else {}
 
 
 def lags_of(model: Any) -> Any:

@@ -87,9 +87,16 @@ class Notices:
             fates.append(f"--lags needs more than {self._settings.lags:,} rows")
         if not fates:
             raise StreamregError("nothing was learned: the input has no records. Check the source.")
-        raise StreamregError(
-            f"nothing was learned: {', '.join(fates)}. Check --target and --features."
-        )
+        raise StreamregError(f"nothing was learned: {', '.join(fates)}. {self._cure()}.")
+
+    def _cure(self) -> str:
+        time = self._source.fields.time
+        for reason, _ in self._learner.counts.rejected.most_common(1):
+            if time and reason in (f"unreadable {time}", f"out of range {time}"):
+                return "Give the pattern or the unit of the times in --time-format"
+            if reason == "undecodable" and reads_topics(self._settings):
+                return "Check --format; lines of CSV need --columns"
+        return "Check --target and --features"
 
     def require_target(self) -> None:
         self._require(self._settings.target)

@@ -37,6 +37,13 @@ class Start:
     origins: tuple[str, ...] = ()
 
 
+def with_saved_target(settings: Settings) -> Settings:
+    """The model of --init names the target, if the settings do not."""
+    if settings.target or not settings.init:
+        return settings
+    return replace(settings, target=open_saved(settings.init).fields.targets)
+
+
 def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
     if checkpoint is None:
         return _afresh(settings, None, f"streamreg-{secrets.token_hex(6)}")

@@ -126,8 +126,8 @@ class TimeReader:
         low, high = numbers.min(), numbers.max()
         if low >= 25_569 and high < 60_000:
             other = "a spreadsheet's count of days. Pass --time-format excel"
-        elif low >= 1900_01_01 and high < 2100_00_00 and (numbers // 100 % 100 <= 12).all():
-            other = "a date. Pass --time-format %Y%m%d"
+        elif pattern := _compact_pattern(numbers):
+            other = f"a date. Pass --time-format {pattern}"
         else:
             return
         raise AmbiguousTime(f"{numbers[0]:.15g} may be seconds or {other} or --time-format seconds")
@@ -188,6 +188,19 @@ class TimeReader:
                 "Pass --day-first, or a pattern such as --time-format '%y/%m/%d %H:%M'"
             )
         return midnight
+
+
+def _compact_pattern(numbers: Floats) -> str | None:
+    """The pattern by which all of `numbers` are dates without signs, such as 20240131."""
+    if numbers.min() < 10_000 or numbers.max() >= 1e8 or (numbers % 1).any():
+        return None
+    distinct = np.unique(numbers).astype(int).tolist()
+    for pattern, digits in ("%Y%m%d", 8), ("%d%m%Y", 8), ("%m%d%Y", 8), ("%y%m%d", 6):
+        seconds = DateReader([pattern], False).read_all([f"{n:0{digits}}" for n in distinct])
+        # A single number of six digits is too often a date by chance.
+        if not np.isnan(seconds).any() and (digits == 8 or len(distinct) > 1):
+            return pattern
+    return None
 
 
 def _is_plain(pattern: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,6 +18,7 @@ from streamreg.sources.formats.survey import log_choice
 from streamreg.sources.source import Fields
 
 _TEXTS_JUDGED = 100
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__|Unnamed: \d+(?:\.\d+)?")
 
 
 class Kind(Enum):
@@ -72,6 +74,9 @@ class Columns:
             if name:
                 self._exact.setdefault(name, []).append(place)
                 self._loose.setdefault(loosely(name), []).append(place)
+        if names and names[0].startswith("#"):
+            # numpy's savetxt writes its header as a comment.
+            self._loose.setdefault(loosely(names[0][1:]), [0])
         for name in [*fields.targets, *named_columns(fields)]:
             if self.find(name) is None and not (optional_targets and name in fields.targets):
                 raise no_such_column(owner, name, filter(None, names))
@@ -139,12 +144,15 @@ class Columns:
                 continue
             elif not name:
                 left_out.append(f"column {place + 1} (no name)")
+            elif _PANDAS_INDEX.fullmatch(name):
+                left_out.append(f"{name} (pandas' name for a column that had none)")
             elif kind is Kind.NUMBERS:
                 chosen.append(old_names.get(place, name))
             elif kind is Kind.EMPTY:
                 left_out.append(f"{name} (no values in the first rows)")
             else:
-                left_out.append(f"{name} ({kind.value}, such as {example[:40]!r})")
+                first = "; remove the unit first" if kind is Kind.UNITS else ""
+                left_out.append(f"{name} ({kind.value}, such as {example[:40]!r}{first})")
         if not chosen:
             raise UsageError(
                 f"{self.owner} has no numeric column to use as a feature. "

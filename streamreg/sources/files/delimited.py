@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -19,16 +20,13 @@ from streamreg.sources.files.notation import Notation
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.resume import Bookmark, Span, resume, skip_to
 from streamreg.sources.files.stream import Stream, not_text
+from streamreg.sources.files.totals import reject_totals, sound_values
 from streamreg.sources.source import Batch
 from streamreg.table import Labels
 
 log = logging.getLogger("streamreg")
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")
-_TOTALS = re.compile(
-    rb'(?:^|[,;\t|])[ "]*((?:grand )?totals?|sum|average):?[ "]*(?=[,;\t|]|$)', re.IGNORECASE
-)
-_FOOTER_ROWS = 5
 
 
 class DelimitedFile:
@@ -110,10 +108,11 @@ class DelimitedFile:
         self._warn_of_joined_rows(data, records, cells)
         span = Span(stream, locate)
         open_ended = stream.ended and int(starts[-1]) >= len(data) and data[-1] not in b"\r\n"
-        head = memoryview(self._head)[: stream.mark.size - self._head_start]
+        before = range(self._head_start, stream.mark.size)
         stream.take(int(starts[-1]), int(records[-1, 2]))
         if stream.ended and not stream.data:
-            _find_totals(bytes(head), data, records, cells)
+            earlier = map(sound_values, self._read_again(before, places, marks, time_slot))
+            reject_totals(self._head[: len(before)], data, records, cells, earlier)
         learned = self.notation.learned
         return Block(
             cells,
@@ -172,6 +171,8 @@ class DelimitedFile:
         if count == UNCLOSED:
             return Fault("undecodable", "a quote opens and does not close", structural=True)
         detail = f"the line has {count} cell{'s' * (count != 1)}; the header has {self._needed}"
+        if count == self._sizes[-1] == len(self.names) + 1:
+            detail += ". If these are R's row names, write the file with row.names=FALSE"
         return Fault("wrong number of cells", detail, structural=True)
 
     def _warn_of_joined_rows(self, data: bytes, records: Any, cells: Cells) -> None:
@@ -189,14 +190,26 @@ class DelimitedFile:
                 )
 
     def _look_ahead(self, place: int) -> Iterator[Texts]:
-        if not self._stream.can_reopen:
+        rest = range(self._stream.mark.size, sys.maxsize)
+        for cells in self._read_again(rest, [place], [TEXT], -1):
+            yield from cells.texts.values()
+
+    def _read_again(
+        self, span: range, places: Sequence[int], marks: list[int], time_slot: int
+    ) -> Iterator[Cells]:
+        """The records that start in a `span` of the file's bytes. A pipe gives none."""
+        if not (span and self._stream.can_reopen):
             return
         with closing(self._stream.reopened()) as stream:
-            skip_to(stream, self._stream.mark.size)
-            while scanned := self._scan(stream, [place], [TEXT], -1, 1 << 16):
-                cells, records = scanned
-                yield from cells.texts.values()
-                stream.take(int(records[-1, 0]), 0)
+            skip_to(stream, span.start)
+            while scanned := self._scan(stream, places, marks, time_slot, 1 << 16):
+                rows = int(np.searchsorted(scanned[1][:-1, 0], span.stop - stream.mark.size))
+                if 0 < rows < len(scanned[0].offsets):
+                    scanned = self._scan(stream, places, marks, time_slot, rows)
+                if not (rows and scanned):
+                    return
+                yield scanned[0]
+                stream.take(int(scanned[1][-1, 0]), 0)
 
 
 def _first_lines(stream: Stream, count: int, least: int) -> list[bytes]:
@@ -216,18 +229,6 @@ def _first_lines(stream: Stream, count: int, least: int) -> list[bytes]:
         ):
             return lines
         more = True
-
-
-def _find_totals(head: bytes, data: bytes, records: Any, cells: Cells) -> None:
-    """Reject closing rows that say Total, unless rows near them or at the file's `head` do."""
-    for row in range(len(cells.offsets))[: -_FOOTER_ROWS - 1 : -1]:
-        word = _TOTALS.search(data[records[row, 0] : records[row, 1]])
-        others = head + data[: records[row, 0]]
-        if word and others and word[1] not in others:
-            detail = f"it closes the file and says {word[1].decode()!r}, so it sums up other rows"
-            cells.faults[row] = Fault("totals row", detail)
-        elif row not in cells.faults and not np.isnan(cells.values[row]).all():
-            return
 
 
 def _unquoted(text: str) -> str:

@@ -6,7 +6,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from streamreg.errors import UsageError
@@ -39,6 +39,23 @@ def loosely(name: str) -> str:
     return " ".join(tidy(name).casefold().split())
 
 
+class Spellings:
+    """The names that earlier files gave their columns."""
+
+    def __init__(self) -> None:
+        self._exact: set[str] = set()
+        self._first: dict[str, str] = {}
+
+    def of(self, names: Sequence[str]) -> list[str]:
+        """A file's names as they were first spelled, unless two of them would become one."""
+        spelled = [n if n in self._exact else self._first.get(loosely(n), n) for n in names]
+        if len(set(spelled)) < len(names):
+            spelled = list(names)
+        self._exact.update(spelled)
+        self._first = {loosely(name): name for name in spelled} | self._first
+        return spelled
+
+
 def find_header(lines: list[str], wanted: Collection[str], options: FileOptions) -> Header | None:
     """The line with most of the `wanted` names; among equals, the first that fits the rows below.
 
@@ -57,7 +74,7 @@ def find_header(lines: list[str], wanted: Collection[str], options: FileOptions)
             found = len(keys.intersection(map(loosely, names)))
             if best_score is not None and found < best_score[0]:
                 continue
-            fits = _fits(header.names, below)
+            fits = _fits(header.names, below) and not _is_comment(header.names, below)
             score = (found, fits, fits and len(names) > 1, -header.lines, len(names))
             if best_score is None or score > best_score:
                 best, best_score = header, score
@@ -106,6 +123,14 @@ def _fits(names: tuple[str, ...], below: list[list[str]]) -> bool:
     # The first column may be an index without a name.
     enough = len(named) + (not names[0]) >= widths.most_common(1)[0][0]
     return enough and 2 * sum(len(row) >= _width(names) for row in below) >= len(below)
+
+
+def _is_comment(names: tuple[str, ...], below: list[list[str]]) -> bool:
+    """A header too may begin with #, but then no line of names comes between it and the numbers."""
+    if names[0][:1] != "#":
+        return False
+    numbers = [any(map(is_number, filter(None, row))) for row in below if row[0][:1] != "#"]
+    return any(numbers) and not numbers[0]
 
 
 def _width(cells: Collection[str]) -> int:

@@ -53,7 +53,9 @@ def _plain_signs(text: str) -> str:
     # Full normalisation would also turn 10² into 102.
     if not text.isascii() and not any(unicodedata.category(sign) == "No" for sign in text):
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")
-    text = _CURRENCY.sub(r"\1", text)
+    text, currencies = _CURRENCY.subn(r"\1", text)
+    if currencies and text.strip() == "-":
+        return "0"  # as a spreadsheet's accounting format writes it
     if text[:1] == "(" and text[-1:] == ")":
         return "-" + text[1:-1]
     return "-" + text[:-1] if text[-1:] == "-" else text

@@ -88,13 +88,13 @@ class ParquetFile:
     def without_headers(self, batch: Batch) -> Batch:
         return batch
 
-    def records(self) -> Iterator[list[bytes]]:
+    def records(self, spelled: Callable[[Sequence[str]], list[str]]) -> Iterator[list[bytes]]:
         """The rows as JSON, with the names and durations that `read` gives."""
-        tidy_names = len(set(self.names)) == len(self.names)
+        names = spelled(self.names)
         while (frame := self._take(range(len(self.names)), 1 << 14)) is not None:
             frame = frame.with_columns(cs.duration().dt.total_microseconds() / 1e6)
-            if tidy_names:
-                frame.columns = self.names
+            if len(set(names)) == len(names):
+                frame.columns = names
             yield frame.write_ndjson().encode().splitlines()
 
     def _take(self, places: Sequence[int], max_rows: int) -> pl.DataFrame | None:

@@ -16,6 +16,7 @@ import numpy as np
 
 from streamreg.sources.files.cells import Cells, TableFile
 from streamreg.sources.files.columns import Columns, Kind
+from streamreg.sources.files.header import Spellings
 from streamreg.sources.files.json_lines import records_of
 from streamreg.sources.files.numbers import is_missing
 from streamreg.sources.files.opening import check_exists, format_of, open_table
@@ -33,9 +34,15 @@ _INTEGER = re.compile(r"0|-?[1-9]\d{0,18}", re.ASCII)
 
 
 def read_records(
-    path: str | os.PathLike[str], options: FileOptions | None = None
+    path: str | os.PathLike[str],
+    options: FileOptions | None = None,
+    spellings: Spellings | None = None,
 ) -> Iterator[list[bytes]]:
-    """Yields lists of rows. Numbers keep their precision, `NA` is null and text stays text."""
+    """Yields lists of rows. Numbers keep their precision, `NA` is null and text stays text.
+
+    Tables that share `spellings` name each of their columns as the first of them does.
+    """
+    spellings = spellings or Spellings()
     path, options = os.fspath(path), options or FileOptions()
     check_exists(path)
     with closing(Stream(path, options.encoding)) as stream:
@@ -45,10 +52,10 @@ def read_records(
         elif kind == "parquet":
             from streamreg.sources.files.parquet import ParquetFile
 
-            yield from ParquetFile(stream, options).records()
+            yield from ParquetFile(stream, options).records(spellings.of)
         elif file := open_table(stream, kind, (), options):
             try:
-                yield from _rows(file)
+                yield from _rows(file, spellings)
             except UnicodeEncodeError:
                 raise not_text(stream.name, options.encoding, "a cell has other bytes") from None
 
@@ -62,7 +69,7 @@ def _lines(stream: Stream) -> Iterator[list[bytes]]:
         yield records
 
 
-def _rows(file: TableFile) -> Iterator[list[bytes]]:
+def _rows(file: TableFile, spellings: Spellings) -> Iterator[list[bytes]]:
     columns = Columns(file.name, file.names, Fields(()), optional_targets=False)
     places = [columns.find(name) or 0 for name in file.names if name]
     kinds, _ = judge(file, places, places)
@@ -73,7 +80,7 @@ def _rows(file: TableFile) -> Iterator[list[bytes]]:
     codes = {
         s for s, texts in sample.texts.items() if any(map(_CODE.fullmatch, texts.cells.labels))
     }
-    names = [file.names[place] for place in places]
+    names = spellings.of([file.names[place] for place in places])
     encode = msgspec.json.Encoder().encode
     while block := file.read(places, words | codes, -1, _CELLS_AT_ONCE // len(places) + 1):
         cells = block.cells

@@ -104,7 +104,10 @@ class Stream:
         pieces, wanted = [self.data], CHUNK_BYTES
         deadline = time.monotonic() + _GATHER_SECONDS
         try:
-            while wanted > 0 and not (self.ended or self._failure):
+            while not (self.ended or self._failure):
+                # A file's last rows must come with the news that they are the last.
+                if wanted <= 0 and (self.size is None or self._reader.peek(1)):
+                    break
                 piece = self._reader.read1(wanted)
                 wanted -= len(piece)
                 pieces.append(self._as_utf8(piece))

@@ -62,7 +62,8 @@ def table_chunks(
             if fields.features is None and not rows:
                 raise UsageError(
                     f"None of the first lines of {file.name} has the {len(file.names)} cells of "
-                    "its header. Check --delimiter and --header-line"
+                    "its header. Check --delimiter and --header-line; in R, write with "
+                    "row.names=FALSE"
                 )
             fields, converter = columns.settle(fields, kinds), None
         converter = converter or Converter(columns, fields, file.notation, coded)

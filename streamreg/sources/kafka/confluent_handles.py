@@ -71,6 +71,9 @@ class Handles:
         cause = next(iter(self._causes), error).str()
         if re.search("Authentication failed|certificate verify failed|Unsupported SASL", cause):
             return refusal(self.connection, cause)
+        if "KIP-78" in cause:
+            # What librdkafka says whenever it has no cluster id, for whatever reason.
+            cause = "no answer; if the port needs TLS or a login, give them in --kafka-config"
         return Unavailable(self.connection.properties.redact(cause))
 
     def connect(self, handle: Any, topic: str | None) -> None:

@@ -35,6 +35,9 @@ FORMS = {
     "trailing commas on rows only": "a,b,y\n" + CLEAN[6:].replace("\n", ",\n"),
     "trailing commas on the header only": "a,b,y,,\n" + CLEAN[6:],
     "index column": ",a,b,y\n0,1.5,1200,3\n1,-2.25,35000,4.5\n2,0.125,7,-1\n",
+    "index read back by pandas": "Unnamed: 0,a,b,y\n0,1.5,1200,3\n1,-2.25,35000,4.5\n2,0.125,7,-1",
+    "index as pandas puts it in Parquet": "a,b,y,__index_level_0__\n"
+    + CLEAN[6:].replace("\n", ",7\n"),
     "padding": CLEAN.replace(",", " , "),
     "quotes": "".join(f'"{line}"\n'.replace(",", '","') for line in CLEAN.split()),
     "thousands commas": 'a,b,y\n1.5,"1,200",3\n-2.25,"35,000",4.5\n0.125,7,-1\n',
@@ -147,7 +150,9 @@ def test_dates_in_both_orders_are_refused(read, write):
         read(write("t,a,y\n13/01/2024,1,2\n01/14/2024,1,2\n"), time="t")
 
 
-@pytest.mark.parametrize(("cell", "time_format"), [("45296", "excel"), ("20240105", "%Y%m%d")])
+@pytest.mark.parametrize(
+    ("cell", "time_format"), [("45296", "excel"), ("20240105", "%Y%m%d"), ("05012024", "%d%m%Y")]
+)
 def test_a_date_written_as_a_number_is_not_taken_for_seconds(read, write, cell, time_format):
     path = write(f"t,a,y\n{cell},1,2\n")
     with pytest.raises(UsageError, match=f"--time-format {time_format}"):
@@ -201,6 +206,44 @@ def test_two_stray_quotes_that_hide_rows_are_pointed_out(read, write, caplog):
 def test_a_row_of_units_and_a_row_of_totals_are_rejected(read, write):
     result = read(write("day,a,y\n,kg,EUR\nMon,1,2\nTue,3,4\nTotal,4,6\n"))
     assert (result.y, result.reasons) == ([2, 4], [(2, "unreadable a"), (5, "totals row")])
+
+
+@pytest.mark.parametrize("rows", [4, 23, 24, 25, 26])
+@pytest.mark.parametrize("chunks", ["small_chunks", "write"])
+def test_a_closing_row_of_sums_is_rejected_without_a_word_on_it(read, write, request, chunks, rows):
+    request.getfixturevalue(chunks)
+    table = [(10 + n % 3, 2.5 + n % 2) for n in range(rows)]
+    a, y = map(sum, zip(*table, strict=True))
+    text = "a,y\n" + "".join(f"{one},{other}\n" for one, other in table) + ",\n"
+    assert read(write(f"{text}{a},{y}\n")).reasons == [(rows + 3, "totals row")]
+    assert len(read(write(f"{text}{a},{y + 1}\n")).y) == rows + 1
+
+
+def test_small_numbers_that_happen_to_add_up_are_a_row(read, write):
+    assert read(write("a,y\n1,0\n0,1\n1,1\n2,2\n")).y == [0, 1, 1, 2]
+
+
+def test_a_dash_with_a_currency_is_zero(read, write):
+    result = read(write("a,y\n $1.50 ,1\n $-   ,2\n$ -,3\n-   €,4\n-,5\n"))
+    assert ([x["a"] for x in result.x], result.reasons) == ([1.5, 0, 0, 0], [(6, "missing a")])
+
+
+def test_numpys_commented_header_names_its_first_column(read, write):
+    assert read(write("# " + CLEAN), features=("a", "b")).x == X
+    assert read(write("# of rooms,y\n1,2\n")).x == [{"# of rooms": 1}]
+
+
+def test_rows_with_rs_names_say_so(read, write):
+    path = write('"a","y"\n"1",5,6\n"2",7,8\n')
+    assert "row.names=FALSE" in read(path, features=("a",)).rejects[0].detail
+    with pytest.raises(UsageError, match=r"row\.names=FALSE"):
+        read(path)
+
+
+def test_six_digit_dates_are_not_taken_for_seconds_but_a_count_of_seconds_is(read, write):
+    with pytest.raises(UsageError, match="--time-format %y%m%d"):
+        read(write("t,a,y\n200131,1,2\n200201,1,2\n"), time="t")
+    assert read(write("t,a,y\n200131,1,2\n200132,1,2\n"), time="t").t == [200131, 200132]
 
 
 def test_totals_are_found_above_a_footer(read, write, small_chunks):

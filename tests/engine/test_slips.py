@@ -1,0 +1,45 @@
+"""What a run does about a slip in its command."""
+
+import pytest
+
+from tests.engine.running import cli, rows, run, write_csv
+
+
+@pytest.fixture
+def source(tmp_path):
+    return write_csv(tmp_path / "in.csv", rows(50))
+
+
+def test_save_replaces_only_a_model_or_an_empty_file(source, tmp_path):
+    other, models = write_csv(tmp_path / "more.csv", rows(9)), [tmp_path / "1", tmp_path / "2"]
+    data = other.read_bytes()
+    models[0].touch()
+    for path, model in (source, models[0]), (source, models[0]), (other, models[1]):
+        assert run(path, "--save", model).code == 0
+    for command in ("run", source, "--target", "y"), ("demo", "--rows", 9), ("merge", *models):
+        assert cli(*command, "--save", other).fails(2, "not a saved model")
+    assert other.read_bytes() == data
+
+
+def test_the_model_of_init_names_the_target(source, tmp_path):
+    run(source, "--save", tmp_path / "model")
+    more = write_csv(tmp_path / "more.csv", rows(9))
+    assert cli("run", more, "--init", tmp_path / "model", "--json").final["rows"] == 59
+
+
+@pytest.mark.parametrize("time", ["20240102060000", "02/Jan/2024:06:00:00"])
+def test_times_that_all_fail_point_to_their_option(tmp_path, time):
+    path = write_csv(tmp_path / "in.csv", [row | {"t": time} for row in rows(5)])
+    assert run(path, "--time", "t").fails(1, "nothing was learned", "--time-format")
+
+
+def test_predict_counts_the_categories_that_the_model_never_met(tmp_path):
+    def zoned(name, zones):
+        pairs = zip(rows(len(zones)), zones, strict=True)
+        return write_csv(tmp_path / name, [row | {"b": zone} for row, zone in pairs])
+
+    run(known := zoned("known.csv", "nse" * 9), "--save", tmp_path / "model")
+    assert "category" not in cli("predict", tmp_path / "model", known).err
+    told = cli("predict", tmp_path / "model", zoned("new.csv", "nNsWW")).err
+    assert "in 3 rows b is a category" in told
+    assert "such as 'N'" in told
