@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Executor
+from contextlib import suppress
 from importlib import resources
 
 from starlette.applications import Starlette
@@ -17,10 +18,12 @@ from streamreg.engine.loop import Engine
 from streamreg.web import dashboard, prometheus
 from streamreg.web.answers import HEADERS, Refusal, json_answer
 from streamreg.web.monitor import Monitor
-from streamreg.web.predict import Predictor
+from streamreg.web.predict import Busy, Predictor
 
 MAX_BODY_BYTES = 4 << 20
 MAX_WAITING_BYTES = 8 * MAX_BODY_BYTES
+# A request this light is answered on the spot, as passing it to the worker would cost more.
+_LIGHT_BYTES, _LIGHT_SECONDS = 32 << 10, 0.002
 
 _FILES = {
     "/": ("index.html", "text/html"),
@@ -33,7 +36,20 @@ _FILES = {
 
 def make_app(engine: Engine, monitor: Monitor, worker: Executor) -> Starlette:
     predictor = Predictor(engine)
-    waiting_bytes = 0
+    waiting_bytes = with_worker = 0
+
+    async def answer(body: bytes, query: Mapping[str, str]) -> Response:
+        nonlocal with_worker
+        if not with_worker and len(body) <= _LIGHT_BYTES and predictor.seconds < _LIGHT_SECONDS:
+            with suppress(Busy):
+                return json_answer(predictor.answer(body, query, wait=False))
+        with_worker += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(
+                worker, lambda: json_answer(predictor.answer(body, query))
+            )
+        finally:
+            with_worker -= 1
 
     async def predict(request: Request) -> Response:
         nonlocal waiting_bytes
@@ -47,9 +63,7 @@ def make_app(engine: Engine, monitor: Monitor, worker: Executor) -> Starlette:
                 if waiting_bytes > MAX_WAITING_BYTES:
                     raise Refusal(503, "too many large requests are waiting; try again shortly")
             with engine.requests.one():
-                return await asyncio.get_running_loop().run_in_executor(
-                    worker, lambda: json_answer(predictor.answer(bytes(body), request.query_params))
-                )
+                return await answer(bytes(body), request.query_params)
         finally:
             waiting_bytes -= len(body)
 

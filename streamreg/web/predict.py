@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -40,30 +41,40 @@ _count_rows = msgspec.json.Decoder(_AnyObject | list[_AnyObject]).decode
 _split_rows = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
+class Busy(Exception):
+    """The model is learning, and the caller would not wait."""
+
+
 class Predictor:
-    """For one thread at a time."""
+    """For one thread at a time. `seconds` is how long the model took for the last request."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._parser = Parser(FormatOptions())
+        self.seconds = math.inf
         self._decoders: dict[tuple[str, ...], RecordDecoder] = {}
 
-    def answer(self, body: bytes, query: Mapping[str, str]) -> dict[str, Any]:
+    def answer(self, body: bytes, query: Mapping[str, str], wait: bool = True) -> dict[str, Any]:
         """All the rows are predicted from one state of the model, or the request is refused."""
         learner, level = self._engine.learner, _level(query)
         records, many = self._records(body)
         if learner.model is None or not learner.counts.rows:
             raise Refusal(503, "the model has learned no row yet; try again when it has")
         batch = self._decode(records, query.get("key"))
-        with learner.lock:
+        if not learner.lock.acquire(blocking=wait):
+            raise Busy
+        started = time.monotonic()
+        try:
             model, learned = learner.model, learner.counts.rows
             _check_rows(len(records), MAX_CELLS // coefficients(model))
             if "level" not in query and hasattr(pooled_of(model), "predict_interval_many"):
                 level = DEFAULT_LEVEL
-            try:
-                found, refused = predict_rows(model, batch, level, len(learner.targets))
-            except UsageError as error:
-                raise Refusal(400, f"{error}. Leave out ?level=") from None
+            found, refused = predict_rows(model, batch, level, len(learner.targets))
+        except UsageError as error:
+            raise Refusal(400, f"{error}. Leave out ?level=") from None
+        finally:
+            learner.lock.release()
+            self.seconds = time.monotonic() - started
         _refuse_any(refused)
         answer = {name: _shaped(values, learner.targets, many) for name, values in found.items()}
         return answer | ({} if level is None else {"level": level}) | {"rows_learned": learned}

@@ -171,7 +171,10 @@ def test_a_request_sees_one_whole_state_of_a_model_that_is_learning():
         np.testing.assert_allclose(answer["prediction"], intercept + np.array([0, a, b]), rtol=1e-9)
 
 
-def test_a_request_waits_while_the_model_is_being_changed(site):
+@pytest.mark.parametrize("earlier", [0, 5])
+def test_a_request_waits_while_the_model_is_being_changed(site, earlier):
+    for _ in range(earlier):
+        site.predict(ROW)
     with socket.create_connection(("127.0.0.1", site.port), timeout=0.1) as client:
         with site.engine.learner.lock:
             client.sendall(b'POST /predict HTTP/1.0\r\nContent-Length: 13\r\n\r\n{"a":1,"b":2}')
