@@ -1,4 +1,6 @@
-cimport cython
-
-@cython.locals(pattern=dict, row=dict, rows=list, i=Py_ssize_t, j=Py_ssize_t)
-cpdef list as_dicts(tuple names, const double[:, :] values)
+cdef class RowDicts:
+    cdef public Py_ssize_t _left
+    cdef tuple _names
+    cdef dict _pattern
+    cdef const double[:, :] _values
+    cdef list _ones, _targets, _more

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.errors import StreamregError, UsageError
-from streamreg.kernels.row_dicts import as_dicts
+from streamreg.kernels.row_dicts import RowDicts
 from streamreg.sources.source import Batch, Fields, Position, Reject, Source
-from streamreg.table import Floats, Table
+from streamreg.table import Floats, Labels, Table
 
 log = logging.getLogger("streamreg")
 
 OnBad = Literal["raise", "skip"]
 Names = str | Sequence[str]
-Row = tuple[dict[Any, float], Any]
 
 _WAIT_SECONDS = 0.5
-_CELLS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 4096
+_CELLS_AT_ONCE = 1 << 16
 # A block's one-hot columns are dense, so many categories make for short blocks.
 _ONE_HOT_CELLS = 1 << 21
 _FEWEST_ROWS = 256
@@ -70,15 +71,17 @@ def _names(names: Names) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
 
 
-class RowIterator:
+class RowIterator(RowDicts):
     """Yields `(x, y)`: a dict of features, and a float or, for several targets, a dict.
 
+    With a weight or a time it yields `(x, y, {"w": w, "t": t})`, as river's datasets do.
     A text feature arrives as `{"column=value": 1.0}`. Rows without a target are counted in
     `unlabelled`, and bad records in `skipped`; both may run a little ahead of the loop.
     The source is closed at its end, by `close`, and on leaving a `with` block.
     """
 
     def __init__(self, source: Source, on_bad: OnBad = "raise") -> None:
+        super().__init__()
         self._source = source
         self._on_bad = on_bad
         self.skipped = 0
@@ -87,8 +90,7 @@ class RowIterator:
         self._batch: Batch | None = None
         # The next row of the batch, and the next of its rejects.
         self._row = self._reject = 0
-        # Rows that are ready as dicts, the next one last.
-        self._ready: list[Row] = []
+        # The rows of the batch that were loaded last.
         self._ready_rows: NDArray[np.intp] = np.empty(0, dtype=np.intp)
         if on_bad not in ("raise", "skip"):
             self.close()
@@ -96,17 +98,21 @@ class RowIterator:
         # The position after the present batch.
         self._after = source.position()
 
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Row:
-        if not self._ready:
-            taken = self._take(max(1, _CELLS_AT_ONCE // len(self._source.fields.features or "x")))
-            if taken is None:
-                raise StopIteration
-            batch, self._ready_rows = taken
-            self._ready = _pairs(batch, self._ready_rows, self._source.fields.targets)[::-1]
-        return self._ready.pop()
+    def _refill(self) -> bool:
+        fitting = 1 + _CELLS_AT_ONCE // len(self._source.fields.features or "x")
+        taken = self._take(min(_ROWS_AT_ONCE, fitting))
+        if taken is None:
+            return False
+        (batch, rows), targets = taken, self._source.fields.targets
+        ones = [_keys(name, column.take(rows)) for name, column in batch.x.text.items()]
+        ys = batch.y[rows, 0].tolist()
+        if len(targets) > 1:
+            ys = _dicts(dict(zip(targets, batch.y[rows].T, strict=True)))
+        given = {"w": batch.w, "t": batch.t}
+        more = _dicts({name: column[rows] for name, column in given.items() if column is not None})
+        self._load(batch.x.names, batch.x.values[rows], ones, ys, more)
+        self._ready_rows = rows
+        return True
 
     def batches(
         self, max_rows: int
@@ -158,11 +164,11 @@ class RowIterator:
 
     def _put_back(self) -> None:
         row = self._next_row()
-        self.unlabelled -= self._row - row - len(self._ready)
-        self._row, self._ready = row, []
+        self.unlabelled -= self._row - row - self._left
+        self._row, self._left = row, 0
 
     def _next_row(self) -> int:
-        return int(self._ready_rows[-len(self._ready)]) if self._ready else self._row
+        return int(self._ready_rows[-self._left]) if self._left else self._row
 
     def _offsets(self, batch: Batch) -> dict[str, int]:
         """For each part, the first record that has not been handed over."""
@@ -245,12 +251,13 @@ def _one_hot(x: Table) -> Table:
     return Table(tuple(places), values, sparse=len(places) - len(x.names))
 
 
-def _pairs(batch: Batch, rows: NDArray[np.intp], targets: tuple[str, ...]) -> list[Row]:
-    xs = as_dicts(batch.x.names, batch.x.values[rows])
-    for name, column in batch.x.text.items():
-        codes = column.codes[rows].tolist()
-        keys = {code: f"{name}={column.labels[code]}" for code in set(codes)}
-        for x, code in zip(xs, codes, strict=True):
-            x[keys[code]] = 1.0
-    ys = batch.y[rows, 0].tolist() if len(targets) == 1 else as_dicts(targets, batch.y[rows])
-    return list(zip(xs, ys, strict=True))
+def _keys(name: object, column: Labels) -> list[str]:
+    """Each row's `name=label`."""
+    codes = column.codes.tolist()
+    keys = {code: f"{name}={column.labels[code]}" for code in set(codes)}
+    return list(map(keys.__getitem__, codes))
+
+
+def _dicts(columns: dict[str, Floats]) -> list[dict[str, float]]:
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return list(map(dict, map(zip, repeat(tuple(columns)), rows)))

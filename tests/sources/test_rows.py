@@ -52,7 +52,8 @@ def test_batches_go_on_from_the_loop_and_move_the_position(path):
         [2],
         None,
     )
-    assert list(iter_file(path, target="y", weight="w", start=rows.position)) == [({"a": 5}, 50)]
+    rest = iter_file(path, target="y", weight="w", start=rows.position)
+    assert list(rest) == [({"a": 5}, 50, {"w": 3})]
 
 
 def test_batches_hold_the_same_one_hot_columns_as_rows(path):

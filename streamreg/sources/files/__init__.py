@@ -27,9 +27,9 @@ def iter_file(
 ) -> RowIterator:
     """Yields `(x, y)` for each labelled row of one or more files; `-` is standard input.
 
-    `features` defaults to the numeric columns that have no other role. `weight` and `time` reach
-    `evaluate` and `.batches()`. `start` is the `.position` of an earlier iterator. Further
-    options, such as `encoding` and `decimal`, are those of `FileOptions`.
+    `features` defaults to the numeric columns that have no other role. With `weight` or `time`
+    each row has a third part, `{"w": w, "t": t}`. `start` is the `.position` of an earlier
+    iterator. Further options, such as `encoding`, are those of `FileOptions`.
     """
     fields = fields_for(target, features, categorical, weight, time, start)
     source = FileSource(path, fields, start=as_position(start), options=FileOptions(**options))

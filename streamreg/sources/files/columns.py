@@ -13,7 +13,7 @@ import numpy as np
 from streamreg.errors import UsageError, no_such_column
 from streamreg.sources.files.cells import Cells
 from streamreg.sources.files.header import loosely
-from streamreg.sources.files.numbers import is_missing, is_number, unit_of
+from streamreg.sources.files.numbers import all_plain, is_missing, is_number, unit_of
 from streamreg.sources.formats.survey import log_choice
 from streamreg.sources.source import Fields
 
@@ -41,6 +41,8 @@ def named_columns(fields: Fields) -> list[str]:
 
 def kind_of(sample: Cells, slot: int) -> tuple[Kind, str]:
     """What most cells of a column hold, and the commonest cell that is no number."""
+    if slot in sample.texts and all_plain(sample.texts[slot].cells.labels):
+        return Kind.NUMBERS, ""
     numbers = int((~np.isnan(np.delete(sample.values[:, slot], list(sample.faults)))).sum())
     counts = sample.texts[slot].counts() if slot in sample.texts else Counter()
     present = [(text, count) for text, count in counts.items() if not is_missing(text)]

@@ -125,10 +125,10 @@ class DelimitedFile:
 
     def without_headers(self, batch: Batch) -> Batch:
         """Pass over the headers of files that were joined end to end, if their columns agree."""
-        rejects, hint = [], self._keys[-1]
+        rejects, hint = [], self._keys[-1].partition(" ")[0]
         for reject in batch.rejects:
             text = reject.raw.decode(self._stream.encoding, "replace")
-            if hint in loosely(text):
+            if hint in (text.lower() if text.isascii() else loosely(text)):
                 keys = [loosely(_unquoted(cell.strip())) for cell in text.split(self._delimiter)]
                 if keys[: self._needed] == self._keys and not any(keys[self._needed :]):
                     continue

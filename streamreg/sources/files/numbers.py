@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable
 
 from streamreg.kernels.record_cells import MISSING
@@ -14,6 +13,9 @@ _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
 _CURRENCY = re.compile(r"^([-+(]?)[$€£¥₹] ?| ?[$€£¥₹](?=\)?$)")
+_BARE = re.compile(r"-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?", re.ASCII)
+# Only such a bare number reads by either mark: 1.234 or 1,234.
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}(?:[eE].*)?")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\d.,]{1,8})")
 
 
@@ -61,24 +63,30 @@ def _plain_signs(text: str) -> str:
     return "-" + text[:-1] if text[-1:] == "-" else text
 
 
+def all_plain(texts: Iterable[str]) -> bool:
+    """Whether all are bare numbers, which is much quicker to tell than `is_number` of each."""
+    return all(map(_BARE.fullmatch, texts))
+
+
 def is_number(text: str) -> bool:
     return read_number(text, ".") is not None or read_number(text, ",") is not None
 
 
 def mark_shown(texts: Iterable[str]) -> tuple[str | None, str | None]:
     """The decimal mark that most of `texts` prove, and one text that reads differently by each."""
-    votes: Counter[str] = Counter()
+    votes = []
     doubtful = None
     for text in texts:
         if "." in text or "," in text:
-            point, comma = read_number(text, "."), read_number(text, ",")
-            if (point is None) != (comma is None):
-                votes["," if point is None else "."] += 1
-                if votes.total() == 25:
-                    break
+            if _BARE.fullmatch(text) and not _GROUPED.fullmatch(text):
+                votes.append("." if "." in text else ",")
+            elif ((point := read_number(text, ".")) is None) != (read_number(text, ",") is None):
+                votes.append("," if point is None else ".")
             elif point is not None and not math.isnan(point):
                 doubtful = doubtful or text
-    return (max(".,", key=lambda mark: votes[mark]) if votes else None), doubtful
+            if len(votes) == 25:
+                break
+    return (max(".,", key=votes.count) if votes else None), doubtful
 
 
 def unit_of(text: str) -> str | None:

@@ -20,9 +20,11 @@ from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.resume import Bookmark, changed, skip_to
 from streamreg.sources.files.stream import Stream
 from streamreg.sources.source import Batch
-from streamreg.table import Labels
+from streamreg.table import Floats, Labels
 
-_CELLS_LOADED = 3_000_000
+# Each load decodes whole pages of each column, so a wide file's loads are as long as memory allows.
+_CELLS_LOADED, _ROWS_LOADED = 5_000_000, 300_000
+_PLAIN = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}
 _CELLS_IN_BLOCK = 400_000
 
 
@@ -40,8 +42,13 @@ class ParquetFile:
             self._scan = pl.scan_parquet(
                 stream.path, glob=False, hive_partitioning=False, cache=False
             )
-            self.names = tuple(map(tidy, self._scan.collect_schema().names()))
+            schema = self._scan.collect_schema()
+            self.names, kinds = tuple(map(tidy, schema.names())), schema.dtypes()
             self._size: int = self._scan.select(pl.len()).collect().item()
+        self._opaque = {place: kind for place, kind in enumerate(kinds) if _is_opaque(kind)}
+        self._plain = {
+            place: type(kind) for place, kind in enumerate(kinds) if type(kind) in _PLAIN
+        }
         self._row = 0
         self._loaded = pl.DataFrame()
         self._loaded_places: Sequence[int] = ()
@@ -55,7 +62,7 @@ class ParquetFile:
     def sample(self, places: Sequence[int], max_rows: int) -> Cells | None:
         if self._row >= self._size:
             return None
-        return _cells(self._load(places, max_rows), self._row, (), -1, {})
+        return _cells(self._load(places, max_rows), self._row, self._groups(places, ()), (), -1, {})
 
     def wait_for_more(self, seconds: float) -> bool:
         return False
@@ -67,9 +74,9 @@ class ParquetFile:
         frame = self._take(places, max_rows)
         if frame is None:
             return None
-        for name, kind in frame.schema.items():
-            if _is_opaque(kind):
-                raise UsageError(f"{self.name} holds {kind} in {name}; expected numbers or text")
+        for place in filter(self._opaque.__contains__, places):
+            what = f"{self._opaque[place]} in {self.names[place]}"
+            raise UsageError(f"{self.name} holds {what}; expected numbers or text")
         learned = self.notation.learned
         # Text is cast only to what reads the same by the column's decimal mark.
         casts = {
@@ -78,7 +85,7 @@ class ParquetFile:
             if slot not in text_slots
         }
         return Block(
-            _cells(frame, first, text_slots, time_slot, casts),
+            _cells(frame, first, self._groups(places, text_slots), text_slots, time_slot, casts),
             raw=_as_json(frame),
             bookmark=lambda line, _: {"line": line, **self._whole, "notation": learned()},
             next_line=self._row + 1,
@@ -97,12 +104,20 @@ class ParquetFile:
                 frame.columns = names
             yield frame.write_ndjson().encode().splitlines()
 
+    def _groups(self, places: Sequence[int], text_slots: Collection[int]) -> list[list[int]]:
+        """The slots of plain numbers by type, so that each type is converted in one call."""
+        groups: dict[type, list[int]] = {}
+        for slot, place in enumerate(places):
+            if place in self._plain and slot not in text_slots:
+                groups.setdefault(self._plain[place], []).append(slot)
+        return list(groups.values())
+
     def _take(self, places: Sequence[int], max_rows: int) -> pl.DataFrame | None:
         """The next rows; None at the end."""
         if self._row >= self._size:
             return None
         if self._loaded.is_empty() or places != self._loaded_places:
-            self._loaded = self._load(places, _CELLS_LOADED // len(places) + 1)
+            self._loaded = self._load(places, min(_ROWS_LOADED, _CELLS_LOADED // len(places) + 1))
             self._loaded_places = places
         size = min(max_rows, _CELLS_IN_BLOCK // len(places) + 1)
         frame, self._loaded = self._loaded.head(size), self._loaded.slice(size)
@@ -137,13 +152,20 @@ def _as_json(frame: pl.DataFrame) -> Callable[[int], bytes]:
 def _cells(
     frame: pl.DataFrame,
     first: int,
+    groups: list[list[int]],
     text_slots: Collection[int],
     time_slot: int,
     casts: Mapping[int, type[pl.DataType]],
 ) -> Cells:
     values = np.empty(frame.shape, order="F")
     texts = {}
-    for slot, column in enumerate(frame):
+    for slots in groups:
+        numbers = (frame if len(slots) == frame.width else frame[:, slots]).to_numpy()
+        values[:, slots] = numbers
+        for slot in np.compress(np.isnan(numbers).any(axis=0), slots).tolist():
+            texts[slot] = _gaps(values[:, slot])
+    for slot in sorted(set(range(frame.width)).difference(*groups)):
+        column = frame.to_series(slot)
         kind = column.dtype
         if kind == pl.Duration:
             column = column.dt.total_microseconds() / 1e6
@@ -153,9 +175,8 @@ def _cells(
             column = pl.repeat(f"<{kind.base_type()}>", len(frame), eager=True)
         if slot not in text_slots and (column.dtype.is_numeric() or kind == pl.Boolean):
             values[:, slot] = column.cast(pl.Float64).to_numpy()
-            rows = np.flatnonzero(np.isnan(values[:, slot]))
-            if len(rows):
-                texts[slot] = Texts(rows, Labels(np.zeros(len(rows), dtype=np.int32), [""]))
+            if np.isnan(values[:, slot]).any():
+                texts[slot] = _gaps(values[:, slot])
             continue
         column = column.cast(pl.String).fill_null("")
         values[:, slot] = np.nan
@@ -166,6 +187,11 @@ def _cells(
             values[rows, slot] = np.nan
             texts[slot] = Texts(rows, _labels(column.gather(rows)))
     return Cells(values, texts, np.arange(first + 1, first + 1 + len(frame)))
+
+
+def _gaps(numbers: Floats) -> Texts:
+    rows = np.flatnonzero(np.isnan(numbers))
+    return Texts(rows, Labels(np.zeros(len(rows), dtype=np.int32), [""]))
 
 
 def _labels(column: pl.Series) -> Labels:

@@ -55,6 +55,11 @@ class _Tally:
                     self.base64 += bool(_PADDED_BASE64.fullmatch(cell))
                     self.decorated += bool(_DECORATED_NUMBER.fullmatch(cell.strip()))
 
+    def needs_more(self, rows: int) -> bool:
+        """A run of bare numbers ends the sample early, and a lack of values prolongs it."""
+        mixed = self.numbers < rows or self.dates > 0
+        return self.numbers + self.texts < 2 or (mixed and rows < SAMPLE_RECORDS)
+
     @property
     def is_text(self) -> bool:
         return self.texts > self.numbers
@@ -155,11 +160,8 @@ class Survey:
             for column in open_columns:
                 tallies[column].add(reader.cell(column))
             rows += 1
-            if rows % SAMPLE_RECORDS == 0:
-                # Past the sample, read on only for the columns that have had no value.
-                open_columns = [
-                    c for c in open_columns if tallies[c].numbers + tallies[c].texts < 2
-                ]
+            if rows % MAX_WAIT_RECORDS == 0:
+                open_columns = [c for c in open_columns if tallies[c].needs_more(rows)]
                 if not open_columns:
                     break
         return dict(zip(names, tallies, strict=True)), rows

@@ -24,6 +24,17 @@ def test_a_loop_that_saves_and_loads_learns_each_row_once(write, tmp_path):
     assert (model.n, model.weights) == (30, whole.weights)
 
 
+def test_weights_and_times_reach_a_loop_and_a_delayed_evaluation(write):
+    a, y, w = np.random.default_rng(0).uniform(1, 2, size=(3, 5000))
+    lines = [f"{t},{a[t]},{y[t]},{w[t]}\n" for t in range(len(a))]
+    path, roles = write("t,a,y,w\n" + "".join(lines)), {"target": "y", "weight": "w", "time": "t"}
+    expected = [({"a": a[t]}, y[t], {"w": w[t], "t": t}) for t in range(len(a))]
+    assert list(sr.iter_file(path, **roles)) == expected
+    model = sr.LinearRegression()
+    list(sr.evaluate(model, sr.iter_file(path, **roles), delay=0))
+    assert [*model.coef, model.intercept] == pytest.approx(np.polyfit(a, y, 1, w=np.sqrt(w)))
+
+
 @pytest.mark.parametrize(
     ("pattern", "target", "features"),
     [

@@ -10,6 +10,7 @@ import tracemalloc
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -253,6 +254,19 @@ def test_numbers_kept_as_text_in_parquet_are_read_as_in_a_csv(read, tmp_path, ce
     parquet, text = read(tmp_path / "a.parquet"), read(tmp_path / "a.csv")
     assert (parquet.x, parquet.y) == (text.x, text.y)
     assert [r.detail for r in parquet.rejects] == [r.detail for r in text.rejects]
+
+
+def test_a_long_parquet_file_of_mixed_types_equals_pandas_reading(read, tmp_path, monkeypatch):
+    monkeypatch.setattr("streamreg.sources.files.parquet._CELLS_LOADED", 1000)
+    numbers = np.random.default_rng(0).integers(0, 100, size=(7, 900))
+    kinds = [pl.Int8, pl.Float32, pl.UInt64, pl.Int8, pl.Int64, pl.Float32, pl.Float64]
+    frame = pl.DataFrame(numbers, list(zip("abcdefy", kinds, strict=True)), orient="col")
+    frame = frame.select(pl.all().replace(0, None))
+    frame.write_parquet(path := tmp_path / "a.parquet", row_group_size=400)
+    expected = pd.read_parquet(path).dropna(subset=list("abcdef"))
+    result = read(path)
+    assert result.x == expected.drop(columns="y").to_dict("records")
+    assert result.lines == list(expected.index + 1)
 
 
 def test_a_rejected_parquet_row_is_shown_as_json(read, tmp_path):
