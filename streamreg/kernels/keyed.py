@@ -22,7 +22,7 @@ class KeyedRows:
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None, *, key: Any = None) -> None:
         """Learn one row in the model of `key`, and in the pooled one."""
         pooled, router = self._pooled, self._router
-        slot = router.index.slots.get(key, -1)
+        slot = self._slot_of(key)
         safe = self._never_refuses or not pooled._learner.may_refuse(1)
         usual = slot >= 0 and safe and pooled._learner.features == router.features
         if usual and not (self._needs_time and t is None) and pooled._read(x, y, w, t) is None:
@@ -39,16 +39,23 @@ class KeyedRows:
     def _predict_row(self, x: Any, key: Any) -> bool:
         """True if the key's own model answered."""
         pooled, router = self._pooled, self._router
-        slot = router.index.slots.get(key)
-        if slot is None:
+        slot = self._slot_of(key)
+        if slot < 0:
             self._check_key(key)
         if pooled._learner.features != router.features:
             self._follow_width()
         pooled._features.read(x, pooled._row)
-        if slot is not None and router.predict_at(slot, pooled._row):
+        if router.predict_at(slot, pooled._row):
             return True
         pooled._learner.predict(pooled._row)
         return False
+
+    def _slot_of(self, key: Any) -> int:
+        """−1 for a key that is new, or that cannot be one."""
+        try:
+            return self._router.index.slots.get(key, -1)
+        except TypeError:
+            return -1
 
     def _new_names(self, x: Any, y: Any, w: Any, t: Any) -> list[Any]:
         """Check a row, and give the features that it would add."""

@@ -49,7 +49,7 @@ class Router(Learner):
 
     It predicts NaN where the pooled model must answer: for slot −1, and for a key with too few
     rows. A key whose last row has left the window of `clock` counts as gone, although its slot
-    is only freed by `sweep`.
+    is only freed by `sweep`, once the clock has passed the next of eight marks in each window.
     """
 
     def __init__(self, shelf: Any, clock: Clock, min_rows: int | None) -> None:
@@ -104,30 +104,54 @@ class Router(Learner):
         return -1 if slot < 0 or self.is_stale(slot) else slot
 
     def sweep(self) -> bool:
-        """Free the slots of expired keys, now and then. True if any slot has moved."""
-        if not self.clock.forgets or self.clock.horizon() < self.next_sweep:
+        """Free the slots of the keys that were gone at the last mark. True if any has moved."""
+        if not self.clock.forgets:
             return False
-        self.next_sweep = self.clock.horizon() + self.clock.window / SWEEPS_PER_EXPIRY
-        live = self.live()
-        kept = np.flatnonzero(live)
-        if len(kept) < len(live):
-            self.expired += len(live) - len(kept)
+        mark = self.mark_before(self.clock.key())
+        if mark < self.next_sweep:
+            return False
+        self.next_sweep = np.nextafter(mark, np.inf)
+        stays = self.note_data[: len(self.index.slots), SEEN] > mark
+        kept = np.flatnonzero(stays)
+        if len(kept) < len(stays):
+            self.expired += len(stays) - len(kept)
             self.shelf.keep(kept)
             self.hold(self.note_data[kept])
-            self.index = KeyIndex(compress(self.index.keys, live))
-        return len(kept) < len(live)
+            self.index = KeyIndex(compress(self.index.keys, stays))
+        return len(kept) < len(stays)
 
-    def remember(self, slots: NDArray[np.intp]) -> Any:
-        """What `go_back` needs to undo new keys, new features and rows learned in these slots."""
+    def mark_before(self, now: Any) -> Any:
+        """Marks are fixed, so which keys find room does not depend on when `sweep` was called."""
+        gap = self.clock.window / SWEEPS_PER_EXPIRY
+        return (now - self.clock.window) // gap * gap
+
+    def rows_past_marks(self, rows: int, t: Any) -> list[int]:
+        """Which of the next rows are the first after a mark, and so may find more room."""
+        if not self.clock.forgets:
+            return []
+        later = t if self.clock.window_in_time else self.clock.rows + np.arange(1, rows + 1)
+        before = np.maximum.accumulate(np.append(self.clock.key(), later))[:rows]
+        return (np.flatnonzero(np.diff(self.mark_before(before))) + 1).tolist()
+
+    def remember(self, slots: NDArray[np.intp] | None) -> Any:
+        """What `go_back` needs to undo new keys, new features and rows learned in these slots.
+
+        With None it can undo anything, even a sweep, but costs a copy of every learner.
+        """
+        sizes = len(self.index.slots), self.features, self.targets
+        if slots is None:
+            return sizes, None, self.get_state(), None, None
         touched = np.unique(slots[slots >= 0])
         states = [self.shelf.take(slot).get_state() for slot in touched.tolist()]
-        sizes = len(self.index.slots), self.features, self.targets
         return sizes, touched, states, self.note_data[touched], self.totals()
 
     def go_back(self, remembered: Any) -> None:
         (count, features, targets), touched, states, notes, totals = remembered
         self.drop_keys(count)
         self.resize(features, targets)
+        if touched is None:
+            self.set_state(states)
+            return
         for slot, state in zip(touched.tolist(), states, strict=True):
             self.shelf.take(slot).set_state(state)
             self.shelf.put(slot)
@@ -269,9 +293,8 @@ class Router(Learner):
     def set_state(self, state: dict[str, Any]) -> None:
         index = KeyIndex(state["keys"])
         count = self.shelf.set_state(state["learners"])
-        if state["notes"].shape != (count, NOTE) or not count == len(index.slots) == len(
-            index.keys
-        ):
+        distinct = count == len(index.slots) == len(index.keys)
+        if state["notes"].shape != (count, NOTE) or not distinct:
             raise ValueError("the keys do not match their states")
         self.index = index
         self.hold(np.array(state["notes"], dtype=float, order="C"))

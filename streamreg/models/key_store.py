@@ -6,7 +6,8 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,9 +20,11 @@ from streamreg.kernels.router import Router
 from streamreg.kernels.shelf import ObjectShelf, PackedShelf
 from streamreg.kernels.values import bad_time
 from streamreg.models.base import Block, Estimator
-from streamreg.models.keys import BlockKeys, Codes, checked_key
+from streamreg.models.keys import BlockKeys, Codes, checked_key, read_keys
 
 log = logging.getLogger("streamreg")
+
+T = TypeVar("T")
 
 
 class KeyStore(KeyedRows):
@@ -52,32 +55,56 @@ class KeyStore(KeyedRows):
         learner = self.pooled._learner
         self._router.always_scores = type(learner) is not Exact or learner.solver.custom is None
 
-    @contextmanager
-    def _learning(self, X: Any, y: Any, w: Any, t: Any, key: Any) -> Iterator[Block]:
-        """Check the block and its keys, then give the new keys their slots."""
-        found: list[BlockKeys] = []
+    def _learn_parts(
+        self, X: Any, y: Any, w: Any, t: Any, key: Any, learn: Callable[[Block], T]
+    ) -> list[T]:
+        """Check the block and its keys. Then `learn` it, in parts if new keys wait for room."""
+        router = self._router
+        found: list[Any] = []
 
         def check(rows: int, names: list[Any]) -> None:
             self._check_room(names, t)
-            found.append(BlockKeys(key, rows, self._router))
+            labels, codes = read_keys(key, rows)
+            found.extend([labels, codes, BlockKeys(labels, codes, router)])
+
+        def learn_part(part: Block, keys: BlockKeys) -> T:
+            self._follow_width()
+            if len(keys.unknown):
+                keys.slots[keys.unknown] = self._admit(keys.labels, keys.codes)
+            router.follow(keys.slots)
+            return learn(part)
 
         with self.pooled._learning(X, y, w, t, check) as block:
-            keys = found[0]
-            if len(keys.unknown) and self._router.sweep():
-                keys = BlockKeys(key, len(block.values), self._router)
-            with self._undone_on_refusal(keys.slots):
-                self._follow_width()
-                if len(keys.unknown):
-                    keys.slots[keys.unknown] = self._admit(keys.labels, keys.codes)
-                self._router.follow(keys.slots)
-                yield block
+            labels, codes, keys = found
+            if len(keys.unknown) and router.sweep():
+                keys = BlockKeys(labels, codes, router)
+            cuts = router.rows_past_marks(len(codes), block.t) if self._lacks_room(keys) else []
+            if not cuts:
+                with self._undone_on_refusal(len(codes), keys.slots):
+                    return [learn_part(block, keys)]
+            results = []
+            with self._undone_on_refusal(len(codes), None):
+                for start, stop in pairwise([0, *cuts, len(codes)]):
+                    router.sweep()
+                    keys = BlockKeys(labels, codes[start:stop], router)
+                    results.append(learn_part(block.rows(start, stop), keys))
+            return results
+
+    def _lacks_room(self, keys: BlockKeys) -> bool:
+        """Whether a new key may have to wait for an old one to expire."""
+        if self.expire_after is None or not len(keys.unknown):
+            return False
+        learner = self.pooled._learner
+        room = self._room(self._router.shelf.bytes_at(learner.features, learner.targets))
+        free = room - self._slots_used
+        return len(keys.unknown) > free and keys.count_new() > free
 
     def _learn_with_care(self, x: Any, y: Any, w: Any, t: Any, key: Any) -> None:
         key, router = checked_key(key), self._router
         self._check_room(self._new_names(x, y, w, t), t)
         if key not in router.index.slots:
             router.sweep()
-        with self._undone_on_refusal(np.array([router.index.slots.get(key, -1)])):
+        with self._undone_on_refusal(1, np.array([router.index.slots.get(key, -1)])):
             self.pooled.learn_one(x, y, w, t)
             self._follow_width()
             if key not in router.index.slots:
@@ -85,9 +112,9 @@ class KeyStore(KeyedRows):
             self._pass_on(router.index.slots.get(key, -1))
 
     @contextmanager
-    def _undone_on_refusal(self, slots: Codes) -> Iterator[None]:
-        """A sound row can still be refused, as by an LMS that diverges."""
-        if not self.pooled._learner.may_refuse(len(slots)):
+    def _undone_on_refusal(self, rows: int, slots: Codes | None) -> Iterator[None]:
+        """A sound row can still be refused, as by an LMS that diverges. None means any slot."""
+        if not self.pooled._learner.may_refuse(rows):
             yield
             return
         pooled, keys = self.pooled._get_state(), self._router.remember(slots)

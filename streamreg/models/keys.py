@@ -51,10 +51,8 @@ class BlockKeys:
     Row i has the key `labels[codes[i]]`, or with no labels the number `codes[i]`.
     """
 
-    def __init__(self, key: Any, rows: int, router: Router) -> None:
-        labels, codes = _labels_and_codes(key, rows)
-        if len(codes) != rows:
-            raise ValueError(f"key has {len(codes)} rows; expected {rows}, as the features have")
+    def __init__(self, labels: list[Any] | None, codes: Codes, router: Router) -> None:
+        rows = len(codes)
         # Asking for every label in turn is quicker than for each row's, if there are no more.
         every = np.arange(len(labels)) if labels is not None and len(labels) <= rows else None
         try:
@@ -70,6 +68,18 @@ class BlockKeys:
         if not are_plain(labels, self.codes):
             self.labels = _checked(labels, self.codes, self.unknown)
             self.codes = np.arange(len(self.unknown))
+
+    def count_new(self) -> int:
+        codes = np.unique(self.codes).tolist()
+        return len(codes if self.labels is None else {self.labels[code] for code in codes})
+
+
+def read_keys(key: Any, rows: int) -> tuple[list[Any] | None, Codes]:
+    """The labels and codes of what was given as `key=` with a block."""
+    labels, codes = _labels_and_codes(key, rows)
+    if len(codes) != rows:
+        raise ValueError(f"key has {len(codes)} rows; expected {rows}, as the features have")
+    return labels, codes
 
 
 def _checked(labels: Any, codes: Codes, rows: Codes) -> list[Any]:

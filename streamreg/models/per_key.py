@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from datetime import timedelta
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from streamreg import frames
 from streamreg.models import pooled_pass
 from streamreg.models.base import Block, Estimator
 from streamreg.models.key_store import KeyStore
-from streamreg.models.keys import BlockKeys, Codes, KeyScore, Models
+from streamreg.models.keys import BlockKeys, Codes, KeyScore, Models, read_keys
 from streamreg.state import Stateful
 from streamreg.table import Floats, Table
 
@@ -82,17 +83,20 @@ class PerKey(KeyStore, Stateful, base.Regressor):
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, *, key: Any = None) -> None:
         """Learn a block of rows, whose keys may be interleaved."""
-        with self._learning(X, y, w, t, key) as block:
+
+        def learn(block: Block) -> None:
             self._runner._learn_block(block)
             self.pooled._learn_block(block)
+
+        self._learn_parts(X, y, w, t, key, learn)
 
     def predict_learn_many(
         self, X: Any, y: Any, w: Any = None, t: Any = None, *, key: Any = None
     ) -> Any:
         """Each row's prediction from the rows before it. All of them are then learned."""
-        with self._learning(X, y, w, t, key) as block:
-            predictions = pooled_pass.predict_learn(self._runner, self.pooled, block)
-        return self.pooled._output(X, predictions)
+        learn = partial(pooled_pass.predict_learn, self._runner, self.pooled)
+        parts = self._learn_parts(X, y, w, t, key, learn)
+        return self.pooled._output(X, parts[0] if len(parts) == 1 else np.concatenate(parts))
 
     def predict_many(self, X: Any, *, key: Any = None) -> Any:
         """The prediction for each row: an array for an array, and a series for a frame."""
@@ -129,7 +133,7 @@ class PerKey(KeyStore, Stateful, base.Regressor):
     def _own_predictions(self, X: Any, key: Any) -> tuple[Block, Codes, Floats]:
         self._follow_width()
         block = self.pooled._known_columns(X)
-        slots = BlockKeys(key, len(block.values), self._router).slots
+        slots = BlockKeys(*read_keys(key, len(block.values)), self._router).slots
         self._router.follow(slots)
         return block, slots, self._runner._predict_block(block)
 
@@ -231,9 +235,7 @@ class PerKey(KeyStore, Stateful, base.Regressor):
     def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
         """One that has learned nothing. `new_params` may also hold options of `model`."""
         if include_attributes:
-            if new_params:
-                raise ValueError("what a model has learned cannot be kept under other options")
-            return copy.deepcopy(self)
+            return self._clone(new_params, include_attributes)
         changes = dict(new_params or {})
         options = {name: changes.pop(name, value) for name, value in self._get_options().items()}
         return type(self)(options.pop("model").clone(changes), **options)
