@@ -6,10 +6,12 @@ A file is MAGIC, the format as two bytes, the SHA-256 of the body, and the body:
 from __future__ import annotations
 
 import hashlib
+import math
 import os
 import re
 from collections.abc import Collection
 from datetime import date, datetime, timedelta
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +99,8 @@ def read_document(
         )
     try:
         parts = msgspec.msgpack.decode(body, type=dict[str, msgspec.Raw])
-        return {key: _decode(part) for key, part in parts.items() if only is None or key in only}
+        wanted = [key for key in parts if only is None or key in only]
+        return {key: _decode(parts[key], len(body)) for key in wanted}
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as e:
         raise DamagedFile(f"{path} cannot be opened: {e}") from e
 
@@ -133,8 +136,15 @@ def _extension(code: int, value: Any) -> Ext:
     return Ext(code, msgspec.msgpack.encode(_packed(value)))
 
 
-def _decode(data: Any) -> Any:
-    return msgspec.msgpack.decode(data, ext_hook=lambda code, part: _UNPACK[code](_decode(part)))
+def _decode(data: Any, file_bytes: int) -> Any:
+    def unpack(code: int, part: memoryview) -> Any:
+        value = _UNPACK[code](_decode(part, file_bytes))
+        # An array with no columns takes no room here, yet its reader may spend some on each row.
+        if code == _ARRAY and math.prod(takewhile(bool, value.shape)) > file_bytes:
+            raise ValueError(f"an empty array has the shape {value.shape}")
+        return value
+
+    return msgspec.msgpack.decode(data, ext_hook=unpack)
 
 
 def _array(dtype: str, shape: list[int], data: bytes) -> Any:

@@ -82,8 +82,9 @@ class Conformal:
         return {"counts": counts, "quantiles": self.quantiles, "idle": self.idle, "hits": hits}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        if min(state["counts"]) < 0:
-            raise ValueError("the saved counts are negative")
+        # One that overflowed would index `hits` from outside.
+        if min(state["counts"]) < 0 or max(state["counts"]) >= 1 << 62:
+            raise ValueError("the saved counts are out of range")
         self.rows, self.judged, self.covered = state["counts"]
         self.quantiles, self.idle = state["quantiles"], state["idle"]
         self.hits = [int(hit) for hit in state["hits"]]

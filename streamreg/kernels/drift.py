@@ -167,3 +167,7 @@ class DriftDetector:
         self.slopes.set_state(state["slopes"])
         self.creep.set_state(state["creep"])
         self.count, self.events = state["count"], list(state["events"])
+        for _, _, moves in self.events:
+            for _, feature, _, _ in moves:
+                if type(feature) is not int or not 0 <= feature < self.features:
+                    raise ValueError("a saved drift event is of a feature that the model lacks")

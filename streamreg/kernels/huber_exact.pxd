@@ -1,9 +1,9 @@
 cimport cython
-from libc.math cimport fabs, sqrt
+from libc.math cimport sqrt
 
 from streamreg.kernels.clock cimport Clock
 from streamreg.kernels.exact cimport Exact
-from streamreg.kernels.robust cimport Huber, huber_weight
+from streamreg.kernels.robust cimport MEDIAN_TO_SIGMA, Huber, huber_weight
 from streamreg.kernels.row cimport Row
 from streamreg.kernels.solver cimport Solver
 from streamreg.kernels.vectors cimport doubles

@@ -12,7 +12,7 @@ if not cython.compiled:
 
     from streamreg.kernels.clock import Clock
     from streamreg.kernels.exact import Exact
-    from streamreg.kernels.robust import Huber, huber_weight
+    from streamreg.kernels.robust import MEDIAN_TO_SIGMA, Huber, huber_weight
     from streamreg.kernels.row import Row
     from streamreg.kernels.solver import Solver
     from streamreg.kernels.vectors import doubles
@@ -99,7 +99,10 @@ class HuberExact(Exact):
     def set_state(self, state: dict[str, Any]) -> None:
         Exact.set_state(self, state)
         self.huber.set_state(state["huber"])
-        self.early = None if state["early"] is None else state["early"].tolist()
+        early = state["early"]
+        if early is not None and early.shape[1:] != (self.features + 3,):
+            raise ValueError("the saved first rows do not fit their model")
+        self.early = None if early is None else early.tolist()
 
 
 def _padded(rows: list[list[float]], width: int) -> Floats:
@@ -122,7 +125,7 @@ def _reweigh(
         sizes = np.abs(y - x @ np.linalg.lstsq(x * roots[:, None], y * roots)[0])
         # As many residuals as there are coefficients are small only because they were fitted.
         typical = np.median(np.sort(sizes)[x.shape[1] :])
-        scale = max(1.4826 * typical, 1e-12 * np.median(np.abs(y)))
+        scale = max(MEDIAN_TO_SIGMA * typical, 1e-12 * np.median(np.abs(y)))
         if scale == 0:
             break
         previous = shares

@@ -123,8 +123,9 @@ class ObjectShelf(Shelf):
             for saved in unstacked(group):
                 learner = self.make()
                 learner.set_state(saved)
-                if learner.features > self.features:
-                    raise ValueError("a key's state is wider than the pooled one")
+                other_targets = learner.rows and learner.targets != self.targets
+                if learner.features > self.features or other_targets:
+                    raise ValueError("a key's state does not match the pooled one")
                 self.learners.append(learner)
         return len(self.learners)
 

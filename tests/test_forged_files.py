@@ -1,0 +1,55 @@
+"""Files whose checksum is right and whose state is not. No kernel may be handed such a state."""
+
+import numpy as np
+import pytest
+
+import streamreg as sr
+from streamreg.persist import DamagedFile
+
+
+@pytest.fixture
+def refuses(tmp_path, monkeypatch):
+    def check(model, state, cause):
+        monkeypatch.setattr(model, "_get_state", lambda: state)
+        sr.save(model, tmp_path / "model")
+        with pytest.raises(DamagedFile, match=cause):
+            sr.load(tmp_path / "model")
+
+    return check
+
+
+def taught(model, y=1.0, **key):
+    model.learn_one({"a": 1.0}, y, **key)
+    return model
+
+
+def test_a_count_that_would_overflow_into_a_negative_index(refuses):
+    state = (model := taught(sr.AdaptiveRegression()))._get_state()
+    state["learner"]["conformal"]["counts"][1] = 2**63 - 1
+    refuses(model, state, "counts are out of range")
+
+
+def test_a_drift_event_of_an_unknown_feature(refuses):
+    state = (model := taught(sr.AdaptiveRegression()))._get_state()
+    state["learner"]["drift"]["events"] = [(1, 0.0, ((1.0, 1, 0.0, 1.0),))]
+    refuses(model, state, "feature that the model lacks")
+
+
+def test_first_rows_of_another_width(refuses):
+    state = (model := taught(sr.LinearRegression(huber=True)))._get_state()
+    state["learner"]["early"] = np.ones(4)
+    refuses(model, state, "first rows do not fit")
+
+
+def test_a_key_with_fewer_targets_than_the_pooled_model(refuses):
+    model, narrow = (
+        taught(sr.PerKey(sr.MultiTargetRegression(window=9)), np.ones(targets), key=1)
+        for targets in (99, 1)
+    )
+    refuses(model, model._get_state() | {"keys": narrow._get_state()["keys"]}, "does not match")
+
+
+def test_an_empty_array_with_more_rows_than_the_file_has_bytes(refuses):
+    state = (model := taught(sr.LMS()))._get_state()
+    state["learner"]["records"] = np.empty((10**9, 0))
+    refuses(model, state, "empty array")
