@@ -6,7 +6,9 @@ import math
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
+from ipaddress import IPv6Address
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -127,9 +129,11 @@ def address(text: str) -> Address | Literal[False]:
     match = re.fullmatch(
         r"(?:(?:\[([\w:.%]+)\]|((?:[\w-]{1,63}(?:\.|(?=:)))*)):)?(\d{1,5})", text, re.ASCII
     )
-    if not match or int(match[3]) > 65_535:
-        raise ValueError("PORT or HOST:PORT, such as 8000 or 0.0.0.0:8000, or off")
-    return Address(match[1] or match[2] or "127.0.0.1", int(match[3]))
+    if match and int(match[3]) <= 65_535:
+        with suppress(ValueError):
+            host = str(IPv6Address(match[1])) if match[1] else match[2]
+            return Address(host or "127.0.0.1", int(match[3]))
+    raise ValueError("PORT or HOST:PORT, such as 8000 or 0.0.0.0:8000, or off")
 
 
 def token(text: str) -> str:

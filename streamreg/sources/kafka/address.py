@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from ipaddress import IPv6Address
 
 from streamreg.errors import UsageError
 
@@ -44,12 +46,7 @@ def parse_url(url: str) -> Address:
     if not is_kafka_url(url):
         raise UsageError(f"{url!r} is not a Kafka URL; {_EXPECTED}")
     hosts, _, path = url[len(_SCHEME) :].partition("/")
-    brokers = []
-    for host in hosts.split(","):
-        match = _BROKER.fullmatch(host.strip().lower())
-        if match is None or not 0 < (port := int(match[2] or _DEFAULT_PORT)) < 65_536:
-            raise UsageError(f"{url!r} has a bad broker address {host!r}; {_EXPECTED}")
-        brokers.append(f"{match[1]}:{port}")
+    brokers = [_broker(host, url) for host in hosts.split(",")]
     topics = [topic.strip() for topic in path.removesuffix("/").split(",")]
     if topics == [""]:
         raise UsageError(f"{url!r} names no topic; {_EXPECTED}")
@@ -59,6 +56,16 @@ def parse_url(url: str) -> Address:
                 f"{topic!r} is not a topic name; expected up to 249 letters, digits or ._-"
             )
     return Address(tuple(dict.fromkeys(brokers)), tuple(dict.fromkeys(topics)))
+
+
+def _broker(host: str, url: str) -> str:
+    match = _BROKER.fullmatch(host.strip().lower())
+    if match and 0 < (port := int(match[2] or _DEFAULT_PORT)) < 65_536:
+        with suppress(ValueError):
+            if match[1].startswith("["):
+                IPv6Address(match[1][1:-1])
+            return f"{match[1]}:{port}"
+    raise UsageError(f"{url!r} has a bad broker address {host!r}; {_EXPECTED}")
 
 
 def parse_urls(urls: str | Sequence[str]) -> Address:

@@ -137,7 +137,8 @@ def _translate_stores(properties: Properties) -> None:
         location = properties.pop(f"{settings}.location", None)
         if location and kind != "PEM":
             raise UsageError(
-                f"{settings}.location is a JKS or PKCS12 store; expected PEM. Convert it with "
+                f"{settings}.type is not PEM. If the file is PEM, set that. Convert a JKS or "
+                f"PKCS12 store with "
                 f"`keytool -importkeystore -srckeystore STORE -destkeystore {store}.p12 "
                 f"-deststoretype PKCS12` and `openssl pkcs12 -in {store}.p12 {export} -out "
                 f"{store}.pem`, then set {settings}.location={store}.pem and {settings}.type=PEM"
