@@ -1,7 +1,8 @@
 """The commands and their options. Each loads what it needs only when it is called."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,8 +17,14 @@ app = typer.Typer(
 )
 
 _READING = [name for name, about in OPTIONS.items() if about.panel == FORMAT]
+_KEY_HELP = "The column of keys, if it is not the one that the model was learned with."
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model or a state folder.")]
+
+
+def _switch(name: str, help: str, callback: Callable[[bool], None] | None = None) -> Any:
+    # Without the blank, the help would show <bool> as if the option took a value.
+    return typer.Option(name, metavar=" ", help=help, callback=callback)
 
 
 def _show_version(asked: bool) -> None:
@@ -30,9 +37,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def streamreg(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
+    version: Annotated[bool, _switch("--version", "Show the version.", _show_version)] = False,
 ) -> None:
     pass
 
@@ -65,9 +70,7 @@ def run(settings: Settings) -> None:
 @app.command()
 def summary(
     model: Model,
-    json: Annotated[
-        bool, typer.Option("--json", metavar=" ", help="Write JSON, not a table.")
-    ] = False,
+    json: Annotated[bool, _switch("--json", "Write JSON, not a table.")] = False,
     key: Annotated[
         str | None, typer.Option(metavar="VALUE", help="Show this key's model, not the pooled one.")
     ] = None,
@@ -79,7 +82,7 @@ def summary(
 
 
 @app.command()
-@with_settings(["key", "rename", *_READING])
+@with_settings(["key", "rename", *_READING], key=_KEY_HELP)
 def predict(
     settings: Settings,
     model: Model,
@@ -90,9 +93,7 @@ def predict(
         float | None,
         typer.Option(metavar="LEVEL", help="Add a prediction interval, such as 0.95."),
     ] = None,
-    json: Annotated[
-        bool, typer.Option("--json", metavar=" ", help="Write JSON Lines, not CSV.")
-    ] = False,
+    json: Annotated[bool, _switch("--json", "Write JSON Lines, not CSV.")] = False,
 ) -> None:
     """Write a prediction for each row of some files, and learn nothing."""
     from streamreg.cli.predict import predict_files
@@ -101,7 +102,12 @@ def predict(
 
 
 @app.command()
-@with_settings(["target", "time", "key", "rename", *_READING])
+@with_settings(
+    ["target", "time", "key", "rename", *_READING],
+    target="The target's column, for a model from Python.",
+    time="The time of each row, to plot the residuals against.",
+    key=_KEY_HELP,
+)
 def report(
     settings: Settings,
     model: Model,

@@ -70,12 +70,9 @@ class LiveView:
         if keys := words.key_cells(snapshot.keys):
             parts += [Text(), _table(keys, len(keys))]
         if snapshot.rows:
-            targets = self._engine.settings.target
-            weights = words.fit_cells(snapshot, targets)
-            room = max(
-                3, self._live.console.height - _LINES_BESIDE_WEIGHTS - len(health) - len(keys)
-            )
-            parts += [Text(), _table(weights, room)]
+            weights = words.fit_cells(snapshot, self._engine.settings.target)
+            room = self._live.console.height - _LINES_BESIDE_WEIGHTS - len(health) - len(keys)
+            parts += [Text(), _table(weights, max(3, room))]
         return Group(*parts)
 
     def _sparkline(self) -> str:

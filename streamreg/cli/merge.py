@@ -6,9 +6,12 @@ import logging
 from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 from streamreg.engine.checks import check_writable
+from streamreg.engine.models import is_keyed, shape_of
 from streamreg.engine.saved import Saved, open_saved, write_saved
+from streamreg.engine.settings import flag
 from streamreg.engine.shares import fingerprint, joined, overlap
 from streamreg.engine.values import spelled
 from streamreg.errors import UsageError
@@ -43,6 +46,8 @@ def _conflict(one: Saved, other: Saved) -> str | None:
         return f"one predicts {spelled(mine.targets)}, the other {spelled(theirs.targets)}"
     if odd := sorted(set(mine.features or ()) ^ set(theirs.features or ())):
         return f"only one of them reads {spelled(odd)}, which would count as 0 in the other's rows"
+    if difference := _other_setting(one, other):
+        return difference
     if both := overlap(one.position, other.position):
         return (
             f"both have learned from {spelled(both[:10])}, so rows would count twice. "
@@ -52,3 +57,23 @@ def _conflict(one: Saved, other: Saved) -> str | None:
     if (one.origins or other.origins) and ours & others:
         return "both hold the rows of one --init model, which would count twice. Give it to one run"
     return None
+
+
+def _other_setting(one: Saved, other: Saved) -> str | None:
+    ours, theirs = _settings(one), _settings(other)
+    for name, value in ours.items():
+        if name in theirs and (value or None) != (theirs[name] or None):
+            return f"{flag(name)} is {spelled(value)} in one, {spelled(theirs[name])} in the other"
+    return None
+
+
+def _settings(saved: Saved) -> dict[str, Any]:
+    fields = saved.fields
+    settings = shape_of(saved.model) | {"categorical": tuple(sorted(fields.categorical))}
+    # A model from Python does not name these columns, nor usually its target.
+    if fields.targets:
+        settings |= {"weight": fields.weight, "time": fields.time}
+    if fields.tags or not is_keyed(saved.model):
+        settings["key"] = spelled(fields.tags)
+    # A topic's own key and timestamp may be any column in the files of another run.
+    return {name: v for name, v in settings.items() if v not in ("kafka.key", "kafka.timestamp")}

@@ -24,8 +24,11 @@ _CONFIG = typer.Option(
 )
 
 
-def with_settings(names: Iterable[str]) -> Callable[[Command], Command]:
-    """Replace a command's first parameter, a `Settings`, by the options for `names`."""
+def with_settings(names: Iterable[str], **helps: str) -> Callable[[Command], Command]:
+    """Replace a command's first parameter, a `Settings`, by the options for `names`.
+
+    `helps` describes those that mean something else here than in `run`.
+    """
     names = list(names)
 
     def decorate(command: Command) -> Command:
@@ -37,7 +40,7 @@ def with_settings(names: Iterable[str]) -> Callable[[Command], Command]:
         own = list(inspect.signature(command).parameters.values())[1:]
         parameters = [
             *(_keyword(p.name, hints[p.name], p.default) for p in own),
-            *(_keyword(name, _annotation(name)) for name in names),
+            *(_keyword(name, _annotation(name, helps.get(name))) for name in names),
             _keyword("config", Annotated[Path | None, _CONFIG]),
         ]
         # Typer reads a command's options from its signature.
@@ -54,15 +57,16 @@ def _keyword(name: str, annotation: Any, default: Any = None) -> inspect.Paramet
     return inspect.Parameter(name, kind, annotation=annotation, default=default)
 
 
-def _annotation(name: str) -> Any:
+def _annotation(name: str, own_help: str | None) -> Any:
     about = OPTIONS[name]
     if name == "sources":
         return Annotated[list[str] | None, typer.Argument(metavar=about.metavar, help=about.help)]
     kind = list[str] if about.many else str if about.metavar else bool
+    default = f" Default: {spelled(about.default)}." if about.default else ""
     info = typer.Option(
         flag(name),
         metavar=about.metavar or " ",
-        help=about.help + (f" Default: {spelled(about.default)}." if about.default else ""),
+        help=own_help or about.help + default,
         show_default=False,
         rich_help_panel=about.panel,
     )

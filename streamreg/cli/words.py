@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from streamreg.models.health import Coverage, Drift
 
 Cells = list[list[str]]
 
+_NO_SCORES = "No scores: every row was predicted during the warm-up. --warmup 0 scores those too."
 _JOIN_FATES = {
     "expired": "rows whose label timed out",
     "evicted": "rows dropped at --max-pending",
@@ -81,9 +83,25 @@ def weight_cells(intercept: Any, weights: dict[Any, Any], targets: Sequence[str]
         intercept, weights = {name: intercept}, {name: weights}
     cells = [["feature", *map(plain, intercept)]]
     cells.append(["(intercept)", *(number(value, 6) for value in intercept.values())])
-    for feature in next(iter(weights.values()), ()):
+    for feature in _reading_order(next(iter(weights.values()), ())):
         cells.append([plain(feature), *(number(fit[feature], 6) for fit in weights.values())])
     return cells
+
+
+def _reading_order(features: Iterable[Any]) -> list[Any]:
+    """Each column's categories together and sorted, where a model has them as they appeared.
+
+    >>> _reading_order(["km", "hour=13", "zone=north", "hour=5", "zone=east"])
+    ['km', 'hour=5', 'hour=13', 'zone=east', 'zone=north']
+    """
+    columns: dict[str, list[Any]] = {}
+    for feature in features:
+        columns.setdefault(str(feature).partition("=")[0], []).append(feature)
+
+    def with_padded_numbers(feature: Any) -> str:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(feature))
+
+    return [name for names in columns.values() for name in sorted(names, key=with_padded_numbers)]
 
 
 def fit_cells(snapshot: RunSnapshot, targets: Sequence[str]) -> Cells:
@@ -124,6 +142,8 @@ def report(snapshot: RunSnapshot, targets: Sequence[str]) -> str:
     tables = [fate_cells(snapshot)]
     if snapshot.total.n:
         tables.append(score_cells(snapshot))
+    elif snapshot.rows:
+        tables.append([[_NO_SCORES]])
     tables += [[[line]] for line in health(snapshot.coverage, snapshot.drift)]
     tables.append(key_cells(snapshot.keys))
     if snapshot.rows:

@@ -125,8 +125,11 @@ def test_what_is_not_a_model_is_named(source, tmp_path):
 def halves(tmp_path):
     def learn(*options, second=()):
         for name, records in ("first", RECORDS[:80]), ("second", RECORDS[80:]):
-            with_c = [record | {"c": f"k{int(record['a'] > 0)}{name}"} for record in records]
-            path = write_csv(tmp_path / f"{name}.csv", with_c)
+            more = [
+                record | {"c": f"k{int(record['a'] > 0)}{name}", "n": 1 + i % 2, "m": 1 + i % 3}
+                for i, record in enumerate(records)
+            ]
+            path = write_csv(tmp_path / f"{name}.csv", more)
             run(path, *options, *(second if name == "second" else ()), "--save", tmp_path / name)
         return cli("merge", tmp_path / "first", tmp_path / "second", "--save", tmp_path / "both")
 
@@ -154,6 +157,35 @@ def test_merge_joins_the_categories_of_both(halves, tmp_path):
 def test_merge_refuses_what_would_not_be_exact(halves, tmp_path, second):
     assert halves(second=second).fails(2, "cannot merge")
     assert not (tmp_path / "both").exists()
+
+
+@pytest.mark.parametrize(
+    ("both", "second", "cause"),
+    [
+        (("--key", "n"), ("--key", "m"), "--key is n in one, m in the other"),
+        ((), ("--key", "m"), "--key is not set in one, m in the other"),
+        (("--weight", "n"), ("--weight", "m"), "--weight is n in one, m in the other"),
+        ((), ("--weight", "m"), "--weight is not set in one, m in the other"),
+        (("--half-life", "1h", "--time", "n"), ("--time", "m"), "--time is n in one"),
+        (("--features", "n"), ("--categorical", "n"), "--categorical is not set in one"),
+        ((), ("--poly", 2), "--poly is 1 in one, 2 in the other"),
+    ],
+)
+def test_merge_names_the_setting_that_differs(halves, both, second, cause):
+    assert halves(*both, second=second).fails(2, cause)
+
+
+def test_a_weighted_model_from_python_merges_with_a_run(tmp_path):
+    weighted = [record | {"w": 1 + i % 3} for i, record in enumerate(RECORDS)]
+    run(write_csv(tmp_path / "in.csv", weighted[:80]), "--weight", "w", "--save", tmp_path / "run")
+    learner = sr.LinearRegression()
+    for record in weighted[80:]:
+        learner.learn_one({"a": record["a"], "b": record["b"]}, record["y"], record["w"])
+    sr.save(learner, tmp_path / "python")
+    assert cli("merge", tmp_path / "run", tmp_path / "python", "-o", tmp_path / "both").code == 0
+    both = sr.load(tmp_path / "both")
+    expected = sm.WLS(ORACLE.model.endog, DESIGN, [record["w"] for record in weighted]).fit()
+    assert [both.intercept, *both.coef] == pytest.approx(expected.params)
 
 
 def test_merge_refuses_to_count_a_model_twice(source, tmp_path):

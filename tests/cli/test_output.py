@@ -25,6 +25,20 @@ def test_without_a_terminal_the_result_is_plain_text_and_the_log_is_on_stderr(tm
     assert "a, b" in result.err
 
 
+def test_the_result_lists_a_columns_categories_together_and_in_order(tmp_path):
+    records = [r | {"a": [10, 9, 2][i % 3], "b": "qp"[i % 2]} for i, r in enumerate(RECORDS)]
+    source = write_csv(tmp_path / "in.csv", records)
+    result = cli("run", source, "--target", "y", "--features", "a,b", "--categorical", "a")
+    names = [line.split()[0] for line in result.out.splitlines()[-5:]]
+    assert names == ["a=2", "a=9", "a=10", "b=p", "b=q"]
+
+
+def test_the_result_says_why_it_has_no_scores(tmp_path):
+    source = write_csv(tmp_path / "in.csv", RECORDS[:10])
+    assert "--warmup 0" in cli("run", source, "--target", "y").out
+    assert "test-then-train" in cli("run", source, "--target", "y", "--warmup", 0).out
+
+
 def test_users_text_cannot_steer_a_terminal(hostile, tmp_path):
     model = tmp_path / "model"
     learning = cli("run", hostile, "--target", "y", "--features", "a,b", "--save", model)
