@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 from streamreg.features.blocks import Block, Mode
+from streamreg.features.codes import codes_as_text, label_of
 from streamreg.features.inputs import Row
 from streamreg.features.lags import Lags
-from streamreg.features.one_hot import OneHot, codes_as_text, label_of
+from streamreg.features.one_hot import OneHot
 from streamreg.features.polynomial import Polynomial
 from streamreg.features.step import Lessons, Step
 

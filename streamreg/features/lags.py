@@ -125,9 +125,8 @@ class Lags(Step):
         sources = [(self._features, features)] if self._features.lags else []
         if self._targets.lags:
             unknown = Table((), np.empty((len(table), 0)))
-            sources.append(
-                (self._targets, self._target_table(y, len(table)) if moving else unknown)
-            )
+            targets = self._target_table(y, len(table)) if moving else unknown
+            sources.append((self._targets, targets))
         lagged = [pair for history, now in sources for pair in history.columns(now, moving)]
         result = new_matrix(table, [name for name, _ in lagged])
         for k, (_, values) in enumerate(lagged, len(table.names)):

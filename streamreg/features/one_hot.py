@@ -9,15 +9,14 @@ import numpy as np
 
 from streamreg.errors import no_such_column
 from streamreg.features.blocks import Block, Mode, Sparse, collision, first_rows
-from streamreg.features.inputs import Row, check_count, listed, select
+from streamreg.features.codes import codes_as_text, label_of
+from streamreg.features.inputs import Row, check_count, listed
 from streamreg.features.step import Lessons, Step
 from streamreg.kernels.columns import in_entry_order
 from streamreg.kernels.limits import MAX_LABEL_LENGTH
 from streamreg.table import Labels, Table
 
 OTHER = "<other>"
-# From here on, neighbouring integers share one float and so would share one category.
-LARGEST_CODE = 2**53
 
 
 class OneHot(Step):
@@ -220,37 +219,6 @@ class OneHot(Step):
         }
         self.overflow = dict(state["overflow"])
         self._numeric = set(state["numeric"])
-
-
-def label_of(value: Any, column: Any, where: str = "") -> str:
-    """The category that a value stands for."""
-    if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, (int, float, np.integer, np.floating, np.bool_)):
-        number = value.item() if isinstance(value, np.generic) else value
-        if abs(number) < LARGEST_CODE:
-            return str(int(number)) if number == int(number) else repr(number)
-    raise ValueError(
-        f"feature {column!r} is {value!r:.60}{where}; expected a category: text, or a number "
-        f"within ±2^53 (pass longer codes as text)"
-    )
-
-
-def codes_as_text(table: Table, columns: Iterable[Any]) -> Table:
-    """`table` with those of `columns` that hold numbers turned into text."""
-    text = {}
-    for column in columns:
-        if column in table.names:
-            values = table.values[:, table.names.index(column)]
-            for row in np.flatnonzero(~(np.abs(values) < LARGEST_CODE))[:1]:
-                label_of(float(values[row]), column, f" in row {row}")
-            numbers = np.unique(values)
-            labels = [label_of(number, column) for number in numbers.tolist()]
-            text[column] = Labels(np.searchsorted(numbers, values), labels)
-    if not text:
-        return table
-    rest = select(table, [name for name in table.names if name not in text])
-    return Table(rest.names, rest.values, table.text | text)
 
 
 def _changed_kind(columns: Iterable[Any], now: str, before: str) -> ValueError:

@@ -62,7 +62,7 @@ class Pipeline(Wrapper, Stateful, base.Regressor):
             target, times = [dict(y.items()) if is_named(y) else y], None if t is None else [t]
             extra = {name: None if value is None else [value] for name, value in extra.items()}
             try:
-                self._learn(named_table([row]), named, target, [w], times, extra, False)
+                self._learn(named_table([row]), named, target, [w], times, extra, predict=False)
             except ValueError as error:
                 raise ValueError(str(error).replace(" in row 0", "")) from None
             return
@@ -109,13 +109,12 @@ class Pipeline(Wrapper, Stateful, base.Regressor):
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, **extra: Any) -> None:
         """Learn a block of rows, or none of them if one is bad."""
-        self._learn(named_table(X), frames.has_names(X), y, w, t, extra, False)
+        self._learn(named_table(X), frames.has_names(X), y, w, t, extra, predict=False)
 
     def predict_learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, **extra: Any) -> Any:
         """Each row's prediction from the rows before it. All of them are then learned."""
-        return self._output(
-            X, self._learn(named_table(X), frames.has_names(X), y, w, t, extra, True)
-        )
+        parts = self._learn(named_table(X), frames.has_names(X), y, w, t, extra, predict=True)
+        return self._output(X, parts)
 
     def predict_many(self, X: Any, **extra: Any) -> Any:
         """`predict_one` for each row. With lags, each is taken as the next row of the stream."""
@@ -262,11 +261,8 @@ class Pipeline(Wrapper, Stateful, base.Regressor):
         `{"l2": 1.0, "Polynomial": {"degree": 3}}`.
         """
         options = dict(new_params or {})
-        steps, estimator = (
-            options.pop("steps", self.steps),
-            options.pop("estimator", self.estimator),
-        )
-        chain, estimator = Chain(map(_built, steps)), _built(estimator)
+        chain = Chain(map(_built, options.pop("steps", self.steps)))
+        estimator = _built(options.pop("estimator", self.estimator))
         kinds = {type(step).__name__ for step in chain.steps} & options.keys()
         chain = chain.clone({kind: options.pop(kind) for kind in kinds}, include_attributes)
         options |= options.pop(type(estimator).__name__, {})

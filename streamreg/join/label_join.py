@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 
-from streamreg.join.waiting import Columns, Settled, Waiting, rows_of
+from streamreg.join.settled import Settled
+from streamreg.join.waiting import Columns, Waiting, rows_of
 from streamreg.state import Stateful
 from streamreg.table import Floats
 
@@ -80,9 +82,7 @@ class LabelJoin(Stateful):
 
     @property
     def counts(self) -> JoinCounts:
-        return msgspec.structs.replace(
-            self._counts, pending=len(self.pending), early=len(self.early)
-        )
+        return replace(self._counts, pending=len(self.pending), early=len(self.early))
 
     def room(self, waiting: Waiting) -> int:
         """How many more records `pending` or `early` may hold."""
@@ -178,7 +178,7 @@ class LabelJoin(Stateful):
             "pending": self.pending.get_state(),
             "early": self.early.get_state(),
             "settled": self._settled.get_state(),
-            "counts": msgspec.structs.asdict(self._counts),
+            "counts": asdict(self._counts),
             "clock": [self.now, self.latest],
         }
 

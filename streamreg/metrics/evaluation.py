@@ -16,7 +16,7 @@ from streamreg import frames
 from streamreg.join import DEFAULT_MAX_PENDING
 from streamreg.metrics.delays import Case, Delay, Delays, Span
 from streamreg.metrics.sample import Sample
-from streamreg.metrics.scoreboard import Scoreboard, lag_allowance
+from streamreg.metrics.scoreboard import Scoreboard, warmup_coefficients
 from streamreg.metrics.snapshot import Snapshot, health_of, keys_of
 
 # Rows of a plain iterator are scored together, at most this many at a time.
@@ -105,7 +105,8 @@ class _Evaluation:
             x, y, w, t = block
             if len(x):
                 predicted = self.model.predict_learn_many(x, y, w, t)
-                self.board.update_many(y, predicted, w, t, self._coefficients(len(x.names)))
+                coefficients = warmup_coefficients(self.model, len(x.names))
+                self.board.update_many(y, predicted, w, t, coefficients)
                 if self.sample:
                     self.sample.update_many(x, y, predicted, w, t, self.model, self.board)
                 yield len(x)
@@ -131,8 +132,7 @@ class _Evaluation:
                 targets.append(y if type(y) is float else _copied(y))
             if not targets:
                 return
-            width = len(x) if hasattr(x, "__len__") else 1
-            scored = self._score(targets, predictions, extras, width)
+            scored = self._score(targets, predictions, extras, _width(x))
             if self.sample:
                 self.sample.update_many(inputs, *scored, self.model, self.board)
             yield len(targets)
@@ -143,10 +143,10 @@ class _Evaluation:
         for case, labelled in delays.events(self.stream):
             if not labelled:
                 case.predicted = self.model.predict_one(case.x, **_key_in(case.extra))
-                width = len(case.x) if hasattr(case.x, "__len__") else 1
-                warm = case.warm = warm or self.board.unscored(self._coefficients(width)) <= len(
-                    cases
-                )
+                if not warm:
+                    coefficients = warmup_coefficients(self.model, _width(case.x))
+                    warm = self.board.unscored(coefficients) <= len(cases)
+                case.warm = warm
                 continue
             self.model.learn_one(case.x, case.y, **case.extra)
             cases.append(case)
@@ -184,16 +184,8 @@ class _Evaluation:
             if isinstance(self.board.window, timedelta) or (self.sample and None not in times):
                 t = frames.read_times(times, len(each), True)
         y, predicted = np.array(targets, dtype=float), np.array(predictions, dtype=float)
-        self.board.update_many(y, predicted, w, t, self._coefficients(width), warm)
+        self.board.update_many(y, predicted, w, t, warmup_coefficients(self.model, width), warm)
         return y, predicted, w, t
-
-    def _coefficients(self, width: int) -> int:
-        if not self.board.unscored(1 << 40):
-            return 0
-        model = getattr(self.model, "estimator", self.model)
-        # LMS has no wild start, and its features may outnumber the rows for good.
-        exact = hasattr(getattr(model, "pooled", model), "summary")
-        return 1 + (len(model.feature_names) if exact else width) + lag_allowance(self.model)
 
     def _snapshot(self, final: bool) -> Snapshot:
         self.seq += 1
@@ -216,6 +208,10 @@ class _Evaluation:
             keys=keys_of(self.model),
             labels=self.delays.join.counts if self.delays else None,
         )
+
+
+def _width(x: Any) -> int:
+    return len(x) if hasattr(x, "__len__") else 1
 
 
 def _key_in(extra: Mapping[str, Any]) -> dict[str, Any]:

@@ -70,10 +70,10 @@ class Reservoir:
         else:
             for at, row in enumerate(x, self.count):
                 for name, value in row.items() if is_named(row) else enumerate(np.ravel(row)):
-                    if isinstance(value, (str, Real, np.bool_)):
-                        self._put(
-                            self.text if isinstance(value, str) else self.numbers, name, at, value
-                        )
+                    if isinstance(value, str):
+                        self._put(self.text, name, at, value)
+                    elif isinstance(value, (Real, np.bool_)):
+                        self._put(self.numbers, name, at, value)
         self.count = place.stop
 
     def _put(self, columns: dict[Hashable, Any], name: Hashable, at: Any, values: Any) -> None:

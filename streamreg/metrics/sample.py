@@ -15,7 +15,7 @@ from streamreg import frames
 from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE
 from streamreg.kernels.values import as_seconds, bad_time
 from streamreg.metrics.reservoir import MAX_COLUMNS, Reservoir
-from streamreg.metrics.scoreboard import Scoreboard, lag_allowance
+from streamreg.metrics.scoreboard import Scoreboard, warmup_coefficients
 from streamreg.metrics.snapshot import Scores
 from streamreg.state import Stateful
 from streamreg.table import Floats
@@ -143,15 +143,14 @@ class Sample(Stateful):
         if scores is None:
             y, predicted, w, t = self._checked(rows, y, predicted, w, t)
             scores = self._scores
-            scores.update_many(y, predicted, w, t, self._coefficients(model))
+            scores.update_many(y, predicted, w, t, warmup_coefficients(model))
         due, start = rows >= self.rows_to_next_point, self.rows
         self.rows += rows
         if self.scored_from is None and (scored := scores.total().n):
             self.scored_from = max(0, self.rows - scored)
-        if self.rows > self._reservoir.next_pick and len(
-            at := self._reservoir.wanted(start, self.rows)
-        ):
-            self._reservoir.keep(
+        reservoir = self._reservoir
+        if self.rows > reservoir.next_pick and len(at := reservoir.wanted(start, self.rows)):
+            reservoir.keep(
                 [x[k] for k in at] if isinstance(x, list) else x.take(at),
                 y=y[at].reshape(len(at), -1),
                 predicted=predicted[at].reshape(len(at), -1),
@@ -162,10 +161,8 @@ class Sample(Stateful):
             self.record(model, scores)
 
     def _checked(self, rows: int, y: Any, predicted: Any, w: Any, t: Any) -> tuple[Any, ...]:
-        targets, predictions = (
-            frames.as_table(y, "target"),
-            frames.as_table(predicted, "prediction"),
-        )
+        targets = frames.as_table(y, "target")
+        predictions = frames.as_table(predicted, "prediction")
         y, predicted = frames.numbers_of(targets, "target"), predictions.values
         if len(y) != rows or predicted.shape != y.shape:
             raise ValueError(
@@ -175,10 +172,6 @@ class Sample(Stateful):
         if set(targets.names) == set(predictions.names):
             y = y[:, [targets.names.index(name) for name in predictions.names]]
         return y, predicted, frames.read_weights(w, rows), frames.read_times(t, rows, False)
-
-    def _coefficients(self, model: Any) -> int:
-        exact = self.scored_from is None and hasattr(getattr(model, "estimator", model), "summary")
-        return (1 + len(model.feature_names) if exact else 0) + lag_allowance(model)
 
     def record(self, model: Any = None, scores: Scoreboard | None = None) -> None:
         """Add a point to the history now, as at the end of a stream."""

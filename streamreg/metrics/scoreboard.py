@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from streamreg import frames
 from streamreg.kernels.scores import TargetScores, summarise
 from streamreg.kernels.tally import Tally
+from streamreg.metrics.parts import estimator_of, is_exact
 from streamreg.metrics.snapshot import Scores
 from streamreg.state import Stateful
 from streamreg.table import Floats
@@ -111,6 +112,13 @@ class Scoreboard(Stateful):
         self._targets = [TargetScores(self.window) for _ in state["targets"]]
         for target, saved in zip(self._targets, state["targets"], strict=True):
             target.set_state(saved)
+
+
+def warmup_coefficients(model: Any, width: int = 0) -> int:
+    """The coefficients that set the length of a model's warm-up, on rows of `width` inputs."""
+    # LMS has no wild start, and its features may outnumber the rows for good.
+    features = len(estimator_of(model).feature_names) if is_exact(model) else width
+    return 1 + features + lag_allowance(model)
 
 
 def lag_allowance(model: Any) -> int:

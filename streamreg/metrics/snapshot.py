@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from streamreg.join import JoinCounts
+from streamreg.metrics.parts import estimator_of, is_keyed, pooled_of
 from streamreg.models.adaptive import AdaptiveRegression
 from streamreg.models.health import Coverage, Drift
 from streamreg.models.keys import KeyScore
-from streamreg.models.per_key import PerKey
 
 
 class Scores(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -67,16 +67,15 @@ class Snapshot(msgspec.Struct, kw_only=True):
 
 
 def keys_of(model: Any) -> Keys | None:
-    estimator = getattr(model, "estimator", model)
-    if not isinstance(estimator, PerKey):
+    if not is_keyed(model):
         return None
+    estimator = estimator_of(model)
     return Keys(len(estimator.models), estimator.overflow, estimator.expired, estimator.worst())
 
 
 def health_of(model: Any) -> dict[str, Any]:
     """A snapshot's `coverage` and `drift`. With a model for each key, the pooled model's."""
-    estimator = getattr(model, "estimator", model)
-    estimator = getattr(estimator, "pooled", estimator)
+    estimator = pooled_of(model)
     if not isinstance(estimator, AdaptiveRegression):
         return {}
     return {"coverage": estimator.coverage, "drift": estimator.drift}

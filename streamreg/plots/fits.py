@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 
 from streamreg.errors import no_such_column
 from streamreg.metrics.decomposition import BiasVariance
+from streamreg.metrics.parts import is_exact
 from streamreg.metrics.sample import Point, Sample
 from streamreg.plots import canvas
 from streamreg.table import Floats
@@ -17,6 +18,7 @@ from streamreg.table import Floats
 INTERCEPT = "(intercept)"
 # A score over fewer rows is mostly noise.
 FEWEST_SCORED = 20
+MOST_UNNAMED = 200
 _TITLES = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
 
 
@@ -111,7 +113,7 @@ def regularization_path(
     If `scaled`, each is multiplied by its feature's standard deviation, so that they compare. The
     seven largest are named, and a dashed line marks the model's own penalty.
     """
-    if not hasattr(getattr(model, "estimator", model), "path"):
+    if not is_exact(model):
         raise TypeError(f"only an exact model has a regularisation path, and this is {model!r}")
     if not model.feature_names:
         raise ValueError("the model has no features yet, so it has no path; let it learn first")
@@ -122,9 +124,8 @@ def regularization_path(
     coef = path.coef * spreads(model) if scaled else path.coef
     ax = canvas.axes(ax, penalty, "coefficient × feature's sd" if scaled else "coefficient")
     order = np.argsort(-np.abs(coef).max(axis=0), kind="stable")
-    ax.plot(
-        path.values, coef[:, order[len(canvas.COLOURS) :][:200]], color="#c4c4c4", linewidth=0.8
-    )
+    unnamed = order[len(canvas.COLOURS) :][:MOST_UNNAMED]
+    ax.plot(path.values, coef[:, unnamed], color="#c4c4c4", linewidth=0.8)
     lines = []
     for k, colour in zip(order, canvas.COLOURS, strict=False):
         lines += ax.plot(path.values, coef[:, k], color=colour, label=canvas.literal(path.names[k]))
@@ -142,14 +143,15 @@ def bias_variance(
     ax = canvas.axes(ax, canvas.literal(label), "mean squared error")
     values, results = np.array(list(splits), dtype=float), list(splits.values())
     totals = [split.bias2 + split.variance + split.noise for split in results]
-    lines = [
-        *ax.plot(values, [s.bias2 for s in results], ".-", color=canvas.BLUE, label="bias²"),
-        *ax.plot(
-            values, [s.variance for s in results], ".-", color=canvas.ORANGE, label="variance"
-        ),
-        *ax.plot(values, [s.noise for s in results], "--", color=canvas.GREY, label="noise"),
-        *ax.plot(values, totals, ".-", color="black", label="their sum"),
-    ]
+    curves = {
+        "bias²": ([split.bias2 for split in results], ".-", canvas.BLUE),
+        "variance": ([split.variance for split in results], ".-", canvas.ORANGE),
+        "noise": ([split.noise for split in results], "--", canvas.GREY),
+        "their sum": (totals, ".-", "black"),
+    }
+    lines = []
+    for name, (errors, style, colour) in curves.items():
+        lines += ax.plot(values, errors, style, color=colour, label=name)
     if log:
         _scale_along(ax, values)
     ax.set_ylim(0, min(1.08 * max(totals), 6 * min(totals)) or 1.0)

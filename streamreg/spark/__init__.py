@@ -1,5 +1,6 @@
 """The same exact fit on Apache Spark: partitions become states, and states merge."""
 
-from streamreg.spark.batch import fit, predict
+from streamreg.spark.fitting import fit
+from streamreg.spark.predicting import predict
 
 __all__ = ["fit", "predict"]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamreg.engine.models import is_keyed
 from streamreg.errors import UsageError, no_such_column
 from streamreg.kernels.blocks import first_outside
 from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
@@ -124,6 +125,16 @@ class Roles:
             yield self.weight, block.w, 0.0, MAX_WEIGHT
         if block.t is not None:
             yield self.time, block.t, EARLIEST_TIME, LATEST_TIME
+
+
+def roles_of(kinds: dict[str, str], inputs: Sequence[str], **others: Any) -> Roles:
+    text = tuple(name for name in inputs if kinds.get(name) == "text")
+    return Roles(tuple(name for name in inputs if name not in text), text, **others)
+
+
+def check_key(model: Any, key: str | None) -> None:
+    if is_keyed(model) != (key is not None):
+        raise UsageError("a PerKey model needs key=, the column of its keys, and no other takes it")
 
 
 def _within(values: Floats, least: float, most: float) -> bool:

@@ -55,9 +55,8 @@ def java_properties(properties: Properties) -> dict[str, str]:
         if mechanism not in PASSWORD_MECHANISMS:
             raise UsageError(f"with --spark, sasl.mechanism is {' or '.join(PASSWORD_MECHANISMS)}")
         module = "plain.PlainLoginModule" if mechanism == "PLAIN" else "scram.ScramLoginModule"
-        user, password = (
-            _quoted(properties.get(f"sasl.{n}", "")) for n in ("username", "password")
-        )
+        user = _quoted(properties.get("sasl.username", ""))
+        password = _quoted(properties.get("sasl.password", ""))
         java["sasl.jaas.config"] = (
             f"org.apache.kafka.common.security.{module} required "
             f"username={user} password={password};"

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamreg.errors import StreamregError, UsageError
-from streamreg.spark.tree import explained
+from streamreg.spark.failures import explained
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

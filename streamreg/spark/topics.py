@@ -6,34 +6,29 @@ Spark checkpoint that goes with the query, so there are never two records of pro
 
 from __future__ import annotations
 
-import json
 import logging
-import shutil
-import tempfile
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamreg.engine.settings import Settings
-from streamreg.engine.sources import format_options, open_source
+from streamreg.engine.sources import open_source
 from streamreg.errors import StreamregError
-from streamreg.sources.formats import RecordDecoder
-from streamreg.sources.kafka.address import parse_urls, part_name
+from streamreg.sources.kafka.address import parse_urls
 from streamreg.sources.kafka.bookmark import Bookmark
 from streamreg.sources.kafka.client import Unavailable, choose_client, connection_to, patiently
 from streamreg.sources.kafka.feed import parts_of
 from streamreg.sources.kafka.watch import Extents, Watch
 from streamreg.sources.source import Fields, Position
 from streamreg.spark.connector import hint, reading_options
-from streamreg.spark.handover import Handover, Teach
+from streamreg.spark.failures import TaskFailed, explained
+from streamreg.spark.handover import Teach
+from streamreg.spark.query import Query
 from streamreg.spark.tasks import Outcome
-from streamreg.spark.tree import TaskFailed, explained, explanation, over_frame
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
-    from pyspark.sql.streaming import StreamingQuery
+    from pyspark.sql import SparkSession
 
 log = logging.getLogger("streamreg")
 
@@ -60,7 +55,7 @@ class SparkTopics:
         self._teach = teach
         self._commits = group is not None
         self._bookmark = Bookmark(start, settings.accept_gap)
-        self._query: _Query | None = None
+        self._query: Query | None = None
         self._failures = 0
         self._trouble: str | None = None
         self._retry_at = 0.0
@@ -143,7 +138,7 @@ class SparkTopics:
             return
         offsets = {part: self._bookmark.offsets[part] for part in self._parts_of(self._topics)}
         options = reading_options(self._connection, offsets, self._settings.spark_batch)
-        self._query = _Query(self._spark, options, self._settings, self.fields, self._teach)
+        self._query = Query(self._spark, options, self._settings, self.fields, self._teach)
 
     def _after_failure(self, failure: BaseException) -> None:
         if not isinstance(failure, TaskFailed):
@@ -183,77 +178,3 @@ class SparkTopics:
     def close(self) -> None:
         self._stop_query()
         self._watch.close()
-
-
-class _Query:
-    """One streaming query. It starts a micro-batch only once the loop has merged the last."""
-
-    def __init__(
-        self,
-        spark: SparkSession,
-        options: dict[str, str],
-        settings: Settings,
-        fields: Fields,
-        teach: Teach,
-    ) -> None:
-        self.handover = Handover()
-        self._formats = format_options(settings)
-        self._teach = teach
-        self._raised: BaseException | None = None
-        self._folder = Path(tempfile.mkdtemp(prefix="streamreg-spark-"))
-        decoder = RecordDecoder(fields, self._formats)
-        columns = ["topic", "partition", "offset", "value"]
-        columns += ["key"] if decoder.needs_keys else []
-        columns += ["unix_millis(timestamp) AS timestamp"] if decoder.needs_timestamps else []
-        with explained():
-            records = spark.readStream.format("kafka").options(**options).load()
-            writer = records.selectExpr(*columns).writeStream.foreachBatch(self._on_batch)
-            if settings.until_end:
-                writer = writer.trigger(availableNow=True)
-            else:
-                # Without a trigger, an idle query asks the broker for offsets every 10 ms.
-                writer = writer.trigger(processingTime="200 milliseconds")
-            self._query: StreamingQuery = writer.start(checkpointLocation=self._folder.as_uri())
-
-    def _on_batch(self, records: DataFrame, batch_id: int) -> None:
-        # An exception here would have Spark print pages of traceback. It may go on instead,
-        # since nothing that it reads or reports after a failure is used.
-        if self._raised is not None:
-            return
-        try:
-            self.handover.give(
-                self._teach(
-                    lambda lesson: over_frame(records, partial(lesson.on_records, self._formats))
-                )
-            )
-        except BaseException as error:
-            self._raised = error
-
-    @property
-    def active(self) -> bool:
-        return bool(self._query.isActive) and self._raised is None
-
-    @property
-    def failure(self) -> BaseException | None:
-        error = self._query.exception()
-        # A query's own exception leaves out the chain of causes.
-        return self._raised or (error and explanation(str(error._cause or error)))
-
-    def reached(self) -> dict[str, int]:
-        """The ends of the last completed batch: past markers, aborted and compacted records."""
-        progress = self._query.lastProgress
-        # Checked after asking: any progress past a failed batch comes after `_raised` is set.
-        if self._raised is not None:
-            return {}
-        ends = progress and json.loads(progress.json)["sources"][0]["endOffset"]
-        return {
-            part_name(topic, int(partition)): offset
-            for topic, partitions in (ends or {}).items()
-            for partition, offset in partitions.items()
-        }
-
-    def stop(self) -> None:
-        self.handover.close()
-        with suppress(StreamregError), explained():
-            self._query.stop()
-        shutil.rmtree(self._folder, ignore_errors=True)

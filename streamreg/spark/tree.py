@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import pickle
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
-from streamreg.errors import StreamregError, UsageError
+from streamreg.spark.failures import explained
 
 if TYPE_CHECKING:
     from pyarrow import RecordBatch
@@ -19,22 +18,9 @@ if TYPE_CHECKING:
 FAN_IN = 16
 """The most results that one task, or the driver, merges."""
 
-# Spark hands back a task's exception only as the text of its traceback.
-_OURS = re.compile(r"^streamreg\.[\w.]+\.(\w+): (.*)$", re.M)
-_NOT_INSTALLED = re.compile(r"No module named '([\w.]+)'")
-_CAUSE = re.compile(r"^(?:Caused by: )?[\w.$]+(?:Exception|Error): (.+)$", re.M)
-
 
 class Mergeable(Protocol):
     def merge(self, later: Self) -> Self: ...
-
-
-class TaskFailed(StreamregError):
-    """Spark gave up on a job. `kind` is the class name of the task's error, if it was ours."""
-
-    def __init__(self, message: str, kind: str | None = None) -> None:
-        super().__init__(message)
-        self.kind = kind
 
 
 def over_frame(frame: DataFrame, task: Callable[[Iterator[RecordBatch]], Mergeable]) -> Any:
@@ -97,33 +83,3 @@ def _fold(states: Iterable[bytes]) -> Any:
     results = map(pickle.loads, states)
     first = next(results, None)
     return reduce(lambda earlier, later: earlier.merge(later), results, first)
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    """Turn Spark's pages of traceback into the one line that names the cause."""
-    from py4j.protocol import Py4JError, Py4JJavaError
-    from pyspark.errors import PySparkException
-
-    try:
-        yield
-    except (Py4JJavaError, PySparkException) as error:
-        raise explanation(str(error)) from error
-    except (Py4JError, ConnectionError) as error:
-        raise StreamregError(
-            "Spark's JVM has gone. If it ran out of memory, raise spark.driver.memory"
-        ) from error
-
-
-def explanation(trace: str) -> StreamregError:
-    if ours := _OURS.findall(trace):
-        kind, message = ours[-1]
-        return UsageError(message) if kind == "UsageError" else TaskFailed(message, kind)
-    if missing := _NOT_INSTALLED.search(trace):
-        return TaskFailed(
-            f"the executors' Python has no module {missing[1]!r}. Install streamreg[spark] on "
-            "each of them, and name that Python in PYSPARK_PYTHON"
-        )
-    causes = _CAUSE.findall(trace)
-    cause = causes[-1] if causes else trace.strip().partition("\n")[0]
-    return TaskFailed(f"Spark failed: {cause}")

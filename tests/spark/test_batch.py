@@ -71,6 +71,11 @@ def test_penalties_equal_scikit_learn(frame, table):
     assert model.weights["w"] == 0
 
 
+def test_the_default_features_are_the_numbers_and_the_rest_are_logged(frame, caplog):
+    assert fit(frame.select(*AB, "y", "city"), target="y").feature_names == AB
+    assert "Left out, as they are not numbers: city." in caplog.text
+
+
 def test_several_targets_are_fitted_and_predicted(frame, table):
     model = fit(frame, target=["y", "z"], features=AB)
     predicted = predict(frame, model).toArrow()
@@ -84,9 +89,8 @@ def test_a_half_life_in_time_is_exact(frame, table):
     timed = frame.selectExpr("*", "timestamp_seconds(seconds) AS at")
     forgetful = sr.LinearRegression(half_life=timedelta(minutes=5))
     model = fit(timed, target="y", features=AB, time="at", model=forgetful)
-    assert_is(
-        model, lstsq(table[AB], table.y, 0.5 ** ((table.seconds.max() - table.seconds) / 300))
-    )
+    ages = table.seconds.max() - table.seconds
+    assert_is(model, lstsq(table[AB], table.y, 0.5 ** (ages / 300)))
 
 
 def test_a_tree_of_partitions_keeps_the_order_of_categories(spark, table, monkeypatch):

@@ -12,7 +12,7 @@ from confluent_kafka import Producer
 
 import streamreg as sr
 from streamreg.errors import StreamregError
-from streamreg.spark import topics
+from streamreg.spark import query, topics
 from streamreg.spark.engine import SparkEngine
 from tests.engine.running import (
     assert_fits,
@@ -170,7 +170,7 @@ def test_a_share_is_read_once_however_often_the_run_restarts(spark, broker, tmp_
 def test_a_failed_batch_is_replayed_and_counted_once(spark, broker, monkeypatch):
     topic, records, jobs = broker.topic(2), rows(400), []
     broker.produce(topic, records, partition=None)
-    over_frame = topics.over_frame
+    over_frame = query.over_frame
 
     def fails_after_its_work(*arguments):
         jobs.append(over_frame(*arguments))
@@ -178,7 +178,7 @@ def test_a_failed_batch_is_replayed_and_counted_once(spark, broker, monkeypatch)
             raise topics.TaskFailed("Spark failed: a lost result")
         return jobs[-1]
 
-    monkeypatch.setattr(topics, "over_frame", fails_after_its_work)
+    monkeypatch.setattr(query, "over_frame", fails_after_its_work)
     result = run(broker.url(topic), *TO_END, "--spark-batch", 200)
     assert len(jobs) == 3
     assert "will be read again" in result.err

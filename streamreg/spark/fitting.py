@@ -1,4 +1,4 @@
-"""`fit` and `predict` on a Spark frame."""
+"""`fit`: the model of a Spark frame's rows."""
 
 from __future__ import annotations
 
@@ -15,13 +15,12 @@ from streamreg.engine.models import estimator_of, inputs_of
 from streamreg.errors import UsageError
 from streamreg.features import OneHot, Pipeline
 from streamreg.models import LinearRegression, MultiTargetRegression, PerKey
-from streamreg.spark.columns import Block, Roles, kinds_of
+from streamreg.spark.columns import Block, Roles, check_key, kinds_of, roles_of
 from streamreg.spark.partial import Partial, check_mergeable, learn_apart, merged
 from streamreg.spark.tree import over_frame
 
 if TYPE_CHECKING:
-    from pyarrow import Array, RecordBatch
-    from pyspark import Broadcast
+    from pyarrow import RecordBatch
     from pyspark.sql import DataFrame
 
 log = logging.getLogger("streamreg")
@@ -65,14 +64,13 @@ def fit(
         raise UsageError("fit needs a frame that ends; for a topic use `streamreg run --spark`")
     targets, codes, kinds = _names(target), _names(categorical), kinds_of(df)
     if features is None:
-        taken = {*targets, weight, time, key}
-        features = [name for name, kind in kinds.items() if kind == "number" and name not in taken]
+        features = _default_features(kinds, {*targets, weight, time, key}, codes)
     inputs = _names([*_names(features), *codes])
     if not targets or not inputs:
         raise UsageError(f"fit needs a target and a feature. Columns: {', '.join(kinds)}")
-    for name in set(targets) & set(inputs):
-        raise UsageError(f"{name!r} is both the target and a feature; take it off the features")
-    roles = _roles(kinds, inputs, targets=targets, weight=weight, time=time, key=key)
+    if both := [name for name in targets if name in inputs]:
+        raise UsageError(f"{both[0]!r} is both the target and a feature; take it off the features")
+    roles = roles_of(kinds, inputs, targets=targets, weight=weight, time=time, key=key)
     rows = df.selectExpr(*(f"{sql} AS c{n}" for n, sql in enumerate(roles.columns(df))))
     result = _model_for(roles, codes, model)
 
@@ -84,59 +82,6 @@ def fit(
     if skipped:
         log.warning("Skipped %s rows: %s", f"{skipped.total():,}", reasons)
     return merged(result, fitted.partial.model)
-
-
-def predict(
-    df: DataFrame, model: Any, *, column: str = "prediction", key: str | None = None
-) -> DataFrame:
-    """`df`, which may be a stream, with the model's prediction in a new `column`.
-
-    Several targets give a `<column>_<target>` each. A row with a null feature gets null.
-    """
-    from pyspark.sql.functions import arrow_udf, expr
-
-    fields, kinds = inputs_of(model), kinds_of(df)
-    if fields.features is None:
-        raise UsageError("the model has no named features; learn it from dicts or frames first")
-    if any(type(step).__name__ == "Lags" for step in getattr(model, "steps", ())):
-        raise UsageError("lags depend on the order of the rows, which a Spark frame does not keep")
-    _check_key(model, key)
-    if key in kinds and key is not None:
-        known = next(iter(estimator_of(model).models), None)
-        if known is not None and isinstance(known, str) != (kinds[key] == "text"):
-            raise UsageError(
-                f"the model's keys are like {known!r}, but {key!r} holds {kinds[key]}; cast it"
-            )
-    names = [f"{column}_{target}" for target in fields.targets] or [column]
-    for name in names:
-        if name.lower() in map(str.lower, kinds):
-            raise UsageError(f"the frame already has a column {name!r}; name another in column=")
-    roles = _roles(kinds, fields.features, key=key)
-    inputs = [expr(sql) for sql in roles.columns(df)]
-    shared = df.sparkSession.sparkContext.broadcast(model)
-
-    def predictions(target: int) -> Any:
-        def call(*arrays):  # type: ignore[no-untyped-def]  # Spark would interpret type hints
-            return _predictions(shared, roles, target, arrays)
-
-        return arrow_udf(call, "double")(*inputs)
-
-    return df.withColumns({name: predictions(target) for target, name in enumerate(names)})
-
-
-def _predictions(shared: Broadcast, roles: Roles, target: int, arrays: Sequence[Array]) -> Array:
-    import pyarrow as pa
-
-    block = roles.read(arrays)
-    bad = np.zeros(len(block.x), dtype=bool)
-    for _, rows in roles.faults(block):
-        bad |= rows
-    values = np.zeros(len(bad))
-    if not bad.all():
-        block = block.take(~bad if bad.any() else slice(None))
-        predicted = shared.value.predict_many(block.x, **block.keyed)
-        values[~bad] = predicted.reshape(len(block.x), -1)[:, target]
-    return pa.array(values, mask=bad)
 
 
 @dataclass
@@ -188,9 +133,12 @@ def _names(names: Names) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
 
 
-def _roles(kinds: dict[str, str], inputs: Sequence[str], **others: Any) -> Roles:
-    text = tuple(name for name in inputs if kinds.get(name) == "text")
-    return Roles(tuple(name for name in inputs if name not in text), text, **others)
+def _default_features(kinds: dict[str, str], taken: set[Any], codes: Sequence[str]) -> list[str]:
+    free = {name: kind for name, kind in kinds.items() if name not in taken}
+    features = [name for name, kind in free.items() if kind == "number"]
+    if rest := [name for name in free if name not in (*features, *codes)]:
+        log.warning("Left out, as they are not numbers: %s. features= takes text", ", ".join(rest))
+    return features
 
 
 def _model_for(roles: Roles, codes: tuple[str, ...], model: Any) -> Any:
@@ -218,10 +166,5 @@ def _model_for(roles: Roles, codes: tuple[str, ...], model: Any) -> Any:
         if rest := [name for name in (*roles.text, *codes) if name not in declared]:
             steps.append(OneHot(_names(rest)))
         model = Pipeline(steps, estimator) if steps else estimator
-    _check_key(model, roles.key)
+    check_key(model, roles.key)
     return model
-
-
-def _check_key(model: Any, key: str | None) -> None:
-    if isinstance(estimator_of(model), PerKey) != (key is not None):
-        raise UsageError("a PerKey model needs key=, the column of its keys, and no other takes it")

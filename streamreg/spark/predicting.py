@@ -1,0 +1,70 @@
+"""`predict`: a model's predictions as columns of a Spark frame."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamreg.engine.models import estimator_of, inputs_of, lags_of
+from streamreg.errors import UsageError
+from streamreg.spark.columns import Roles, check_key, kinds_of, roles_of
+
+if TYPE_CHECKING:
+    from pyarrow import Array
+    from pyspark import Broadcast
+    from pyspark.sql import DataFrame
+
+
+def predict(
+    df: DataFrame, model: Any, *, column: str = "prediction", key: str | None = None
+) -> DataFrame:
+    """`df`, which may be a stream, with the model's prediction in a new `column`.
+
+    Several targets give a `<column>_<target>` each. A row with a null feature gets null.
+    """
+    from pyspark.sql.functions import arrow_udf, expr
+
+    fields, kinds = inputs_of(model), kinds_of(df)
+    if fields.features is None:
+        raise UsageError("the model has no named features; learn it from dicts or frames first")
+    if lags_of(model):
+        raise UsageError("lags depend on the order of the rows, which a Spark frame does not keep")
+    check_key(model, key)
+    if key in kinds and key is not None:
+        known = next(iter(estimator_of(model).models), None)
+        if known is not None and isinstance(known, str) != (kinds[key] == "text"):
+            raise UsageError(
+                f"the model's keys are like {known!r}, but {key!r} holds {kinds[key]}; cast it"
+            )
+    names = [f"{column}_{target}" for target in fields.targets] or [column]
+    for name in names:
+        if name.lower() in map(str.lower, kinds):
+            raise UsageError(f"the frame already has a column {name!r}; name another in column=")
+    roles = roles_of(kinds, fields.features, key=key)
+    inputs = [expr(sql) for sql in roles.columns(df)]
+    shared = df.sparkSession.sparkContext.broadcast(model)
+
+    def predictions(target: int) -> Any:
+        def call(*arrays):  # type: ignore[no-untyped-def]  # Spark would interpret type hints
+            return _predictions(shared, roles, target, arrays)
+
+        return arrow_udf(call, "double")(*inputs)
+
+    return df.withColumns({name: predictions(target) for target, name in enumerate(names)})
+
+
+def _predictions(shared: Broadcast, roles: Roles, target: int, arrays: Sequence[Array]) -> Array:
+    import pyarrow as pa
+
+    block = roles.read(arrays)
+    bad = np.zeros(len(block.x), dtype=bool)
+    for _, rows in roles.faults(block):
+        bad |= rows
+    values = np.zeros(len(bad))
+    if not bad.all():
+        block = block.take(~bad if bad.any() else slice(None))
+        predicted = shared.value.predict_many(block.x, **block.keyed)
+        values[~bad] = predicted.reshape(len(block.x), -1)[:, target]
+    return pa.array(values, mask=bad)
