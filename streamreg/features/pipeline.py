@@ -22,7 +22,7 @@ from streamreg.table import Floats, Table
 
 
 class Pipeline(Wrapper, Stateful, base.Regressor):
-    """What `step | step | estimator` gives: a model with the estimator's interface.
+    """What `step | step | estimator` gives: a model with the interface of an estimator.
 
     A refused row or block changes neither the steps nor the estimator, and nor does predicting.
     Further keywords, such as `key=`, go to the estimator.

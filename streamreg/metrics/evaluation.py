@@ -62,6 +62,13 @@ def evaluate(
         raise ValueError(f"every is {every!r}; expected a positive number of rows")
     if delay is None and label_timeout is not None:
         raise ValueError("label_timeout is for late labels; give a delay as well")
+    if delay not in (None, 0) and getattr(model, "lead_in", 0):
+        raise ValueError(
+            "Lags move on only as rows are learned, so with a delay a row would be predicted from "
+            "other lags than it is learned with; make the lagged columns before the stream"
+        )
+    if frames.is_frame(stream) and hasattr(stream, "shape"):
+        raise TypeError("the stream is a frame; expected (x, y) rows, or use predict_learn_many")
     evaluation = _Evaluation(model, stream, every, Scoreboard(window, warmup), sample)
     if delay is not None:
         evaluation.delays = Delays(delay, label_timeout, max_pending)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from streamreg.errors import no_such_column
 from streamreg.metrics.decomposition import BiasVariance
-from streamreg.metrics.parts import is_exact
+from streamreg.metrics.parts import is_exact, pooled_of
 from streamreg.metrics.sample import Point, Sample
 from streamreg.plots import canvas
 from streamreg.table import Floats
@@ -111,10 +111,12 @@ def regularization_path(
     """An exact model's coefficients as a penalty grows, read from its state.
 
     If `scaled`, each is multiplied by its feature's standard deviation, so that they compare. The
-    seven largest are named, and a dashed line marks the model's own penalty.
+    seven largest are named, and a dashed line marks the model's own penalty. With a model for each
+    key, it is the pooled model's path.
     """
     if not is_exact(model):
         raise TypeError(f"only an exact model has a regularisation path, and this is {model!r}")
+    model = pooled_of(model)
     if not model.feature_names:
         raise ValueError("the model has no features yet, so it has no path; let it learn first")
     path, fit = model.path(penalty, values), model.summary()

@@ -79,3 +79,8 @@ def test_a_row_brings_its_key(delay):
 def test_a_delay_that_cannot_be_followed_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         final(sr.LinearRegression(), [({"x": 1}, 1)], **options)
+
+
+def test_lags_are_refused_as_they_would_differ_between_predicting_and_learning():
+    with pytest.raises(ValueError, match="Lags"):
+        sr.evaluate(sr.features.Lags(1) | sr.LinearRegression(), [], delay=5)

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import msgspec
 import numpy as np
+import pandas as pd
 import pytest
 from river import linear_model
 from sklearn import metrics as sk
@@ -67,6 +68,11 @@ def test_a_river_model_can_be_evaluated():
     stream = (({"x": i % 3}, i % 3) for i in range(3000))
     *_, final = sr.evaluate(linear_model.LinearRegression(), stream)
     assert final.rolling.rmse < 0.01
+
+
+def test_a_frame_is_not_taken_for_a_stream_of_its_column_names():
+    with pytest.raises(TypeError, match="is a frame"):
+        sr.evaluate(sr.LinearRegression(), pd.DataFrame({"km": [1.0], "fare": [2.0]}))
 
 
 def test_scores_of_no_rows_are_null_in_json():

@@ -79,9 +79,11 @@ def test_a_coefficients_path_ends_at_its_weight(run, ax):
     assert line(ax, "a")[:, -1] == pytest.approx([600, run[0].weights["a"]])
 
 
-def test_the_ridge_path_is_that_of_scikit_learn(ax):
-    model, X = sr.LinearRegression(), np.column_stack([A, B])
-    model.learn_many(X, Y)
+@pytest.mark.parametrize("keys", [{}, {"key": A > 0}], ids=["one model", "pooled"])
+def test_the_ridge_path_is_that_of_scikit_learn(ax, keys):
+    model = sr.PerKey(sr.LinearRegression()) if keys else sr.LinearRegression()
+    X = np.column_stack([A, B])
+    model.learn_many(X, Y, **keys)
     plots.regularization_path(model, "l2", [0, 1e2, 1e4], ax=ax)
     expected = [Ridge(alpha=l2).fit(X, Y).coef_[0] * A.std() for l2 in (0, 1e2, 1e4)]
     np.testing.assert_allclose(line(ax, "0")[1], expected)
