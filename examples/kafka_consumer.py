@@ -1,6 +1,7 @@
 """Learns from a Kafka topic in a plain loop, and resumes exactly where it stopped.
 
-scripts/local-kafka --port 9092 &
+With scripts/local-kafka running, and the rides.csv of examples/rides.py:
+
 streamreg replay rides.csv kafka://127.0.0.1:9092/rides
 python examples/kafka_consumer.py kafka://127.0.0.1:9092/rides fare --until-end
 """

@@ -1,6 +1,7 @@
 """Calibrates 200 drifting sensors against lab results that come late, twice or never.
 
-scripts/local-kafka --port 9092 &
+With scripts/local-kafka running:
+
 python examples/sensors.py kafka://127.0.0.1:9092
 """
 

@@ -2,9 +2,13 @@
 
 import re
 import runpy
+import shlex
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
+
+from tests.engine.running import cli
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -26,6 +30,36 @@ def test_every_link_leads_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+def commands_on_files(page):
+    """The page's `streamreg` commands that read no topic and need no Spark."""
+    lines = re.findall(
+        r"^streamreg (.* (?:rides|zones)\.(?:csv|model)\b.*)", page.read_text(), re.M
+    )
+    lines = [line for line in lines if not re.search("kafka://|--spark", line)]
+    return [list(takewhile(">".__ne__, shlex.split(line, comments=True))) for line in lines]
+
+
+@pytest.mark.parametrize("page", list(filter(commands_on_files, PAGES)), ids=lambda page: page.name)
+def test_the_commands_on_files_run_on_the_example_rides(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(ROOT / "examples" / "rides.py")
+    for command in commands_on_files(page):
+        result = cli(*command)
+        assert (result.code, "warning" in result.err) == (0, False), (command, result.err)
+
+
+def test_the_example_rides_have_their_stated_tariff_and_replace_no_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(ROOT / "examples" / "rides.py")
+    features = ("--features", "km,minutes,night,rain,zone")
+    fit = cli("run", "rides.csv", "--target", "fare", *features, "--json").final["weights"]
+    airport = fit["zone=airport"] - fit["zone=north"]
+    found = [fit["km"], fit["minutes"], fit["night"], fit["rain"], airport]
+    assert found == pytest.approx([1.2, 0.3, 2, 1, 4], rel=0.05)
+    with pytest.raises(SystemExit, match="already here"):
+        runpy.run_path(ROOT / "examples" / "rides.py")
 
 
 def test_the_loop_example_finds_its_tariff():
