@@ -16,7 +16,7 @@ from streamreg import frames
 from streamreg.join import DEFAULT_MAX_PENDING
 from streamreg.metrics.delays import Case, Delay, Delays, Span
 from streamreg.metrics.sample import Sample
-from streamreg.metrics.scoreboard import Scoreboard, warmup_coefficients
+from streamreg.metrics.scoreboard import Scoreboard, lag_allowance, warmup_coefficients
 from streamreg.metrics.snapshot import Snapshot, health_of, keys_of
 
 # Rows of a plain iterator are scored together, at most this many at a time.
@@ -62,7 +62,7 @@ def evaluate(
         raise ValueError(f"every is {every!r}; expected a positive number of rows")
     if delay is None and label_timeout is not None:
         raise ValueError("label_timeout is for late labels; give a delay as well")
-    if delay not in (None, 0) and getattr(model, "lead_in", 0):
+    if delay not in (None, 0) and lag_allowance(model):
         raise ValueError(
             "Lags move on only as rows are learned, so with a delay a row would be predicted from "
             "other lags than it is learned with; make the lagged columns before the stream"
