@@ -32,7 +32,13 @@ kernels = [
     )
     for types in sorted(Path("streamreg/kernels").glob("*.pxd"))
 ]
-setup(
-    ext_modules=cythonize(kernels, build_dir="build", quiet=True, compiler_directives=DIRECTIVES),
-    options={"build_ext": {"parallel": os.cpu_count()}},
+# Cython's support code goes in one module, which shortens both the build and the import.
+support = Extension("streamreg.kernels._support", [], extra_compile_args=FLAGS)
+modules = cythonize(
+    [*kernels, support],
+    shared_utility_qualified_name=support.name,
+    compiler_directives=DIRECTIVES,
+    build_dir="build",
+    quiet=True,
 )
+setup(ext_modules=modules, options={"build_ext": {"parallel": os.cpu_count()}})

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamreg.kernels import values as scalars
-from streamreg.kernels.blocks import first_outside
+from streamreg.kernels.blocks import all_within, first_outside
 from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
 from streamreg.table import Floats, Labels, Table
 
@@ -136,7 +136,7 @@ def _bad_cell(
 
 def check_range(values: Floats, role: str, names: Sequence[Hashable] | None = None) -> None:
     """Refuse the first row that holds NaN or a number past the limit."""
-    if first_outside(values.ravel(order="K"), -MAX_VALUE, MAX_VALUE) >= 0:
+    if not all_within(values.ravel(order="K"), MAX_VALUE):
         place = tuple(np.argwhere(~(np.abs(values) <= MAX_VALUE))[0].tolist())
         raise _bad_cell(values[place], role, names, place)
 

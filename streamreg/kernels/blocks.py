@@ -10,7 +10,7 @@ if not cython.compiled:
     from math import sqrt
 
     from streamreg.kernels.factor import Factor
-    from streamreg.kernels.vectors import add_scaled, clear
+    from streamreg.kernels.vectors import add_scaled, clear, dot
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,6 +30,14 @@ def first_outside(values: Floats, low: float, high: float) -> int:
     return -1
 
 
+def all_within(values: Floats, limit: float) -> bool:
+    """Whether no value of a contiguous vector is NaN or larger in size than `limit`."""
+    size = values.shape[0]
+    start: Doubles = cython.address(values[0])
+    # The sum of squares settles nearly every case, at the speed of memory.
+    return dot(start, start, size) < limit * limit or first_outside(values, -limit, limit) < 0
+
+
 def deviations(
     state: Factor,
     values: Floats,
@@ -38,27 +46,44 @@ def deviations(
     w: Floats | None,
     out: Floats,
 ) -> None:
-    """Fill each column of `out` with one row's √w·[x − mean, y − mean, 1]."""
+    """Fill each column of `out` with a row's √w·[x − mean, y − mean, 1]. Arrays are aligned."""
     size, rows = state.size, values.shape[0]
     features = size - y.shape[1]
+    roots: Doubles = cython.address(out[size, 0])
     for i in range(rows):
-        out[size, i] = 1.0 if w is None else sqrt(w[i])
+        roots[i] = 1.0 if w is None else sqrt(w[i])
     if values.shape[1] < features:
+        zero = 0.0
         for j in range(features):
-            for i in range(rows):
-                out[j, i] = (-state.mean[j] - state.carry[j]) * out[size, i]
-    # Some rows at a time, which stay in the cache in either memory order.
-    for tile in range((rows + TILE - 1) // TILE):
-        first, last = tile * TILE, min((tile + 1) * TILE, rows)
+            centre(state, j, cython.address(zero), 0, roots, cython.address(out[j, 0]), rows)
+    step = values.strides[0] // 8
+    # Rows that lie one after another go some at a time, so that they stay in the cache.
+    tile = rows if step == 1 else TILE
+    for number in range((rows + tile - 1) // tile):
+        first = number * tile
+        count = min(tile, rows - first)
         for k in range(values.shape[1]):
-            j = slots[k]
-            mean, carry = state.mean[j], state.carry[j]
-            for i in range(first, last):
-                out[j, i] = ((values[i, k] - mean) - carry) * out[size, i]
+            column, target = cython.address(values[first, k]), cython.address(out[slots[k], first])
+            centre(state, slots[k], column, step, roots + first, target, count)
     for j in range(features, size):
-        mean, carry = state.mean[j], state.carry[j]
-        for i in range(rows):
-            out[j, i] = ((y[i, j - features] - mean) - carry) * out[size, i]
+        column, target = cython.address(y[0, j - features]), cython.address(out[j, 0])
+        centre(state, j, column, y.strides[0] // 8, roots, target, rows)
+
+
+def centre(
+    state: Factor, j: int, column: Doubles, step: int, roots: Doubles, out: Doubles, rows: int
+) -> None:
+    mean, carry = state.mean[j], state.carry[j]
+    for i in range(rows):
+        out[i] = ((column[i * step] - mean) - carry) * roots[i]
+
+
+def gram(columns: Floats, rows: int, out: Floats) -> None:
+    """The products of the first `rows` values of a few columns, for which BLAS is slow."""
+    for j in range(columns.shape[0]):
+        for k in range(j + 1):
+            first, second = cython.address(columns[j, 0]), cython.address(columns[k, 0])
+            out[j, k] = out[k, j] = dot(first, second, rows)
 
 
 def invert(state: Factor, out: Floats) -> None:

@@ -1,18 +1,21 @@
 cimport cython
 from cpython.object cimport PyObject
 from libc.math cimport fabs
+from libc.string cimport memcmp
 
 from streamreg.kernels.row cimport Row
 from streamreg.kernels.values cimport as_number, read_number
 
 cdef extern from "Python.h":
+    Py_ssize_t PyDict_GET_SIZE(object)
     bint PyDict_Next(object, Py_ssize_t *, PyObject **, PyObject **)
     PyObject *PyList_GET_ITEM(object, Py_ssize_t)
     bint PyFloat_Check(PyObject *)
     double PyFloat_AS_DOUBLE(PyObject *)
     bint PyUnicode_CheckExact(PyObject *)
     Py_ssize_t PyUnicode_GET_LENGTH(PyObject *)
-    int PyUnicode_KIND(PyObject *)
+    bint PyUnicode_IS_COMPACT_ASCII(PyObject *)
+    int PyUnicode_Compare(PyObject *, PyObject *)
     unsigned char *PyUnicode_1BYTE_DATA(PyObject *)
 
 ctypedef PyObject *Borrowed
@@ -33,14 +36,15 @@ cdef class Columns:
     cdef list last_names
     cdef Row last
 
-    @cython.locals(as_buffer=bint)
     cdef list read(self, object x, Row row)
+    @cython.locals(as_buffer=bint)
+    cdef list read_other(self, object x, Row row)
     @cython.locals(sound=bint)
     cdef bint read_array(self, const double[:] x, Row row) except -1
     @cython.locals(number=double, slot=Py_ssize_t, known=Py_ssize_t, unknown=list, in_order=bint)
     cdef list read_dict(self, dict x, Row row)
     @cython.locals(name=Borrowed, value=Borrowed, cursor=Py_ssize_t)
-    cdef bint read_familiar(self, dict x, Row row) except -1
+    cdef bint read_familiar(self, object x, Row row) except -1
     @cython.locals(size=Py_ssize_t, number=double)
     cdef list read_sequence(self, list x, Row row)
     cpdef void check_positional(self, Py_ssize_t size) except *

@@ -16,21 +16,24 @@ if not cython.compiled:
     from math import fabs
 
     from cython.cimports.cpython import (
+        PyDict_GET_SIZE,
         PyDict_Next,
         PyFloat_AS_DOUBLE,
         PyFloat_Check,
         PyList_GET_ITEM,
         PyUnicode_1BYTE_DATA,
         PyUnicode_CheckExact,
+        PyUnicode_Compare,
         PyUnicode_GET_LENGTH,
-        PyUnicode_KIND,
+        PyUnicode_IS_COMPACT_ASCII,
     )
+    from cython.cimports.libc.string import memcmp
 
     from streamreg.kernels.row import Row
     from streamreg.kernels.values import as_number
 
 if TYPE_CHECKING:
-    from collections.abc import Hashable, Iterable
+    from collections.abc import Hashable, Iterable, Sequence
 
     from numpy.typing import NDArray
 
@@ -84,13 +87,18 @@ class Columns:
         if names and not named:
             self.fixed = self.positional = True
 
-    def slots_of(self, names: Iterable[Hashable]) -> NDArray[np.intp]:
+    def slots_of(self, names: Sequence[Hashable]) -> NDArray[np.intp]:
+        if list(names) == self.names:
+            return np.arange(len(names))
         return np.array([self.slots[name] for name in names], dtype=np.intp)
 
     def read(self, x: Any, row: Row) -> list[tuple[Any, float]] | None:
         """Put the known columns of `x` in `row`, and return the unknown ones with their values."""
-        if type(x) is dict:
-            return self.read_dict(x, row)
+        if type(x) is not dict:
+            return self.read_other(x, row)
+        return None if self.read_familiar(x, row) else self.read_dict(x, row)
+
+    def read_other(self, x: Any, row: Row) -> list[tuple[Any, float]] | None:
         if type(x) is list:
             return self.read_sequence(x, row)
         if type(x) is ARRAY and x.ndim == 1 and x.dtype.kind not in "mM":
@@ -121,8 +129,6 @@ class Columns:
     def read_dict(self, x: dict[Any, Any], row: Row) -> list[tuple[Any, float]] | None:
         if len(x) > row.capacity:
             row.reserve(2 * len(x))
-        if self.read_familiar(x, row):
-            return None
         unknown: list[tuple[Any, float]] | None = None
         self.last_names.clear()
         self.last.reserve(row.capacity)
@@ -156,16 +162,16 @@ class Columns:
 
         This is most of the cost of a row, so it borrows its references and hashes nothing.
         """
-        size, names, slots = len(x), self.last_names, self.last.slots
-        if size != len(names) or (self.fixed and size != len(self.names)):
+        size, names, slots = PyDict_GET_SIZE(x), self.last_names, self.last.slots
+        if size != len(names) or size > row.capacity or (self.fixed and size != len(self.names)):
             return False
         name = value = cython.NULL
         cursor = 0
-        values, row_slots, largest = row.values, row.slots, LARGEST
+        at_cursor = cython.address(cursor)
+        at_name, at_value = cython.address(name), cython.address(value)
+        values = row.values
         for k in range(size):
-            if not PyDict_Next(
-                x, cython.address(cursor), cython.address(name), cython.address(value)
-            ):
+            if not PyDict_Next(x, at_cursor, at_name, at_value):
                 return False
             last = PyList_GET_ITEM(names, k)
             if name != last and not same_text(name, last):
@@ -177,9 +183,11 @@ class Columns:
                 # A __float__ written in Python may have used this very model.
                 if values != row.values or slots != self.last.slots or size != len(names):
                     return False
-            if not fabs(number) <= largest:
+            if not fabs(number) <= LARGEST:
                 return False
             values[k] = number
+        row_slots = row.slots
+        for k in range(size):
             row_slots[k] = slots[k]
         row.size = size
         row.in_order = self.last.in_order
@@ -252,15 +260,18 @@ def same_text(a: Any, b: Any) -> bool:
     """Whether both are equal strings, as the keys of dicts that are parsed one by one are."""
     if not (PyUnicode_CheckExact(a) and PyUnicode_CheckExact(b)):
         return False
-    length, kind = PyUnicode_GET_LENGTH(a), PyUnicode_KIND(a)
-    if length != PyUnicode_GET_LENGTH(b) or kind != PyUnicode_KIND(b):
+    length = PyUnicode_GET_LENGTH(a)
+    if length != PyUnicode_GET_LENGTH(b):
         return False
+    if not (PyUnicode_IS_COMPACT_ASCII(a) and PyUnicode_IS_COMPACT_ASCII(b)):
+        return not PyUnicode_Compare(a, b)
     ours, theirs = PyUnicode_1BYTE_DATA(a), PyUnicode_1BYTE_DATA(b)
-    # Names are short, so a loop is quicker than a call to memcmp.
-    k = length * kind
-    while k > 0 and ours[k - 1] == theirs[k - 1]:
-        k -= 1
-    return not k
+    # A comparison of a fixed size is one instruction. It may take in the zero that ends the text.
+    if 0 < length <= 2:
+        return not memcmp(ours, theirs, 2)
+    if 2 < length <= 7:
+        return not (memcmp(ours, theirs, 4) or memcmp(ours + length - 3, theirs + length - 3, 4))
+    return not memcmp(ours, theirs, length)
 
 
 def is_named(x: Any) -> bool:

@@ -5,7 +5,9 @@ from streamreg.kernels.columns cimport Columns
 from streamreg.kernels.learner cimport Learner
 from streamreg.kernels.row cimport Row
 from streamreg.kernels.values cimport read_number, read_time, read_weight
-from streamreg.kernels.vectors cimport doubles
+from streamreg.kernels.vectors cimport copy, doubles
+
+cdef Py_ssize_t SHORT_ROW
 
 
 cdef class RowEstimator:
@@ -16,6 +18,7 @@ cdef class RowEstimator:
     cdef list _read(self, object x, object y, object w, object t)
     cdef void _learn_new(self, object x, object y, list unknown) except *
     cdef object _predictions(self)
+    @cython.locals(adjacent=bint)
     cpdef void _run_rows(
         self,
         const double[:, :] values,

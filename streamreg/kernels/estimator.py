@@ -17,7 +17,7 @@ if not cython.compiled:
     from streamreg.kernels.learner import Learner
     from streamreg.kernels.row import Row
     from streamreg.kernels.values import read_number, read_time, read_weight
-    from streamreg.kernels.vectors import doubles
+    from streamreg.kernels.vectors import copy, doubles
 
 if TYPE_CHECKING:
     from collections.abc import Hashable, Iterable
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from streamreg.table import Floats
+
+# Up to this length a loop copies a row more quickly than a call.
+SHORT_ROW = 16
 
 
 class RowEstimator:
@@ -147,9 +150,13 @@ class RowEstimator:
         for k in range(width):
             row.slots[k] = slots[k]
             row.in_order &= slots[k] == k
+        adjacent = values.strides[1] == 8 and width > SHORT_ROW
         for i in range(values.shape[0]):
-            for k in range(sparse_from):
-                row.values[k] = values[i, k]
+            if adjacent:
+                copy(row.values, cython.address(values[i, 0]), sparse_from)
+            else:
+                for k in range(sparse_from):
+                    row.values[k] = values[i, k]
             if sparse_from < width:
                 row.size = sparse_from
                 for k in range(sparse_from, width):

@@ -202,6 +202,11 @@ class Exact(Learner):
         mean = high.astype(np.longdouble) + low
         return coef, (mean[self.features :] - coef @ mean[: self.features]).astype(float)
 
+    def location(self) -> Floats | None:
+        mean, _, spread, _, _ = self.state.arrays()
+        variance = np.abs(spread) / (self.state.weight or 1.0)
+        return np.array([mean, np.sqrt(variance)])[:, : self.features]
+
     def get_state(self) -> dict[str, Any]:
         return {
             "features": self.features,

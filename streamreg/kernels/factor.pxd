@@ -35,7 +35,7 @@ cdef class Factor:
     cdef bint remove(self, const double *row, double weight, double decay) noexcept nogil
     cdef double recentre(self, const double *point, const double *carry, double weight) noexcept nogil
     cdef void shift_mean(self, double share, const double *deviation) noexcept nogil
-    @cython.locals(fading=bint, small=bint)
+    @cython.locals(fading=bint, small=bint, foreseen=bint)
     cdef bint rotate(self, Py_ssize_t first, double weight, double reference, Py_ssize_t target) noexcept nogil
     cdef double rotate_far(self, Py_ssize_t i, double weight) noexcept nogil
     cdef bint spares(self, Py_ssize_t j, double energy, double reference) noexcept nogil

@@ -194,15 +194,17 @@ class Factor:
         An entry is rounding noise if it is under the floor for data of weight `reference`.
         False if a negative weight has used up a pivot.
         """
-        entries, pivots, stride = self.entries, self.pivots, self.stride
+        entries, pivots, upper, stride = self.entries, self.pivots, self.upper, self.stride
         fading = self.fading and weight > 0
-        explained = 0.0
+        explained = following = 0.0
+        foreseen = False
         scale = 1.0
         # The weight's reciprocal grows by addition, so no column waits for another's division.
         lightness = 1 / weight
         for i in range(first, self.size):
-            entry, pivot = entries[i], pivots[i]
-            row = self.upper + i * stride
+            entry, pivot = following if foreseen else entries[i], pivots[i]
+            foreseen = False
+            row = upper + i * stride
             if i < target:
                 explained += entry * row[target] * scale
             energy = weight * entry * entry
@@ -236,14 +238,15 @@ class Factor:
             lightness += gain
             weight = 1 / lightness
             s = ratio * weight
+            # The next column waits for this value, which is slow to come back through memory.
+            following, foreseen = entries[i + 1] - entry * row[i + 1], True
             # A small correction to U drifts far less over a long stream than c·U + s·x would.
-            k = (i + 1) & ~1
-            while k < stride:
+            for pair in range((i + 1) >> 1, stride >> 1):
+                k = 2 * pair
                 u0, u1 = row[k], row[k + 1]
                 x0, x1 = entries[k] - entry * u0, entries[k + 1] - entry * u1
                 entries[k], entries[k + 1] = x0, x1
                 row[k], row[k + 1] = u0 + s * x0, u1 + s * x1
-                k += 2
         self.explained = explained
         return True
 
@@ -422,6 +425,9 @@ class Factor:
 
     def has_false_pivot(self, columns: int) -> bool:
         j = 0
+        # A loop with no call in it keeps its numbers in registers.
+        while j < columns and not self.is_weak(j):
+            j += 1
         while j < columns and not (self.is_weak(j) and self.is_false(j)):
             j += 1
         return j < columns

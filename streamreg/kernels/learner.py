@@ -52,6 +52,10 @@ class Learner:
         """The weights, as (targets, features), and the intercepts."""
         raise NotImplementedError
 
+    def location(self) -> Floats | None:
+        """The features' means and standard deviations, as two rows, if the rule keeps them."""
+        return None
+
     def get_state(self) -> dict[str, Any]:
         raise NotImplementedError
 

@@ -2,12 +2,10 @@ cimport cython
 from libc.math cimport copysign, exp, expm1, fabs, sqrt
 
 from streamreg.kernels.learner cimport Learner
+from streamreg.kernels.lms_features cimport Features
 from streamreg.kernels.robust cimport Huber
 from streamreg.kernels.row cimport Row
-from streamreg.kernels.vectors cimport doubles
-
-cdef enum:
-    COEF, MEAN, SPREAD, SEEN, GAIN, STAMP, PULL, RUN, MARK, RECORD
+from streamreg.kernels.vectors cimport add_scaled, dot
 
 cdef int AUTO, CONSTANT, INVERSE_SQRT, INVERSE
 cdef double LARGEST, FIRST_SHARE, LAST_SHARE, SETTLING_ROWS, ZERO_MEMORY, NOISE, LEAP
@@ -18,17 +16,15 @@ cdef class LeastMeanSquares(Learner):
     cdef int schedule
     cdef bint normalize, fit_intercept, penalised, complete
     cdef Huber huber
-    cdef object data
-    cdef double *records
+    cdef Features table
     cdef double level, weight, steps, elapsed, last_step, mark, centred_part, largest_error
     cdef list centred
 
     @cython.final
-    cdef double current(self, const double *record) noexcept
-    @cython.locals(j=Py_ssize_t, present=Py_ssize_t, penalised=bint)
+    cdef double current(self, Py_ssize_t j) noexcept
+    @cython.locals(j=Py_ssize_t, present=Py_ssize_t)
     @cython.final
     cdef double estimate(self, Row row) noexcept
-    cdef void mark_present(self, Row row) noexcept
     cdef void predict(self, Row row) except *
     cdef void learn(self, Row row) except *
     cdef void predict_learn(self, Row row) except *
@@ -37,19 +33,21 @@ cdef class LeastMeanSquares(Learner):
     cdef double forget_leaps(self, Row row, double error) noexcept
     @cython.locals(far=bint)
     cdef double excuse(self, Row row, double residual) except? -1
-    cdef void check_step(self, Row row, double error) except *
-    cdef void textbook_step(self, Row row, double weight, double error) except *
     @cython.final
-    cdef void scaled_step(self, Row row, double weight, double error) except *
+    cdef int check_step(self, Row row, double error) except -1
     @cython.final
-    cdef double scale_centred(self, Row row) noexcept
+    cdef void textbook_step(self, Row row, double weight, double error) noexcept
     @cython.final
-    cdef double scale_others(self, Row row, double terms, double rate) noexcept
+    cdef int scaled_step(self, Row row, double weight, double error) except -1
+    @cython.locals(dense=bint)
+    @cython.final
+    cdef void scale_centred(self, Row row) noexcept
+    cdef void scale_others(self, Row row, double terms, double rate) noexcept
     @cython.locals(j=Py_ssize_t)
     cdef void update_centred(self, Row row) except *
     @cython.final
     cdef void settle_penalties(self, Row row) noexcept
     @cython.final
-    @cython.locals(holds_zeros=bint)
-    cdef void move(self, Row row, double step, double error) noexcept
+    cdef void move(self, Row row, const double *direction, double step, double error) noexcept
+    cdef void hold_zeros(self, Row row, double step) noexcept
     cpdef void resize(self, Py_ssize_t features, Py_ssize_t targets) except *

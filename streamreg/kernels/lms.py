@@ -13,26 +13,14 @@ if not cython.compiled:
     from math import copysign, exp, expm1, fabs, sqrt
 
     from streamreg.kernels.learner import Learner
+    from streamreg.kernels.lms_features import Features
     from streamreg.kernels.robust import Huber
     from streamreg.kernels.row import Row
-    from streamreg.kernels.vectors import doubles
+    from streamreg.kernels.vectors import add_scaled, dot
 
 if TYPE_CHECKING:
     from streamreg.kernels.pointers import Doubles
     from streamreg.table import Floats
-
-if not cython.compiled:
-    # A feature's record. The .pxd has the same names for the compiler.
-    COEF = 0
-    MEAN = 1  # 0 unless the feature is centred
-    SPREAD = 2  # Σ w·x², about MEAN
-    SEEN = 3  # the rows in which it was not 0; −1 while it is centred
-    GAIN = 4  # its step size over the common one
-    STAMP = 5  # `elapsed` when its penalties were last paid
-    PULL = 6  # the recent gradient over l1, within ±1, which holds a zero coefficient at zero
-    RUN = 7  # how many of the rows where it stood out were outliers, running; signed by side
-    MARK = 8  # `mark` when it was last found in a row
-    RECORD = 9
 
 SCHEDULES = ("auto", "constant", "inverse_sqrt", "inverse")
 AUTO, CONSTANT, INVERSE_SQRT, INVERSE = range(4)
@@ -81,25 +69,21 @@ class LeastMeanSquares(Learner):
         self.complete = True
         self.largest_error = 0.0
         self.centred_part = 0.0
-        self.data = np.zeros(RECORD)
-        self.records = doubles(self.data)
+        self.table = Features()
 
     def resize(self, features: int, targets: int) -> None:
-        if features * RECORD > len(self.data):
-            spare = np.zeros(max(len(self.data), features * RECORD - len(self.data)))
-            self.data = np.concatenate([self.data, spare])
-            self.records = doubles(self.data)
+        self.table.reserve(features)
         self.features = features
 
     def may_refuse(self, rows: int) -> bool:
         return not self.normalize
 
-    def current(self, record: Doubles) -> float:
-        """The coefficient after the penalties that it owes: dβ/dτ = −(l2·β + l1·sign β)."""
-        coef = record[COEF]
+    def current(self, j: int) -> float:
+        """Coefficient j after the penalties that it owes: dβ/dτ = −(l2·β + l1·sign β)."""
+        coef = self.table.coef[j]
         if not self.penalised or coef == 0:
             return coef
-        owed = (self.elapsed - record[STAMP]) * record[GAIN]
+        owed = (self.elapsed - self.table.stamp[j]) * self.table.gain[j]
         if self.l2 > 0:
             owed = -expm1(-self.l2 * owed) / self.l2
         size = fabs(coef) - owed * (self.l2 * fabs(coef) + self.l1)
@@ -110,33 +94,33 @@ class LeastMeanSquares(Learner):
 
         Sets `centred_part` to the centred features' part of it, and `complete` if none is absent.
         """
+        slots, values, size = row.slots, row.values, row.size
+        mean, seen, offset = self.table.mean, self.table.seen, self.table.offset
         total = 0.0
-        records, slots, values, penalised = self.records, row.slots, row.values, self.penalised
-        for k in range(row.size):
-            record = records + slots[k] * RECORD
-            coef = self.current(record) if penalised else record[COEF]
-            total += coef * (values[k] - record[MEAN])
-        present, self.centred_part = row.size, total
+        if row.in_order and not self.penalised:
+            for k in range(size):
+                offset[k] = values[k] - mean[k]
+            total = dot(self.table.coef, offset, size)
+        else:
+            for k in range(size):
+                offset[k] = values[k] - mean[slots[k]]
+                total += self.current(slots[k]) * offset[k]
+        present, centred_part = size, total
         if len(self.centred) < self.features:
-            present, self.centred_part = 0, 0.0
-            for k in range(row.size):
-                record = records + slots[k] * RECORD
-                if record[SEEN] < 0:
+            present, centred_part = 0, 0.0
+            for k in range(size if self.centred else 0):
+                if seen[slots[k]] < 0:
                     present += 1
-                    self.centred_part += self.current(record) * (values[k] - record[MEAN])
-        self.complete = present == len(self.centred)
+                    centred_part += self.current(slots[k]) * offset[k]
+        self.centred_part, self.complete = centred_part, present == len(self.centred)
         if not self.complete:
-            self.mark_present(row)
+            self.mark += 1
+            for k in range(size):
+                self.table.mark[slots[k]] = self.mark
             for j in self.centred:
-                record = self.records + j * RECORD
-                if record[MARK] != self.mark:
-                    total -= self.current(record) * record[MEAN]
+                if self.table.mark[j] != self.mark:
+                    total -= self.current(j) * mean[j]
         return total
-
-    def mark_present(self, row: Row) -> None:
-        self.mark += 1
-        for k in range(row.size):
-            self.records[row.slots[k] * RECORD + MARK] = self.mark
 
     def predict(self, row: Row) -> None:
         row.predictions[0] = self.level + self.estimate(row)
@@ -175,11 +159,10 @@ class LeastMeanSquares(Learner):
         if not fabs(error) > 10 * self.largest_error:
             return error
         for k in range(row.size):
-            record = self.records + row.slots[k] * RECORD
-            value = row.values[k] - record[MEAN]
-            part = fabs(self.current(record) * value / error)
-            if value * value * record[GAIN] > LEAP * LEAP and 0.1 < part < 10:
-                record[COEF] = 0.0
+            j, value = row.slots[k], self.table.offset[k]
+            part = fabs(self.current(j) * value / error)
+            if value * value * self.table.gain[j] > LEAP * LEAP and 0.1 < part < 10:
+                self.table.coef[j] = 0.0
         return row.targets[0] - (self.level + self.estimate(row))
 
     def excuse(self, row: Row, residual: float) -> float:
@@ -189,14 +172,13 @@ class LeastMeanSquares(Learner):
         """
         assert self.huber is not None
         far = self.huber.weigh(residual) < 0.25
-        longest = 0.0
+        longest, run = 0.0, self.table.run
         for k in range(row.size):
-            record = self.records + row.slots[k] * RECORD
-            value = row.values[k] - record[MEAN]
-            if value != 0 and (record[SEEN] >= 0 or value * value * record[GAIN] > 1):
+            j, value = row.slots[k], self.table.offset[k]
+            if value != 0 and (self.table.seen[j] >= 0 or value * value * self.table.gain[j] > 1):
                 side = copysign(1.0, value * residual) if far else 0.0
-                record[RUN] = record[RUN] + side if record[RUN] * side > 0 else side
-                longest = max(longest, fabs(record[RUN]))
+                run[j] = run[j] + side if run[j] * side > 0 else side
+                longest = max(longest, fabs(run[j]))
         return exp(min(longest - 3, 200.0)) if longest > 3 else 1.0
 
     def share(self, steps: float, terms: float) -> float:
@@ -212,10 +194,7 @@ class LeastMeanSquares(Learner):
 
     def check_step(self, row: Row, error: float) -> None:
         step = self.share(self.steps, 1.0) * row.w
-        largest = 1.0
-        for k in range(row.size):
-            largest = max(largest, fabs(row.values[k]))
-        if not fabs(step * error) * largest <= LARGEST:
+        if not fabs(step * error) * sqrt(1 + dot(row.values, row.values, row.size)) <= LARGEST:
             raise ValueError(
                 f"the weights would overflow: learning_rate={self.rate:g} is too large for these "
                 f"features; lower it, or leave normalize=True"
@@ -223,9 +202,9 @@ class LeastMeanSquares(Learner):
 
     def textbook_step(self, row: Row, weight: float, error: float) -> None:
         self.settle_penalties(row)
-        for k in range(row.size):
-            self.records[row.slots[k] * RECORD + GAIN] = 1.0
-        self.move(row, self.share(self.steps, 1.0) * row.w * weight, error)
+        for k in range(row.size if self.penalised else 0):
+            self.table.gain[row.slots[k]] = 1.0
+        self.move(row, row.values, self.share(self.steps, 1.0) * row.w * weight, error)
 
     def scaled_step(self, row: Row, weight: float, error: float) -> None:
         self.settle_penalties(row)
@@ -233,105 +212,121 @@ class LeastMeanSquares(Learner):
             self.update_centred(row)
         terms = max(1.0, row.size + (1.0 if self.fit_intercept else 0.0))
         rate = self.share(self.steps, terms)
-        length = self.scale_centred(row) + (1.0 if self.fit_intercept else 0.0)
+        self.scale_centred(row)
         if len(self.centred) < row.size:
-            length += self.scale_others(row, terms, rate)
+            self.scale_others(row, terms, rate)
+        scaled = self.table.scaled
+        length = dot(self.table.offset, scaled, row.size) + (1.0 if self.fit_intercept else 0.0)
         if self.steps == 0 and self.fit_intercept:
             self.level = row.targets[0]
         elif length > 0:
             step = rate * row.w * (self.steps + 1) / (self.weight * terms)
             # No step goes past the point that fits this row exactly.
-            self.move(row, weight * (step if step * length < 1 else 1 / length), error)
+            self.move(row, scaled, weight * (step if step * length < 1 else 1 / length), error)
 
-    def scale_centred(self, row: Row) -> float:
-        """Update the means and variances. Returns these features' squared standardised length."""
+    def scale_centred(self, row: Row) -> None:
+        """Update the centred features' means and variances, and standardise them by the new."""
         self.weight = total = self.weight + row.w
         moved = row.w / total
         scatter, noise = row.w * (1 - moved), total * NOISE * NOISE
         self.level += moved * self.centred_part
-        records, slots, values = self.records, row.slots, row.values
-        length = 0.0
-        for k in range(row.size):
-            record = records + slots[k] * RECORD
-            if record[SEEN] < 0:
-                value = values[k] - record[MEAN]
-                spread = record[SPREAD] + scatter * value * value
-                mean = record[MEAN] + moved * value
-                gain = total / spread if spread > noise * mean * mean + 1e-200 else 0.0
-                record[MEAN], record[SPREAD], record[GAIN] = mean, spread, gain
-                length += (values[k] - mean) * gain * (values[k] - mean)
-        return length
+        means, spreads, gains = self.table.mean, self.table.spread, self.table.gain
+        offset, scaled, seen = self.table.offset, self.table.scaled, self.table.seen
+        slots, size = row.slots, row.size
+        # The compiler makes a vectorised copy of each loop for this case.
+        dense = row.in_order and size == len(self.centred)
+        for k in range(size):
+            j = k if dense else slots[k]
+            if dense or seen[j] < 0:
+                value = offset[k]
+                spread = spreads[j] + scatter * value * value
+                mean = means[j] + moved * value
+                gain = total / spread
+                means[j], spreads[j] = mean, spread
+                gains[j] = gain if spread > noise * mean * mean + 1e-200 else 0.0
+        values = row.values
+        for k in range(size):
+            j = k if dense else slots[k]
+            value = values[k] - means[j]
+            offset[k], scaled[k] = value, value * gains[j]
 
-    def scale_others(self, row: Row, terms: float, rate: float) -> float:
+    def scale_others(self, row: Row, terms: float, rate: float) -> None:
         """The same for the other features, each scaled and scheduled by the rows that have it."""
-        length = 0.0
+        seen, spread, gain = self.table.seen, self.table.spread, self.table.gain
         for k in range(row.size):
-            record = self.records + row.slots[k] * RECORD
-            square = row.values[k] * row.values[k]
-            if record[SEEN] >= 0 and square > 1e-200:
-                record[SPREAD] += square
-                record[GAIN] = (record[SEEN] + 1) / record[SPREAD]
-                record[GAIN] *= self.share(record[SEEN], terms) / rate
-                record[SEEN] += 1
-                length += square * record[GAIN]
-        return length
+            j, value = row.slots[k], row.values[k]
+            if seen[j] >= 0 and value * value > 1e-200:
+                spread[j] += value * value
+                gain[j] = (seen[j] + 1) / spread[j] * (self.share(seen[j], terms) / rate)
+                seen[j] += 1
+                self.table.scaled[k] = value * gain[j]
 
     def update_centred(self, row: Row) -> None:
         """Centre the features of the first row, and stop centring those that a later row lacks."""
+        mean, spread, seen = self.table.mean, self.table.spread, self.table.seen
         if self.steps == 0:
             self.centred = [row.slots[k] for k in range(row.size if self.fit_intercept else 0)]
             self.centred.sort()
-            for k in range(len(self.centred)):
-                self.records[row.slots[k] * RECORD + SEEN] = -1.0
+            for j in self.centred:
+                seen[j] = -1.0
             return
         for j in self.centred:
-            record = self.records + j * RECORD
-            if record[MARK] != self.mark:
-                mean = record[MEAN]
-                self.level -= self.current(record) * mean
-                record[SPREAD] = (record[SPREAD] / self.weight + mean * mean) * self.steps
-                record[SEEN] = self.steps if record[SPREAD] > 0 else 0.0
-                record[MEAN] = 0.0
-        self.centred = [j for j in self.centred if self.records[j * RECORD + SEEN] < 0]
+            if self.table.mark[j] != self.mark:
+                self.level -= self.current(j) * mean[j]
+                spread[j] = (spread[j] / self.weight + mean[j] * mean[j]) * self.steps
+                seen[j] = self.steps if spread[j] > 0 else 0.0
+                mean[j] = 0.0
+        self.centred = [j for j in self.centred if seen[j] < 0]
 
     def settle_penalties(self, row: Row) -> None:
-        if not self.penalised:
-            return
-        for k in range(row.size):
-            record = self.records + row.slots[k] * RECORD
-            if record[COEF] == 0 and record[PULL] != 0:
-                record[PULL] *= exp((record[STAMP] - self.elapsed) / (ZERO_MEMORY * self.last_step))
-            record[COEF] = self.current(record)
-            record[STAMP] = self.elapsed
+        coef, pull, stamp = self.table.coef, self.table.pull, self.table.stamp
+        for k in range(row.size if self.penalised else 0):
+            j = row.slots[k]
+            if coef[j] == 0 and pull[j] != 0:
+                pull[j] *= exp((stamp[j] - self.elapsed) / (ZERO_MEMORY * self.last_step))
+            coef[j] = self.current(j)
+            stamp[j] = self.elapsed
 
-    def move(self, row: Row, step: float, error: float) -> None:
+    def move(self, row: Row, direction: Doubles, step: float, error: float) -> None:
         push = step * error
         if self.fit_intercept:
             self.level += push
-        records, slots, values, holds_zeros = self.records, row.slots, row.values, self.l1 > 0
-        for k in range(row.size):
-            record = records + slots[k] * RECORD
-            coef = record[COEF] + push * (record[GAIN] * (values[k] - record[MEAN]))
-            if holds_zeros and step * record[GAIN] > 0:
-                # Cutting each noisy step at l1 would hardly ever leave a true zero.
-                band = ZERO_MEMORY * step * record[GAIN] * self.l1
-                held = coef + record[PULL] * band
-                record[PULL] = max(-1.0, min(1.0, held / band))
-                coef = held - record[PULL] * band if fabs(held) > band else 0.0
-            record[COEF] = coef
+        coef = self.table.coef
+        if row.in_order:
+            add_scaled(coef, push, direction, row.size)
+        else:
+            for k in range(row.size):
+                coef[row.slots[k]] += push * direction[k]
+        if self.l1 > 0:
+            self.hold_zeros(row, step)
         if step > 0:
             self.elapsed += step
             self.last_step = step
 
+    def hold_zeros(self, row: Row, step: float) -> None:
+        """Absorb small moves from zero. Cutting each noisy step at l1 would seldom leave a zero."""
+        coef, gain, pull = self.table.coef, self.table.gain, self.table.pull
+        for k in range(row.size):
+            j = row.slots[k]
+            if step * gain[j] > 0:
+                band = ZERO_MEMORY * step * gain[j] * self.l1
+                held = coef[j] + pull[j] * band
+                pull[j] = max(-1.0, min(1.0, held / band))
+                coef[j] = held - pull[j] * band if fabs(held) > band else 0.0
+
     def coefficients(self) -> tuple[Floats, Floats]:
-        coef = np.array([self.current(self.records + j * RECORD) for j in range(self.features)])
-        means = self.data[MEAN : self.features * RECORD : RECORD]
+        coef = np.array([self.current(j) for j in range(self.features)])
+        means = self.table.fields(self.features)[1]
         return coef.reshape(1, self.features), np.array([self.level - coef @ means])
+
+    def location(self) -> Floats | None:
+        _, mean, spread = self.table.fields(self.features)[:3]
+        return np.array([mean, np.sqrt(spread / (self.weight or 1.0))])
 
     def get_state(self) -> dict[str, Any]:
         return {
             "rows": self.rows,
-            "records": self.data[: self.features * RECORD].reshape(-1, RECORD)[:, :MARK].copy(),
+            "records": self.table.fields(self.features).T.copy(),
             "totals": [self.level, self.weight, self.steps, self.elapsed, self.last_step],
             "largest_error": self.largest_error,
             "huber": None if self.huber is None else self.huber.get_state(),
@@ -339,10 +334,10 @@ class LeastMeanSquares(Learner):
 
     def set_state(self, state: dict[str, Any]) -> None:
         records = state["records"]
+        self.table = Features()
         self.resize(len(records), 1)
-        self.data[:] = 0.0
-        self.data[: self.features * RECORD].reshape(-1, RECORD)[:, :MARK] = records
-        self.centred = np.flatnonzero(records[:, SEEN] < 0).tolist()
+        self.table.fields(self.features).T[...] = records
+        self.centred = [j for j in range(self.features) if self.table.seen[j] < 0]
         self.rows, self.largest_error = state["rows"], state["largest_error"]
         self.level, self.weight, self.steps, self.elapsed, self.last_step = state["totals"]
         if self.huber is not None:

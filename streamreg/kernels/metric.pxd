@@ -6,6 +6,7 @@ from streamreg.kernels.tally cimport COUNT, TERMS, TICK, WEIGHT, Tally, r_square
 from streamreg.kernels.values cimport read_number, read_time, read_weight
 
 cdef int SQUARED, ABSOLUTE, SQUARED_LOG, SQUARED_RELATIVE, RELATIVE, SYMMETRIC
+cdef object UNIT
 cdef int AVERAGE, ROOT, SUM, R_SQUARED
 
 
@@ -15,7 +16,8 @@ cdef class RowMetric:
     cdef public long long skipped
 
     @cython.locals(defined=bint)
-    cdef void _add(self, double y, double predicted, double w, double t) except *
+    @cython.final
+    cdef int _add(self, double y, double predicted, double w, double t) except -1
     cpdef void _add_rows(
         self, const double[:] y, const double[:] predicted, const double[:] w, const double[:] t
     ) except *

@@ -22,6 +22,8 @@ TERM_NAMES = ("squared", "absolute", "squared log", "squared relative", "relativ
 SQUARED, ABSOLUTE, SQUARED_LOG, SQUARED_RELATIVE, RELATIVE, SYMMETRIC = range(6)
 SUMMARY_NAMES = ("mean", "root mean", "sum", "r squared")
 AVERAGE, ROOT, SUM, R_SQUARED = range(4)
+# The default weight, which needs no check.
+UNIT = 1.0
 
 
 class RowMetric:
@@ -39,7 +41,7 @@ class RowMetric:
         self._add(
             read_number(y_true, "y_true", None),
             read_number(y_pred, "y_pred", None),
-            read_weight(w),
+            1.0 if w is UNIT else read_weight(w),
             NAN if t is None and not timed else read_time(t, timed),
         )
 

@@ -6,7 +6,7 @@ from streamreg.kernels.vectors cimport copy, doubles
 @cython.final
 cdef class Ring:
     cdef readonly Py_ssize_t width, head, tail, limit
-    cdef Py_ssize_t mask
+    cdef Py_ssize_t mask, latest
     cdef object data
     cdef double *start
 
@@ -14,5 +14,6 @@ cdef class Ring:
     cdef Py_ssize_t expired(self, double horizon) noexcept nogil
     cdef void check_room(self, double horizon) except *
     cdef Py_ssize_t insert(self, double key) except -1
-    cdef Py_ssize_t slide(self, double horizon, double key, const double *rest) except -1
-    cdef void refill(self, object rows, Py_ssize_t capacity) except *
+    cdef double *slide(self, double horizon, double key) except NULL
+    cdef void grow(self) except *
+    cdef void keep(self, object data) except *

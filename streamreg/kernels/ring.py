@@ -26,8 +26,8 @@ class Ring:
     def __init__(self, width: int) -> None:
         self.width = width
         self.limit: int = MAX_WINDOW_BYTES // (8 * width)
-        self.head = self.tail = 0
-        self.refill(np.empty((0, width)), 4)
+        self.head = self.tail = self.latest = 0
+        self.keep(np.empty((4, width)))
 
     def at(self, position: int) -> Doubles:
         return self.start + (position & self.mask) * self.width
@@ -49,7 +49,7 @@ class Ring:
     def insert(self, key: float) -> int:
         """Make room for a row, and return its position."""
         if self.tail - self.head > self.mask:
-            self.refill(self.rows(), 2 * (self.mask + 1))
+            self.grow()
         position = self.tail
         self.tail += 1
         while position > self.head and self.at(position - 1)[0] > key:
@@ -58,23 +58,23 @@ class Ring:
         self.at(position)[0] = key
         return position
 
-    def slide(self, horizon: float, key: float, rest: Doubles) -> int:
-        """Drop the expired rows, and add that of `key` and then `rest`. Returns its position."""
+    def slide(self, horizon: float, key: float) -> Doubles:
+        """Drop the expired rows, and add one at position `latest`. Returns it, after its key."""
         self.head = self.expired(horizon)
-        position = self.insert(key)
-        row = self.at(position)
-        for k in range(1, self.width):
-            row[k] = rest[k - 1]
-        return position
+        self.latest = self.insert(key)
+        return self.at(self.latest) + 1
+
+    def grow(self) -> None:
+        # In both halves, each row is where either value of the mask's new bit will look for it.
+        self.keep(np.concatenate([self.data, self.data]))
 
     def rows(self) -> Floats:
         return self.data.take(np.arange(self.head, self.tail) & self.mask, axis=0)
 
-    def refill(self, rows: Floats, capacity: int) -> None:
-        self.data: Floats = np.empty((capacity, self.width))
-        self.start = doubles(self.data.reshape(-1))
-        self.mask = capacity - 1
-        self.data[np.arange(self.head, self.tail) & self.mask] = rows
+    def keep(self, data: Floats) -> None:
+        self.data = data
+        self.start = doubles(data.reshape(-1))
+        self.mask = len(data) - 1
 
     def get_state(self) -> dict[str, Any]:
         return {"head": self.head, "rows": self.rows()}
@@ -85,4 +85,5 @@ class Ring:
             raise ValueError("the saved window does not fit its model")
         self.head = state["head"]
         self.tail = self.head + len(rows)
-        self.refill(rows, 1 << int(rows.shape[0]).bit_length())
+        self.keep(np.empty((1 << int(rows.shape[0]).bit_length(), self.width)))
+        self.data[np.arange(self.head, self.tail) & self.mask] = rows

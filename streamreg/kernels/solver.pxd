@@ -8,7 +8,7 @@ from streamreg.kernels.vectors cimport doubles
 
 @cython.final
 cdef class Solver:
-    cdef readonly bint fit_intercept, standardize, is_plain
+    cdef readonly bint fit_intercept, standardize, is_plain, only_if_dependent
     cdef readonly double l1, l2
     cdef readonly object custom
     cdef Factor work
@@ -17,6 +17,7 @@ cdef class Solver:
     cdef Factor system(self, Factor state, Py_ssize_t features, double l2)
     cdef double scale(self, Factor state, Py_ssize_t j) noexcept
     cdef void solve(self, Factor state, bint penalised, Py_ssize_t features, double *coef) except *
+    cdef void solve_custom(self, Factor state, Py_ssize_t features, double *coef) except *
     cdef void solve_system(
         self, Factor system, Py_ssize_t features, Py_ssize_t target, double l1, double *coef
     ) except *

@@ -25,7 +25,8 @@ class Solver:
     """Minimises ½ Σ w·r² + ½·l2·‖β‖² + l1·‖β‖₁.
 
     Least squares is a back-substitution, O(D²). Ridge first rotates in a row for each penalty,
-    O(D³). `custom(solver, state, features)`, if given, returns the coefficients instead.
+    O(D³). `custom(solver, state, features)`, if given, returns the coefficients instead:
+    always, or with `only_if_dependent` when there is more than one solution.
     """
 
     def __init__(
@@ -35,12 +36,14 @@ class Solver:
         l2: float = 0.0,
         standardize: bool = False,
         custom: Callable[[Solver, Factor, int], Floats] | None = None,
+        only_if_dependent: bool = False,
     ) -> None:
         self.fit_intercept = fit_intercept
         self.l1 = l1
         self.l2 = l2
         self.standardize = standardize
         self.custom = custom
+        self.only_if_dependent = only_if_dependent
         self.is_plain = l1 == 0 and l2 == 0 and custom is None
         self.work: Factor | None = None
         self.lasso: Lasso | None = None
@@ -71,15 +74,23 @@ class Solver:
 
     def solve(self, state: Factor, penalised: bool, features: int, coef: Doubles) -> None:
         """Overwrite `coef`, target by target. `penalised` says that l2 is already in `state`."""
-        if self.custom is not None:
-            solution = np.ravel(self.custom(self, state, features)).tolist()
-            for k in range(features * (state.size - features)):
-                coef[k] = solution[k]
+        if self.custom is not None and not self.only_if_dependent:
+            self.solve_custom(state, features, coef)
             return
         system = self.system(state, features, 0.0 if penalised else self.l2)
+        for j in range(features if self.only_if_dependent else 0):
+            if system.pivots[j] == 0:
+                self.solve_custom(state, features, coef)
+                return
         for target in range(features, state.size):
             self.solve_system(system, features, target, self.l1, coef)
             coef += features
+
+    def solve_custom(self, state: Factor, features: int, coef: Doubles) -> None:
+        assert self.custom is not None
+        solution = np.ravel(self.custom(self, state, features)).tolist()
+        for k in range(features * (state.size - features)):
+            coef[k] = solution[k]
 
     def solve_system(
         self, system: Factor, features: int, target: int, l1: float, coef: Doubles

@@ -26,7 +26,8 @@ cdef class Tally:
     cdef double *total
     cdef double *suffixes
 
-    cdef void add(self, double y, double w, double t) except *
+    cdef int add(self, double y, double w, double t) except -1
+    cdef void describe(self, double *sums, double y, double w) noexcept
     cdef void combine(self, double *sums, const double *other) noexcept
     cdef double *sums(self) except NULL
     cdef void fold(self) except *

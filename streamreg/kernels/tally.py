@@ -43,27 +43,30 @@ class Tally:
 
     def add(self, y: float, w: float, t: float) -> None:
         """Count a row whose weighted terms are in `row`. With no weight it only moves the clock."""
-        clock, row = self.clock, self.row
-        if self.ring is not None and clock.window_in_time:
-            self.ring.check_room(t - clock.window)
-        clock.advance(t)
-        row[TICK] = clock.row_tick
-        row[COUNT] = 1.0
-        row[WEIGHT] = w
-        row[MEAN] = y
+        if self.ring is not None and self.clock.window_in_time:
+            self.ring.check_room(t - self.clock.window)
+        self.clock.advance(t)
         if self.ring is None:
             if w > 0:
+                self.describe(self.row, y, w)
+                self.combine(self.newer, self.row)
+        elif w > 0 and self.clock.row_key > self.clock.row_horizon:
+            row = self.ring.slide(self.clock.row_horizon, self.clock.row_key)
+            self.describe(row, y, w)
+            if self.ring.latest < self.split:
+                self.split = self.newer_end = 0
+            elif self.ring.latest < self.newer_end:
                 self.combine(self.newer, row)
-            return
-        if not (w > 0 and clock.row_key > clock.row_horizon):
-            self.ring.head = self.ring.expired(clock.row_horizon)
-            return
-        position = self.ring.slide(clock.row_horizon, clock.row_key, row)
-        if position < self.split:
-            self.split = self.newer_end = 0
-        elif position < self.newer_end:
-            self.combine(self.newer, row)
-            self.newer_end += 1
+                self.newer_end += 1
+        else:
+            self.ring.head = self.ring.expired(self.clock.row_horizon)
+
+    def describe(self, sums: Doubles, y: float, w: float) -> None:
+        """Write the sums of the latest row alone."""
+        sums[TICK], sums[COUNT], sums[WEIGHT] = self.clock.row_tick, 1.0, w
+        sums[MEAN], sums[CARRY], sums[SPREAD] = y, 0.0, 0.0
+        for k in range(TERMS, self.width):
+            sums[k] = self.row[k]
 
     def combine(self, sums: Doubles, other: Doubles) -> None:
         """Add `other` to `sums` (Chan, Golub and LeVeque 1979), at the later of their ticks."""

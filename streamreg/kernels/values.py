@@ -38,8 +38,13 @@ def as_number(value: Any) -> float:
 def read_number(value: Any, role: str, name: Any) -> float:
     number = value if type(value) is float else as_number(value)
     if not fabs(number) <= LARGEST:
-        raise bad_number(value, role, name)
+        refuse_number(value, role, name)
     return number
+
+
+def refuse_number(value: Any, role: str, name: Any) -> None:
+    # Apart, so that a sound number does not pay for setting up the call.
+    raise bad_number(value, role, name)
 
 
 def check_number(value: Any) -> None:

@@ -18,6 +18,9 @@ from streamreg.table import Floats, Table
 
 # Between slices of this many values a long block lets other threads and Ctrl-C in.
 SLICE_VALUES = 1 << 18
+# A matrix product repays its calls from about this many rows, and may lose this factor in accuracy.
+PRODUCT_ROWS = 500
+MOST_CANCELLED = 1e3
 
 
 class Block(NamedTuple):
@@ -94,8 +97,26 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
         self._run(block, None)
 
     def _predict_block(self, block: Block) -> Floats:
+        if block.y is None and (product := self._predict_by_product(block)) is not None:
+            return product
         predictions = np.empty((len(block.values), self._learner.targets))
         self._run(block, predictions)
+        return predictions
+
+    def _predict_by_product(self, block: Block) -> Floats | None:
+        """X·β + intercept for a long block, unless features far from zero would cancel in it."""
+        learner = self._learner
+        long = len(block.values) >= PRODUCT_ROWS and 2 * len(block.slots) >= learner.features
+        location = learner.location() if long else None
+        if location is None:
+            return None
+        coef, intercepts = learner.coefficients()
+        with np.errstate(over="ignore", invalid="ignore"):
+            offsets, spreads = np.abs(location) @ np.abs(coef.T)
+            if not (offsets <= MOST_CANCELLED * spreads).all():
+                return None
+            predictions: Floats = block.values @ coef.T[block.slots]
+            predictions += intercepts
         return predictions
 
     def _run(self, block: Block, predictions: Floats | None) -> None:
@@ -231,6 +252,10 @@ def _read(block: Any, columns: Columns) -> tuple[Table, list[Any]]:
         if columns.names:
             table = Table(tuple(columns.names), table.values)
     frames.numbers_of(table, columns.role)
+    if list(table.names) == columns.names:
+        return table, []
+    if len(set(table.names)) < len(table.names):
+        raise ValueError(f"the block repeats a name among its {columns.role}s")
     new = [name for name in table.names if name not in columns.slots]
     if columns.fixed and (new or len(table.names) != len(columns.names)):
         columns.check_names(table.names)

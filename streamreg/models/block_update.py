@@ -8,14 +8,14 @@ import numpy as np
 
 from streamreg.kernels import blocks
 from streamreg.kernels.factor import Factor
-from streamreg.models.base import Block
+from streamreg.models.base import MOST_CANCELLED, Block
 from streamreg.table import Floats
 
 # A chunk and its whitened copy stay in the processor's cache.
 CHUNK_VALUES = 1 << 16
 # The products lose about this factor in accuracy, so no pivot may grow by more in one step.
 MOST_GROWTH = 8.0
-MOST_CANCELLED = 1e3
+FEW_COLUMNS = 8
 
 
 def worth_it(rows: int, size: int) -> bool:
@@ -63,11 +63,13 @@ def _learn_whitened(state: Factor, block: Block, step: int) -> int:
         chunk = block.rows(taken, taken + step)
         count = len(chunk.values)
         assert chunk.y is not None
-        blocks.deviations(state, chunk.values, chunk.slots, chunk.y, chunk.w, centred)
-        columns = centred[:, :count]
+        values, y = (
+            part if part.flags.aligned else part.copy() for part in (chunk.values, chunk.y)
+        )
+        blocks.deviations(state, values, chunk.slots, y, chunk.w, centred)
         if not mild:
-            columns = np.matmul(whiten.T, columns, out=whitened[:, :count])
-        grown = columns @ columns.T
+            np.matmul(whiten.T, centred[:, :count], out=whitened[:, :count])
+        grown = _gram(centred if mild else whitened, count)
         squares = grown.diagonal()
         if not all(squares[j] == 0 or state.is_noise(j, squares[j], squares[size]) for j in closed):
             break
@@ -80,6 +82,14 @@ def _learn_whitened(state: Factor, block: Block, step: int) -> int:
         w = None if block.w is None else block.w[:taken]
         _absorb(state, whiten.T @ gram @ whiten if mild else gram, taken, w)
     return taken
+
+
+def _gram(columns: Floats, rows: int) -> Floats:
+    if len(columns) > FEW_COLUMNS:
+        return columns[:, :rows] @ columns[:, :rows].T
+    gram = np.empty((len(columns), len(columns)))
+    blocks.gram(columns, rows, gram)
+    return gram
 
 
 def _absorb(state: Factor, gram: Floats, rows: int, w: Floats | None) -> None:

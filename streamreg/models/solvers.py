@@ -38,7 +38,10 @@ def make_solver(fit_intercept: bool, l1: Any, l2: Any, standardize: bool, solver
         raise ValueError(f"solver {solver!r} solves linear systems, and l1 is not one; use 'qr'")
     if solver == "qr" and "auto" not in (l1, l2):
         return Solver(fit_intercept, l1, l2, standardize)
-    return Solver(fit_intercept, 0.0, 0.0, standardize, partial(_solve, solver, l1, l2))
+    custom = partial(_solve, solver, l1, l2)
+    if solver == "svd" and l2 != "auto":
+        return Solver(fit_intercept, 0.0, l2, standardize, custom, only_if_dependent=True)
+    return Solver(fit_intercept, 0.0, 0.0, standardize, custom)
 
 
 def _solve(name: str, l1: Any, l2: Any, solver: Solver, state: Factor, features: int) -> Floats:
