@@ -2,9 +2,10 @@ cimport cython
 from libc.math cimport fabs, sqrt
 
 from streamreg.kernels.factor cimport Factor
+from streamreg.kernels.shelf cimport prefetch
 from streamreg.kernels.vectors cimport add_scaled, clear, dot
 
-cdef Py_ssize_t TILE
+cdef Py_ssize_t ROW_TILE, COLUMN_TILE
 
 cpdef Py_ssize_t first_outside(const double[:] values, double low, double high) noexcept
 cpdef bint all_within(const double[::1] values, double limit) noexcept
@@ -26,6 +27,5 @@ cdef void centre(
     double *out,
     Py_ssize_t rows,
 ) noexcept
-cpdef void gram(const double[:, ::1] columns, Py_ssize_t rows, double[:, ::1] out) noexcept
 cpdef void invert(Factor state, double[:, ::1] out) noexcept
 cpdef double distance(Factor state, double[::1] deviation) noexcept

@@ -10,6 +10,7 @@ if not cython.compiled:
     from math import sqrt
 
     from streamreg.kernels.factor import Factor
+    from streamreg.kernels.pointers import prefetch
     from streamreg.kernels.vectors import add_scaled, clear, dot
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from streamreg.kernels.pointers import Doubles
     from streamreg.table import Floats
 
-TILE = 128
+ROW_TILE, COLUMN_TILE = 32, 64
 
 
 def first_outside(values: Floats, low: float, high: float) -> int:
@@ -57,13 +58,16 @@ def deviations(
         for j in range(features):
             centre(state, j, cython.address(zero), 0, roots, cython.address(out[j, 0]), rows)
     step = values.strides[0] // 8
-    # Rows that lie one after another go some at a time, so that they stay in the cache.
-    tile = rows if step == 1 else TILE
+    # Some rows at a time, while memory is already asked for the next ones.
+    tile = COLUMN_TILE if step == 1 else ROW_TILE
     for number in range((rows + tile - 1) // tile):
         first = number * tile
         count = min(tile, rows - first)
         for k in range(values.shape[1]):
             column, target = cython.address(values[first, k]), cython.address(out[slots[k], first])
+            ahead = column + tile * (step if step == 1 else step + k)
+            for line in range(tile >> 3):
+                prefetch(ahead + 8 * line)
             centre(state, slots[k], column, step, roots + first, target, count)
     for j in range(features, size):
         column, target = cython.address(y[0, j - features]), cython.address(out[j, 0])
@@ -74,16 +78,12 @@ def centre(
     state: Factor, j: int, column: Doubles, step: int, roots: Doubles, out: Doubles, rows: int
 ) -> None:
     mean, carry = state.mean[j], state.carry[j]
-    for i in range(rows):
-        out[i] = ((column[i * step] - mean) - carry) * roots[i]
-
-
-def gram(columns: Floats, rows: int, out: Floats) -> None:
-    """The products of the first `rows` values of a few columns, for which BLAS is slow."""
-    for j in range(columns.shape[0]):
-        for k in range(j + 1):
-            first, second = cython.address(columns[j, 0]), cython.address(columns[k, 0])
-            out[j, k] = out[k, j] = dot(first, second, rows)
+    if step == 1:
+        for i in range(rows):
+            out[i] = ((column[i] - mean) - carry) * roots[i]
+    else:
+        for i in range(rows):
+            out[i] = ((column[i * step] - mean) - carry) * roots[i]
 
 
 def invert(state: Factor, out: Floats) -> None:

@@ -65,6 +65,8 @@ class Exact(Learner):
     def resize(self, features: int, targets: int) -> None:
         if features == self.features and targets == self.targets:
             return
+        if self.rows and targets != self.targets:
+            raise ValueError("the targets cannot change after the first row")
         kept = min(features, self.features)
         columns = [*range(kept), *[-1] * (features - kept)]
         columns += range(self.features, self.state.size) if self.rows else [-1] * targets

@@ -7,6 +7,7 @@ from streamreg.kernels.robust cimport Huber
 from streamreg.kernels.row cimport Row
 from streamreg.kernels.vectors cimport add_scaled, dot
 
+cdef Py_ssize_t CACHED_FEATURES
 cdef int AUTO, CONSTANT, INVERSE_SQRT, INVERSE
 cdef double LARGEST, FIRST_SHARE, LAST_SHARE, SETTLING_ROWS, ZERO_MEMORY, NOISE, LEAP
 

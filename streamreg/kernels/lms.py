@@ -36,6 +36,7 @@ NOISE = 1e-15
 # A value this many times its feature's spread says nothing good of the coefficient so far.
 LEAP = 100.0
 LARGEST = MAX_VALUE
+CACHED_FEATURES = 10_000
 
 
 class LeastMeanSquares(Learner):
@@ -102,6 +103,8 @@ class LeastMeanSquares(Learner):
                 offset[k] = values[k] - mean[k]
             total = dot(self.table.coef, offset, size)
         else:
+            if self.features > CACHED_FEATURES:
+                self.table.fetch(slots, size)
             for k in range(size):
                 offset[k] = values[k] - mean[slots[k]]
                 total += self.current(slots[k]) * offset[k]

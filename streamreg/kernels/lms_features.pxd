@@ -1,5 +1,6 @@
 cimport cython
 
+from streamreg.kernels.shelf cimport prefetch
 from streamreg.kernels.vectors cimport doubles
 
 
@@ -20,3 +21,4 @@ cdef class Features:
 
     @cython.locals(capacity=Py_ssize_t)
     cdef void reserve(self, Py_ssize_t count) except *
+    cdef void fetch(self, const Py_ssize_t *slots, Py_ssize_t size) noexcept

@@ -8,9 +8,11 @@ import cython
 import numpy as np
 
 if not cython.compiled:
+    from streamreg.kernels.pointers import prefetch
     from streamreg.kernels.vectors import doubles
 
 if TYPE_CHECKING:
+    from streamreg.kernels.pointers import Indices
     from streamreg.table import Floats
 
 SAVED_FIELDS, FIELDS = 8, 11
@@ -56,6 +58,15 @@ class Features:
         self.mark = self.run + capacity
         self.offset = self.mark + capacity
         self.scaled = self.offset + capacity
+
+    def fetch(self, slots: Indices, size: int) -> None:
+        """Ask memory at once for all that a sparse row's step will need."""
+        for k in range(size):
+            prefetch(self.coef + slots[k])
+            prefetch(self.mean + slots[k])
+            prefetch(self.spread + slots[k])
+            prefetch(self.seen + slots[k])
+            prefetch(self.gain + slots[k])
 
     def fields(self, count: int) -> Floats:
         """A view of the first `count` features, with a row for each field from `coef` to `run`."""

@@ -18,8 +18,8 @@ from streamreg.table import Floats, Table
 
 # Between slices of this many values a long block lets other threads and Ctrl-C in.
 SLICE_VALUES = 1 << 18
-# A matrix product repays its calls from about this many rows, and may lose this factor in accuracy.
-PRODUCT_ROWS = 500
+# A matrix product repays its calls from about this many values. It may lose this factor in accuracy.
+PRODUCT_VALUES = 20_000
 MOST_CANCELLED = 1e3
 
 
@@ -105,9 +105,9 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
 
     def _predict_by_product(self, block: Block) -> Floats | None:
         """X·β + intercept for a long block, unless features far from zero would cancel in it."""
-        learner = self._learner
-        long = len(block.values) >= PRODUCT_ROWS and 2 * len(block.slots) >= learner.features
-        location = learner.location() if long else None
+        learner, (rows, width) = self._learner, block.values.shape
+        repays = rows * (width + 16) > PRODUCT_VALUES + 50 * learner.features
+        location = learner.location() if repays else None
         if location is None:
             return None
         coef, intercepts = learner.coefficients()

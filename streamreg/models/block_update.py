@@ -15,7 +15,7 @@ from streamreg.table import Floats
 CHUNK_VALUES = 1 << 16
 # The products lose about this factor in accuracy, so no pivot may grow by more in one step.
 MOST_GROWTH = 8.0
-FEW_COLUMNS = 8
+FEW_COLUMNS = 14
 
 
 def worth_it(rows: int, size: int) -> bool:
@@ -34,7 +34,7 @@ def learn_block(state: Factor, block: Block, learn_rows: Callable[[Block], None]
     longest = max(CHUNK_VALUES // size, 4 * size)
     start = 0
     while start < rows:
-        step = min(longest, max(2 * int(state.count), 2 * size + 200))
+        step = min(longest, max(2 * int(state.count), 2 * size + 200), rows - start)
         taken = 0
         if state.count >= 2 * size and worth_it(rows - start, size):
             with np.errstate(over="ignore", invalid="ignore"):
@@ -48,7 +48,7 @@ def _learn_whitened(state: Factor, block: Block, step: int) -> int:
     """Learn leading chunks for as long as the present factor whitens them. Returns their rows."""
     size = state.size
     spread, pivots = state.arrays()[2:4]
-    closed = np.flatnonzero(pivots == 0).tolist()
+    closed = (pivots == 0).nonzero()[0].tolist()
     # A last column of √w makes the same product yield the weighted sums.
     whiten = np.eye(size + 1)
     blocks.invert(state, whiten)
@@ -63,13 +63,11 @@ def _learn_whitened(state: Factor, block: Block, step: int) -> int:
         chunk = block.rows(taken, taken + step)
         count = len(chunk.values)
         assert chunk.y is not None
-        values, y = (
-            part if part.flags.aligned else part.copy() for part in (chunk.values, chunk.y)
-        )
+        values, y = _aligned(chunk.values), _aligned(chunk.y)
         blocks.deviations(state, values, chunk.slots, y, chunk.w, centred)
         if not mild:
             np.matmul(whiten.T, centred[:, :count], out=whitened[:, :count])
-        grown = _gram(centred if mild else whitened, count)
+        grown = _gram((centred if mild else whitened)[:, :count])
         squares = grown.diagonal()
         if not all(squares[j] == 0 or state.is_noise(j, squares[j], squares[size]) for j in closed):
             break
@@ -84,11 +82,19 @@ def _learn_whitened(state: Factor, block: Block, step: int) -> int:
     return taken
 
 
-def _gram(columns: Floats, rows: int) -> Floats:
+def _aligned(values: Floats) -> Floats:
+    """A field of a packed record array is not."""
+    return values if values.flags.aligned else values.copy()
+
+
+def _gram(columns: Floats) -> Floats:
     if len(columns) > FEW_COLUMNS:
-        return columns[:, :rows] @ columns[:, :rows].T
+        return columns @ columns.T
+    # OpenBLAS has a quicker kernel for narrow products, but not for those it sees are symmetric.
     gram = np.empty((len(columns), len(columns)))
-    blocks.gram(columns, rows, gram)
+    gram[0, 0] = np.square(columns[0]).sum()
+    gram[1:] = columns[1:] @ columns.T
+    gram[0, 1:] = gram[1:, 0]
     return gram
 
 
@@ -97,12 +103,15 @@ def _absorb(state: Factor, gram: Floats, rows: int, w: Floats | None) -> None:
     spread, pivots, upper = state.arrays()[2:]
     weight = gram[size, size]
     shift = gram[size, :size] / (state.weight + weight)
-    kept = np.flatnonzero(pivots)
-    middle = (gram[:size, :size] - np.outer(gram[size, :size], shift))[np.ix_(kept, kept)]
-    middle[np.diag_indices(len(kept))] += pivots[kept]
-    root = np.linalg.cholesky(middle).T
+    kept = slice(None) if pivots.all() else pivots.nonzero()[0]
+    middle = (gram[:size, :size] - gram[size, :size, None] * shift)[kept][:, kept]
+    diagonal = slice(None, None, len(middle) + 1)
+    middle.flat[diagonal] += pivots[kept]
+    root = np.linalg.cholesky(middle)
     mean_shift = shift @ upper
     pivots[kept] = root.diagonal() ** 2
-    upper[kept] += np.triu(root / root.diagonal()[:, None], 1) @ upper[kept]
+    correction = root / root.diagonal()
+    correction.flat[diagonal] = 0.0
+    upper[kept] += correction.T @ upper[kept]
     spread[:] = pivots @ np.square(upper)
     state.absorb(weight, rows, w, mean_shift)

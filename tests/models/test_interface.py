@@ -108,6 +108,18 @@ def test_any_numeric_array_is_a_block(dtype):
     assert_batch_fit(by_block(sr.LinearRegression(), X, y[::2]), X, y[::2])
 
 
+@pytest.mark.parametrize("letter", "aé字")
+@pytest.mark.parametrize("length", range(1, 12))
+def test_a_key_that_differs_from_the_last_in_one_letter_is_another_feature(letter, length):
+    model = sr.LinearRegression()
+    for x in (1.0, 2.0, 3.0):
+        model.learn_one({letter * length: x}, 10 * x)
+    for place in range(length):
+        assert model.predict_one({letter * length: 5.0}) == pytest.approx(50)
+        other = letter * place + chr(ord(letter) + 1) + letter * (length - place - 1)
+        assert model.predict_one({other: 5.0}) == pytest.approx(0)
+
+
 def test_key_order_is_irrelevant_and_absent_or_unknown_keys_are_zero():
     X, y = make_rows(300, 30)
     rng, model = np.random.default_rng(0), sr.LinearRegression()

@@ -5,7 +5,7 @@ from sklearn.preprocessing import StandardScaler
 
 import streamreg as sr
 from streamreg.errors import ConvergenceWarning
-from tests.oracles import FEEDS, batch_fit, by_block, by_row, make_rows
+from tests.oracles import FEEDS, SCORERS, batch_fit, batch_predictions, by_block, by_row, make_rows
 
 SHAPES = [(300, 8), (20, 45), (6000, 25)]
 
@@ -143,6 +143,15 @@ def test_svd_gives_the_minimum_norm_solution(rows):
     X[:, 4] = X[:, 0] - 3 * X[:, 1]
     model = by_row(sr.LinearRegression(solver="svd"), X, y)
     np.testing.assert_allclose(model.coef, batch_fit(X, y)[1], atol=1e-10)
+
+
+@pytest.mark.parametrize("score", SCORERS)
+def test_svd_predicts_from_the_minimum_norm_fit_as_the_rank_fills(score):
+    X, y = make_rows(40, 6)
+    X[:20, 4] = X[:20, 0] - 3 * X[:20, 1]
+    expected = [batch_predictions(X[:i], y[:i], at=X[i]) for i in range(2, 40)]
+    predictions = score(sr.LinearRegression(solver="svd"), X, y)
+    np.testing.assert_allclose(predictions[2:], expected, atol=1e-8)
 
 
 @pytest.mark.parametrize("solver", ["cg", "gmres"])
