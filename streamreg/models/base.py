@@ -18,7 +18,7 @@ from streamreg.table import Floats, Table
 
 # Between slices of this many values a long block lets other threads and Ctrl-C in.
 SLICE_VALUES = 1 << 18
-# A matrix product repays its calls from about this many values. It may lose this factor in accuracy.
+# A matrix product repays its calls from about this many values, and may lose this much accuracy.
 PRODUCT_VALUES = 20_000
 MOST_CANCELLED = 1e3
 
