@@ -12,6 +12,7 @@ from streamreg.kernels.vectors cimport doubles
 cdef class HuberExact(Exact):
     cdef readonly Huber huber
     cdef list early
+    cdef set used
     cdef Solver plain_solver
     cdef object plain_coef
     cdef double *plain

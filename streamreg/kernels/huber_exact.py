@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import cython
@@ -30,7 +31,8 @@ class HuberExact(Exact):
 
     The first rows have no fit to be judged by, and an outlier among them would stay for ever. So
     they are kept in `early`, as (w, t, y, x...), and weighed as a batch each time that their
-    number doubles, until there are enough.
+    number doubles, until there are enough. Only the `used` features, which have been other than 0,
+    count for that: a block has columns of zeros where its rows have no such key yet.
     """
 
     def __init__(self, clock: Clock, solver: Solver, huber: Huber) -> None:
@@ -39,6 +41,7 @@ class HuberExact(Exact):
         self.plain_solver = Solver(solver.fit_intercept)
         self.plain_coef = np.zeros(0)
         self.early: list[list[float]] | None = []
+        self.used: set[int] = set()
 
     def learn(self, row: Row) -> None:
         self.judge(row)
@@ -71,17 +74,18 @@ class HuberExact(Exact):
         elif weight > 0:
             features = [self.point[j] for j in range(self.features)]
             self.early.append([weight, row.t, row.targets[0], *features])
-            count = len(self.early)
-            enough = count >= EARLY_ROWS + EARLY_ROWS_PER_FEATURE * self.features
-            if enough or (count >= 2 * self.features + 8 and count & (count - 1) == 0):
+            self.used.update(compress(range(self.features), features))
+            count, used = len(self.early), len(self.used)
+            enough = count >= EARLY_ROWS + EARLY_ROWS_PER_FEATURE * used
+            if enough or (count >= 2 * used + 8 and count & (count - 1) == 0):
                 self.relearn(_padded(self.early, self.features + 3))
             if enough:
-                self.early = None
+                self.early, self.used = None, set()
 
     def relearn(self, early: Floats) -> None:
         w, t, y, x = early[:, 0], early[:, 1], early[:, 2], early[:, 3:]
         intercept, threshold = self.solver.fit_intercept, self.huber.threshold
-        shares, self.huber.scale = _reweigh(x, y, w, intercept, threshold)
+        shares, self.huber.scale = _reweigh(x[:, sorted(self.used)], y, w, intercept, threshold)
         self.huber.rows = len(early)
         rows = self.rows
         fresh = Exact(self.clock.restarted(), self.solver)
@@ -103,6 +107,7 @@ class HuberExact(Exact):
         if early is not None and early.shape[1:] != (self.features + 3,):
             raise ValueError("the saved first rows do not fit their model")
         self.early = None if early is None else early.tolist()
+        self.used = set(() if early is None else np.flatnonzero(early[:, 3:].any(axis=0)).tolist())
 
 
 def _padded(rows: list[list[float]], width: int) -> Floats:
