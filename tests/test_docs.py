@@ -34,9 +34,7 @@ def test_the_readme_lists_every_page():
 
 def commands_on_files(page):
     """The page's `streamreg` commands that read no topic and need no Spark."""
-    lines = re.findall(
-        r"^streamreg (.* (?:rides|zones)\.(?:csv|model)\b.*)", page.read_text(), re.M
-    )
+    lines = re.findall(r"^streamreg (\w+ (?:rides|zones)\..*)", page.read_text(), re.M)
     lines = [line for line in lines if not re.search("kafka://|--spark", line)]
     return [list(takewhile(">".__ne__, shlex.split(line, comments=True))) for line in lines]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -17,9 +19,14 @@ log = logging.getLogger("streamreg")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The result is 0 when done or stopped, 2 for wrong usage, 1 for a failure."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # The process is ours. The collector would spend a third of a short run on walking the
+        # imported modules, as they load and again at exit.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     from streamreg.cli.app import app
 
-    arguments = sys.argv[1:] if arguments is None else arguments
     with logging_to_stderr():
         try:
             code = app(args=arguments or ["--help"], prog_name="streamreg", standalone_mode=False)
