@@ -6,13 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from streamreg.engine.models import estimator_of, is_keyed
 from streamreg.errors import UsageError
-from streamreg.sources.source import Batch, Fields
+from streamreg.metrics.parts import estimator_of, is_keyed
+from streamreg.sources.source import KEY, Batch, Fields
 from streamreg.table import Labels, Rows
-
-# The spelling of sources.formats.KEY, whose package a run on a file does not load.
-KAFKA_KEY = "kafka.key"
 
 
 def key_of(batch: Batch, rows: Rows, keyed: bool) -> dict[str, Labels]:
@@ -25,7 +22,7 @@ def keyed_fields(model: Any, fields: Fields, column: str | None, owner: Path | s
     if column and not is_keyed(model):
         raise UsageError(f"{owner} has no model for each key; leave out --key")
     tags = (column,) if column else fields.tags
-    if is_keyed(model) and not column and tags in ((), (KAFKA_KEY,)):
+    if is_keyed(model) and not column and tags in ((), (KEY,)):
         raise UsageError(f"{owner} has a model for each key; give their column as --key COLUMN")
     return replace(fields, tags=tags)
 

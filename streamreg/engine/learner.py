@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.engine.keys import key_of
-from streamreg.engine.models import lags_of, pooled_of
+from streamreg.engine.models import lags_of
 from streamreg.engine.refusals import sparing_others
 from streamreg.join import LabelJoin
 from streamreg.metrics import Sample, Scoreboard
+from streamreg.metrics.parts import pooled_of
 from streamreg.metrics.scoreboard import lag_allowance
 from streamreg.models import AdaptiveRegression
 from streamreg.sources.source import Batch, Reject

@@ -8,6 +8,9 @@ from typing import Any
 from streamreg.engine.settings import Settings, flag
 from streamreg.errors import UsageError
 from streamreg.kernels.limits import MAX_ADAPTIVE_FEATURES, MAX_EXACT_FEATURES
+from streamreg.metrics.parts import estimator_of as estimator_of
+from streamreg.metrics.parts import is_keyed as is_keyed
+from streamreg.metrics.parts import pooled_of as pooled_of
 from streamreg.models import LMS, AdaptiveRegression, LinearRegression, MultiTargetRegression
 from streamreg.models.least_squares import READING_OPTIONS, LeastSquares
 from streamreg.models.per_key import DEFAULT_MAX_KEYS, PerKey
@@ -144,19 +147,6 @@ def categories_of(model: Any) -> dict[str, list[str]]:
 def lags_of(model: Any) -> Any:
     """Its `Lags` step, or None."""
     return _steps(model).get("Lags")
-
-
-def estimator_of(model: Any) -> Any:
-    return getattr(model, "estimator", model)
-
-
-def pooled_of(model: Any) -> Any:
-    """The estimator, or with a model for each key the pooled one: it tells what they all can do."""
-    return estimator_of(model).pooled if is_keyed(model) else estimator_of(model)
-
-
-def is_keyed(model: Any) -> bool:
-    return isinstance(estimator_of(model), PerKey)
 
 
 def _steps(model: Any) -> dict[str, Any]:

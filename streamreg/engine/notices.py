@@ -12,7 +12,7 @@ from streamreg.engine.settings import Settings
 from streamreg.engine.snapshot import RunSnapshot
 from streamreg.engine.sources import reads_topics
 from streamreg.errors import StreamregError, UsageError, no_such_column
-from streamreg.sources.source import Reject, Source
+from streamreg.sources.source import METADATA, Reject, Source
 
 log = logging.getLogger("streamreg")
 
@@ -103,7 +103,7 @@ class Notices:
 
     def require_features(self) -> None:
         missed = self._learner.counts.rejected
-        in_records = (name for name in self._settings.features if not name.startswith("kafka."))
+        in_records = (name for name in self._settings.features if name not in METADATA)
         self._require(name for name in in_records if missed[f"missing {name}"])
 
     def _require(self, names: Iterable[str]) -> None:

@@ -7,7 +7,6 @@ to wait for the piece in hand.
 from __future__ import annotations
 
 from bisect import bisect_left
-from dataclasses import replace
 
 import numpy as np
 
@@ -73,7 +72,7 @@ class Remainder:
             t=None if batch.t is None else batch.t[taken],
             arrived=None if batch.arrived is None else batch.arrived[taken],
             tags={name: column.take(taken) for name, column in batch.tags.items()},
-            rejects=[replace(r, rows_before=r.rows_before - start) for r in rejects],
+            rejects=[reject.after(reject.rows_before - start) for reject in rejects],
             ignored=batch.ignored if stop >= len(batch.x) else {},
         )
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from streamreg.engine.keys import key_of
-from streamreg.engine.models import is_keyed, lags_of, pooled_of
+from streamreg.engine.models import lags_of
 from streamreg.engine.refusals import sparing_others
 from streamreg.errors import UsageError
+from streamreg.metrics.parts import is_keyed, pooled_of
 from streamreg.sources.source import Batch, Reject
 from streamreg.table import Floats, Rows
 

@@ -10,14 +10,15 @@ from datetime import timedelta
 from typing import Any
 
 from streamreg.engine.learner import Counts, Learner
-from streamreg.engine.models import build_estimator, is_keyed, retune, shape_of
-from streamreg.engine.saved import Saved, from_document, open_saved, to_document
+from streamreg.engine.models import build_estimator, retune, shape_of
+from streamreg.engine.saved import Saved, from_document, open_saved, sound, to_document
 from streamreg.engine.settings import Settings, flag
 from streamreg.engine.shares import fingerprint
 from streamreg.engine.sources import reads_topics
 from streamreg.engine.values import spelled
 from streamreg.errors import UsageError
 from streamreg.metrics import Sample, Scoreboard
+from streamreg.metrics.parts import is_keyed
 from streamreg.sources.source import Fields, Position
 
 log = logging.getLogger("streamreg")
@@ -49,7 +50,11 @@ def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
         return _afresh(settings, None, f"streamreg-{secrets.token_hex(6)}")
     if "run" not in checkpoint:
         raise UsageError(f"{settings.state} holds a saved model, not a checkpoint; use --init")
-    run, saved = checkpoint["run"], from_document(checkpoint)
+    with sound(settings.state):
+        return _resume(settings, checkpoint["run"], from_document(checkpoint))
+
+
+def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
     if not run["rows"]:
         # Only a starting point was kept, so every setting is still open.
         same_start = run["start"] == settings.start

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ from streamreg.engine.keys import spell_keys
 from streamreg.engine.models import inputs_of
 from streamreg.errors import StreamregError, UsageError
 from streamreg.metrics import Sample
-from streamreg.persist import read_document, write_document
+from streamreg.persist import DamagedFile, read_document, write_document
 from streamreg.sources.source import Fields, Position
 
 
@@ -38,9 +40,10 @@ def open_saved(path: Path, to_read_columns: bool = False) -> Saved:
         document = found[1]
     else:
         raise UsageError(f"{path} holds no checkpoint; expected the --state folder of a run")
-    if document["model"] is None:
+    with sound(path):
+        saved = from_document(document)
+    if saved.model is None:
         raise StreamregError(f"{path} has not learned anything yet")
-    saved = from_document(document)
     spell_keys(saved.model, path)
     if to_read_columns and saved.fields.features is None:
         raise UsageError(
@@ -50,8 +53,21 @@ def open_saved(path: Path, to_read_columns: bool = False) -> Saved:
     return saved
 
 
+@contextmanager
+def sound(path: Path | None) -> Iterator[None]:
+    """Explains a document whose checksum is right, but which lacks a part or has a wrong one."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, msgspec.ValidationError) as error:
+        raise DamagedFile(
+            f"{path} is not as streamreg writes it ({error!r}). Restore it, or learn afresh."
+        ) from error
+
+
 def from_document(document: dict[str, Any]) -> Saved:
     model, fields, position = document["model"], document.get("fields"), document.get("position")
+    if model is not None and not hasattr(model, "predict_learn_many"):
+        raise TypeError(f"its model is a {type(model).__name__}")
     try:
         position = msgspec.convert(position, Position)
     except msgspec.ValidationError:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,7 @@ def gathered(
     places = (np.cumsum(items >= 0) - 1)[order][is_row]
     items = items[order]
     rejects = [
-        replace(parts[owners[at]][0].rejects[~items[at]], rows_before=at - earlier)
+        parts[owners[at]][0].rejects[~items[at]].after(at - earlier)
         for earlier, at in enumerate(np.flatnonzero(~is_row).tolist())
     ]
     if not len(places):

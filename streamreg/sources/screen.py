@@ -44,7 +44,7 @@ def screen(batch: Batch, fields: Fields) -> Batch:
         w=None if batch.w is None else batch.w[kept],
         t=None if batch.t is None else batch.t[kept],
         tags={name: column.take(kept) for name, column in batch.tags.items()},
-        rejects=[replace(r, rows_before=int(kept.searchsorted(r.rows_before))) for r in rejects],
+        rejects=[r.after(int(kept.searchsorted(r.rows_before))) for r in rejects],
     )
 
 

@@ -11,6 +11,11 @@ from numpy.typing import NDArray
 
 from streamreg.table import Floats, Labels, Table
 
+# The names by which a Kafka record's own key and time can be used as columns.
+KEY = "kafka.key"
+TIMESTAMP = "kafka.timestamp"
+METADATA = (KEY, TIMESTAMP)
+
 
 @dataclass(frozen=True)
 class Fields:
@@ -35,7 +40,8 @@ class Fields:
         return next((old for old, new in self.renamed.items() if new == name), name)
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, which would triple the cost of making one.
+@dataclass(slots=True)
 class Reject:
     """A record that gave no row."""
 
@@ -49,6 +55,11 @@ class Reject:
     """How many of its batch's rows came before it."""
     structural: bool = False
     """It could not be decoded or lacks a field altogether, as after a change of format."""
+
+    def after(self, rows: int) -> Reject:
+        """The same in a batch where `rows` rows come before it."""
+        where = self.part, self.offset, self.raw, rows
+        return Reject(self.reason, self.detail, *where, self.structural)
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,8 +16,8 @@ import scipy.special  # noqa: F401  (or the first band would stall the loop to l
 
 from streamreg.engine.learner import Scored
 from streamreg.engine.loop import Engine
-from streamreg.engine.models import pooled_of
 from streamreg.engine.snapshot import RunSnapshot
+from streamreg.metrics.parts import pooled_of
 from streamreg.metrics.snapshot import Scores
 from streamreg.table import Floats
 

@@ -11,16 +11,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamreg.engine.keys import KAFKA_KEY
 from streamreg.engine.learner import coefficients
 from streamreg.engine.loop import Engine
-from streamreg.engine.models import pooled_of
 from streamreg.engine.predictions import predict_rows
 from streamreg.errors import UsageError
 from streamreg.kernels.records import Refused
+from streamreg.metrics.parts import pooled_of
 from streamreg.sources.formats import FormatOptions, RecordDecoder
 from streamreg.sources.formats.parser import Parser
-from streamreg.sources.source import Batch, Reject
+from streamreg.sources.source import KEY, Batch, Reject
 from streamreg.table import Floats, Labels
 from streamreg.web.answers import Refusal
 
@@ -92,15 +91,15 @@ class Predictor:
     def _decode(self, records: list[bytes | None], key: str | None) -> Batch:
         """A `key` serves all the rows, in place of their own field."""
         fields = self._engine.source.fields
-        reads_kafka_key = KAFKA_KEY in (fields.features or ())
+        reads_kafka_key = KEY in (fields.features or ())
         if key is not None and not (fields.tags or reads_kafka_key):
             raise Refusal(400, "this run has no model for each key; leave out ?key=")
-        if key is None and fields.tags == (KAFKA_KEY,):
+        if key is None and fields.tags == (KEY,):
             raise Refusal(400, "this run has a model for each Kafka key; give one as ?key=")
         if key is None and reads_kafka_key:
-            raise Refusal(400, f"{KAFKA_KEY} is a feature of this model; give it as ?key=")
+            raise Refusal(400, f"{KEY} is a feature of this model; give it as ?key=")
         # If it is a feature, `key` is the Kafka key alone, and rows still have their --key field.
-        tags = fields.tags if key is None or reads_kafka_key else (KAFKA_KEY,)
+        tags = fields.tags if key is None or reads_kafka_key else (KEY,)
         if tags not in self._decoders:
             inputs = replace(fields, targets=(), weight=None, time=None, tags=tags)
             try:

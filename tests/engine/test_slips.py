@@ -2,6 +2,8 @@
 
 import pytest
 
+from streamreg.engine.checkpoints import CURRENT
+from streamreg.persist import read_document, write_document
 from tests.engine.running import cli, rows, run, write_csv
 
 
@@ -43,3 +45,11 @@ def test_predict_counts_the_categories_that_the_model_never_met(tmp_path):
     told = cli("predict", tmp_path / "model", zoned("new.csv", "nNsWW")).err
     assert "in 3 rows b is a category" in told
     assert "such as 'N'" in told
+
+
+@pytest.mark.parametrize("part", ["model", "run", "fields"])
+def test_a_checkpoint_with_a_part_of_another_kind_is_refused(source, tmp_path, part):
+    run(source, "--state", state := tmp_path / "state")
+    write_document(state / CURRENT, read_document(state / CURRENT) | {part: [1]})
+    assert run(source, "--state", state).fails(1, "not as streamreg writes it")
+    assert part == "run" or cli("summary", state).fails(1, "not as streamreg writes it")

@@ -11,9 +11,9 @@ import time
 
 from streamreg.engine.late.sources import Side, Sources
 from streamreg.engine.learner import Learner
-from streamreg.engine.models import estimator_of, is_keyed, pooled_of
 from streamreg.join import LabelJoin
 from streamreg.join.waiting import Waiting
+from streamreg.metrics.parts import estimator_of, is_keyed, pooled_of
 from streamreg.models import AdaptiveRegression
 
 # In a backlog, a row is predicted by a model that lacks at most this many of the labels before

@@ -78,7 +78,7 @@ class Converter:
         rejects = []
         for count, row in enumerate(bad):
             fault = faults[row]
-            where = (self._owner, int(cells.offsets[row]), raw(row), row - count)
+            where = (self._owner, cells.offsets.item(row), raw(row), row - count)
             rejects.append(Reject(fault.reason, fault.detail, *where, fault.structural))
         kept = np.delete(np.arange(size), bad)
         rows = kept if bad else slice(None)

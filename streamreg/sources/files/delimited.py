@@ -116,7 +116,7 @@ class DelimitedFile:
         learned = self.notation.learned
         return Block(
             cells,
-            raw=lambda row: stream.original(data[records[row, 0] : records[row, 1]]),
+            raw=lambda row: stream.original(data[records.item(row, 0) : records.item(row, 1)]),
             bookmark=lambda line, batch: {**span.bookmark(line, batch), "notation": learned()},
             next_line=stream.mark.line,
             share_read=stream.share_read(),

@@ -78,19 +78,23 @@ class FileSource:
             self._end = item
             raise item
         if item[0] != self._file:
-            self._bookmarks = self.position().identity["files"]
+            self._bookmarks |= self._present({})
         self._file, self._chunk = item
         self.fields = self._chunk.fields
         return self._chunk.batch
 
     def position(self, offsets: dict[str, int] | None = None) -> Position:
-        bookmarks = dict(self._bookmarks)
-        if chunk := self._chunk:
-            name = name_of(self._paths[self._file])
-            line = min((offsets or {}).get(name, chunk.next_line), chunk.next_line)
-            bookmarks[name] = chunk.bookmark(line, chunk.batch)
+        bookmarks = self._bookmarks | self._present(offsets or {})
         lines = {name: bookmark["line"] for name, bookmark in bookmarks.items()}
         return Position(lines, {"files": bookmarks})
+
+    def _present(self, offsets: dict[str, int]) -> dict[str, Bookmark]:
+        """The bookmark of the file that gave the last batch, if there has been one."""
+        if not (chunk := self._chunk):
+            return {}
+        name = name_of(self._paths[self._file])
+        line = min(offsets.get(name, chunk.next_line), chunk.next_line)
+        return {name: chunk.bookmark(line, chunk.batch)}
 
     def lag(self) -> int | None:
         return None
@@ -135,22 +139,29 @@ class FileSource:
         self, fields: Fields, bookmarks: dict[str, Bookmark]
     ) -> Generator[tuple[int, Chunk]]:
         names = [name_of(path) for path in self._paths]
-        others = {name: bookmark for name, bookmark in bookmarks.items() if name not in names}
+        named = set(names)
+        others = {name: bookmark for name, bookmark in bookmarks.items() if name not in named}
+        spellings: dict[Path, list[str]] = {}
+        for name in others:
+            spellings.setdefault(Path(name).resolve(), []).append(name)
         for number, path in enumerate(self._paths):
-            bookmark = self._bookmark(path, bookmarks.get(names[number]), others)
+            bookmark = self._bookmark(path, bookmarks.get(names[number]), others, spellings)
             with closing(Stream(path, self._options.encoding, self._closed)) as stream:
                 for chunk in self._chunks_of(stream, fields, bookmark):
                     fields = chunk.fields
                     yield number, chunk
 
     def _bookmark(
-        self, path: str, own: Bookmark | None, others: dict[str, Bookmark]
+        self,
+        path: str,
+        own: Bookmark | None,
+        others: dict[str, Bookmark],
+        spellings: dict[Path, list[str]],
     ) -> Bookmark | None:
         """The furthest that the file has been read, under its own name or any other."""
         if not (others and _is_file(path)):
             return own
-        real = Path(path).resolve()
-        respelled = [mark for name, mark in others.items() if Path(name).resolve() == real]
+        respelled = [others[name] for name in spellings.get(Path(path).resolve(), ())]
         own = max(filter(None, [own, *respelled]), key=lambda mark: mark["line"], default=None)
         with closing(Stream(path, self._options.encoding, self._closed)) as stream:
             name = former_name(stream, others)
@@ -201,7 +212,7 @@ def _checked_paths(paths: PathLike | Sequence[PathLike]) -> list[str]:
 def _bookmarks_of(start: Position | None) -> dict[str, Bookmark]:
     if start is None:
         return {}
-    bookmarks: dict[str, Bookmark] = start.identity.get("files", {})
+    bookmarks: dict[str, Bookmark] = dict(start.identity.get("files", {}))
     if start.offsets != {name: bookmark["line"] for name, bookmark in bookmarks.items()}:
         raise UsageError(
             f"The position {start.offsets} was not given by a file source. "

@@ -2,9 +2,9 @@
 
 from streamreg.kernels.limits import MAX_RECORD_BYTES
 from streamreg.sources.formats.decoder import RecordDecoder
-from streamreg.sources.formats.layout import KEY, TIMESTAMP
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.registry import RegistryUnavailable
+from streamreg.sources.source import KEY, TIMESTAMP
 
 __all__ = [
     "KEY",

@@ -16,12 +16,12 @@ from streamreg.errors import no_such_column
 from streamreg.kernels.limits import MAX_LABEL_LENGTH, MAX_RECORD_BYTES
 from streamreg.kernels.records import BadCell, Ignored, RecordReader, Refused
 from streamreg.sources.formats.clock import Clock
-from streamreg.sources.formats.layout import KEY, METADATA, TIMESTAMP, Layout
+from streamreg.sources.formats.layout import Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
 from streamreg.sources.formats.survey import SAMPLE_RECORDS, Survey, log_choice, spellings
 from streamreg.sources.screen import screen
-from streamreg.sources.source import Batch, Fields, Reject
+from streamreg.sources.source import KEY, METADATA, TIMESTAMP, Batch, Fields, Reject
 from streamreg.table import Labels, Table
 
 _NO_FEATURES = Refused("no features", "the record has no numeric field to use as a feature")

@@ -12,10 +12,8 @@ import msgspec
 from streamreg.errors import UsageError
 from streamreg.kernels.limits import MAX_NESTING
 from streamreg.sources.formats.connect import Converter, Path, wrapper_converters
+from streamreg.sources.source import KEY, METADATA, TIMESTAMP
 
-KEY = "kafka.key"
-TIMESTAMP = "kafka.timestamp"
-METADATA = (KEY, TIMESTAMP)
 _METADATA_PATHS = ((KEY,), (TIMESTAMP,))
 
 # For each envelope, in the kernel's order: where the row is, and then where else to look.

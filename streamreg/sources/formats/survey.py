@@ -17,10 +17,10 @@ import msgspec
 from streamreg.errors import UsageError
 from streamreg.kernels.record_cells import to_number
 from streamreg.kernels.records import Ignored, RecordReader, Refused
-from streamreg.sources.formats.layout import KEY, METADATA, ROOTS, Layout
+from streamreg.sources.formats.layout import ROOTS, Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
-from streamreg.sources.source import Fields
+from streamreg.sources.source import KEY, METADATA, Fields
 
 log = logging.getLogger("streamreg")
 
@@ -134,7 +134,7 @@ class Survey:
             if name in fields.categorical
             or (tally.numbers > tally.dates and not tally.is_text and free[name] >= 0.5)
         ]
-        chosen = list(dict.fromkeys([*numeric, *fields.categorical]))
+        chosen = dict.fromkeys([*numeric, *fields.categorical])
         left_out = [name for name in tallies if name not in chosen]
         in_doubt = _few(rows) and any(
             tallies[name].numbers + tallies[name].structures == 0 and tallies[name].texts < 2
