@@ -85,17 +85,19 @@ class Lags(Step):
 
     def _learn_row(self, x: Row, y: Any) -> None:
         if self._features.lags:
-            names = x if self.columns is None else self.columns
+            names = in_entry_order(x if self.columns is None else self.columns)
             self._features.rows.append({k: float(x[k]) for k in names if not isinstance(x[k], str)})
         if self._targets.lags:
             self._targets.rows.append(self._target_row(y))
         self._rows += 1
 
     def _target_row(self, y: Any) -> Row:
-        if type(y) is not float and is_named(y):
-            return {name: float(value) for name, value in y.items()}
-        values = [y] if type(y) is float else np.ravel(y).astype(float).tolist()
-        return dict(zip(self._target_names(len(values)), values, strict=True))
+        if type(y) is float:
+            return {self.target_name: y}
+        if not is_named(y):
+            values = np.ravel(y).tolist()
+            y = dict(zip(self._target_names(len(values)), values, strict=True))
+        return {name: float(y[name]) for name in in_entry_order(y.keys())}
 
     def _target_names(self, count: int) -> tuple[str, ...]:
         name = self.target_name
@@ -151,10 +153,8 @@ class Lags(Step):
         return "lags depend on the order of all the rows"
 
     def _get_state(self) -> dict[str, Any]:
-        features, targets = (
-            [[(name, row[name]) for name in in_entry_order(row)] for row in history.rows]
-            for history in (self._features, self._targets)
-        )
+        features = [list(row.items()) for row in self._features.rows]
+        targets = [list(row.items()) for row in self._targets.rows]
         return {"features": features, "targets": targets, "rows": self._rows}
 
     def _set_state(self, state: dict[str, Any]) -> None:
@@ -164,7 +164,10 @@ class Lags(Step):
 
 
 class _History:
-    """The last rows, oldest first, as far back as the longest lag. An absent key was 0."""
+    """The last rows, oldest first, as far back as the longest lag. An absent key was 0.
+
+    Keys are sorted, so that rows and blocks leave the same state: LMS sums in its row's order.
+    """
 
     def __init__(self, lags: list[int]) -> None:
         self.lags = lags
@@ -200,8 +203,8 @@ class _History:
         return result
 
     def extend(self, now: Table) -> None:
-        last = now.values[-self.lags[-1] :].tolist()
-        self.rows.extend(dict(zip(now.names, row, strict=True)) for row in last)
+        last = select(now.take(slice(-self.lags[-1], None)), in_entry_order(now.names))
+        self.rows.extend(dict(zip(last.names, row, strict=True)) for row in last.values.tolist())
 
 
 def _lagged(column: Any, lag: int) -> str:

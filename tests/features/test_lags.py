@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,19 @@ from tests.features.streams import by_blocks, by_rows, frame, least_squares
 def numbers(rows=120):
     X, y = frame(rows)
     return X[["rain", "temp"]] + 1000, y
+
+
+@pytest.mark.parametrize("in_blocks", [False, True])
+def test_a_copy_predicts_the_same_bits_whatever_the_order_of_the_columns(in_blocks):
+    values = np.random.default_rng(0).normal(size=(60, 5))
+    rows = [dict(zip("edcba", row, strict=True)) for row in values]
+    model = Lags(2, columns=list("edcba")) | sr.LMS()
+    for x in rows:
+        assert copy.deepcopy(model).predict_one(x) == model.predict_one(x)
+        if in_blocks:
+            model.learn_many([x], [x["a"]])
+        else:
+            model.learn_one(x, x["a"])
 
 
 def test_target_lags_give_statsmodels_autoregression():
