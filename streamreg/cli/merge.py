@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from streamreg.engine.checks import check_writable
-from streamreg.engine.models import is_keyed, shape_of
+from streamreg.engine.models import shape_of
 from streamreg.engine.saved import Saved, open_saved, write_saved
 from streamreg.engine.settings import flag
 from streamreg.engine.shares import fingerprint, joined, overlap
 from streamreg.engine.values import spelled
 from streamreg.errors import UsageError
+from streamreg.metrics.parts import is_keyed
 
 log = logging.getLogger("streamreg")
 

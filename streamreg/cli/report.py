@@ -11,7 +11,7 @@ import numpy as np
 
 from streamreg.engine.checks import check_writable
 from streamreg.engine.keys import key_of, keyed_fields
-from streamreg.engine.models import is_keyed, lags_of
+from streamreg.engine.models import lags_of
 from streamreg.engine.refusals import sparing_others
 from streamreg.engine.rejects import RejectLog
 from streamreg.engine.saved import Saved, open_saved
@@ -19,6 +19,7 @@ from streamreg.engine.settings import Settings
 from streamreg.engine.sources import file_batches, is_topic
 from streamreg.errors import StreamregError, UsageError
 from streamreg.metrics import Sample
+from streamreg.metrics.parts import is_keyed
 from streamreg.plots.page import page
 from streamreg.sources.source import Batch, Fields, Reject
 from streamreg.table import Rows, Table

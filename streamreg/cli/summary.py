@@ -10,9 +10,9 @@ import msgspec
 
 from streamreg.cli import words
 from streamreg.cli.logs import plain
-from streamreg.engine.models import estimator_of, is_keyed, pooled_of
 from streamreg.engine.saved import open_saved
 from streamreg.errors import UsageError
+from streamreg.metrics.parts import estimator_of, is_keyed, pooled_of
 from streamreg.metrics.snapshot import health_of, keys_of
 
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreg.engine.models import is_keyed
 from streamreg.errors import UsageError, no_such_column
 from streamreg.kernels.blocks import first_outside
 from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
+from streamreg.metrics.parts import is_keyed
 from streamreg.table import Floats, Labels, Rows, Table
 
 if TYPE_CHECKING:
