@@ -5,18 +5,13 @@ import time
 from functools import partial
 
 import numpy as np
-import pandas as pd
-import polars as pl
-import pyarrow as pa
 from river import linear_model, metrics, multioutput, preprocessing, utils
-from sklearn.linear_model import SGDRegressor
+from sklearn.linear_model import LassoLarsIC, Ridge, RidgeCV
 
 import streamreg as sr
+from benchmarks import frames, operations
 from benchmarks.rows import step
-from benchmarks.timing import Race, feature_names, make_rows, time_each
-
-WIDTHS = (1, 10, 100, 1000)
-LARGEST_BLOCK_VALUES = 2e7
+from benchmarks.timing import WIDTHS, Race, feature_names, make_rows, time_each
 
 
 def scaled_sgd(**options):
@@ -61,6 +56,10 @@ def rows():
 
 def options():
     exact = ("river Bayesian", linear_model.BayesianLinearRegression)
+    scaled_exact = (
+        "river scaler and Bayesian",
+        lambda: preprocessing.StandardScaler() | exact[1](),
+    )
     fading = ("river Bayesian, smoothing", partial(exact[1], smoothing=0.999))
     sgd = ("river scaler and SGD", partial(scaled_sgd, intercept_lr=1e-3))
     l1 = ("river scaler and SGD with l1", partial(scaled_sgd, l1=0.01))
@@ -71,11 +70,9 @@ def options():
         (sr.LinearRegression(huber=True), exact),
         (sr.LinearRegression(l2=1), exact),
         (sr.LinearRegression(l2=1, half_life=500), fading),
-        (sr.LinearRegression(l2=1, standardize=True), exact),
+        (sr.LinearRegression(l2=1, standardize=True), scaled_exact),
         (sr.LinearRegression(l1=30), l1),
-        (sr.LinearRegression(l2="auto"), exact),
-        (sr.LinearRegression(l1="auto"), l1),
-        *[(sr.LinearRegression(solver=solver), exact) for solver in ("svd", "cg", "gmres")],
+        (sr.LinearRegression(solver="svd"), exact),
         (sr.LMS(l1=0.01, l2=0.01), l1),
         (sr.LMS(huber=True), sgd),
         (sr.AdaptiveRegression(), sgd),
@@ -97,50 +94,21 @@ def options():
         yield Race(f"three targets, step, D={features}", "river Bayesian", *time_each(500, *jobs))
 
 
-def block_forms(X):
-    columns = dict(zip(feature_names(X.shape[1]), np.asfortranarray(X).T, strict=True))
-    yield "numpy", X
-    yield "Fortran order", np.asfortranarray(X)
-    yield "float32", X.astype(np.float32)
-    yield "integers", (3 * X).astype(int)
-    for library, frame in [("pandas", pd.DataFrame), ("polars", pl.DataFrame), ("arrow", pa.table)]:
-        yield library, frame(columns)
-
-
-def repeated(calls, learn, *block):
-    def job():
-        for _ in range(calls):
-            learn(*block)
-
-    job()
-    return job
-
-
-def blocks():
-    for features in WIDTHS:
-        for size in (1, 100, 10_000, 1_000_000):
-            if size * features > LARGEST_BLOCK_VALUES:
-                continue
-            X, y = make_rows(size, features, seed=3)
-            calls = max(1, min(50, 100_000 // (size * features)))
-            timed = partial(time_each, calls * size, repeats=2)
-            frame, series = pd.DataFrame(X, columns=feature_names(features)), pd.Series(y)
-            bayesian = linear_model.BayesianLinearRegression().learn_many
-            peers = {
-                sr.LinearRegression: (
-                    "river Bayesian `learn_many`, pandas",
-                    *timed(repeated(calls, bayesian, frame, series)),
-                ),
-                sr.LMS: (
-                    "scikit-learn `partial_fit`, numpy",
-                    *timed(repeated(calls, SGDRegressor().partial_fit, X, y)),
-                ),
-            }
-            for form, block in block_forms(X):
-                for ours, (peer, theirs) in peers.items():
-                    (taken,) = timed(repeated(calls, ours().learn_many, block, y))
-                    work = f"{ours.__name__} block of {size:,}, D={features}, {form}"
-                    yield Race(work, peer, taken, theirs)
+def refits():
+    """No streaming peer has these options, so the peer fits its 2,000 rows again."""
+    peers = [
+        ({"l2": "auto"}, RidgeCV()),
+        ({"l1": "auto"}, LassoLarsIC("bic")),
+        ({"solver": "cg"}, Ridge(alpha=0, solver="sparse_cg")),
+        ({"solver": "gmres"}, Ridge(alpha=0, solver="sparse_cg")),
+    ]
+    for features in (10, 100):
+        X, y = make_rows(2000, features, seed=2)
+        for option, peer in peers:
+            model = sr.LinearRegression(**option)
+            model.learn_many(X, y)
+            times = time_each(1, partial(step, model, [(X[0], y[0])]), partial(peer.fit, X, y))
+            yield Race(f"`{model!r}` step, D={features}", f"scikit-learn `{peer!r}`", *times)
 
 
 def update(metric, pairs):
@@ -163,5 +131,5 @@ def errors():
 
 
 def races():
-    for part in (rows, options, blocks, errors):
+    for part in (rows, options, refits, errors, frames.races, operations.races):
         yield from part()

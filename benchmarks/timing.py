@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+WIDTHS = (1, 10, 100, 1000)
+
 
 @dataclass
 class Race:

@@ -161,7 +161,7 @@ def as_vector(column: Any, rows: int | None, role: str) -> Floats:
 
 
 def read_weights(w: Any, rows: int) -> Floats | None:
-    if w is None:
+    if w is None or (type(w) is float and w == 1):
         return None
     weights = as_vector(np.full(rows, w) if np.ndim(w) == 0 else w, rows, "the weight w")
     row = first_outside(weights, 0.0, MAX_WEIGHT)

@@ -4,9 +4,11 @@ from libc.math cimport NAN, fabs, log1p, sqrt
 from streamreg.kernels.clock cimport Clock
 from streamreg.kernels.tally cimport COUNT, TERMS, TICK, WEIGHT, Tally, r_squared
 from streamreg.kernels.values cimport read_number, read_time, read_weight
+from streamreg.kernels.vectors cimport dot, doubles
 
 cdef int SQUARED, ABSOLUTE, SQUARED_LOG, SQUARED_RELATIVE, RELATIVE, SYMMETRIC
 cdef object UNIT
+cdef Py_ssize_t GROUP
 cdef int AVERAGE, ROOT, SUM, R_SQUARED
 
 
@@ -15,7 +17,12 @@ cdef class RowMetric:
     cdef int _term, _summary
     cdef public long long skipped
 
-    @cython.locals(defined=bint)
+    @cython.final
+    cdef double _measure(self, double y, double predicted) noexcept
+    @cython.locals(size=Py_ssize_t)
+    cdef void _add_groups(
+        self, const double[:] y, const double[:] predicted, const double[:] w
+    ) except *
     @cython.final
     cdef int _add(self, double y, double predicted, double w, double t) except -1
     cpdef void _add_rows(

@@ -6,6 +6,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import cython
+import numpy as np
 
 if not cython.compiled:
     from math import fabs, log1p, sqrt
@@ -14,6 +15,7 @@ if not cython.compiled:
     from streamreg.kernels.clock import Clock
     from streamreg.kernels.tally import COUNT, TERMS, TICK, WEIGHT, Tally, r_squared
     from streamreg.kernels.values import read_number, read_time, read_weight
+    from streamreg.kernels.vectors import dot, doubles
 
 if TYPE_CHECKING:
     from streamreg.table import Floats
@@ -24,6 +26,7 @@ SUMMARY_NAMES = ("mean", "root mean", "sum", "r squared")
 AVERAGE, ROOT, SUM, R_SQUARED = range(4)
 # The default weight, which needs no check.
 UNIT = 1.0
+GROUP = 250
 
 
 class RowMetric:
@@ -62,26 +65,49 @@ class RowMetric:
         """How many rows the value rests on."""
         return int(self._tally.sums()[COUNT])
 
-    def _add(self, y: float, predicted: float, w: float, t: float) -> None:
-        term = fabs(y - predicted)
-        defined = True
+    def _measure(self, y: float, predicted: float) -> float:
+        """A row's term, or −1 if its target leaves that undefined."""
+        error = fabs(y - predicted)
         if self._term == SQUARED:
-            term *= term
-        elif self._term == SQUARED_LOG:
-            defined = y > -1
-            term = log1p(y) - log1p(max(predicted, 0.0)) if defined else 0.0
-            term *= term
-        elif self._term == SYMMETRIC:
-            term = 2 * term / (fabs(y) + fabs(predicted)) if term > 0 else 0.0
-        elif self._term != ABSOLUTE:
-            defined = y != 0
-            term = term / fabs(y) if defined else 0.0
-            if self._term == SQUARED_RELATIVE:
-                term *= term
+            return error * error
+        if self._term == ABSOLUTE:
+            return error
+        if self._term == SYMMETRIC:
+            return 2 * error / (fabs(y) + fabs(predicted)) if error > 0 else 0.0
+        if self._term == SQUARED_LOG:
+            error = log1p(y) - log1p(max(predicted, 0.0))
+            return error * error if y > -1 else -1.0
+        if y == 0:
+            return -1.0
+        error /= fabs(y)
+        return error if self._term == RELATIVE else error * error
+
+    def _add(self, y: float, predicted: float, w: float, t: float) -> None:
+        term = self._measure(y, predicted)
         self._tally.row[TERMS] = w * term
-        self._tally.add(y, w if defined else 0.0, t)
-        self.skipped += not defined
+        self._tally.add(y, w if term >= 0 else 0.0, t)
+        self.skipped += term < 0
 
     def _add_rows(self, y: Floats, predicted: Floats, w: Floats | None, t: Floats | None) -> None:
+        if not self._tally.clock.forgets:
+            self._add_groups(y, predicted, w)
+            return
         for i in range(y.shape[0]):
             self._add(y[i], predicted[i], 1.0 if w is None else w[i], NAN if t is None else t[i])
+
+    def _add_groups(self, y: Floats, predicted: Floats, w: Floats | None) -> None:
+        """With nothing to forget, rows are summed in groups, at one division a group."""
+        data = np.empty(3 * GROUP)
+        targets = doubles(data)
+        weights, terms = targets + GROUP, targets + 2 * GROUP
+        size = 0
+        for i in range(y.shape[0]):
+            targets[size], weights[size] = y[i], 1.0 if w is None else w[i]
+            terms[size] = self._measure(y[i], predicted[i])
+            self.skipped += terms[size] < 0
+            size += weights[size] > 0 and terms[size] >= 0
+            if size == GROUP or (size > 0 and i + 1 == y.shape[0]):
+                self._tally.row[TERMS] = dot(weights, terms, size)
+                self._tally.add_group(targets, weights, size)
+                size = 0
+        self._tally.clock.rows += y.shape[0]

@@ -3,7 +3,7 @@ from libc.math cimport NAN
 
 from streamreg.kernels.clock cimport Clock
 from streamreg.kernels.ring cimport Ring
-from streamreg.kernels.vectors cimport clear, copy, doubles
+from streamreg.kernels.vectors cimport clear, copy, dot, doubles
 
 cpdef enum:
     TICK = 0
@@ -27,6 +27,7 @@ cdef class Tally:
     cdef double *suffixes
 
     cdef int add(self, double y, double w, double t) except -1
+    cdef void add_group(self, double *y, double *w, Py_ssize_t size) noexcept
     cdef void describe(self, double *sums, double y, double w) noexcept
     cdef void combine(self, double *sums, const double *other) noexcept
     cdef double *sums(self) except NULL

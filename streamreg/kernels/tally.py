@@ -12,7 +12,7 @@ if not cython.compiled:
 
     from streamreg.kernels.clock import Clock
     from streamreg.kernels.ring import Ring
-    from streamreg.kernels.vectors import clear, copy, doubles
+    from streamreg.kernels.vectors import clear, copy, dot, doubles
 
     # The sums of some rows, decayed to TICK: the target's mean in two parts and its sum of
     # squares, then the weighted terms. The .pxd has the same names for the compiler.
@@ -60,6 +60,27 @@ class Tally:
                 self.newer_end += 1
         else:
             self.ring.head = self.ring.expired(self.clock.row_horizon)
+
+    def add_group(self, y: Doubles, w: Doubles, size: int) -> None:
+        """Count rows whose summed terms are in `row`, if nothing is forgotten. Overwrites y, w."""
+        weight = 0.0
+        for i in range(size):
+            weight += w[i]
+        # A second pass corrects the mean's rounding, so that equal targets have no spread at all.
+        mean = dot(w, y, size) / weight
+        error = 0.0
+        for i in range(size):
+            error += w[i] * (y[i] - mean)
+        mean += error / weight
+        for i in range(size):
+            y[i] -= mean
+        carry = dot(w, y, size) / weight
+        for i in range(size):
+            y[i] -= carry
+            w[i] *= y[i]
+        self.describe(self.row, mean, weight)
+        self.row[COUNT], self.row[CARRY], self.row[SPREAD] = size, carry, dot(w, y, size)
+        self.combine(self.newer, self.row)
 
     def describe(self, sums: Doubles, y: float, w: float) -> None:
         """Write the sums of the latest row alone."""

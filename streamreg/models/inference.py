@@ -68,16 +68,19 @@ class Fit:
         return _inverse_root(self._system, self.problem.features)
 
     def _leverage(self, rows: Floats) -> Floats:
-        """The variance of the fitted value at each row, over σ²."""
+        """The variance of the fitted value at each row, over σ². Overwrites `rows`."""
         state = self.problem.state
         base = 0.0
         if self.problem.solver.fit_intercept:
-            high, low = (part[: self.problem.features] for part in state.arrays()[:2])
-            rows, base = (rows - high) - low, 1 / state.weight
+            high, low = state.arrays()[:2]
+            rows -= high[: self.problem.features]
+            rows -= low[: self.problem.features]
+            base = 1 / state.weight
         if len(rows) > self.problem.features:
-            distances: Floats = np.square(rows @ self._whitener).sum(axis=1)
+            whitened = rows @ self._whitener
+            distances: Floats = np.einsum("ij,ij->i", whitened, whitened)
         else:
-            distances = np.array([blocks.distance(self._system, row.copy()) for row in rows])
+            distances = np.array([blocks.distance(self._system, row) for row in rows])
         return (base + distances) * self._overlap
 
     @property
@@ -86,13 +89,13 @@ class Fit:
         return self.problem.state.count2 / self.problem.state.count
 
     def margins(self, rows: Floats, level: float, w: Floats | None) -> Floats:
-        """Half the width of each row's prediction interval."""
-        quantile = _t_quantile(level, self.df_resid)
-        if math.isnan(self.sigma2):
+        """Half the width of each row's prediction interval. Overwrites `rows`."""
+        quantile, sigma2 = _t_quantile(level, self.df_resid), self.sigma2
+        if math.isnan(sigma2):
             return np.full(len(rows), np.inf)
         with np.errstate(divide="ignore", over="ignore"):
             noise = 1.0 if w is None else 1 / w
-            return quantile * np.sqrt(self.sigma2 * (noise + self._leverage(rows)))
+            return quantile * np.sqrt(sigma2 * (noise + self._leverage(rows)))
 
     def _stderr(self, aliased: Any) -> Floats:
         has_intercept = self.problem.solver.fit_intercept

@@ -223,12 +223,14 @@ class LeastSquares(Estimator):
     def predict_interval_many(self, X: Any, level: float = 0.95, w: Any = None) -> tuple[Any, Any]:
         """`predict_interval` for each row of a block."""
         block = self._known_columns(X)
-        dense = np.zeros((len(block.values), self._learner.features))
-        dense[:, block.slots] = block.values
+        dense = block.values
+        if not np.array_equal(block.slots, np.arange(self._learner.features)):
+            dense = np.zeros((len(block.values), self._learner.features))
+            dense[:, block.slots] = block.values
         predictions, margins = self._predict_block(block), self._margins(dense, level, w)
         return self._output(X, predictions - margins), self._output(X, predictions + margins)
 
     def _margins(self, rows: Floats, level: float, w: Any) -> Floats:
         weights = frames.read_weights(w, len(rows))
-        margins = [fit.margins(rows, level, weights) for fit in self._fits()]
+        margins = [fit.margins(rows.copy(), level, weights) for fit in self._fits()]
         return np.array(margins).reshape(len(margins), len(rows)).T

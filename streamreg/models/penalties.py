@@ -46,8 +46,12 @@ class Problem:
         return self.solver.copy_of_system(self.state, self.features, 0.0)
 
     @cached_property
+    def _factors(self) -> tuple[Floats, Floats]:
+        return self.system.arrays()[3:]
+
+    @cached_property
     def _root(self) -> Floats:
-        pivots, upper = self.system.arrays()[3:]
+        pivots, upper = self._factors
         return np.sqrt(pivots)[:, None] * upper
 
     @property
@@ -61,7 +65,9 @@ class Problem:
     @cached_property
     def floor(self) -> float:
         """The residual sum of squares of plain least squares."""
-        return float(np.square(self._root[self.features :, self.features + self.target]).sum())
+        pivots, upper = self._factors
+        column = upper[self.features :, self.features + self.target]
+        return float((pivots[self.features :] * column).dot(column))
 
     @cached_property
     def scales(self) -> Floats:
@@ -92,7 +98,7 @@ class Problem:
     def freedom(self, coef: Floats, l1: float, l2: float) -> float:
         """The effective number of slopes: the trace of the hat matrix (Zou and Hastie 2005)."""
         if l2 == 0:
-            return int(np.count_nonzero(coef if l1 else self.A.diagonal()))
+            return int(np.count_nonzero(coef if l1 else self._factors[0][: self.features]))
         columns = (self.A / self.scales)[:, (coef != 0) if l1 else slice(None)]
         squares = np.linalg.svd(columns, compute_uv=False) ** 2
         return float((squares / (squares + l2)).sum())

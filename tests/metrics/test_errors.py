@@ -60,6 +60,17 @@ def test_the_value_is_the_batch_one_under_any_memory(feed, kind, half_life, wind
     assert metric.n == np.count_nonzero(w)
 
 
+def test_a_long_block_leaves_out_its_undefined_and_weightless_rows():
+    rng = np.random.default_rng(0)
+    y, predicted, w = rng.integers(0, 5, (3, 2001)).astype(float)
+    y[w == 0] = 1e90
+    mape, r2 = by_block(metrics.MAPE(), y, predicted, w), by_block(metrics.R2(), y, predicted, w)
+    for metric, kept in [(mape, (w > 0) & (y > 0)), (r2, w > 0)]:
+        expected = ORACLES[type(metric)](y[kept], predicted[kept], sample_weight=w[kept])
+        assert (metric.get(), metric.n) == (pytest.approx(expected, rel=1e-12), kept.sum())
+    assert mape.skipped == np.count_nonzero(y == 0)
+
+
 @given(st.lists(st.tuples(*[st.floats(-9, 9)] * 2), min_size=1), st.integers(1, 6))
 def test_a_window_is_right_after_every_row_and_after_pickling(rows, window):
     metric = metrics.MAE(window=window)
