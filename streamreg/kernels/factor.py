@@ -296,16 +296,22 @@ class Factor:
                 self.rotate(i, other.pivots[i], self.bulk, 0)
         self.drop_false_pivots()
 
-    def absorb(self, weight: float, rows: int, w: Floats | None, shift: Floats) -> None:
+    def absorb(
+        self,
+        shift: Floats,
+        weight: float,
+        heaviest: float,
+        count: float,
+        count2: float,
+        log_weight: float,
+    ) -> None:
         """Count in a block whose scatter is already in the factor; `shift` moves the means."""
-        count = rows if w is None else np.count_nonzero(w)
-        heaviest = 1.0 if w is None else w.max()
         self.bulk = min(self.bulk + weight, self.weight + max(weight - heaviest, 0.0))
         self.weight += weight
         self.count += count
-        self.count2 += count
+        self.count2 += count2
         self.churn += count
-        self.log_weight += 0.0 if w is None else np.log(w[w > 0]).sum()
+        self.log_weight += log_weight
         self.shift_mean(1.0, doubles(shift))
         self.drop_false_pivots()
 

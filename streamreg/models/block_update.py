@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from streamreg.kernels import blocks
+from streamreg.kernels.clock import Clock
 from streamreg.kernels.factor import Factor
 from streamreg.models.base import MOST_CANCELLED, Block
 from streamreg.table import Floats
@@ -16,6 +17,11 @@ CHUNK_VALUES = 1 << 16
 # The products lose about this factor in accuracy, so no pivot may grow by more in one step.
 MOST_GROWTH = 8.0
 FEW_COLUMNS = 14
+# A stretch of rows, in multiples of those remembered. Only under a half-life can it be long.
+LONG_REACH, SHORT_REACH = 40, 2
+LONGEST = 1 << 17
+# Older rows go through the loop, which knows when a weight has faded to nothing.
+LEAST_DECAY = 1e-50
 
 
 def worth_it(rows: int, size: int) -> bool:
@@ -31,21 +37,82 @@ def learn_block(state: Factor, block: Block, learn_rows: Callable[[Block], None]
     however ill-conditioned the data. The first rows, outliers and a change of rank do not.
     """
     rows, size = len(block.values), state.size
-    longest = max(CHUNK_VALUES // size, 4 * size)
     start = 0
     while start < rows:
-        step = min(longest, max(2 * int(state.count), 2 * size + 200), rows - start)
-        taken = 0
+        step, taken = min(_chunk(state), _stretch(state, SHORT_REACH)), 0
         if state.count >= 2 * size and worth_it(rows - start, size):
-            with np.errstate(over="ignore", invalid="ignore"):
-                taken = _learn_whitened(state, block.rows(start, rows), step)
-        if not taken:
+            gram, taken = _whitened_gram(state, block.rows(start, rows), step)
+        if taken:
+            _absorb(state, gram, taken, block.rows(start, start + taken).w)
+        else:
             learn_rows(block.rows(start, start + step))
         start += taken or step
 
 
-def _learn_whitened(state: Factor, block: Block, step: int) -> int:
-    """Learn leading chunks for as long as the present factor whitens them. Returns their rows."""
+def learn_fading_block(
+    state: Factor, clock: Clock, block: Block, learn_rows: Callable[[Block], None]
+) -> None:
+    """The same under a half-life. Each stretch of rows is weighted as of its end."""
+    rows, size = len(block.values), state.size
+    start, reach = 0, LONG_REACH
+    while start < rows:
+        part = block.rows(start, start + _stretch(state, reach))
+        now, decays = _decays(clock, part)
+        if decays.sum() > MOST_GROWTH / 2 * state.count:
+            part = part.rows(0, _stretch(state, SHORT_REACH))
+            now, decays = _decays(clock, part)
+        if state.count < 2 * size or not worth_it(len(decays), size):
+            learn_rows(part)
+        elif _learn_faded(state, part, decays, clock.decay(now - state.tick)):
+            clock.rows += len(decays)
+            clock.now = now if clock.half_life_in_time else clock.now
+            state.tick = now
+        else:
+            reach = SHORT_REACH
+            learn_rows(part)
+        start += len(decays)
+
+
+def _decays(clock: Clock, block: Block) -> tuple[float, Floats]:
+    """The clock's tick after the block, and each row's decay by then."""
+    ticks = block.t if clock.half_life_in_time else None
+    if ticks is None:
+        ticks = clock.rows + np.arange(1.0, len(block.values) + 1)
+    now = max(clock.tick(), ticks.max())
+    return now, np.exp2((ticks - now) / clock.half_life)
+
+
+def _learn_faded(state: Factor, block: Block, decays: Floats, state_decay: float) -> bool:
+    """Learn all the rows, unless a pivot would rise or fall too far."""
+    weights = decays if block.w is None else decays * block.w
+    gram, taken = _whitened_gram(state, block._replace(w=weights), _chunk(state))
+    if taken < len(decays) or min(state_decay, decays.min()) < LEAST_DECAY:
+        return False
+    grown = state.duplicate()
+    grown.decay(state_decay)
+    if grown.weight == 0:
+        return False
+    try:
+        _absorb(grown, gram, taken, block.w, decays)
+    except np.linalg.LinAlgError:
+        return False
+    if not (MOST_GROWTH * grown.arrays()[3] >= state.arrays()[3]).all():
+        return False
+    state.assign(grown)
+    return True
+
+
+def _chunk(state: Factor) -> int:
+    return max(CHUNK_VALUES // state.size, 4 * state.size)
+
+
+def _stretch(state: Factor, reach: int) -> int:
+    return max(min(reach * int(state.count), LONGEST), 2 * state.size + 200)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _whitened_gram(state: Factor, block: Block, step: int) -> tuple[Floats, int]:
+    """EᵀWE of the leading chunks, for as long as the present factor whitens them; their rows."""
     size = state.size
     spread, pivots = state.arrays()[2:4]
     closed = (pivots == 0).nonzero()[0].tolist()
@@ -56,7 +123,7 @@ def _learn_whitened(state: Factor, block: Block, step: int) -> int:
     mild = not closed and (spread @ whiten[:size, :size] ** 2 <= MOST_CANCELLED * pivots).all()
     limit = MOST_GROWTH * (spread if mild else np.where(pivots > 0, pivots, np.inf))
     # Rows of a length that is a power of two would compete for the same cache lines.
-    centred, whitened = np.empty((2, size + 1, step | 1))
+    centred, whitened = np.empty((2, size + 1, min(step, len(block.values)) | 1))
     gram = np.zeros((size + 1, size + 1))
     taken = 0
     while taken < len(block.values):
@@ -76,10 +143,7 @@ def _learn_whitened(state: Factor, block: Block, step: int) -> int:
             break
         gram = grown
         taken += count
-    if taken:
-        w = None if block.w is None else block.w[:taken]
-        _absorb(state, whiten.T @ gram @ whiten if mild else gram, taken, w)
-    return taken
+    return whiten.T @ gram @ whiten if mild else gram, taken
 
 
 def _aligned(values: Floats) -> Floats:
@@ -98,7 +162,9 @@ def _gram(columns: Floats) -> Floats:
     return gram
 
 
-def _absorb(state: Factor, gram: Floats, rows: int, w: Floats | None) -> None:
+def _absorb(
+    state: Factor, gram: Floats, rows: int, w: Floats | None, decays: Floats | None = None
+) -> None:
     size = state.size
     spread, pivots, upper = state.arrays()[2:]
     weight = gram[size, size]
@@ -114,4 +180,17 @@ def _absorb(state: Factor, gram: Floats, rows: int, w: Floats | None) -> None:
     correction.flat[diagonal] = 0.0
     upper[kept] += correction.T @ upper[kept]
     spread[:] = pivots @ np.square(upper)
-    state.absorb(weight, rows, w, mean_shift)
+    state.absorb(mean_shift, weight, *_totals(rows, w, decays))
+
+
+def _totals(
+    rows: int, w: Floats | None, decays: Floats | None
+) -> tuple[float, float, float, float]:
+    """Of the rows that have any weight: the heaviest, Σd, Σd² and Σd·log w, for their decays d."""
+    if w is None and decays is None:
+        return 1.0, rows, rows, 0.0
+    d = np.ones(rows) if decays is None else decays
+    if w is None:
+        return d.max(), d.sum(), np.square(d).sum(), 0.0
+    d, w = d[w > 0], w[w > 0]
+    return (d * w).max(initial=0.0), d.sum(), np.square(d).sum(), (d * np.log(w)).sum()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -78,19 +79,24 @@ class LeastSquares(Estimator):
         return set(READING_OPTIONS) & self._get_options().keys()
 
     def _learn_block(self, block: Block) -> None:
-        learner = self._learner
+        learner, clock = self._learner, self._learner.clock
         rows = len(block.values)
-        plain = type(learner) is Exact and not learner.clock.forgets
-        if not (plain and block_update.worth_it(rows, learner.state.size)):
+        summable = type(learner) is Exact and clock.window == 0
+        if not (summable and block_update.worth_it(rows, learner.state.size)):
             self._run(block, None)
             return
-        learned, before = learner.rows, learner.state.duplicate()
+        learned, before, then = learner.rows, learner.state.duplicate(), (clock.rows, clock.now)
+        learn_rows = partial(self._run, predictions=None)
         try:
-            block_update.learn_block(learner.state, block, lambda part: self._run(part, None))
+            if clock.forgets:
+                block_update.learn_fading_block(learner.state, clock, block, learn_rows)
+            else:
+                block_update.learn_block(learner.state, block, learn_rows)
             learned += rows
         except BaseException:
             # Ctrl-C may come between two steps of one update.
             learner.state.assign(before)
+            clock.rows, clock.now = then
             raise
         finally:
             learner.rows = learned

@@ -1,12 +1,14 @@
 """Blocks long enough to go through matrix products."""
 
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import streamreg as sr
 from streamreg.table import Table
-from tests.oracles import assert_batch_fit, batch_predictions, by_block, make_rows
+from tests.oracles import assert_batch_fit, batch_predictions, by_block, by_scored_block, make_rows
 
 
 def packed(values):
@@ -79,3 +81,58 @@ def test_values_at_the_limit_are_taken_though_their_squares_sum_past_it():
 def test_a_block_that_repeats_a_name_is_refused():
     with pytest.raises(ValueError, match="repeats a name"):
         sr.LMS().learn_many(Table(("a", "a"), np.ones((3, 2))), np.ones(3))
+
+
+def changing_stream(change, rows=30_000):
+    X, y = make_rows(rows, 5)
+    late = slice(rows // 3, rows - 100)
+    if change == "trend":
+        X[:, 0] += 1.7e9 + np.arange(rows)
+    elif change == "outlier":
+        X[rows // 2, 1] = 1e9
+    elif change == "stuck":
+        X[late, 2] = 3.0
+    elif change == "locked":
+        X[late, 2] = X[late, 1]
+    elif change == "shrinking":
+        X[:, 3] *= np.geomspace(1, 1e-9, rows)
+    elif change == "near dependent":
+        X[:, 4] = X[:, 0] + 1e-5 * X[:, 4]
+    elif change == "dummies":
+        X[:, 2:] = np.eye(3)[np.random.default_rng(2).choice(3, rows, p=[0.9, 0.09, 0.01])]
+    return X, y
+
+
+CHANGES = ["none", "trend", "outlier", "stuck", "locked", "shrinking", "near dependent", "dummies"]
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("half_life", [100, 5000, timedelta(seconds=300)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_half_life_gives_the_weighted_batch_fit_and_the_loops_summary(
+    change, half_life, weighted
+):
+    X, y = changing_stream(change)
+    rng = np.random.default_rng(1)
+    w = rng.integers(0, 4, len(y)).astype(float) if weighted else None
+    t = 1.7e9 + np.arange(len(y)) - rng.exponential(20, len(y))
+    ages = (
+        (t.max() - t) / 300
+        if isinstance(half_life, timedelta)
+        else np.arange(len(y))[::-1] / half_life
+    )
+    weights = 0.5**ages * (w if weighted else 1)
+    model, loop = (
+        feed(sr.LinearRegression(half_life=half_life), X, y, w, t)
+        for feed in (by_block, by_scored_block)
+    )
+    scales = np.sqrt(np.diag(np.cov(X.T, aweights=weights)))
+    scaled = (X - X[-1]) / scales
+    expected = batch_predictions(scaled[::-1], y[::-1], weights[::-1], at=scaled[-50:])
+    np.testing.assert_allclose(model.predict_many(X[-50:]), expected, atol=1e-8)
+    for each in (model, loop):
+        each.learn_one(X[-1], y[-1], t=t[-1])
+    ours, theirs = model.summary(), loop.summary()
+    assert (model.n, ours.aliased) == (loop.n, theirs.aliased)
+    for field in ("n", "stderr", "loglik"):
+        np.testing.assert_allclose(getattr(ours, field), getattr(theirs, field), rtol=1e-7)
