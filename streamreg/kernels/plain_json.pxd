@@ -7,7 +7,7 @@ from streamreg.kernels.decimals cimport read_decimal, word_at
 from streamreg.kernels.vectors cimport doubles, indices
 
 cdef uint64_t _EACH_BYTE, _SCATTER
-cdef Py_ssize_t _MAX_DEPTH, _UNUSED, _INVALID, _ENTRY_SIZE, _BRANCH, _SLOT, _NAME, _LENGTH
+cdef Py_ssize_t _MAX_DEPTH, _UNUSED, _ENTRY_SIZE, _BRANCH, _SLOT, _NAME, _LENGTH, _NEXT
 
 
 cdef bint _is_digit(unsigned char byte) noexcept
@@ -28,6 +28,7 @@ cdef class PlainJson:
     cdef Py_ssize_t *_places
     cdef Py_ssize_t *_children
     cdef Py_ssize_t *_table
+    cdef Py_ssize_t *_last
     cdef Py_ssize_t *_stamps
     cdef Py_ssize_t *_spans
     cdef double *numbers
@@ -45,8 +46,10 @@ cdef class PlainJson:
 
     @cython.locals(end=Py_ssize_t, slot=Py_ssize_t)
     cdef Py_ssize_t _object(self, Py_ssize_t at, Py_ssize_t branch, int depth) noexcept
-    @cython.locals(bucket=Py_ssize_t, differs=cython.uchar, k=Py_ssize_t)
-    cdef inline Py_ssize_t _slot(self, Py_ssize_t start, Py_ssize_t end, Py_ssize_t branch) noexcept
+    @cython.locals(bucket=Py_ssize_t)
+    cdef inline Py_ssize_t *_entry(self, Py_ssize_t at, Py_ssize_t branch) noexcept
+    @cython.locals(left=Py_ssize_t, name=cython.p_const_uchar, text=cython.p_const_uchar)
+    cdef inline bint _is_at(self, Py_ssize_t *entry, Py_ssize_t at, Py_ssize_t branch) noexcept
     @cython.locals(first=Py_ssize_t, end=Py_ssize_t, whole=Py_ssize_t, bare_point=bint)
     cdef inline Py_ssize_t _cell(self, Py_ssize_t at, Py_ssize_t slot, int depth) noexcept
     @cython.locals(first=Py_ssize_t)

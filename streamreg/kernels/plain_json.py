@@ -29,10 +29,9 @@ if TYPE_CHECKING:
 _EACH_BYTE = 0x0101010101010101
 _SCATTER = 0x9E3779B97F4A7C15
 _MAX_DEPTH = 32
-# What a key leads to, if not to a slot.
-_UNUSED, _INVALID = -1, -2
-# An entry of the table of keys.
-_ENTRY_SIZE, _BRANCH, _SLOT, _NAME, _LENGTH = 4, 0, 1, 2, 3
+_UNUSED = -1
+# An entry of the table of keys. _NEXT is where the entry of the key that last followed it starts.
+_ENTRY_SIZE, _BRANCH, _SLOT, _NAME, _LENGTH, _NEXT = 5, 0, 1, 2, 3, 4
 
 
 def _is_digit(byte: int) -> bool:
@@ -83,7 +82,9 @@ class PlainJson:
                 for escaped in [False] if key.isascii() else [False, True]:
                     name = json.dumps(key, ensure_ascii=escaped)[1:]
                     self._add_key(branch, name.encode(errors="surrogatepass"), slot)
+        self._name_data += bytes(8)
         self._names: Any = self._name_data
+        self._last = self._table
 
     def _kept(self, values: Any) -> Any:
         self._arrays.append(array := np.array(values, dtype=np.intp))
@@ -130,6 +131,25 @@ class PlainJson:
         text: bytes = self._text[self._spans[2 * slot] : self._spans[2 * slot + 1]]
         return text
 
+    def _entry(self, at: int, branch: int) -> Any:
+        """That of the key at `at`, which `_string` has just read; or else an empty one."""
+        bucket = self._hash
+        while True:
+            entry = self._table + _ENTRY_SIZE * (bucket & self._mask)
+            if entry[_LENGTH] == 0 or self._is_at(entry, at, branch):
+                return entry
+            bucket += 1
+
+    def _is_at(self, entry: Any, at: int, branch: int) -> bool:
+        name, text, left = self._names + entry[_NAME], self._text + at, entry[_LENGTH]
+        if left == 0 or entry[_BRANCH] != branch:
+            return False
+        while left > 8:
+            if memcmp(name, text, 8):
+                return False
+            name, text, left = name + 8, text + 8, left - 8
+        return not (word_at(name, 0) ^ word_at(text, 0)) << (64 - 8 * left)
+
     # Each of the following returns where its part of the text ends, or 0 if that is not plain.
 
     def _object(self, at: int, branch: int, depth: int) -> int:
@@ -138,10 +158,22 @@ class PlainJson:
         if text[at] == ord("}"):
             return at + 1
         while text[at] == ord('"'):
-            end = self._string(at + 1, branch)
-            slot = self._slot(at + 1, end, branch) if end and branch >= 0 else _UNUSED
+            # Most streams keep the order of their keys, which saves looking them up.
+            entry = self._table + self._last[_NEXT]
+            if self._is_at(entry, at + 1, branch):
+                end = at + 1 + entry[_LENGTH]
+            else:
+                end = self._string(at + 1, branch)
+                entry = self._entry(at + 1, branch)
+                # With escapes it may be a wanted key in a spelling that the table lacks.
+                if end == 0 or (self._escaped and branch >= 0 and not entry[_LENGTH]):
+                    return 0
+            slot = _UNUSED
+            if entry[_LENGTH]:
+                self._last[_NEXT] = entry - self._table
+                self._last, slot = entry, entry[_SLOT]
             at = self._past_spaces(end)
-            if end == 0 or slot == _INVALID or text[at] != ord(":"):
+            if text[at] != ord(":"):
                 return 0
             at = self._past_spaces(at + 1)
             at = self._value(at, _UNUSED, depth) if slot < 0 else self._cell(at, slot, depth)
@@ -152,22 +184,6 @@ class PlainJson:
                 return at + 1 if text[at] == ord("}") else 0
             at = self._past_spaces(at + 1)
         return 0
-
-    def _slot(self, start: int, end: int, branch: int) -> int:
-        """The slot of the key that was just read."""
-        bucket = self._hash
-        while True:
-            entry = self._table + _ENTRY_SIZE * (bucket & self._mask)
-            if entry[_LENGTH] == 0:
-                # With escapes it may be a wanted key in a spelling that the table lacks.
-                return _INVALID if self._escaped else _UNUSED
-            if entry[_BRANCH] == branch and entry[_LENGTH] == end - start:
-                name, differs = self._names + entry[_NAME], 0
-                for k in range(end - start):
-                    differs |= name[k] ^ self._text[start + k]
-                if not differs:
-                    return entry[_SLOT]  # type: ignore[no-any-return]
-            bucket += 1
 
     def _cell(self, at: int, slot: int, depth: int) -> int:
         if self._stamps[slot] == self._stamp:
