@@ -20,9 +20,9 @@ from tests.kafka_cluster import free_ports, wait_until
 LEARNED = 3000
 # For each width: the rows in a request, and whether it asks for intervals, which the peer lacks.
 REQUESTS = {
-    1: [(1, False), (1000, False)],
+    1: [(1000, False)],
     10: [(1, False), (1, True), (1000, False), (1000, True)],
-    100: [(1, False), (1000, False)],
+    100: [(1000, False)],
     1000: [(1, False), (100, False)],
 }
 

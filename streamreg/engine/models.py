@@ -8,9 +8,7 @@ from typing import Any
 from streamreg.engine.settings import Settings, flag
 from streamreg.errors import UsageError
 from streamreg.kernels.limits import MAX_ADAPTIVE_FEATURES, MAX_EXACT_FEATURES
-from streamreg.metrics.parts import estimator_of as estimator_of
-from streamreg.metrics.parts import is_keyed as is_keyed
-from streamreg.metrics.parts import pooled_of as pooled_of
+from streamreg.metrics.parts import estimator_of, is_keyed, pooled_of
 from streamreg.models import LMS, AdaptiveRegression, LinearRegression, MultiTargetRegression
 from streamreg.models.least_squares import READING_OPTIONS, LeastSquares
 from streamreg.models.per_key import DEFAULT_MAX_KEYS, PerKey

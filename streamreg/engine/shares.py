@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import Any
 
 from streamreg.sources.source import Position
@@ -36,8 +37,29 @@ def fingerprint(model: Any) -> str:
 
 def overlap(one: Position | None, other: Position | None) -> list[str]:
     """The partitions and files that both have read from."""
-    theirs = _sources(other)
-    return sorted({name for key, name in _sources(one).items() if key in theirs})
+    ours, theirs = _sources(one), _sources(other)
+    same = {name for key, name in ours.items() if key in theirs}
+    return sorted(same or _grown(_files(ours), _files(theirs)))
+
+
+def _files(sources: dict[tuple[Any, ...], str]) -> dict[Path, list[tuple[Any, ...]]]:
+    """The sizes and checksums that were read of each file."""
+    files: dict[Path, list[tuple[Any, ...]]] = {}
+    for key, name in sources.items():
+        if len(key) == 2:
+            files.setdefault(Path(name).resolve(), []).append(key)
+    return files
+
+
+def _grown(ours: dict[Path, Any], theirs: dict[Path, Any]) -> set[str]:
+    """The files that begin with what each side has read, as a log does that grew in between."""
+    from streamreg.sources.files.resume import begins_with
+
+    return {
+        str(path)
+        for path in ours.keys() & theirs.keys()
+        if all(any(begins_with(path, *key) for key in side[path]) for side in (ours, theirs))
+    }
 
 
 def joined(positions: Iterable[Position | None]) -> Position | None:

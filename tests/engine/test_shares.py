@@ -36,6 +36,13 @@ def test_merge_knows_a_file_by_its_content(tmp_path):
     assert cli("merge", tmp_path / "one", tmp_path / "other", *save).code == 0
 
 
+def test_merge_refuses_a_file_that_grew_between_two_runs(tmp_path):
+    for count in 30, 40:
+        run(write_csv(tmp_path / "log.csv", rows(count)), "--save", tmp_path / str(count))
+    result = cli("merge", tmp_path / "30", tmp_path / "40", "--save", tmp_path / "both")
+    assert result.fails(2, "log.csv", "count twice")
+
+
 @pytest.mark.parametrize("pair", [("first", "second"), ("start", "first")])
 def test_merge_refuses_to_count_a_starting_model_twice(tmp_path, pair):
     run(write_csv(tmp_path / "start.csv", rows(30)), "--save", tmp_path / "start")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -109,6 +109,16 @@ def last_line_has_grown(path: str, encoding: str, bookmark: Bookmark) -> bool:
     with closing(Stream(path, encoding)) as stream:
         last = skip_to(stream, bookmark["size"])
         return _is_at(stream, bookmark) and _line_goes_on(stream, last)
+
+
+def begins_with(path: Path, size: int, checksum: int) -> bool:
+    """Whether there is a file at `path` whose text begins with the part that a bookmark names."""
+    if not path.is_file():
+        return False
+    with suppress(OSError, StreamregError), closing(Stream(str(path), "utf-8")) as stream:
+        skip_to(stream, size)
+        return _is_at(stream, {"size": size, "checksum": checksum})
+    return False
 
 
 def _is_at(stream: Stream, bookmark: Bookmark) -> bool:

@@ -73,7 +73,7 @@ class Handles:
             return refusal(self.connection, cause)
         if "KIP-78" in cause:
             # What librdkafka says whenever it has no cluster id, for whatever reason.
-            cause = "no answer; if the port needs TLS or a login, give them in --kafka-config"
+            cause = "no answer"
         return Unavailable(self.connection.properties.redact(cause))
 
     def connect(self, handle: Any, topic: str | None) -> None:

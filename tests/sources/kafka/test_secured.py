@@ -134,6 +134,10 @@ FAILING = {
     ),
     "wrong host name": ("certificate verify failed", "MISNAMED", TRUST),
     "wrong key password": ("--kafka-config: .*key", "SSL", TRUST, OWN_KEY, KEY_PASSWORD + "!"),
+    "no TLS on its port": (
+        *("cannot reach Kafka(?!.*KIP).*for TLS or SASL", "SSL"),
+        *("security.protocol=PLAINTEXT", "socket.connection.setup.timeout.ms=500"),
+    ),
     "no certificate of our own": (
         *("cannot reach Kafka.*--kafka-config", "SSL"),
         *(TRUST, "socket.connection.setup.timeout.ms=500"),
