@@ -19,6 +19,9 @@ TARGETS = sorted(path.stem for path in (ROOT / "fuzz" / "targets").glob("*.py"))
 
 def build() -> None:
     """In a copy, whose files keep their times, so that only what changed is compiled again."""
+    for stale in (WORK / "streamreg" / "kernels").glob("*.pxd"):
+        if not (ROOT / stale.relative_to(WORK)).exists():
+            stale.unlink()
     binaries = shutil.ignore_patterns("*.so", "__pycache__")
     for folder in ("streamreg", "fuzz"):
         shutil.copytree(ROOT / folder, WORK / folder, ignore=binaries, dirs_exist_ok=True)

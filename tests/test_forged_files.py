@@ -29,6 +29,21 @@ def test_a_count_that_would_overflow_into_a_negative_index(refuses):
     refuses(model, state, "counts are out of range")
 
 
+@pytest.mark.parametrize("shape", [(), (2,), (0, 10**5)])
+def test_a_fit_of_another_shape(refuses, shape):
+    state = (model := taught(sr.AdaptiveRegression()))._get_state()
+    state["learner"]["fit"] = np.zeros(shape)
+    refuses(model, state, "to unpack|100,000 features")
+
+
+def test_targets_that_could_change_after_the_first_row():
+    state = (model := taught(sr.MultiTargetRegression(), {"p": 1.0}))._get_state()
+    state["targets"]["fixed"] = False
+    model._set_state(state)
+    with pytest.raises(ValueError, match="targets cannot change"):
+        model.learn_one({"a": 1.0}, dict.fromkeys(range(99), 1.0))
+
+
 def test_a_drift_event_of_an_unknown_feature(refuses):
     state = (model := taught(sr.AdaptiveRegression()))._get_state()
     state["learner"]["drift"]["events"] = [(1, 0.0, ((1.0, 1, 0.0, 1.0),))]

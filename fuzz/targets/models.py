@@ -8,19 +8,32 @@ import copy
 import pickle
 import warnings
 from contextlib import suppress
+from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 
 import streamreg as sr
 from fuzz import rows
 from fuzz.choices import Choices
 from streamreg.errors import ConvergenceWarning
-from streamreg.features import Lags, OneHot, Polynomial
+from streamreg.features import Lags, OneHot, Polynomial, blocks
+from streamreg.models import base, block_update, least_squares, pooled_pass
 
 PATH = Path("fuzzed.model")
 KEYS = [[0], [0, 1, 2], [-1, -2, 2**61 - 1, 2**62], ["a", "b", 1, 1.0, (1, "a"), b"a"], range(40)]
 SEEDS = [np.random.default_rng(seed).bytes(120) for seed in range(100)]
+
+# So that short blocks take the paths of long ones.
+base.SLICE_VALUES, base.PRODUCT_VALUES, blocks.SLICE_VALUES = 100, 50, 200
+least_squares.SWEEP_ROWS, least_squares.SWEEP_WORK = 5, 500
+pooled_pass.THREAD_ROWS, pooled_pass.FIRST_ROWS = 16, 8
+block_update.CHUNK_VALUES = 200
+block_update.worth_it = lambda rows, size: rows >= max(2 * size, 20)
 
 
 def estimator(choose: Choices):
@@ -68,11 +81,14 @@ class Trial:
             for step in [step for step in steps if first and choose.below(2)]:
                 model = step | model
         self.model, self.quiet, self.looped = (model.clone() for _ in range(3))
+        # Each key's rows in a model of their own, for as long as all came in blocks.
+        keeps_all = type(model) is sr.PerKey and not model.expire_after and model.max_keys > 2
+        self.alone = {} if keeps_all and not (self.wild or self.named) else None
 
     def draw(self, count: int) -> tuple[list[str], dict]:
         choose, wild, names = self.choose, self.wild, [f"x{k}" for k in range(self.width)]
         if choose.rarely():
-            names = choose.pick(names[1:], [*names, "z"], names[::-1], ["a", *names])
+            names = choose.pick(names[1:] or names, [*names, "z"], names[::-1], ["a", *names])
         block = {
             "X": rows.numbers(choose, (count, len(names)), wild),
             "y": rows.numbers(choose, (count, *self.targets), wild),
@@ -98,6 +114,16 @@ class Trial:
             model.learn_one(x, **rest)
         return predictions
 
+    def teach_alone(self, names: list[str], block: dict) -> None:
+        if self.alone is None:
+            return
+        for x, rest in self.one_by_one(names, block):
+            if (key := rest.pop("key")) not in self.alone:
+                self.alone[key] = self.estimator.clone()
+            self.alone[key].learn_one(x, **rest)
+        for key, own in islice(self.alone.items(), 3):
+            np.testing.assert_allclose(self.model.models[key].coef, own.coef, rtol=1e-5, atol=1e-5)
+
     def accepted(self, call):
         """The result of `call` on `model`, in a list that is empty if it was refused."""
         before = self.model.n, self.model.feature_names
@@ -117,10 +143,19 @@ class Trial:
         if self.named:
             columns = [rows.disguised(choose, column) for column in block["X"].T]
             given["X"] = dict(zip(names, columns, strict=True))
+            if choose.rarely():
+                frame = choose.pick(pd.DataFrame, pl.DataFrame, pa.table)
+                given["X"] = frame(dict(zip(names, block["X"].T, strict=True)))
         if self.keyed and all(type(key) is int for key in block["key"]) and choose.below(2):
             given["key"] = np.array(block["key"], dtype=int)
         method = choose.pick("predict_learn_many", "learn_many")
-        for predicted in self.accepted(lambda model: getattr(model, method)(**given)):
+
+        def learn(model) -> np.ndarray | None:
+            predicted = getattr(model, method)(**given)
+            return None if predicted is None else np.asarray(predicted)
+
+        for predicted in self.accepted(learn):
+            self.teach_alone(names, block)
             expected = self.loop(self.looped, names, block)
             if predicted is not None and not self.wild:
                 # Before its first row, a model of several targets predicts none.
@@ -131,7 +166,13 @@ class Trial:
 
     def learn_row(self) -> None:
         [(x, rest)] = self.one_by_one(*self.draw(1))
+        self.alone = None
         given = x if self.named else rows.disguised(self.choose, x)
+        if self.named and self.choose.below(2):
+            # Other key objects, other types of numbers, and perhaps another order.
+            kind = self.choose.pick(float, np.float64, Fraction)
+            pairs = [("".join(k), kind(v) if np.isfinite(v) else v) for k, v in x.items()]
+            x = given = dict(self.choose.pick(pairs, pairs[::-1]))
         if self.choose.rarely():
             odd = self.choose.pick(None, "1", [], [[1.0]], {}, 1j, 10**400, b"x", {1}, -1)
             spoiled = self.choose.pick("x", *rest)
@@ -140,8 +181,14 @@ class Trial:
             self.looped.learn_one(x, **rest)
 
     def read(self) -> None:
-        [(x, rest)] = self.one_by_one(*self.draw(1))
+        names, block = self.draw(self.choose.pick(1, 30))
+        x, rest = next(self.one_by_one(names, block))
         model, key = self.model, {"key": rest["key"]} if self.keyed else {}
+        X = dict(zip(names, block["X"].T, strict=True)) if self.named else block["X"]
+        for predicted in self.accepted(lambda model: model.predict_many(X, **key)):
+            if not self.wild:
+                first = as_array(model.predict_one(x, **key))
+                np.testing.assert_allclose(np.ravel(predicted[0]), first, rtol=1e-7, atol=1e-7)
         for prediction in self.accepted(lambda model: as_array(model.predict_one(x, **key))):
             assert self.wild or np.isfinite(prediction).all()
         readings = [lambda: (model.weights, model.intercept, repr(model))]
@@ -163,6 +210,7 @@ class Trial:
             self.model = pickle.loads(pickle.dumps(self.model))
 
     def change(self) -> None:
+        self.alone = None
         if self.choose.below(2) and hasattr(self.estimator, "reconfigure"):
             options = reading_options(self.choose)
             if self.accepted(lambda model: model.reconfigure(**options)):

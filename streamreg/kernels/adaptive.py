@@ -231,7 +231,10 @@ class Adaptive(Learner):
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self.resize(state["fit"].shape[1], 1)
+        _, features = state["fit"].shape
+        if features > MAX_ADAPTIVE_FEATURES:
+            raise ValueError(f"the saved fit has {features:,} features")
+        self.resize(features, 1)
         self.data[:2, : self.features] = state["fit"]
         self.rows = state["rows"]
         self.age, self.origin, self.level, self.fast, self.slow, self.usual_weight = state["totals"]
