@@ -12,6 +12,7 @@ from streamreg.features.lags import Lags
 from streamreg.features.one_hot import OneHot
 from streamreg.features.polynomial import Polynomial
 from streamreg.features.step import Lessons, Step
+from streamreg.table import Table
 
 
 class Chain(Step):
@@ -64,6 +65,16 @@ class Chain(Step):
         for step in self.steps:
             columns = step._width(columns)
         return columns
+
+    def _rows_apart(self, table: Table) -> int:
+        if not self._lags:
+            return 0
+        *earlier, last = self.steps[: self.steps.index(self._lags[-1]) + 1]
+        first, rows = Block(codes_as_text(table.take(slice(1)), self._coded)), 0
+        for step in earlier:
+            rows += step._rows_apart(first.table)
+            first = step._block(first, None, Mode.PREDICT)
+        return rows + last._rows_apart(first.table)
 
     def _mark(self) -> Any:
         return [step._mark() for step in self.steps]

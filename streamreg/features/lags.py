@@ -143,6 +143,11 @@ class Lags(Step):
         lagged = columns if self.columns is None else len(self.columns)
         return columns + lagged * len(self._features.lags) + len(self._targets.lags)
 
+    def _rows_apart(self, table: Table) -> int:
+        # To LMS an absent feature is not the same as a 0, and a block has no absent ones.
+        history, names = self._features, set(self.columns or table.names)
+        return history.lags[-1] if any(row.keys() != names for row in history.rows) else 0
+
     def _mark(self) -> Any:
         return self._features.rows.copy(), self._targets.rows.copy(), self._rows
 
@@ -199,6 +204,8 @@ class _History:
             if column in present:
                 series[depth:] = present[column][:count]
             for lag in self.lags:
+                if count == 1 and -lag in past and column not in past[-lag]:
+                    continue  # as in a dict row
                 result.append((_lagged(column, lag), series[depth - lag : depth - lag + count]))
         return result
 

@@ -46,6 +46,10 @@ class Step(Stateful, base.Transformer):
         """About how many values a row has after this step, if it had `columns` before."""
         return columns
 
+    def _rows_apart(self, table: Table) -> int:
+        """How many of a block's first rows lack some features, and so are learned one by one."""
+        return 0
+
     def _mark(self) -> Any:
         """What `_rewind` needs to undo the blocks that follow."""
 
@@ -109,7 +113,10 @@ class Step(Stateful, base.Transformer):
         """The transformed rows, in slices of bounded size. None of them crosses row `cut`."""
         rows = len(table)
         step = blocks.SLICE_VALUES // (self._width(len(table.names) + len(table.text)) + 1) + 1
-        starts = sorted({*range(0, rows or 1, step), cut if cut < rows else 0})
+        learning = mode is Mode.LEARN and rows > 1
+        apart = self._rows_apart(table) if learning else 0
+        singles = range(min(apart + 1, rows))
+        starts = sorted({*range(0, rows or 1, step), cut if cut < rows else 0, *singles})
         for start, stop in pairwise([*starts, rows]):
             part = Block(table.take(slice(start, stop)))
             yield from blocks.tables_of(self._block(part, part_of("y", y, start, stop, rows), mode))

@@ -6,7 +6,7 @@ import pytest
 from statsmodels.tsa.ar_model import AutoReg
 
 import streamreg as sr
-from streamreg.features import Lags
+from streamreg.features import Lags, Polynomial
 from tests.features.streams import by_blocks, by_rows, frame, least_squares
 
 
@@ -26,6 +26,18 @@ def test_a_copy_predicts_the_same_bits_whatever_the_order_of_the_columns(in_bloc
             model.learn_many([x], [x["a"]])
         else:
             model.learn_one(x, x["a"])
+
+
+@pytest.mark.parametrize("steps", [Lags(3), Polynomial(2) | Lags([1, 3])], ids=["alone", "second"])
+@pytest.mark.parametrize("columns", [["ax", "x"], ["x", "ax"], ["ax", "bx", "ax"]], ids=str)
+def test_blocks_equal_the_loop_when_columns_come_and_go(steps, columns):
+    rng = np.random.default_rng(0)
+    looped, blocked = (steps.clone() | sr.LMS() for _ in range(2))
+    for names in columns:
+        X = pd.DataFrame(3 + rng.normal(size=(8, len(names))), columns=list(names))
+        y = rng.normal(size=8)
+        np.testing.assert_allclose(blocked.predict_learn_many(X, y), by_rows(looped, X, y))
+    assert blocked.weights == pytest.approx(looped.weights)
 
 
 def test_target_lags_give_statsmodels_autoregression():
