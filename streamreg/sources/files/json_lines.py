@@ -22,6 +22,11 @@ _BOM = b"\xef\xbb\xbf"
 _MAX_LINES = 1 << 15
 
 
+def split_lines(data: bytes, end: int) -> list[bytes]:
+    """The lines up to `end`. `split` is several times faster than `splitlines` on long ones."""
+    return data[:end].splitlines() if b"\r" in data else data.split(b"\n")[:-1]
+
+
 def records_of(lines: list[bytes], first_line: int) -> tuple[list[bytes], NDArray[np.int64]]:
     """The lines that are not blank, and their numbers."""
     if first_line == 1:
@@ -51,7 +56,7 @@ def json_chunks(
         data, end = stream.lines(more)
         if not end:
             break
-        lines, first_line = data[:end].splitlines(), stream.mark.line
+        lines, first_line = split_lines(data, end), stream.mark.line
         more = False
         if not (stream.ended or fields.settled or len(data) > CHUNK_BYTES):
             more = decoder.wants_more(records_of(lines[:_MAX_LINES], first_line)[0])

@@ -17,7 +17,7 @@ import numpy as np
 from streamreg.sources.files.cells import Cells, TableFile
 from streamreg.sources.files.columns import Columns, Kind
 from streamreg.sources.files.header import Spellings
-from streamreg.sources.files.json_lines import records_of
+from streamreg.sources.files.json_lines import records_of, split_lines
 from streamreg.sources.files.numbers import is_missing
 from streamreg.sources.files.opening import check_exists, format_of, open_table
 from streamreg.sources.files.options import FileOptions
@@ -63,7 +63,7 @@ def read_records(
 def _lines(stream: Stream) -> Iterator[list[bytes]]:
     while (lines := stream.lines())[1]:
         data, end = lines
-        split = data[:end].splitlines()
+        split = split_lines(data, end)
         records, _ = records_of(split, stream.mark.line)
         stream.take(end, len(split))
         yield records
