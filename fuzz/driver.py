@@ -22,12 +22,13 @@ def main(name: str, *options: str) -> None:
     seen = set()
 
     def check(data: bytes) -> None:
-        """Keep the first input that fails at each place, and go on to look for others."""
+        """Keep the first input that fails at each place, with each note, and look for others."""
         try:
             target.check(data)
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
-            place = (type(error), *((frame.filename, frame.lineno) for frame in frames[-3:]))
+            lines = [(frame.filename, frame.lineno) for frame in frames[-3:]]
+            place = (type(error), *lines, *getattr(error, "__notes__", ()))
             if place not in seen:
                 seen.add(place)
                 path = Path("found", f"{name}-{hashlib.sha256(data).hexdigest()[:8]}")

@@ -229,7 +229,11 @@ def check(data: bytes) -> None:
     steps = [trial.learn_block] * 3 + [trial.learn_row, trial.read, trial.save, trial.change]
     with warnings.catch_warnings(action="ignore" if trial.wild else "error"):
         warnings.simplefilter("ignore", ConvergenceWarning)
-        for _ in range(8):
-            if choose:
-                choose.pick(*steps)()
-        trial.read()
+        try:
+            for _ in range(8):
+                if choose:
+                    choose.pick(*steps)()
+            trial.read()
+        except Exception as error:
+            error.add_note(f"{type(trial.estimator).__name__} as {type(trial.model).__name__}")
+            raise
