@@ -74,6 +74,8 @@ class TimeReader:
         self.pattern = None if self.unit else time_format
         self.day_first = day_first
         self._order_given = day_first is not None
+        # The separators of the dates that showed the order. It may not hold for dates with others.
+        self._signs: set[str] = set()
 
     def seconds(self, value: str | float | datetime) -> float:
         """Raises `ValueError` if `value` is not a time."""
@@ -95,9 +97,10 @@ class TimeReader:
         patterns = list(_PLAIN_DATES)
         if self.day_first is not None:
             order = ("%d", "%m") if self.day_first else ("%m", "%d")
-            patterns += [sign.join([*order, "%Y"]) for sign in "/.-"]
+            signs = [sign for sign in "/.-" if sign in self._signs or not self._signs]
+            patterns += [sign.join([*order, "%Y"]) for sign in signs]
             year_is_last = self._order_given or not self.day_first
-            patterns += [sign.join([*order, "%y"]) for sign in ("/.-" if year_is_last else ".")]
+            patterns += [sign.join([*order, "%y"]) for sign in signs if year_is_last or sign == "."]
         return DateReader(patterns, True)
 
     def plain_seconds(self, cells: list[Any]) -> Floats:
@@ -126,6 +129,8 @@ class TimeReader:
         low, high = numbers.min(), numbers.max()
         if low >= 25_569 and high < 60_000:
             other = "a spreadsheet's count of days. Pass --time-format excel"
+        elif low >= 1900 and high <= 2200 and not (numbers % 1).any():
+            other = "a year. Pass --time-format %Y"
         elif pattern := _compact_pattern(numbers):
             other = f"a date. Pass --time-format {pattern}"
         else:
@@ -137,18 +142,32 @@ class TimeReader:
         if self.day_first is not None or self.pattern is not None:
             return
         proofs: dict[bool, str] = {}
+        doubtful: dict[str, re.Match[str]] = {}
+        signs = set()
         for text in texts:
             date = _DATE.match(text.strip())
             if date and len(date[1]) <= 2 and date[1].isdigit() and date[2].isdigit():
                 first, second = int(date[1]), int(date[2])
                 if 1 <= min(first, second) <= 12 < max(first, second) <= 31:
                     proofs.setdefault(first > second, text)
+                    signs.add(_sign(date))
+                elif first != second and max(first, second) <= 12:
+                    doubtful.setdefault(_sign(date), date)
         if len(proofs) == 2:
             raise AmbiguousTime(
                 f"{proofs[True]!r} has its day first and {proofs[False]!r} its month. "
                 "Pass --day-first or --month-first to reject the others"
             )
-        self.day_first = next(iter(proofs), None)
+        self.day_first, self._signs = next(iter(proofs), None), signs
+        for date in doubtful.values():
+            self._check_sign(date)
+
+    def _check_sign(self, date: re.Match[str]) -> None:
+        if self._signs and _sign(date) not in self._signs:
+            raise AmbiguousTime(
+                f"{date[0]!r} may have its day or its month first, as it is not written like the "
+                "dates that show the order. Pass --day-first or --month-first"
+            )
 
     def _from_text(self, original: str) -> float:
         text = " ".join(original.lower().split())
@@ -182,12 +201,18 @@ class TimeReader:
                 f"{date[0]!r} may have its day or its month first. "
                 "Pass --day-first or --month-first"
             )
+        if int(day) <= 12 and int(day) != int(month):
+            self._check_sign(date)
         if self.day_first and not self._order_given and _MAY_BEGIN_WITH_YEAR.fullmatch(date[0]):
             raise AmbiguousTime(
                 f"{date[0]!r} does not show which part is the year. "
                 "Pass --day-first, or a pattern such as --time-format '%y/%m/%d %H:%M'"
             )
         return midnight
+
+
+def _sign(date: re.Match[str]) -> str:
+    return date.string[date.end(1)]
 
 
 def _compact_pattern(numbers: Floats) -> str | None:

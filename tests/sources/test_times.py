@@ -66,6 +66,24 @@ def test_the_order_of_day_and_month_is_learned_and_then_kept():
         times.seconds("01/13/1970")
 
 
+def test_the_order_is_not_carried_over_to_dates_with_other_separators():
+    times = TimeReader()
+    times.observe(["13-01-1970"])
+    assert times.seconds("02-01-1970") == 86_400
+    assert np.isnan(times.plain_seconds(["02/01/1970"])).all()
+    with pytest.raises(AmbiguousTime, match="not written like"):
+        times.seconds("02/01/1970")
+    with pytest.raises(AmbiguousTime, match="not written like"):
+        TimeReader().observe(["02/01/1970", "13-01-1970"])
+    assert TimeReader(day_first=True).seconds("02/01/1970") == 86_400
+
+
+def test_bare_years_are_not_taken_for_seconds():
+    with pytest.raises(AmbiguousTime, match="--time-format %Y"):
+        TimeReader().check_numbers(np.arange(1990.0, 2024))
+    assert TimeReader("%Y").seconds("1971") == 365 * 86_400
+
+
 def test_a_short_year_is_read_only_where_it_cannot_come_first():
     with pytest.raises(AmbiguousTime, match="which part is the year"):
         TimeReader().seconds("24/01/05")

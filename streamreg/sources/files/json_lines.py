@@ -45,8 +45,12 @@ def json_chunks(
     options: FileOptions,
     optional_targets: bool,
 ) -> Iterator[Chunk]:
-    day_first = _day_first(stream, fields.time, options)
-    formats = FormatOptions(format="json", time_format=options.time_format, day_first=day_first)
+    formats = FormatOptions(
+        format="json",
+        time_format=options.time_format,
+        day_first=options.day_first,
+        dates_ahead=_telling_dates(stream, fields.time, options),
+    )
     decoder = RecordDecoder(fields, formats, choose_features=True)
     if bookmark is not None:
         resume(stream, bookmark)
@@ -79,21 +83,22 @@ def json_chunks(
             raise no_such_column(stream.name, name, decoder.fields_seen)
 
 
-def _day_first(stream: Stream, name: str | None, options: FileOptions) -> bool | None:
-    """The order of day and month, from as much of the file as it takes to show it."""
+def _telling_dates(stream: Stream, name: str | None, options: FileOptions) -> tuple[str, ...]:
+    """Dates that show the order of day and month, from as much of the file as that takes."""
     times = options.time_reader()
     if name is None or times.day_first is not None or times.pattern or not stream.can_reopen:
-        return times.day_first
+        return ()
     key = re.escape(name.rpartition(".")[2].encode())
     dates = re.compile(b'"' + key + rb'" *: *"(\d\d?[-/.]\d\d?[-/.]\d+)')
     with closing(stream.reopened()) as ahead:
         while times.day_first is None:
             data, end = ahead.lines()
             if not (found := set(dates.findall(data, 0, end))):
-                break
-            times.observe(date.decode() for date in sorted(found))
+                return ()
+            texts = tuple(date.decode() for date in sorted(found))
+            times.observe(texts)
             ahead.take(end, 0)
-    return times.day_first
+    return texts
 
 
 def _locator(data: bytes, end: int, first_line: int) -> Callable[[int], tuple[int, int]]:

@@ -82,6 +82,9 @@ class Notation:
         others = np.flatnonzero(np.isnan(plain)).tolist()
         try:
             self.times.observe(labels[code] for code in others)
+        except AmbiguousTime as error:
+            raise AmbiguousTime(f"{self._owner}: {error}") from None
+        try:
             for code in others:
                 label = labels[code]
                 seconds[code] = self._time(column, label)

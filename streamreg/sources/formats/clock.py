@@ -20,6 +20,7 @@ _MAX_TIME_LENGTH = 100
 class Clock:
     def __init__(self, options: FormatOptions) -> None:
         self._reader = TimeReader(options.time_format, options.day_first)
+        self._reader.observe(options.dates_ahead)
         self._has_read = False
 
     def seconds(self, cells: list[Any], column: int, faults: dict[int, Exception]) -> Floats:

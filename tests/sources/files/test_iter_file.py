@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import streamreg as sr
+from streamreg.errors import StreamregError
 
 
 def test_a_loop_that_saves_and_loads_learns_each_row_once(write, tmp_path):
@@ -53,3 +55,12 @@ def test_evaluating_real_files_gives_the_batch_fit(data_dir, pattern, target, fe
     *_, last = sr.evaluate(model, sr.iter_file(paths, target=target, features=features))
     assert last.rows == len(frame)
     np.testing.assert_allclose(model.predict_many(x), expected, rtol=1e-8, atol=1e-7)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "ndjson", "parquet"])
+def test_a_late_date_with_other_separators_is_asked_about(tmp_path, suffix):
+    dates = ["13-01-2024"] * 200_000 + ["01/02/2024"]
+    frame, path = pl.DataFrame({"t": dates, "x": 1.0, "y": 2.0}), tmp_path / f"mixed.{suffix}"
+    getattr(frame, f"write_{suffix}")(path)
+    with pytest.raises(StreamregError, match="'01/02/2024' may have its day or its month first"):
+        list(sr.iter_file(path, target="y", time="t"))
