@@ -42,6 +42,7 @@ cdef class Factor:
     cpdef void merge(self, Factor other) noexcept
     cdef void project(self, Factor source, const Py_ssize_t *columns) noexcept
     cpdef void decay(self, double factor) noexcept
+    cdef void close_faded(self, double factor) noexcept
     cpdef void uncentre(self) noexcept
     cdef void penalise(self, Py_ssize_t j, double strength) noexcept
     cdef void regress(self, Py_ssize_t j, Py_ssize_t given, double *coef) noexcept nogil

@@ -345,14 +345,23 @@ class Factor:
         self.count2 *= factor * factor
         self.churn *= factor
         self.log_weight *= factor
-        spread, pivots, tiny = self.spread, self.pivots, TINY
-        for j in range(self.size):
+        spread, pivots, size = self.spread, self.pivots, self.size
+        for j in range(size):
             spread[j] *= factor
-            pivot = pivots[j]
-            pivots[j] = pivot * factor
-            if pivot * factor >= tiny:
+        least = 1.0
+        for j in range(size):
+            least = min(least, pivots[j])
+        if least * factor < TINY:
+            self.close_faded(factor)
+        for j in range(size):
+            pivots[j] *= factor
+
+    def close_faded(self, factor: float) -> None:
+        """Zero what is about to fade to nothing."""
+        for j in range(self.size):
+            if self.pivots[j] * factor >= TINY:
                 continue
-            if pivot != 0:
+            if self.pivots[j] != 0:
                 self.close(j)
             if self.spread[j] < TINY and self.mean[j] * self.mean[j] < TINY:
                 self.spread[j] = self.mean[j] = self.carry[j] = 0.0

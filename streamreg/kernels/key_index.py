@@ -14,7 +14,7 @@ if not cython.compiled:
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from streamreg.kernels.pointers import Indices
+    from streamreg.kernels.pointers import Doubles, Indices
 
 MIX = 0x9E3779B97F4A7C15
 LOW = 0xFFFFFFFF
@@ -25,16 +25,17 @@ OWN_HASH = sys.hash_info.modulus
 
 
 class KeyIndex:
-    """`slots[keys[i]]` is i.
+    """`keys[i]` has slot i.
 
-    In a large dict each look-up waits for memory three times in turn. So `find` asks `table`,
-    whose loads can be started early. An entry holds the high half of a key's hash and its slot
-    plus 1; of keys that share that half, only the first has one. A hit is checked against `keys`,
-    or without touching an object against `numbers`, which holds each key that is its own hash.
+    In a large dict each look-up waits for memory three times in turn, whereas the loads from
+    `table` can be started early. An entry holds the high half of a key's hash and its slot plus 1.
+    Of keys that share that half, the first has the entry and the others are in `spilled`. A hit is
+    checked against `keys`, or without touching an object against `numbers`, which holds each key
+    that is its own hash.
     """
 
     def __init__(self, keys: Iterable[Any] = ()) -> None:
-        self.slots: dict[Any, int] = {}
+        self.spilled: dict[Any, int] = {}
         self.keys: list[Any] = []
         self.table: Any = np.zeros(16, dtype=np.uint64)
         self.numbers: Any = np.zeros(8, dtype=np.intp)
@@ -46,16 +47,28 @@ class KeyIndex:
         slot, code = len(self.keys), hash(key)
         if slot == self.numbers.shape[0]:
             self.grow()
-        self.slots[key] = slot
+        if not self.enter(mixed(code) + slot + 1):
+            self.spilled[key] = slot
         self.keys.append(key)
         self.numbers[slot] = code if type(key) is int and code >= 0 and key == code else -1
-        self.enter(((cython.cast(uint64_t, code) * MIX) & ~LOW) + slot + 1)
         return slot
 
-    def enter(self, entry: int) -> None:
+    def enter(self, entry: int) -> bool:
         place = self.place_of(entry)
-        if self.table[place] == 0:
-            self.table[place] = entry
+        if self.table[place] != 0:
+            return False
+        self.table[place] = entry
+        return True
+
+    def slot_of(self, key: Any) -> int:
+        """−1 for a key that has none."""
+        slot = self.slot_at(self.place_of(mixed(hash(key))))
+        return -1 if slot < 0 else self.confirm(key, slot, 0)
+
+    def has_repeats(self) -> bool:
+        """Whether it was made from keys of which some are equal."""
+        found = self.find(self.keys, np.arange(len(self.keys)))
+        return bool((found != np.arange(len(self.keys))).any())
 
     def grow(self) -> None:
         old = self.table
@@ -65,15 +78,15 @@ class KeyIndex:
             if old[place] != 0:
                 self.enter(old[place])
 
-    def place_of(self, mixed: int) -> int:
+    def place_of(self, entry: int) -> int:
         """The entry with this hash, or the empty one where it would go."""
-        place = self.home_of(mixed)
-        while self.table[place] != 0 and (self.table[place] ^ mixed) > LOW:
+        place = self.home_of(entry)
+        while self.table[place] != 0 and (self.table[place] ^ entry) > LOW:
             place = (place + 1) & (self.table.shape[0] - 1)
         return place
 
-    def home_of(self, mixed: int) -> int:
-        return ((mixed >> 32) * self.table.shape[0]) >> 32  # type: ignore[no-any-return]
+    def home_of(self, entry: int) -> int:
+        return ((entry >> 32) * self.table.shape[0]) >> 32  # type: ignore[no-any-return]
 
     def slot_at(self, place: int) -> int:
         return cython.cast(cython.Py_ssize_t, self.table[place] & LOW) - 1  # type: ignore[no-any-return]
@@ -94,21 +107,30 @@ class KeyIndex:
                 if slot < 0:
                     if len(self.keys) < room:
                         slot = self.add(code if labels is None else labels[code])
-                elif labels is not None or code < 0 or self.numbers[slot] != code:
+                elif not self.plainly_holds(slot, labels, code):
                     slot = self.confirm(code if labels is None else labels[code], slot, room)
                 found[first + i] = slot
         return result
+
+    def plainly_holds(self, slot: int, labels: Any, code: int) -> bool:
+        """Whether the slot has this very object or number, which is seen without touching one."""
+        if labels is None:
+            return code >= 0 and self.numbers[slot] == code
+        return PyList_GET_ITEM(labels, code) == PyList_GET_ITEM(self.keys, slot)  # type: ignore[no-any-return]
 
     def look_ahead(self, labels: Any, codes: Indices, size: int) -> None:
         """Fill `hashes`, and start to load what the look-ups will read."""
         if labels is not None:
             for i in range(size):
-                prefetch(PyList_GET_ITEM(labels, codes[i]))
+                start: Doubles = cython.cast(cython.p_double, PyList_GET_ITEM(labels, codes[i]))
+                # A string's hash may lie in the cache line after its type.
+                prefetch(start)
+                prefetch(start + 3)
         for i in range(size):
             code = codes[i]
             if labels is not None or not 0 <= code < OWN_HASH:
                 code = hash(code if labels is None else labels[code])
-            self.hashes[i] = cython.cast(uint64_t, code) * MIX
+            self.hashes[i] = mixed(code)
             prefetch(cython.address(self.table[self.home_of(self.hashes[i])]))
         for i in range(size if self.keys else 0):
             slot = max(0, self.slot_at(self.home_of(self.hashes[i])))
@@ -120,8 +142,13 @@ class KeyIndex:
     def confirm(self, key: Any, slot: int, room: int) -> int:
         if self.keys[slot] is key or self.keys[slot] == key:
             return slot
-        slot = self.slots.get(key, -1)
+        slot = self.spilled.get(key, -1)
         return self.add(key) if slot < 0 and len(self.keys) < room else slot
+
+
+def mixed(code: int) -> int:
+    """A hash, stirred into the high half of an entry."""
+    return (cython.cast(uint64_t, code) * MIX) & ~LOW  # type: ignore[no-any-return]
 
 
 def are_plain(labels: Any, codes: Any) -> bool:

@@ -53,7 +53,7 @@ class KeyedRows:
     def _slot_of(self, key: Any) -> int:
         """−1 for a key that is new, or that cannot be one."""
         try:
-            return self._router.index.slots.get(key, -1)
+            return self._router.index.slot_of(key)
         except TypeError:
             return -1
 

@@ -36,7 +36,7 @@ ERROR_DECAY = 0.5 ** (1.0 / 50)
 LEAST_ROWS = 10.0
 ROWS_PER_COEFFICIENT = 3.0
 # Rows of interleaved keys would each wait for memory, so it is asked for this many rows early.
-AHEAD = 4
+AHEAD = 6
 SWEEPS_PER_EXPIRY = 8
 
 
@@ -97,10 +97,10 @@ class Router(Learner):
 
     def live(self) -> NDArray[np.bool_]:
         horizon = self.clock.horizon() if self.clock.forgets else -np.inf
-        return self.note_data[: len(self.index.slots), SEEN] > horizon
+        return self.note_data[: len(self.index.keys), SEEN] > horizon
 
     def slot_of(self, key: Any) -> int:
-        slot = self.index.slots.get(key, -1)
+        slot = self.index.slot_of(key)
         return -1 if slot < 0 or self.is_stale(slot) else slot
 
     def sweep(self) -> bool:
@@ -111,7 +111,7 @@ class Router(Learner):
         if mark < self.next_sweep:
             return False
         self.next_sweep = np.nextafter(mark, np.inf)
-        stays = self.note_data[: len(self.index.slots), SEEN] > mark
+        stays = self.note_data[: len(self.index.keys), SEEN] > mark
         kept = np.flatnonzero(stays)
         if len(kept) < len(stays):
             self.expired += len(stays) - len(kept)
@@ -138,7 +138,7 @@ class Router(Learner):
 
         With None it can undo anything, even a sweep, but costs a copy of every learner.
         """
-        sizes = len(self.index.slots), self.features, self.targets
+        sizes = len(self.index.keys), self.features, self.targets
         if slots is None:
             return sizes, None, self.get_state(), None, None
         touched = np.unique(slots[slots >= 0])
@@ -173,6 +173,9 @@ class Router(Learner):
         """The route's length up to its last row to be declined, if each key has these inputs."""
         needed = self.min_rows if self.min_rows > 0 else rows_needed(inputs)
         count, stop = len(self.route_data) - AHEAD, 0
+        learned = self.note_data[: len(self.index.keys), ROWS]
+        if count >= len(learned) and self.route_data[:count].min() >= 0 and learned.min() >= needed:
+            return 0
         met = np.zeros(len(self.index.keys), dtype=np.intc)
         for i in range(count):
             slot = self.route[i]
@@ -267,7 +270,7 @@ class Router(Learner):
 
     def errors(self) -> tuple[Floats, Floats]:
         """For each slot its recent RMSE, which is NaN if it has none, and its rows."""
-        notes = self.note_data[: len(self.index.slots)]
+        notes = self.note_data[: len(self.index.keys)]
         weights = np.where(self.live() & (notes[:, ERROR_WEIGHT] > 0), notes[:, ERROR_WEIGHT], NAN)
         return np.sqrt(notes[:, ERROR] / weights), notes[:, ROWS]
 
@@ -285,7 +288,7 @@ class Router(Learner):
     def get_state(self) -> dict[str, Any]:
         return {
             "keys": list(self.index.keys),
-            "notes": self.note_data[: len(self.index.slots)].copy(),
+            "notes": self.note_data[: len(self.index.keys)].copy(),
             "learners": self.shelf.get_state(),
             "totals": self.totals(),
         }
@@ -293,7 +296,7 @@ class Router(Learner):
     def set_state(self, state: dict[str, Any]) -> None:
         index = KeyIndex(state["keys"])
         count = self.shelf.set_state(state["learners"])
-        distinct = count == len(index.slots) == len(index.keys)
+        distinct = count == len(index.keys) and not index.has_repeats()
         if state["notes"].shape != (count, NOTE) or not distinct:
             raise ValueError("the keys do not match their states")
         self.index = index

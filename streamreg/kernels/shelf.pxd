@@ -32,7 +32,7 @@ cdef class ObjectShelf(Shelf):
 
 cdef class PackedShelf(Shelf):
     cdef Exact work
-    cdef object records, blank, place_data, move_data, lent
+    cdef object records, blank, filled, place_data, move_data, lent
     cdef double *start
     cdef Py_ssize_t *moves
     cdef Py_ssize_t count, width, cells, singles, pairs, loaded

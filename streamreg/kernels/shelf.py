@@ -206,10 +206,12 @@ class PackedShelf(Shelf):
         if count > len(self.records):
             # Pages that are never written take no memory.
             spare = max(count, min(16 * count, SPARE_BYTES // self.key_bytes))
-            grown = np.empty((count + spare, self.width))
+            grown = np.zeros((count + spare, self.width))
             grown[: self.count] = self.records[: self.count]
             self.hold(grown)
-        self.records[self.count : count] = self.blank
+        # Spare records are all zeros, and a blank one nearly so.
+        self.records[count : self.count] = 0.0
+        self.records[self.count : count, self.filled] = self.blank[self.filled]
         self.count, self.loaded = count, -1
 
     def keep(self, slots: NDArray[np.intp]) -> None:
@@ -217,7 +219,7 @@ class PackedShelf(Shelf):
         self.count = len(slots)
 
     def hold(self, records: Floats) -> None:
-        self.records = records if len(records) else np.empty((1, self.width))
+        self.records = records if len(records) else np.zeros((1, self.width))
         self.start = doubles(self.records.reshape(-1))
         self.loaded, self.lent = -1, None
 
@@ -250,6 +252,7 @@ class PackedShelf(Shelf):
         self.width = self.key_bytes // 8
         self.blank = np.zeros(self.width)
         self.store(doubles(self.blank))
+        self.filled = np.flatnonzero(self.blank)
         self.hold(np.tile(self.blank, (self.count, 1)))
 
     def plan_moves(self) -> None:

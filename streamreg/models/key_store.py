@@ -102,14 +102,14 @@ class KeyStore(KeyedRows):
     def _learn_with_care(self, x: Any, y: Any, w: Any, t: Any, key: Any) -> None:
         key, router = checked_key(key), self._router
         self._check_room(self._new_names(x, y, w, t), t)
-        if key not in router.index.slots:
+        if router.index.slot_of(key) < 0:
             router.sweep()
-        with self._undone_on_refusal(1, np.array([router.index.slots.get(key, -1)])):
+        with self._undone_on_refusal(1, np.array([router.index.slot_of(key)])):
             self.pooled.learn_one(x, y, w, t)
             self._follow_width()
-            if key not in router.index.slots:
+            if router.index.slot_of(key) < 0:
                 self._admit([key], np.zeros(1, dtype=np.intp))
-            self._pass_on(router.index.slots.get(key, -1))
+            self._pass_on(router.index.slot_of(key))
 
     @contextmanager
     def _undone_on_refusal(self, rows: int, slots: Codes | None) -> Iterator[None]:
@@ -154,10 +154,10 @@ class KeyStore(KeyedRows):
         router = self._router
         if t is None and router.clock.needs_time:
             raise bad_time(None)
-        if names and router.index.slots:
+        if names and router.index.keys:
             self.pooled._learner.check_width(names)
             each = router.shelf.bytes_at(router.features + len(names), router.targets)
-            if each * len(router.index.slots) > MAX_KEY_BYTES:
+            if each * len(router.index.keys) > MAX_KEY_BYTES:
                 raise ValueError(
                     f"with feature {names[-1]!r}, the models of {self._slots_used:,} keys would "
                     f"take over {MAX_KEY_BYTES >> 20:,} MiB; use fewer features or keys"
@@ -178,7 +178,7 @@ class KeyStore(KeyedRows):
 
     def _rename_keys(self, rename: Callable[[Any], Any]) -> None:
         index = KeyIndex(map(rename, self._router.index.keys))
-        if len(index.slots) < len(index.keys):
+        if index.has_repeats():
             raise ValueError("two keys would become one")
         self._router.index = index
 

@@ -211,7 +211,7 @@ class PerKey(KeyStore, Stateful, base.Regressor):
             raise ValueError(f"cannot merge exactly: {reason}")
         self.pooled._check_mergeable(other.pooled)
         router, theirs = self._router, other.pooled
-        keys = len(router.index.slots.keys() | other._router.index.slots.keys())
+        keys = len({*router.index.keys, *other._router.index.keys})
         width = len({*self.feature_names, *other.feature_names})
         room = self._room(router.shelf.bytes_at(width, theirs._learner.targets))
         if self.overflow or other.overflow or keys > room:
