@@ -42,8 +42,10 @@ class Features:
         present = self.data.shape[1]
         if count <= present:
             return
-        # An odd number of cache lines, so that a feature's fields do not compete for one.
-        capacity: int = 8 * ((max(count, 2 * present) + 7) // 8 | 1)
+        capacity: int = max(count, 2 * present)
+        if capacity > 64:
+            # An odd number of cache lines, so that a feature's fields do not compete for one.
+            capacity = 8 * ((capacity + 7) // 8 | 1)
         data = np.zeros((FIELDS, capacity))
         data[: SAVED_FIELDS + 1, :present] = self.data[: SAVED_FIELDS + 1]
         self.data = data
