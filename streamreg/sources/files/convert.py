@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import logging
 import math
 import re
-import unicodedata
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 
 import numpy as np
 
@@ -19,8 +17,6 @@ from streamreg.sources.screen import screen
 from streamreg.sources.source import Batch, Fields, Reject
 from streamreg.sources.times import AmbiguousTime
 from streamreg.table import Floats, Labels, Table
-
-log = logging.getLogger("streamreg")
 
 _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -56,7 +52,6 @@ class Converter:
             self.time_slot = -1
         self._coded = coded
         self._first = True
-        self._warned: set[str] = set()
 
     def batch(self, cells: Cells, raw: Callable[[int], bytes]) -> Batch:
         fields, size = self._fields, len(cells.offsets)
@@ -159,23 +154,7 @@ class Converter:
                 read.append(distinct.setdefault(label, len(distinct)))
         expected = f"up to {MAX_LABEL_LENGTH} characters of text. If it is garbled, pass --encoding"
         codes[texts.rows] = np.nan_to_num(_checked(name, texts, read, faults, expected, True))
-        if is_feature and name not in self._warned:
-            self._warn_of_lookalikes(name, distinct)
         return Labels(codes, list(distinct))
-
-    def _warn_of_lookalikes(self, name: str, labels: Iterable[str]) -> None:
-        seen: dict[str, str] = {}
-        for label in labels:
-            twin = seen.setdefault(
-                unicodedata.normalize("NFKC", label).casefold().rstrip("."), label
-            )
-            if twin != label or is_missing(label):
-                self._warned.add(name)
-                what = f"{twin!r} and {label!r} are two categories"
-                if twin == label:
-                    what = f"{label!r} is a category; only an empty cell is missing"
-                log.warning("%s: in %s, %s", self._owner, name, what)
-                return
 
 
 def _checked(

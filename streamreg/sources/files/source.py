@@ -21,6 +21,7 @@ from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.resume import Bookmark, Chunk, changed, former_name
 from streamreg.sources.files.stream import STDIN, Stream, name_of
 from streamreg.sources.files.tables import table_chunks
+from streamreg.sources.lookalikes import Lookalikes
 from streamreg.sources.source import Batch, Fields, Position
 
 log = logging.getLogger("streamreg")
@@ -144,11 +145,13 @@ class FileSource:
         spellings: dict[Path, list[str]] = {}
         for name in others:
             spellings.setdefault(Path(name).resolve(), []).append(name)
+        lookalikes = Lookalikes()
         for number, path in enumerate(self._paths):
             bookmark = self._bookmark(path, bookmarks.get(names[number]), others, spellings)
             with closing(Stream(path, self._options.encoding, self._closed)) as stream:
                 for chunk in self._chunks_of(stream, fields, bookmark):
                     fields = chunk.fields
+                    lookalikes.check(chunk.batch, stream.name)
                     yield number, chunk
 
     def _bookmark(

@@ -16,6 +16,7 @@ from streamreg.sources.kafka.address import parse_urls
 from streamreg.sources.kafka.bookmark import Bookmark
 from streamreg.sources.kafka.client import EARLIEST, LATEST, choose_client, connection_to
 from streamreg.sources.kafka.feed import Feed
+from streamreg.sources.lookalikes import Lookalikes
 from streamreg.sources.source import Batch, Fields, Position
 from streamreg.sources.times import TimeReader
 
@@ -61,6 +62,8 @@ class KafkaSource:
         self._decoder = RecordDecoder(
             fields, formats or FormatOptions(), choose_features=choose_features
         )
+        self._lookalikes = Lookalikes()
+        self._topics = ", ".join(address.topics)
         connection = connection_to(address, config_file)
         chosen = choose_client(client, connection)
         self._feed = Feed(
@@ -85,9 +88,7 @@ class KafkaSource:
         self._wants_more = False
         self._waiting_since: float | None = None
         self._reminded_at = 0.0
-        log.info(
-            "Reading %s from %s with %s", ", ".join(address.topics), self._servers, chosen.name
-        )
+        log.info("Reading %s from %s with %s", self._topics, self._servers, chosen.name)
 
     @property
     def fields(self) -> Fields:
@@ -145,6 +146,7 @@ class KafkaSource:
             time.sleep(timeout)
             return None
         feed.advance()
+        self._lookalikes.check(batch, self._topics)
         return replace(batch, arrived=records.times_of(batch)) if self.stamps_rows else batch
 
     def _trouble(self) -> str | None:

@@ -290,6 +290,24 @@ def test_a_doubtful_category_is_kept_and_pointed_out(read, write, caplog, label,
     assert told in caplog.text
 
 
+@pytest.mark.parametrize(
+    "later", ["c,y\neu,2\nEu,3\n", '{"c": "eu", "y": 2}\n{"c": "Eu", "y": 3}\n']
+)
+def test_a_lookalike_in_a_later_file_is_pointed_out_once(read, write, caplog, later):
+    paths = [write("c,y\nEU,1\nUS,1\n", "first"), write(later, "later")]
+    with caplog.at_level(logging.WARNING):
+        read(paths, features=("c",))
+    assert caplog.messages == [f"{paths[1]}: in c, 'EU' and 'eu' are two categories"]
+
+
+@pytest.mark.parametrize(("categories", "warnings"), [(1999, 1), (2000, 0)])
+def test_only_so_many_categories_are_watched(read, write, caplog, categories, warnings):
+    first = write("c,y\n" + "".join(f"k{k},1\n" for k in range(categories)), "first")
+    with caplog.at_level(logging.WARNING):
+        read([first, write("c,y\nK0,1\n")], features=("c",))
+    assert len(caplog.messages) == warnings
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_another_encoding_is_read_when_named_and_never_guessed(read, write, encoding):
     path = write("größe,c,y\n1,Malmö,2\n".encode(encoding))

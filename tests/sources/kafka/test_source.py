@@ -64,6 +64,17 @@ def test_each_row_of_several_topics_keeps_its_partition_and_offset(cluster, open
     assert (source.lag(), source.progress()) == (0, 1)
 
 
+def test_a_lookalike_category_in_a_later_batch_is_pointed_out(cluster, open_source, caplog):
+    topic = cluster.topic()
+    cluster.produce(topic, [b'{"x": 0, "c": "Oslo", "y": 1}'])
+    source = open_source(cluster.url(topic), Fields(("y",), ("x", "c"), categorical=("c",)))
+    read_some(source, 1)
+    assert "two categories" not in caplog.text
+    cluster.produce(topic, [b'{"x": 1, "c": "oslo", "y": 1}'])
+    read_some(source, 1)
+    assert f"{topic}: in c, 'Oslo' and 'oslo' are two categories" in caplog.messages
+
+
 def test_a_position_ignores_what_the_client_has_fetched_ahead(cluster, open_source):
     topic = cluster.topic(2)
     cluster.produce(topic, rows(0, 20_000), partition=None)
