@@ -69,7 +69,8 @@ def main() -> int:
     command = [sys.executable, "-m", "fuzz.driver", given.target, *limits, *report, *options]
     started = time.time()
     code = subprocess.run([*command, *inputs], cwd=WORK, env=os.environ | runtime).returncode
-    return code or int(any(path.stat().st_mtime >= started for path in found.iterdir()))
+    faults = found.glob(f"{given.target}-*")
+    return code or int(any(path.stat().st_mtime >= started for path in faults))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import streamreg as sr
+from streamreg.features import Lags, OneHot
 from streamreg.persist import DamagedFile
 
 
@@ -62,6 +63,30 @@ def test_a_key_with_fewer_targets_than_the_pooled_model(refuses):
         for targets in (99, 1)
     )
     refuses(model, model._get_state() | {"keys": narrow._get_state()["keys"]}, "does not match")
+
+
+def test_a_key_with_endless_rows(refuses):
+    state = (model := taught(sr.PerKey(sr.LinearRegression()), key=1))._get_state()
+    state["keys"]["notes"][0, 0] = np.inf
+    refuses(model, state, "count of rows")
+
+
+@pytest.mark.parametrize(
+    ("step", "change"),
+    [
+        (Lags(), {"rows": "x"}),
+        (Lags(), {"features": [[("a", [])]]}),
+        (OneHot(), {"overflow": [("a", None)]}),
+    ],
+)
+def test_a_step_whose_numbers_are_not_numbers(refuses, step, change):
+    refuses(step, step._get_state() | change, "cannot be opened")
+
+
+def test_a_pipeline_that_ends_in_no_estimator(refuses):
+    model = Lags() | sr.LinearRegression()
+    model.estimator = 7
+    refuses(model, model._get_state(), "no estimator")
 
 
 def test_an_empty_array_with_more_rows_than_the_file_has_bytes(refuses):

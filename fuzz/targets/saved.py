@@ -11,7 +11,7 @@ import numpy as np
 import streamreg as sr
 from fuzz.choices import Choices
 from fuzz.damage import write_damaged
-from streamreg.features import Lags, OneHot, Pipeline, Polynomial
+from streamreg.features import Lags, OneHot, Polynomial
 from streamreg.metrics.errors import Metric
 from streamreg.persist import DamagedFile
 
@@ -78,6 +78,5 @@ def check(data: bytes) -> None:
         except DamagedFile:
             return
         for call in calls(model) if isinstance(model, tuple(map(type, MODELS))) else ():
-            # The transformers are Python, and keep their past rows without checking their types.
-            with suppress(Exception if isinstance(model, Pipeline) else ValueError):
+            with suppress(ValueError):
                 call()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import deque
 from collections.abc import Collection, Hashable, Iterable
 from typing import Any, Self
@@ -55,6 +56,8 @@ class Lags(Step):
         self.lags, feature_lags = _read_lags("lags", lags)
         self.target, target_lags = _read_lags("target", target)
         self.columns = listed(columns)
+        if not isinstance(target_name, str):
+            raise ValueError(f"target_name is {target_name!r}; expected one name, as text")
         self.target_name = target_name
         if not (feature_lags or target_lags):
             raise ValueError("Lags has nothing to add; give it lags or target")
@@ -164,8 +167,9 @@ class Lags(Step):
 
     def _set_state(self, state: dict[str, Any]) -> None:
         for history, key in [(self._features, "features"), (self._targets, "targets")]:
-            history.rows = deque(map(dict, state[key]), history.rows.maxlen)
-        self._rows = state["rows"]
+            rows = ({name: float(value) for name, value in row} for row in state[key])
+            history.rows = deque(rows, history.rows.maxlen)
+        self._rows = operator.index(state["rows"])
 
 
 class _History:

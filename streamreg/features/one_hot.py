@@ -217,7 +217,7 @@ class OneHot(Step):
             column: {label: f"{column}={label}" for label in labels}
             for column, labels in state["categories"]
         }
-        self.overflow = dict(state["overflow"])
+        self.overflow = {column: int(rows) for column, rows in state["overflow"]}
         self._numeric = set(state["numeric"])
 
 

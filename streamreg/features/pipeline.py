@@ -286,6 +286,8 @@ class Pipeline(Wrapper, Stateful, base.Regressor):
         return self._names.get_state()
 
     def _set_state(self, state: dict[str, Any]) -> None:
+        if not hasattr(self.estimator, "predict_one"):
+            raise ValueError("the pipeline ends in no estimator")
         self._names = Names(**state)
 
     def __repr__(self) -> str:

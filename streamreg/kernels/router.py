@@ -299,6 +299,8 @@ class Router(Learner):
         distinct = count == len(index.keys) and not index.has_repeats()
         if state["notes"].shape != (count, NOTE) or not distinct:
             raise ValueError("the keys do not match their states")
+        if not np.isfinite(state["notes"][:, ROWS]).all():
+            raise ValueError("a key's count of rows is not a number")
         self.index = index
         self.hold(np.array(state["notes"], dtype=float, order="C"))
         self.set_totals(state["totals"])

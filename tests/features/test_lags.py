@@ -132,3 +132,8 @@ def test_a_lag_may_not_take_the_name_of_a_column():
 def test_a_lag_outside_the_past_is_refused(options):
     with pytest.raises(ValueError, match=r"lag|target"):
         Lags(**options)
+
+
+def test_a_list_is_refused_as_the_name_of_the_target():
+    with pytest.raises(ValueError, match=r"target_name is \['p', 'q'\]; expected one name"):
+        Lags(target=1, target_name=["p", "q"])
