@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +41,7 @@ class HuberExact(Exact):
         self.huber = huber
         self.plain_solver = Solver(solver.fit_intercept)
         self.plain_coef = np.zeros(0)
-        self.early: list[list[float]] | None = []
+        self.early: list[array[float]] | None = []
         self.used: set[int] = set()
 
     def learn(self, row: Row) -> None:
@@ -73,7 +74,7 @@ class HuberExact(Exact):
             self.huber.track(residual)
         elif weight > 0:
             features = [self.point[j] for j in range(self.features)]
-            self.early.append([weight, row.t, row.targets[0], *features])
+            self.early.append(array("d", [weight, row.t, row.targets[0], *features]))
             self.used.update(compress(range(self.features), features))
             count, used = len(self.early), len(self.used)
             enough = count >= EARLY_ROWS + EARLY_ROWS_PER_FEATURE * used
@@ -106,12 +107,18 @@ class HuberExact(Exact):
         early = state["early"]
         if early is not None and early.shape[1:] != (self.features + 3,):
             raise ValueError("the saved first rows do not fit their model")
-        self.early = None if early is None else early.tolist()
+        self.early = None if early is None else [array("d", row) for row in early.tolist()]
         self.used = set(() if early is None else np.flatnonzero(early[:, 3:].any(axis=0)).tolist())
 
 
-def _padded(rows: list[list[float]], width: int) -> Floats:
-    return np.array([row + [0.0] * (width - len(row)) for row in rows]).reshape(-1, width)
+def early_bytes(features: int) -> int:
+    """About the most that `early` and `used` take, with their Python objects."""
+    rows = EARLY_ROWS + EARLY_ROWS_PER_FEATURE * features
+    return rows * (8 * (features + 3) + 100) + 100 * features + 500
+
+
+def _padded(rows: list[array[float]], width: int) -> Floats:
+    return np.array([row.tolist() + [0.0] * (width - len(row)) for row in rows]).reshape(-1, width)
 
 
 def _reweigh(

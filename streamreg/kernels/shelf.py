@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import cython
 import numpy as np
 
-from streamreg.kernels.huber_exact import EARLY_ROWS, EARLY_ROWS_PER_FEATURE, HuberExact
+from streamreg.kernels.huber_exact import HuberExact, early_bytes
 from streamreg.kernels.stacks import bytes_of, stacked, unstacked
+from streamreg.kernels.window import window_bytes
 
 if not cython.compiled:
     from streamreg.kernels.exact import Exact
@@ -33,6 +34,7 @@ LINE = 8
 
 SAVED_TOGETHER = 1024
 OBJECT_BYTES = 1000
+WINDOW_OBJECT_BYTES = 2000
 SPARE_BYTES = 1 << 28
 
 
@@ -97,11 +99,12 @@ class ObjectShelf(Shelf):
     def measure(self, features: int, targets: int) -> int:
         learner = self.blank_learner(features, targets)
         size = OBJECT_BYTES + bytes_of(learner.get_state()) * 5 // 4
-        if isinstance(learner, Exact) and not learner.clock.window_in_time:
-            size += int(learner.clock.window) * 8 * (features + targets + 3)
+        if isinstance(learner, Exact) and learner.clock.window:
+            # How many rows a window in time will hold is not known.
+            rows = 0 if learner.clock.window_in_time else int(learner.clock.window)
+            size += WINDOW_OBJECT_BYTES + window_bytes(features + targets, rows)
         if isinstance(learner, HuberExact):
-            # Its first rows are kept as lists of Python floats.
-            size += (EARLY_ROWS + EARLY_ROWS_PER_FEATURE * features) * (features + 3) * 32
+            size += early_bytes(features)
         return size
 
     def resize(self, features: int, targets: int) -> None:

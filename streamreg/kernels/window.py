@@ -23,6 +23,7 @@ TICK, WEIGHT, VALUES = 1, 2, 3
 CANCELLED = 0.01
 MOST_SUFFIXES = 64
 RENEW_AFTER_WINDOWS = 4
+FACTOR_OBJECT_BYTES = 400
 
 
 def bring_up_to_date(factor: Factor, clock: Clock) -> None:
@@ -31,6 +32,18 @@ def bring_up_to_date(factor: Factor, clock: Clock) -> None:
     if clock.half_life > 0 and tick > factor.tick:
         factor.decay(clock.decay(tick - factor.tick))
     factor.tick = tick
+
+
+def suffix_gap(size: int, rows: int) -> int:
+    """With this gap the suffixes take less room than the rows do."""
+    return max(2 * size + 16, rows // MOST_SUFFIXES)
+
+
+def window_bytes(size: int, rows: int) -> int:
+    """What a window gains by filling: a ring whose length is a power of 2, and the suffixes."""
+    suffixes = rows // suffix_gap(size, rows) + 1
+    suffix = FACTOR_OBJECT_BYTES + 8 * (size + 6) * (size + 1)
+    return (8 * (VALUES + size) << rows.bit_length()) + suffixes * suffix
 
 
 class Window:
@@ -123,8 +136,7 @@ class Window:
         """Learn the window afresh, newest row first, keeping the states passed on the way."""
         ring, total = self.ring, self.total
         rows = ring.tail - ring.head
-        # With this gap the suffixes take less room than the rows do.
-        self.gap = max(2 * total.size + 16, rows // MOST_SUFFIXES)
+        self.gap = suffix_gap(total.size, rows)
         self.split = self.newer_end = ring.tail
         self.removals = 0
         total.reset()

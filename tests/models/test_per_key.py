@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import textwrap
+import tracemalloc
 from datetime import timedelta
 
 import numpy as np
@@ -394,3 +395,20 @@ def test_100_000_keys_are_learned_saved_and_loaded_in_under_400_mb(tmp_path):
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert output.startswith("100000 ")
     assert int(re.search(r"VmHWM:\s*(\d+)", output)[1]) * 1024 < 400e6
+
+
+@pytest.mark.parametrize("features", [1, 10])
+@pytest.mark.parametrize("options", [{"window": 8}, {"window": 64}, {"huber": True}], ids=str)
+def test_a_key_takes_no_more_memory_than_the_limit_allows_it(options, features):
+    keys, rng = np.arange(50), np.random.default_rng(0)
+    model = sr.PerKey(sr.LinearRegression(**options))
+    model.learn_many(rng.normal(size=(400, features)), rng.normal(size=400), key="first")
+    most = 0
+    tracemalloc.start()
+    try:
+        for _ in range(5 * options.get("window", 20) + 2):
+            model.learn_many(rng.normal(size=(50, features)), rng.normal(size=50), key=keys)
+            most = max(most, tracemalloc.get_traced_memory()[0] / len(keys))
+    finally:
+        tracemalloc.stop()
+    assert most <= model._router.shelf.key_bytes < 2 * most
