@@ -7,6 +7,9 @@ from river import linear_model, metrics, utils
 import streamreg as sr
 from benchmarks.timing import Race, feature_names, make_rows, time_each
 
+SHARED, FRESH, CACHED = "", ", keys parsed afresh", ", keys parsed afresh and in cache"
+CACHED_ROWS = 200
+
 
 def dict_rows(rows, features, fresh_keys=False):
     X, y = make_rows(rows, features)
@@ -15,6 +18,12 @@ def dict_rows(rows, features, fresh_keys=False):
     if fresh_keys:
         dicts = [json.loads(json.dumps(x)) for x in dicts]
     return list(zip(dicts, y.tolist(), strict=True))
+
+
+def stream_of(rows, features, keys):
+    """A few rows over and over stay in the processor's cache, as one does that was just parsed."""
+    distinct = CACHED_ROWS if keys == CACHED else rows
+    return dict_rows(distinct, features, keys != SHARED) * (rows // distinct)
 
 
 def learn(model, stream):
@@ -36,9 +45,9 @@ def score(model, rmse, r2, stream):
         model.learn_one(x, y)
 
 
-def learning(features, fresh_keys):
-    stream = dict_rows(100_000 // features, features, fresh_keys)
-    work = f"`learn_one(dict)`, D={features}" + (", keys parsed afresh" if fresh_keys else "")
+def learning(features, keys):
+    stream = stream_of(100_000 // features, features, keys)
+    work = f"`learn_one(dict)`, D={features}{keys}"
     ours, sgd = time_each(
         len(stream),
         lambda: learn(sr.LinearRegression(), stream),
@@ -53,8 +62,8 @@ def learning(features, fresh_keys):
         yield Race(work, "river `BayesianLinearRegression`", ours, exact, 40)
 
 
-def scoring(fresh_keys):
-    stream = dict_rows(10_000, 10, fresh_keys)
+def scoring(keys):
+    stream = stream_of(10_000, 10, keys)
 
     def ours():
         rolling = [metric(window=1000) for metric in (sr.metrics.RMSE, sr.metrics.R2)]
@@ -64,7 +73,7 @@ def scoring(fresh_keys):
         rolling = [utils.Rolling(metric, window_size=1000) for metric in (metrics.RMSE, metrics.R2)]
         score(linear_model.LinearRegression(), *rolling, stream)
 
-    work = "predict, rolling RMSE and R², learn" + (", keys parsed afresh" if fresh_keys else "")
+    work = "predict, rolling RMSE and R², learn" + keys
     return Race(work, "river SGD, `utils.Rolling`", *time_each(10_000, ours, river, repeats=15), 10)
 
 
@@ -86,8 +95,7 @@ def options():
 
 
 def races():
-    for features, fresh_keys in [(10, False), (10, True), (100, False), (100, True)]:
-        yield from learning(features, fresh_keys)
-    yield scoring(fresh_keys=False)
-    yield scoring(fresh_keys=True)
+    for features, keys in [(10, SHARED), (10, FRESH), (10, CACHED), (100, SHARED), (100, FRESH)]:
+        yield from learning(features, keys)
+    yield from map(scoring, [SHARED, FRESH, CACHED])
     yield from options()
