@@ -27,8 +27,8 @@ cdef class Factor:
     cdef bint met_noise
 
     cpdef void reset(self) noexcept
-    cdef void write_totals(self, double *out) noexcept
-    cdef void read_totals(self, const double *saved) noexcept
+    cdef void write_totals(self, double *out) noexcept nogil
+    cdef void read_totals(self, const double *saved) noexcept nogil
     cpdef void assign(self, Factor other) noexcept
     cdef void assign_totals(self, Factor other) noexcept
     cdef void add(self, const double *row, double weight, double decay, Py_ssize_t target) noexcept nogil

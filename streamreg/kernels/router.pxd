@@ -3,17 +3,27 @@ from libc.math cimport NAN
 
 from streamreg.kernels.clock cimport Clock
 from streamreg.kernels.exact cimport Exact
+from streamreg.kernels.factor cimport Factor
 from streamreg.kernels.key_index cimport KeyIndex
 from streamreg.kernels.learner cimport Learner
 from streamreg.kernels.row cimport Row
 from streamreg.kernels.shelf cimport Shelf, prefetch
 from streamreg.kernels.vectors cimport doubles, indices
 
-cdef Py_ssize_t ROWS, SEEN, ERROR, ERROR_WEIGHT, NOTE, AHEAD
+cdef enum:
+    ROWS = 0
+    SEEN = 1
+    ERROR = 2
+    ERROR_WEIGHT = 3
+    NOTE = 4
+    AHEAD = 6
+
 cdef double ERROR_DECAY, LEAST_ROWS, ROWS_PER_COEFFICIENT
 
 
-cdef double rows_needed(Py_ssize_t inputs) noexcept
+cdef double rows_needed(Py_ssize_t inputs) noexcept nogil
+cdef void expect_note(const double *note) noexcept nogil
+cdef void score(double *note, double weight, double weighted_square) noexcept nogil
 
 
 cdef class Router(Learner):
@@ -25,7 +35,7 @@ cdef class Router(Learner):
     cdef public bint always_scores
     cdef double min_rows, next_sweep
     cdef double *notes
-    cdef object route_data
+    cdef readonly object route_data
     cdef Py_ssize_t *route
     cdef Py_ssize_t cursor
 
@@ -47,4 +57,11 @@ cdef class Router(Learner):
     @cython.locals(inputs=Py_ssize_t)
     @cython.final
     cdef bint is_ready(self, double rows, Learner learner, Row row) noexcept
+    @cython.locals(inputs=Py_ssize_t)
+    @cython.final
+    cdef bint is_ready_in(self, double rows, Factor state) noexcept nogil
+    @cython.final
+    cdef bint inputs_decide(self, double rows) noexcept nogil
+    @cython.final
+    cdef bint suffice(self, double rows, Py_ssize_t inputs) noexcept nogil
     cpdef void resize(self, Py_ssize_t features, Py_ssize_t targets) except *

@@ -13,35 +13,48 @@ if not cython.compiled:
 
     from streamreg.kernels.clock import Clock
     from streamreg.kernels.exact import Exact
+    from streamreg.kernels.factor import Factor
     from streamreg.kernels.key_index import KeyIndex
     from streamreg.kernels.learner import Learner
     from streamreg.kernels.pointers import prefetch
     from streamreg.kernels.row import Row
     from streamreg.kernels.vectors import doubles, indices
 
+    # The note on a key. The .pxd has these names for the compiler.
+    ROWS = 0  # those of positive weight
+    SEEN = 1  # the clock at its last row
+    ERROR = 2  # Σ w·r², fading
+    ERROR_WEIGHT = 3
+    NOTE = 4
+    # Rows of interleaved keys would each wait for memory, so it is asked for this many rows early.
+    AHEAD = 6
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from streamreg.kernels.pointers import Doubles
     from streamreg.table import Floats
-
-# The note on a key.
-ROWS = 0  # those of positive weight
-SEEN = 1  # the clock at its last row
-ERROR = 2  # Σ w·r², fading
-ERROR_WEIGHT = 3
-NOTE = 4
 
 # A key's error has a half-life of 50 of its own rows.
 ERROR_DECAY = 0.5 ** (1.0 / 50)
 LEAST_ROWS = 10.0
 ROWS_PER_COEFFICIENT = 3.0
-# Rows of interleaved keys would each wait for memory, so it is asked for this many rows early.
-AHEAD = 6
 SWEEPS_PER_EXPIRY = 8
 
 
 def rows_needed(inputs: int) -> float:
     return max(LEAST_ROWS, ROWS_PER_COEFFICIENT * (1 + inputs))
+
+
+def expect_note(note: Doubles) -> None:
+    # A note may lie across two cache lines.
+    prefetch(note)
+    prefetch(note + (NOTE - 1))
+
+
+def score(note: Doubles, weight: float, weighted_square: float) -> None:
+    note[ERROR] = ERROR_DECAY * note[ERROR] + weighted_square
+    note[ERROR_WEIGHT] = ERROR_DECAY * note[ERROR_WEIGHT] + weight
 
 
 class Router(Learner):
@@ -190,9 +203,7 @@ class Router(Learner):
         coming = self.route[self.cursor + AHEAD]
         if coming >= 0:
             self.shelf.expect(coming)
-            # A note may lie across two cache lines.
-            prefetch(self.notes + coming * NOTE)
-            prefetch(self.notes + (coming * NOTE + NOTE - 1))
+            expect_note(self.notes + coming * NOTE)
         self.cursor += 1
         return self.route[self.cursor - 1]
 
@@ -240,8 +251,7 @@ class Router(Learner):
             for k in range(self.targets):
                 error = row.targets[k] - row.predictions[k]
                 squares += error * error
-            note[ERROR] = ERROR_DECAY * note[ERROR] + row.w * squares / self.targets
-            note[ERROR_WEIGHT] = ERROR_DECAY * note[ERROR_WEIGHT] + row.w
+            score(note, row.w, row.w * squares / self.targets)
         else:
             learner.learn(row)
         self.shelf.put(slot)
@@ -255,18 +265,24 @@ class Router(Learner):
 
     def is_ready(self, rows: float, learner: Learner, row: Row) -> bool:
         """By default, after three rows for each coefficient that the key's own rows call for."""
-        if self.min_rows > 0:
-            return rows >= self.min_rows
-        if rows < LEAST_ROWS or rows >= rows_needed(self.features):
-            return rows >= LEAST_ROWS
-        inputs = 0
         if isinstance(learner, Exact):
-            for j in range(self.features):
-                inputs += cython.cast(Exact, learner).state.spread[j] > 0
-        else:
-            for j in range(row.size):
-                inputs += row.values[j] != 0
-        return rows >= rows_needed(inputs)
+            return self.is_ready_in(rows, cython.cast(Exact, learner).state)
+        inputs = 0
+        for j in range(row.size if self.inputs_decide(rows) else 0):
+            inputs += row.values[j] != 0
+        return self.suffice(rows, inputs)
+
+    def is_ready_in(self, rows: float, state: Factor) -> bool:
+        inputs = 0
+        for j in range(state.size - self.targets if self.inputs_decide(rows) else 0):
+            inputs += state.spread[j] > 0
+        return self.suffice(rows, inputs)
+
+    def inputs_decide(self, rows: float) -> bool:
+        return self.min_rows <= 0 and LEAST_ROWS <= rows < rows_needed(self.features)
+
+    def suffice(self, rows: float, inputs: int) -> bool:
+        return rows >= (self.min_rows if self.min_rows > 0 else rows_needed(inputs))
 
     def errors(self) -> tuple[Floats, Floats]:
         """For each slot its recent RMSE, which is NaN if it has none, and its rows."""

@@ -1,15 +1,18 @@
 cimport cython
-from libc.string cimport memcpy
 
 from streamreg.kernels.exact cimport Exact
-from streamreg.kernels.factor cimport TOTALS, Factor
+from streamreg.kernels.factor cimport TOTALS
 from streamreg.kernels.learner cimport Learner
-from streamreg.kernels.vectors cimport doubles, indices
+from streamreg.kernels.packing cimport Packing
+from streamreg.kernels.vectors cimport doubles
 
 cdef extern from *:
     void prefetch "__builtin_prefetch"(const void *address) noexcept nogil
 
-cdef Py_ssize_t HEAD, LINE
+cdef enum:
+    HEAD = 3
+
+cdef Py_ssize_t LINE
 
 
 cdef class Shelf:
@@ -32,20 +35,16 @@ cdef class ObjectShelf(Shelf):
 
 cdef class PackedShelf(Shelf):
     cdef Exact work
-    cdef object records, blank, filled, place_data, move_data, lent
+    cdef Packing packing
+    cdef object records, blank, filled, lent
     cdef double *start
-    cdef Py_ssize_t *moves
-    cdef Py_ssize_t count, width, cells, singles, pairs, loaded
+    cdef Py_ssize_t count, width, loaded
 
     cpdef Learner take(self, Py_ssize_t slot)
     cpdef void put(self, Py_ssize_t slot) noexcept
     cdef void expect(self, Py_ssize_t slot) noexcept
     @cython.final
-    cdef void unpack(self, const double *record, Factor factor) noexcept
-    @cython.final
-    cdef void pack(self, double *record, Factor factor) noexcept
-    @cython.final
     cdef void store(self, double *record) noexcept
 
 
-cdef void copy_pair(double *target, const double *source) noexcept
+cdef void expect_record(const double *record, Py_ssize_t width) noexcept nogil

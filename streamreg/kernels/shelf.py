@@ -14,10 +14,14 @@ from streamreg.kernels.window import window_bytes
 
 if not cython.compiled:
     from streamreg.kernels.exact import Exact
-    from streamreg.kernels.factor import TOTALS, Factor
+    from streamreg.kernels.factor import TOTALS
     from streamreg.kernels.learner import Learner
-    from streamreg.kernels.pointers import memcpy, prefetch
-    from streamreg.kernels.vectors import doubles, indices
+    from streamreg.kernels.packing import Packing
+    from streamreg.kernels.pointers import prefetch
+    from streamreg.kernels.vectors import doubles
+
+    # A record starts with the learner's count and clock. The .pxd has this name too.
+    HEAD = 3
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -27,8 +31,6 @@ if TYPE_CHECKING:
     from streamreg.kernels.pointers import Doubles
     from streamreg.table import Floats
 
-# A record starts with the learner's count and clock, and each factor in it with its totals.
-HEAD = 3
 # The numbers in a cache line.
 LINE = 8
 
@@ -137,9 +139,7 @@ class PackedShelf(Shelf):
     """Exact learners without a window, as the rows of one array, and one learner to work in.
 
     A record holds only the triangle of U, so it is a third of the size of the objects, lies in
-    consecutive cache lines, and is saved as it is. Number k of a packed factor belongs at
-    `place_data[k]` in its data. For U, `moves` lists each place and its k: first of the numbers
-    that move singly, then of those that move as the aligned pairs that a rotation works on.
+    consecutive cache lines, and is saved as it is.
     """
 
     def __init__(self, make: Callable[[], Any]) -> None:
@@ -156,9 +156,9 @@ class PackedShelf(Shelf):
             record = self.start + slot * self.width
             work.rows = cython.cast(cython.longlong, record[0])
             work.clock.rows, work.clock.now = record[1], record[2]
-            self.unpack(record + HEAD, work.state)
+            self.packing.unpack(record + HEAD, work.state)
             if work.ridge is not None:
-                self.unpack(record + HEAD + TOTALS + self.cells, work.ridge)
+                self.packing.unpack(record + HEAD + self.packing.length, work.ridge)
             work.solved = False
             self.loaded = slot
         return work
@@ -169,35 +169,18 @@ class PackedShelf(Shelf):
     def store(self, record: Doubles) -> None:
         work = self.work
         record[0], record[1], record[2] = work.rows, work.clock.rows, work.clock.now
-        self.pack(record + HEAD, work.state)
+        self.packing.pack(record + HEAD, work.state)
         if work.ridge is not None:
-            self.pack(record + HEAD + TOTALS + self.cells, work.ridge)
-
-    def unpack(self, record: Doubles, factor: Factor) -> None:
-        factor.read_totals(record)
-        data, cells, moves = factor.mean, record + TOTALS, self.moves
-        for k in range(4):
-            memcpy(data + k * factor.stride, cells + k * factor.size, 8 * factor.size)
-        for k in range(self.singles):
-            data[moves[2 * k]] = cells[moves[2 * k + 1]]
-        for k in range(self.singles, self.singles + self.pairs):
-            copy_pair(data + moves[2 * k], cells + moves[2 * k + 1])
-
-    def pack(self, record: Doubles, factor: Factor) -> None:
-        factor.write_totals(record)
-        data, cells, moves = factor.mean, record + TOTALS, self.moves
-        for k in range(4):
-            memcpy(cells + k * factor.size, data + k * factor.stride, 8 * factor.size)
-        for k in range(self.singles):
-            cells[moves[2 * k + 1]] = data[moves[2 * k]]
-        for k in range(self.singles, self.singles + self.pairs):
-            copy_pair(cells + moves[2 * k + 1], data + moves[2 * k])
+            self.packing.pack(record + HEAD + self.packing.length, work.ridge)
 
     def expect(self, slot: int) -> None:
-        record = self.start + slot * self.width
-        # Past the first lines of a wide record, the processor sees the pattern for itself.
-        for line in range(min(self.width // LINE + 1, 32)):
-            prefetch(record + line * LINE)
+        expect_record(self.start + slot * self.width, self.width)
+
+    def open_records(self) -> Floats:
+        """The records, for the caller to change."""
+        self.reclaim()
+        self.loaded = -1
+        return self.records
 
     def clear(self, slot: int) -> None:
         self.reclaim()
@@ -238,9 +221,8 @@ class PackedShelf(Shelf):
         old = self.records[: self.count] if self.count else None
         self.lay_out(features, targets)
         if old is not None:
-            moved = np.searchsorted(self.place_data, _places(columns, self.work.state.stride))
-            factor = np.concatenate([np.arange(TOTALS), TOTALS + moved])
-            starts = range(HEAD, self.width, TOTALS + self.cells)
+            factor = self.packing.spots_of(columns)
+            starts = range(HEAD, self.width, self.packing.length)
             spots = np.concatenate([np.arange(HEAD), *[start + factor for start in starts]])
             self.records[: self.count, spots] = old
 
@@ -248,9 +230,7 @@ class PackedShelf(Shelf):
         """Start again with blank records."""
         self.features, self.targets = features, targets
         self.work: Exact = self.blank_learner(features, targets)
-        self.place_data = _places(np.arange(features + targets), self.work.state.stride)
-        self.plan_moves()
-        self.cells = len(self.place_data)
+        self.packing = Packing(self.work.state)
         self.key_bytes = self.bytes_at(features, targets)
         self.width = self.key_bytes // 8
         self.blank = np.zeros(self.width)
@@ -258,21 +238,9 @@ class PackedShelf(Shelf):
         self.filled = np.flatnonzero(self.blank)
         self.hold(np.tile(self.blank, (self.count, 1)))
 
-    def plan_moves(self) -> None:
-        places = self.place_data
-        in_upper = places >= 4 * self.work.state.stride
-        paired = np.isin(places ^ 1, places)
-        singles = np.flatnonzero(in_upper & ~paired)
-        pairs = np.flatnonzero(in_upper & paired)[::2]
-        self.singles, self.pairs = len(singles), len(pairs)
-        cells = np.concatenate([singles, pairs])
-        # The 0 is there to have an address, even with no moves.
-        self.move_data = np.append(np.column_stack([places[cells], cells]), 0)
-        self.moves = indices(self.move_data)
-
     def restart_fits(self, solver: Any) -> None:
         """`make` must already give learners with this solver."""
-        shared = HEAD + TOTALS + self.cells
+        shared = HEAD + self.packing.length
         old = self.records[: self.count, :shared]
         self.lay_out(self.features, self.targets)
         self.records[: self.count, :shared] = old
@@ -303,12 +271,7 @@ class PackedShelf(Shelf):
         return self.count
 
 
-def copy_pair(target: Doubles, source: Doubles) -> None:
-    target[0], target[1] = source[0], source[1]
-
-
-def _places(columns: Any, stride: int) -> Any:
-    """Where the four vectors and the triangle of U of these columns lie in a factor's data."""
-    above, right = np.triu_indices(len(columns), 1)
-    vectors = np.add.outer(stride * np.arange(4), columns).ravel()
-    return np.concatenate([vectors, (4 + columns[above]) * stride + columns[right]]).astype(np.intp)
+def expect_record(record: Doubles, width: int) -> None:
+    # Past the first lines of a wide record, the processor sees the pattern for itself.
+    for line in range(min(width // LINE + 1, 32)):
+        prefetch(record + line * LINE)

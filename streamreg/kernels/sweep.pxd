@@ -14,9 +14,11 @@ cpdef bint can_sweep(object learner) except -1
 cdef class Sweep:
     cdef Exact learner
     cdef Factor state, source
-    cdef Py_ssize_t rows
+    cdef Py_ssize_t rows, features
+    cdef object point_data
+    cdef double *point
 
-    @cython.locals(weighted=bint, i=Py_ssize_t, k=Py_ssize_t, weight=double, point=cython.p_double)
+    @cython.locals(weighted=bint, i=Py_ssize_t, k=Py_ssize_t, weight=double)
     cpdef void run(
         self,
         const double[:, :] values,
@@ -25,4 +27,8 @@ cdef class Sweep:
         const double[:] w,
         double[:, ::1] predictions,
     ) except *
+    @cython.final
+    cdef bint needs_solve(self) noexcept nogil
+    @cython.final
+    cdef double add(self, double weight, Py_ssize_t target) noexcept nogil
     cpdef Py_ssize_t hand_back(self) except -1

@@ -36,31 +36,37 @@ class Sweep:
         self.state = learner.state.duplicate()
         ridge = self.learner.ridge
         self.source = self.state if ridge is None else ridge.duplicate()
-        self.rows = 0
+        self.rows, self.features = 0, self.state.size - 1
+        self.point_data = np.zeros(self.state.size + 2 * MARGIN)
+        self.point = doubles(self.point_data) + MARGIN
 
     def run(
         self, values: Floats, slots: NDArray[np.intp], y: Any, w: Any, predictions: Floats
     ) -> None:
         """Do what `Exact.predict_learn` does, up to the first row that would need a solve."""
-        state, source, features = self.state, self.source, self.state.size - 1
-        data = np.zeros(state.size + 2 * MARGIN)
-        point = doubles(data) + MARGIN
         weighted, i = w is not None, 0
         with cython.nogil:
             while i < values.shape[0]:
                 weight = w[i] if weighted else 1.0
-                if weight == 0 or source.weight == 0 or source.has_false_pivot(features):
+                if weight == 0 or self.needs_solve():
                     break
                 for k in range(values.shape[1]):
-                    point[slots[k]] = values[i, k]
-                point[features] = y[i, 0]
-                mean, carry = source.mean[features], source.carry[features]
-                source.add(point, weight, 1.0, features)
-                if state is not source:
-                    state.add(point, weight, 1.0, features)
-                predictions[i, 0] = mean + (carry + source.explained)
+                    self.point[slots[k]] = values[i, k]
+                self.point[self.features] = y[i, 0]
+                predictions[i, 0] = self.add(weight, self.features)
                 i += 1
         self.rows = i
+
+    def needs_solve(self) -> bool:
+        return self.source.weight == 0 or self.source.has_false_pivot(self.features)
+
+    def add(self, weight: float, target: int) -> float:
+        """Learn `point`. If `target` is the target's column, the result is its prediction."""
+        mean, carry = self.source.mean[self.features], self.source.carry[self.features]
+        self.source.add(self.point, weight, 1.0, target)
+        if self.state is not self.source:
+            self.state.add(self.point, weight, 1.0, target)
+        return mean + (carry + self.source.explained)
 
     def hand_back(self) -> int:
         """Give the learner what was learned. Returns the number of rows."""

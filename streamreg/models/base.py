@@ -34,8 +34,11 @@ class Block(NamedTuple):
     t: Floats | None = None
 
     def rows(self, start: int, stop: int) -> Block:
-        y, w, t = (None if part is None else part[start:stop] for part in self[3:])
-        return Block(self.values[start:stop], self.slots, self.sparse_from, y, w, t)
+        return self.take(slice(start, stop))
+
+    def take(self, rows: slice | NDArray[np.intp]) -> Block:
+        y, w, t = (None if part is None else part[rows] for part in self[3:])
+        return Block(self.values[rows], self.slots, self.sparse_from, y, w, t)
 
 
 class Estimator(RowEstimator, Stateful, base.Estimator):

@@ -19,7 +19,8 @@ from streamreg.kernels.limits import MAX_KEY_BYTES
 from streamreg.kernels.router import Router
 from streamreg.kernels.shelf import ObjectShelf, PackedShelf
 from streamreg.kernels.values import bad_time
-from streamreg.models.base import Block, Estimator
+from streamreg.models.base import Block
+from streamreg.models.key_runner import KeyRunner
 from streamreg.models.keys import BlockKeys, Codes, checked_key, read_keys
 
 log = logging.getLogger("streamreg")
@@ -40,7 +41,7 @@ class KeyStore(KeyedRows):
         shelf = (PackedShelf if packs else ObjectShelf)(lambda: template.clone()._learner)
         router = Router(shelf, Clock(None, self.expire_after), self.min_rows)
         self._assemble(self.pooled, router)
-        self._runner = _Runner(router)
+        self._runner = KeyRunner(router)
         self._warned = False
         self._follow_solver()
         self._follow_width()
@@ -191,10 +192,3 @@ class KeyStore(KeyedRows):
         self.pooled._set_state(state["pooled"])
         self._follow_width()
         self._router.set_state(state["keys"])
-
-
-class _Runner(Estimator):
-    """Takes the rows of a checked block to a router."""
-
-    def __init__(self, router: Router) -> None:
-        self._assemble(router, None, None)

@@ -36,6 +36,11 @@ SWEEP_ROWS, SWEEP_WORK = 100, 1 << 25
 READING_OPTIONS = ("l1", "l2", "standardize", "solver")
 
 
+def sweep_step(size: int) -> int:
+    """The rows that a sweep takes before it lets Ctrl-C in."""
+    return SWEEP_WORK // size**2 + size
+
+
 class LeastSquares(Estimator):
     """An estimator whose fit is, after every row, the batch fit of the rows that it remembers."""
 
@@ -108,7 +113,7 @@ class LeastSquares(Estimator):
             return super()._predict_block(block)
         # Without the interpreter's lock, so that a source's thread can read ahead meanwhile.
         predictions = np.empty((rows, 1))
-        step = SWEEP_WORK // learner.state.size**2 + learner.state.size
+        step = sweep_step(learner.state.size)
         start = 0
         while start < rows:
             part, sweep = block.rows(start, start + step), Sweep(learner)

@@ -83,12 +83,7 @@ class PerKey(KeyStore, Stateful, base.Regressor):
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, *, key: Any = None) -> None:
         """Learn a block of rows, whose keys may be interleaved."""
-
-        def learn(block: Block) -> None:
-            self._runner._learn_block(block)
-            self.pooled._learn_block(block)
-
-        self._learn_parts(X, y, w, t, key, learn)
+        self._learn_parts(X, y, w, t, key, partial(pooled_pass.learn, self._runner, self.pooled))
 
     def predict_learn_many(
         self, X: Any, y: Any, w: Any = None, t: Any = None, *, key: Any = None

@@ -15,7 +15,7 @@ import pytest
 
 import streamreg as sr
 from streamreg.features import OneHot
-from streamreg.models import key_store, pooled_pass
+from streamreg.models import key_store
 from streamreg.table import Labels
 
 T0 = 1.7e9
@@ -342,33 +342,6 @@ def test_a_key_waits_only_for_the_coefficients_that_its_own_rows_need():
     assert model.predict_one({"x": 100, "site": "s0"}, key="a") == pytest.approx(300)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
-@pytest.mark.parametrize("name", ["plain", "ridge", "no intercept", "half-life"])
-@pytest.mark.parametrize("weightless", [slice(0), slice(7000, 7002)])
-def test_a_long_block_equals_its_rows_and_is_the_same_on_one_core(name, weightless, monkeypatch):
-    X, y, key, _ = stream(12_000, keys=900)
-    w = np.random.default_rng(1).uniform(0.5, 2, len(y))
-    w[weightless] = 0
-    X[6000:, 1] = 0
-    frames = [pd.DataFrame(X[:6000], columns=[*"abc"]), pd.DataFrame(X[6000:], columns=[*"abc"])]
-    frames[1] = frames[1][["c", "a"]]
-    results = []
-    for cores in (1, 2):
-        monkeypatch.setattr(pooled_pass, "_cores", lambda cores=cores: cores)
-        model = sr.PerKey(TEMPLATES[name])
-        parts = zip(frames, *(np.split(column, 2) for column in (y, w, key)), strict=True)
-        blocks = [model.predict_learn_many(*part, key=keys) for *part, keys in parts]
-        results.append((np.concatenate(blocks).tobytes(), pickle.dumps(model)))
-    assert results[0] == results[1]
-    by_rows, expected = sr.PerKey(TEMPLATES[name]), []
-    for row, target, weight, k in zip(X.tolist(), y, w, key.tolist(), strict=True):
-        x = dict(zip("abc", row, strict=True))
-        expected.append(by_rows.predict_one(x, key=k))
-        by_rows.learn_one(x, target, weight, key=k)
-    np.testing.assert_allclose(np.concatenate(blocks), expected, atol=1e-9)
-    assert model.n == len(y)
-
-
 def test_keys_with_the_same_hash_stay_apart_and_equal_ones_are_one():
     numbers = np.array([0, -1, -2, 2**61 - 1, 2**61, 1, 2**63 - 1, -(2**63), 5, 7])
     model = sr.PerKey(sr.LinearRegression())
@@ -380,6 +353,7 @@ def test_keys_with_the_same_hash_stay_apart_and_equal_ones_are_one():
     assert {key: own.n for key, own in model.models.items()} == expected
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
 def test_100_000_keys_are_learned_saved_and_loaded_in_under_400_mb(tmp_path):
     script = """
         import sys, numpy as np, streamreg as sr

@@ -1,0 +1,18 @@
+cimport cython
+from libc.string cimport memcpy
+
+from streamreg.kernels.factor cimport TOTALS, Factor
+from streamreg.kernels.vectors cimport indices
+
+
+@cython.final
+cdef class Packing:
+    cdef Py_ssize_t length, stride, singles, pairs
+    cdef object places, move_data
+    cdef Py_ssize_t *moves
+
+    cdef void unpack(self, const double *record, Factor factor) noexcept nogil
+    cdef void pack(self, double *record, Factor factor) noexcept nogil
+
+
+cdef void copy_pair(double *target, const double *source) noexcept nogil

@@ -1,0 +1,113 @@
+"""Long blocks, whose keys are shared out between two threads."""
+
+import pickle
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import streamreg as sr
+from streamreg.models import least_squares, threads
+from tests.models.test_per_key import TEMPLATES, fit, loop, lstsq, stream
+
+
+@pytest.fixture(autouse=True)
+def two_cores(monkeypatch):
+    monkeypatch.setattr(threads, "_cores", lambda: 2)
+
+
+@pytest.mark.parametrize("name", ["plain", "ridge", "no intercept", "half-life"])
+@pytest.mark.parametrize("weightless", [slice(0), slice(7000, 7002)])
+def test_a_long_block_equals_its_rows_and_is_the_same_on_one_core(name, weightless, monkeypatch):
+    X, y, key, _ = stream(12_000, keys=900)
+    w = np.random.default_rng(1).uniform(0.5, 2, len(y))
+    w[weightless] = 0
+    X[6000:, 1] = 0
+    frames = [pd.DataFrame(X[:6000], columns=[*"abc"]), pd.DataFrame(X[6000:], columns=[*"abc"])]
+    frames[1] = frames[1][["c", "a"]]
+    results = []
+    for cores in (1, 2):
+        monkeypatch.setattr(threads, "_cores", lambda cores=cores: cores)
+        model = sr.PerKey(TEMPLATES[name])
+        parts = zip(frames, *(np.split(column, 2) for column in (y, w, key)), strict=True)
+        blocks = [model.predict_learn_many(*part, key=keys) for *part, keys in parts]
+        results.append((np.concatenate(blocks).tobytes(), pickle.dumps(model)))
+    assert results[0] == results[1]
+    by_rows, expected = sr.PerKey(TEMPLATES[name]), []
+    for row, target, weight, k in zip(X.tolist(), y, w, key.tolist(), strict=True):
+        x = dict(zip("abc", row, strict=True))
+        expected.append(by_rows.predict_one(x, key=k))
+        by_rows.learn_one(x, target, weight, key=k)
+    np.testing.assert_allclose(np.concatenate(blocks), expected, atol=1e-9)
+    assert model.n == len(y)
+
+
+@pytest.mark.parametrize("work", [least_squares.SWEEP_WORK, 20_000], ids=["whole", "in slices"])
+def test_rows_that_are_left_to_the_router_keep_their_order_and_count_once(work, monkeypatch):
+    monkeypatch.setattr(least_squares, "SWEEP_WORK", work)
+    X, y, key, _ = stream(9000, keys=200)
+    w = np.where(np.random.default_rng(1).random(len(y)) < 0.02, 0.0, 1.0)
+    model = sr.PerKey(sr.LinearRegression(), max_keys=180)
+    predicted = model.predict_learn_many(X, y, w, key=key)
+    kept = list(dict.fromkeys(key.tolist()))[:180]
+    assert (list(model.models), model.overflow) == (kept, np.isin(key, kept, invert=True).sum())
+    for k in kept:
+        rows = np.flatnonzero(key == k)
+        assert model.models[k].n == len(rows)
+        for place in range(20, len(rows), 7):
+            earlier = rows[:place][w[rows[:place]] > 0]
+            expected = lstsq(X[earlier], y[earlier]) @ [1, *X[rows[place]]]
+            assert predicted[rows[place]] == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("dependent", [False, True])
+def test_a_block_scores_its_keys_as_the_loop_does(dependent):
+    X, y, key, t = stream(9000, keys=150)
+    if dependent:
+        # The later rows turn the earlier difference into rounding noise, which calls for solves.
+        X[:, 2] = X[:, 0] + 1e-9 * X[:, 2]
+        X[4000:, 2] = X[4000:, 0] = 1e8 * X[4000:, 0]
+    by_row, by_block = sr.PerKey(sr.LinearRegression()), sr.PerKey(sr.LinearRegression())
+    expected, own = loop(by_row, X, y, key, t), slice(6000 if dependent else 50, None)
+    predicted = by_block.predict_learn_many(X, y, key=key)
+    np.testing.assert_allclose(predicted[own], expected[own], rtol=1e-6, atol=1e-6)
+    scores = [[(s.key, s.rows, s.rmse) for s in m.worst(150)] for m in (by_block, by_row)]
+    np.testing.assert_allclose(*scores, rtol=1e-6)
+
+
+def test_a_key_that_was_just_used_sees_the_next_block():
+    X, y, key, _ = stream(6000, keys=100)
+    model = sr.PerKey(sr.LinearRegression())
+    model.learn_many(X[:1000], y[:1000], key=key[:1000])
+    model.predict_one(X[0], key=7)
+    model.learn_many(X[1000:], y[1000:], key=key[1000:])
+    np.testing.assert_allclose(fit(model.models[7]), lstsq(X[key == 7], y[key == 7]), atol=1e-11)
+
+
+def test_a_block_leaves_a_state_that_was_taken_earlier_alone():
+    X, y, key, _ = stream(6000, keys=100)
+    model = sr.PerKey(sr.LinearRegression())
+    model.learn_many(X, y, key=key)
+    records = model._get_state()["keys"]["learners"]
+    before = records.copy()
+    model.learn_many(X, y, key=key)
+    np.testing.assert_array_equal(records, before)
+
+
+def test_each_row_counts_once_where_no_thread_can_be_started(monkeypatch):
+    X, y, key, _ = stream(9000, keys=900)
+    expected = sr.PerKey(sr.LinearRegression()).predict_learn_many(X, y, key=key)
+    assert not [thread for thread in threading.enumerate() if "streamreg-keys" in thread.name]
+    start, refusals = threading.Thread.start, [RuntimeError("can't start new thread")]
+
+    def refuse_once(thread):
+        if refusals:
+            raise refusals.pop()
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", refuse_once)
+    model = sr.PerKey(sr.LinearRegression())
+    np.testing.assert_array_equal(model.predict_learn_many(X, y, key=key), expected)
+    assert not refusals
+    assert model.n == sum(own.n for own in model.models.values()) == len(y)
