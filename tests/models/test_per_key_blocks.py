@@ -61,8 +61,8 @@ def test_rows_that_are_left_to_the_router_keep_their_order_and_count_once(work, 
             assert predicted[rows[place]] == pytest.approx(expected, abs=1e-9)
 
 
-@pytest.mark.parametrize("dependent", [False, True])
-def test_a_block_scores_its_keys_as_the_loop_does(dependent):
+@pytest.mark.parametrize(("dependent", "rtol", "atol"), [(False, 1e-9, 1e-8), (True, 1e-6, 1e-6)])
+def test_a_block_scores_its_keys_as_the_loop_does(dependent, rtol, atol):
     X, y, key, t = stream(9000, keys=150)
     if dependent:
         # The later rows turn the earlier difference into rounding noise, which calls for solves.
@@ -71,9 +71,9 @@ def test_a_block_scores_its_keys_as_the_loop_does(dependent):
     by_row, by_block = sr.PerKey(sr.LinearRegression()), sr.PerKey(sr.LinearRegression())
     expected, own = loop(by_row, X, y, key, t), slice(6000 if dependent else 50, None)
     predicted = by_block.predict_learn_many(X, y, key=key)
-    np.testing.assert_allclose(predicted[own], expected[own], rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(predicted[own], expected[own], rtol=rtol, atol=atol)
     scores = [[(s.key, s.rows, s.rmse) for s in m.worst(150)] for m in (by_block, by_row)]
-    np.testing.assert_allclose(*scores, rtol=1e-6)
+    np.testing.assert_allclose(*scores, rtol=rtol)
 
 
 def test_a_key_that_was_just_used_sees_the_next_block():
