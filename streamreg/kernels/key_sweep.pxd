@@ -3,7 +3,7 @@ from libc.math cimport NAN
 
 from streamreg.kernels.packing cimport Packing
 from streamreg.kernels.router cimport AHEAD, NOTE, ROWS, SEEN, Router, expect_note, score
-from streamreg.kernels.shelf cimport HEAD, PackedShelf, expect_record, prefetch
+from streamreg.kernels.shelf cimport PackedShelf, expect_record, prefetch
 from streamreg.kernels.sweep cimport Sweep
 from streamreg.kernels.vectors cimport doubles
 
@@ -38,7 +38,6 @@ cdef class KeySweep(Sweep):
         const Py_ssize_t[::1] route,
         double[:, ::1] predictions,
     )
-    @cython.locals(with_ridge=bint)
     cdef void load(self, Py_ssize_t slot) noexcept nogil
     @cython.locals(own=bint)
     cdef bint learn_at(self, Py_ssize_t slot, double weight, double *prediction) noexcept nogil

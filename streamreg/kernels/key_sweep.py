@@ -14,7 +14,7 @@ if not cython.compiled:
 
     from streamreg.kernels.pointers import prefetch
     from streamreg.kernels.router import AHEAD, NOTE, ROWS, SEEN, Router, expect_note, score
-    from streamreg.kernels.shelf import HEAD, PackedShelf, expect_record
+    from streamreg.kernels.shelf import PackedShelf, expect_record
     from streamreg.kernels.sweep import Sweep
     from streamreg.kernels.vectors import doubles
 
@@ -115,15 +115,8 @@ class KeySweep(Sweep):
 
     def load(self, slot: int) -> None:
         """Put back the key that is in the factors, and take out this one, or for −1 none."""
-        with_ridge = self.source is not self.state
         if self.loaded >= 0:
-            packed = self.records + self.loaded * self.width + HEAD
-            self.packing.pack(packed, self.state)
-            if with_ridge:
-                self.packing.pack(packed + self.packing.length, self.source)
+            self.packing.pack(self.records + self.loaded * self.width, self.state, self.ridge)
         if slot >= 0:
-            packed = self.records + slot * self.width + HEAD
-            self.packing.unpack(packed, self.state)
-            if with_ridge:
-                self.packing.unpack(packed + self.packing.length, self.source)
+            self.packing.unpack(self.records + slot * self.width, self.state, self.ridge)
         self.loaded = slot

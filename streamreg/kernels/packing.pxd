@@ -4,6 +4,9 @@ from libc.string cimport memcpy
 from streamreg.kernels.factor cimport TOTALS, Factor
 from streamreg.kernels.vectors cimport indices
 
+cdef enum:
+    HEAD = 3
+
 
 @cython.final
 cdef class Packing:
@@ -11,8 +14,10 @@ cdef class Packing:
     cdef object places, move_data
     cdef Py_ssize_t *moves
 
-    cdef void unpack(self, const double *record, Factor factor) noexcept nogil
-    cdef void pack(self, double *record, Factor factor) noexcept nogil
+    cdef void unpack(self, const double *record, Factor state, Factor ridge) noexcept nogil
+    cdef void pack(self, double *record, Factor state, Factor ridge) noexcept nogil
+    cdef void unpack_one(self, const double *record, Factor factor) noexcept nogil
+    cdef void pack_one(self, double *record, Factor factor) noexcept nogil
 
 
 cdef void copy_pair(double *target, const double *source) noexcept nogil

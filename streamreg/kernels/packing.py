@@ -1,4 +1,4 @@
-"""A factor as a run of numbers that holds only the triangle of U."""
+"""A learner's factors as one record, which holds only the triangle of each U."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ if not cython.compiled:
     from streamreg.kernels.factor import TOTALS, Factor
     from streamreg.kernels.pointers import memcpy
     from streamreg.kernels.vectors import indices
+
+    # A record starts with the learner's count and clock. The .pxd has this name too.
+    HEAD = 3
 
 if TYPE_CHECKING:
     from streamreg.kernels.pointers import Doubles
@@ -49,7 +52,17 @@ class Packing:
         cells = np.searchsorted(self.places, self.places_of(columns))
         return np.concatenate([np.arange(TOTALS), TOTALS + cells])
 
-    def unpack(self, record: Doubles, factor: Factor) -> None:
+    def unpack(self, record: Doubles, state: Factor, ridge: Factor | None) -> None:
+        self.unpack_one(record + HEAD, state)
+        if ridge is not None:
+            self.unpack_one(record + HEAD + self.length, ridge)
+
+    def pack(self, record: Doubles, state: Factor, ridge: Factor | None) -> None:
+        self.pack_one(record + HEAD, state)
+        if ridge is not None:
+            self.pack_one(record + HEAD + self.length, ridge)
+
+    def unpack_one(self, record: Doubles, factor: Factor) -> None:
         factor.read_totals(record)
         data, cells, moves = factor.mean, record + TOTALS, self.moves
         for k in range(4):
@@ -59,7 +72,7 @@ class Packing:
         for k in range(self.singles, self.singles + self.pairs):
             copy_pair(data + moves[2 * k], cells + moves[2 * k + 1])
 
-    def pack(self, record: Doubles, factor: Factor) -> None:
+    def pack_one(self, record: Doubles, factor: Factor) -> None:
         factor.write_totals(record)
         data, cells, moves = factor.mean, record + TOTALS, self.moves
         for k in range(4):

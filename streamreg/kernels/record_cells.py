@@ -22,6 +22,10 @@ MISSING = frozenset(
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(MISSING, _NAN)
 
 
+def is_missing(text: str) -> bool:
+    return text.lower() in MISSING
+
+
 def to_number(cell: Any) -> float:
     """A cell's value, or NaN if it has none. Raises ValueError if it is not a number."""
     if isinstance(cell, str):

@@ -3,14 +3,11 @@ cimport cython
 from streamreg.kernels.exact cimport Exact
 from streamreg.kernels.factor cimport TOTALS
 from streamreg.kernels.learner cimport Learner
-from streamreg.kernels.packing cimport Packing
+from streamreg.kernels.packing cimport HEAD, Packing
 from streamreg.kernels.vectors cimport doubles
 
 cdef extern from *:
     void prefetch "__builtin_prefetch"(const void *address) noexcept nogil
-
-cdef enum:
-    HEAD = 3
 
 cdef Py_ssize_t LINE
 

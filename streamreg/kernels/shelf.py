@@ -16,12 +16,9 @@ if not cython.compiled:
     from streamreg.kernels.exact import Exact
     from streamreg.kernels.factor import TOTALS
     from streamreg.kernels.learner import Learner
-    from streamreg.kernels.packing import Packing
+    from streamreg.kernels.packing import HEAD, Packing
     from streamreg.kernels.pointers import prefetch
     from streamreg.kernels.vectors import doubles
-
-    # A record starts with the learner's count and clock. The .pxd has this name too.
-    HEAD = 3
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -156,9 +153,7 @@ class PackedShelf(Shelf):
             record = self.start + slot * self.width
             work.rows = cython.cast(cython.longlong, record[0])
             work.clock.rows, work.clock.now = record[1], record[2]
-            self.packing.unpack(record + HEAD, work.state)
-            if work.ridge is not None:
-                self.packing.unpack(record + HEAD + self.packing.length, work.ridge)
+            self.packing.unpack(record, work.state, work.ridge)
             work.solved = False
             self.loaded = slot
         return work
@@ -169,9 +164,7 @@ class PackedShelf(Shelf):
     def store(self, record: Doubles) -> None:
         work = self.work
         record[0], record[1], record[2] = work.rows, work.clock.rows, work.clock.now
-        self.packing.pack(record + HEAD, work.state)
-        if work.ridge is not None:
-            self.packing.pack(record + HEAD + self.packing.length, work.ridge)
+        self.packing.pack(record, work.state, work.ridge)
 
     def expect(self, slot: int) -> None:
         expect_record(self.start + slot * self.width, self.width)

@@ -13,7 +13,7 @@ cpdef bint can_sweep(object learner) except -1
 
 cdef class Sweep:
     cdef Exact learner
-    cdef Factor state, source
+    cdef Factor state, ridge, source
     cdef Py_ssize_t rows, features
     cdef object point_data
     cdef double *point

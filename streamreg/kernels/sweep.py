@@ -35,7 +35,8 @@ class Sweep:
         self.learner = learner
         self.state = learner.state.duplicate()
         ridge = self.learner.ridge
-        self.source = self.state if ridge is None else ridge.duplicate()
+        self.ridge = None if ridge is None else ridge.duplicate()
+        self.source = self.state if self.ridge is None else self.ridge
         self.rows, self.features = 0, self.state.size - 1
         self.point_data = np.zeros(self.state.size + 2 * MARGIN)
         self.point = doubles(self.point_data) + MARGIN

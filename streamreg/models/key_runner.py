@@ -8,9 +8,9 @@ import numpy as np
 
 from streamreg.kernels.key_sweep import KeySweep, can_sweep_keys
 from streamreg.kernels.router import Router
-from streamreg.models import least_squares
 from streamreg.models.base import Block, Estimator
 from streamreg.models.keys import Codes
+from streamreg.models.least_squares import repays_sweep, sweep_step
 from streamreg.models.threads import SecondThread
 from streamreg.table import Floats
 
@@ -25,18 +25,17 @@ class KeyRunner(Estimator):
         self._assemble(router, None, None)
         self.router = router
 
-    def learn(self, block: Block, second: SecondThread, scores: bool) -> Floats:
-        """Learn the block. With `scores`, the result holds the predictions that the keys made."""
+    def learn(self, block: Block, predictions: Floats | None, second: SecondThread) -> None:
+        """`_run` for a block with targets, by sweeps where it can be."""
         router, rows, size = self.router, len(block.values), self.router.features + 1
-        predictions = np.empty((rows, router.targets))
-        if rows < least_squares.SWEEP_ROWS * size or not can_sweep_keys(router):
-            self._run(block, predictions if scores else None)
-            return predictions
-        route, step = router.route_data[:rows], least_squares.sweep_step(size)
+        if not (repays_sweep(rows, size) and can_sweep_keys(router)):
+            self._run(block, predictions)
+            return
+        out = np.empty((rows, 1)) if predictions is None else predictions
+        route, step = router.route_data[:rows], sweep_step(size)
         for start in range(0, rows, step):
             part = slice(start, start + step)
-            self._sweep(block.take(part), route[part], predictions[part], second)
-        return predictions
+            self._sweep(block.take(part), route[part], out[part], second)
 
     def _sweep(self, block: Block, route: Codes, out: Floats, second: SecondThread) -> None:
         """Keys do not depend on each other, so sharing them out changes no bit of the result."""

@@ -36,6 +36,10 @@ SWEEP_ROWS, SWEEP_WORK = 100, 1 << 25
 READING_OPTIONS = ("l1", "l2", "standardize", "solver")
 
 
+def repays_sweep(rows: int, size: int) -> bool:
+    return rows >= SWEEP_ROWS * size
+
+
 def sweep_step(size: int) -> int:
     """The rows that a sweep takes before it lets Ctrl-C in."""
     return SWEEP_WORK // size**2 + size
@@ -109,7 +113,7 @@ class LeastSquares(Estimator):
 
     def _predict_block(self, block: Block) -> Floats:
         learner, rows = self._learner, len(block.values)
-        if block.y is None or rows < SWEEP_ROWS * learner.state.size or not can_sweep(learner):
+        if block.y is None or not (repays_sweep(rows, learner.state.size) and can_sweep(learner)):
             return super()._predict_block(block)
         # Without the interpreter's lock, so that a source's thread can read ahead meanwhile.
         predictions = np.empty((rows, 1))

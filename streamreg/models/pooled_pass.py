@@ -20,7 +20,7 @@ FIRST_ROWS = 64
 
 def learn(keys: KeyRunner, pooled: Estimator, block: Block) -> None:
     with threads.SecondThread(len(block.values)) as second:
-        keys.learn(block, second, scores=False)
+        keys.learn(block, None, second)
     pooled._learn_block(block)
 
 
@@ -33,10 +33,10 @@ def predict_learn(keys: KeyRunner, pooled: Estimator, block: Block) -> Floats:
     rows, router = len(block.values), keys.router
     long = rows >= threads.THREAD_ROWS and can_sweep(pooled._learner)
     expected = router.rows_until_ready(block.sparse_from) if long else 0
-    fallback = np.empty((rows, router.targets))
+    predictions, fallback = np.empty((rows, router.targets)), np.empty((rows, router.targets))
     with threads.SecondThread(rows) as second:
         rows_swept = _offer_sweep(pooled, block, fallback[:expected], second)
-        predictions = keys.learn(block, second, scores=True)
+        keys.learn(block, predictions, second)
         done = rows_swept()
     declined = np.isnan(predictions)
     stop = max(expected, rows - int(declined[::-1, 0].argmax()) if declined.any() else 0)

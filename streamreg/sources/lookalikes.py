@@ -6,7 +6,7 @@ import logging
 import unicodedata
 from collections.abc import Hashable, Sequence
 
-from streamreg.kernels.record_cells import MISSING
+from streamreg.kernels.record_cells import is_missing
 from streamreg.sources.source import Batch
 
 log = logging.getLogger("streamreg")
@@ -46,7 +46,7 @@ class _Spellings:
                 break
             if label in self.met:
                 continue
-            if label.lower() in MISSING:
+            if is_missing(label):
                 return f"{label!r} is a category; only an empty value is missing"
             plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
             if (twin := self._by_plain_form.setdefault(plain, label)) != label:

@@ -11,9 +11,10 @@ from enum import Enum
 import numpy as np
 
 from streamreg.errors import UsageError, no_such_column
+from streamreg.kernels.record_cells import is_missing
 from streamreg.sources.files.cells import Cells
 from streamreg.sources.files.header import loosely
-from streamreg.sources.files.numbers import all_plain, is_missing, is_number, unit_of
+from streamreg.sources.files.numbers import all_plain, is_number, unit_of
 from streamreg.sources.formats.survey import log_choice
 from streamreg.sources.source import Fields
 

@@ -9,10 +9,10 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from streamreg.kernels.limits import MAX_LABEL_LENGTH
+from streamreg.kernels.record_cells import is_missing
 from streamreg.sources.files.cells import Cells, Fault, Texts
 from streamreg.sources.files.columns import Columns
 from streamreg.sources.files.notation import Notation
-from streamreg.sources.files.numbers import is_missing
 from streamreg.sources.screen import screen
 from streamreg.sources.source import Batch, Fields, Reject
 from streamreg.sources.times import AmbiguousTime

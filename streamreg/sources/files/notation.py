@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from streamreg.errors import UsageError
+from streamreg.kernels.record_cells import is_missing
 from streamreg.sources.files.cells import Cells, Texts
-from streamreg.sources.files.numbers import is_missing, is_number, mark_shown, read_number
+from streamreg.sources.files.numbers import is_number, mark_shown, read_number
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.times import AmbiguousTime
 

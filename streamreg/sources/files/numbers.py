@@ -29,10 +29,6 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
 
 
-def is_missing(text: str) -> bool:
-    return text.lower() in MISSING
-
-
 def read_number(text: str, mark: str) -> float | None:
     """The value of `text` if `mark` is its decimal mark; NaN for `NA` and its kin; else None.
 

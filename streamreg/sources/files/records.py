@@ -14,11 +14,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from streamreg.kernels.record_cells import is_missing
 from streamreg.sources.files.cells import Cells, TableFile
 from streamreg.sources.files.columns import Columns, Kind
 from streamreg.sources.files.header import Spellings
 from streamreg.sources.files.json_lines import records_of, split_lines
-from streamreg.sources.files.numbers import is_missing
 from streamreg.sources.files.opening import check_exists, format_of, open_table
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.stream import Stream, not_text
