@@ -1,6 +1,7 @@
 """Saved models and checkpoints: atomic, versioned, checksummed, and never pickle.
 
 A file is MAGIC, the format as two bytes, the SHA-256 of the body, and the body: a MessagePack map.
+An object in it is its kind, options, state and version. Format 1 has no versions: all are 1.
 """
 
 from __future__ import annotations
@@ -20,12 +21,13 @@ import numpy as np
 from msgspec.msgpack import Ext
 
 from streamreg.errors import StreamregError
-from streamreg.state import Stateful, class_of, kind_of, rebuild
+from streamreg.state import Incompatible, Stateful, class_of, rebuild
 
 MAGIC = b"\x89streamreg\r\n"
-FORMAT = 1
+FORMAT = 2
 
 _ARRAY, _OBJECT, _TUPLE, _FROZENSET, _TIMEDELTA, _DATETIME, _DATE, _BIG_INTEGER = range(8)
+_MAP, _NUMPY_TIME, _PANDAS_TIME = range(8, 11)
 _PLAIN = {str, float, bool, bytes, type(None)}
 
 
@@ -33,8 +35,15 @@ class DamagedFile(StreamregError, ValueError):
     """The file is not one that streamreg wrote, or not all of one."""
 
 
+class IncompatibleFile(StreamregError, ValueError):
+    """The file is intact, but was written by a later release, or with a class that is not here."""
+
+
 def save(model: Stateful, path: str | os.PathLike[str], position: Any = None) -> None:
-    """Write `model`, and a stream's `position` with it. A crash leaves the old file or the new."""
+    """Write `model`, and a stream's `position` with it. A crash leaves the old file or the new.
+
+    The file is opened again before it takes the place of the old one.
+    """
     if not isinstance(model, Stateful):
         raise TypeError(
             f"save takes streamreg's own models and pipelines, not a {type(model).__name__}; "
@@ -53,11 +62,24 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def write_document(
-    path: str | os.PathLike[str], document: dict[str, Any], keep_previous_as: Path | None = None
+    path: str | os.PathLike[str],
+    document: dict[str, Any],
+    keep_previous_as: Path | None = None,
+    verify: bool = True,
 ) -> None:
-    """Replace `path` durably. Nothing already there is touched until the new file is whole."""
+    """Replace `path` durably. Nothing already there is touched until the new file is whole.
+
+    With `verify`, nor is it touched unless the new file can be opened.
+    """
     path = Path(path)
     body = msgspec.msgpack.encode(_packed(document))
+    if verify:
+        try:
+            _open_body(body, None, "its state")
+        except (DamagedFile, IncompatibleFile) as error:
+            raise ValueError(
+                f"the model was not saved, and {path} is as it was: {error}"
+            ) from error
     header = MAGIC + FORMAT.to_bytes(2, "big") + hashlib.sha256(body).digest()
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
@@ -92,17 +114,27 @@ def read_document(
         body = file.read()
     if hashlib.sha256(body).digest() != checksum:
         raise DamagedFile(f"{path} is damaged or cut short: its checksum does not match")
-    if int.from_bytes(version, "big") != FORMAT:
-        raise DamagedFile(
-            f"{path} has format {int.from_bytes(version, 'big')}, and this streamreg reads "
-            f"format {FORMAT}; upgrade streamreg"
-        )
+    if not 1 <= (number := int.from_bytes(version, "big")) <= FORMAT:
+        raise _incompatible(path, f"it has format {number}, and the latest one here is {FORMAT}")
+    return _open_body(body, only, path)
+
+
+def _incompatible(owner: object, reason: object) -> IncompatibleFile:
+    return IncompatibleFile(
+        f"{owner} is intact, but incompatible with this streamreg: {reason}. Upgrade to the "
+        "release that wrote it, and import any class of your own that it uses."
+    )
+
+
+def _open_body(body: bytes, only: Collection[str] | None, owner: object) -> dict[str, Any]:
     try:
         parts = msgspec.msgpack.decode(body, type=dict[str, msgspec.Raw])
         wanted = [key for key in parts if only is None or key in only]
         return {key: _decode(parts[key], len(body)) for key in wanted}
+    except Incompatible as error:
+        raise _incompatible(owner, error) from error
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as e:
-        raise DamagedFile(f"{path} cannot be opened: {e}") from e
+        raise DamagedFile(f"{owner} cannot be opened: {e}") from e
 
 
 def _packed(value: Any) -> Any:
@@ -111,6 +143,8 @@ def _packed(value: Any) -> Any:
         return value
     if isinstance(value, str):
         return str.__str__(value)
+    if isinstance(value, (np.datetime64, np.timedelta64)):
+        return _extension(_NUMPY_TIME, [value.dtype.str, int(value.astype(np.int64))])
     if isinstance(value, np.generic):
         return _packed(value.item())
     if isinstance(value, int):
@@ -118,16 +152,21 @@ def _packed(value: Any) -> Any:
     if isinstance(value, list):
         return [_packed(item) for item in value]
     if isinstance(value, dict):
-        return {key: _packed(item) for key, item in value.items()}
+        if _PLAIN.issuperset(map(type, value)):
+            return {key: _packed(item) for key, item in value.items()}
+        return _extension(_MAP, [list(value), list(value.values())])
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
         return _extension(_ARRAY, [value.dtype.str, list(value.shape), value.tobytes()])
-    if isinstance(value, Stateful):
-        return _extension(_OBJECT, [kind_of(type(value)), value._get_options(), value._get_state()])
+    if isinstance(value, Stateful) and value._kind:
+        parts = [value._kind, value._get_options(), value._get_state(), value._version]
+        return _extension(_OBJECT, parts)
     if isinstance(value, (tuple, frozenset)):
         return _extension(_TUPLE if isinstance(value, tuple) else _FROZENSET, list(value))
     if isinstance(value, timedelta):
         return _extension(_TIMEDELTA, [value.days, value.seconds, value.microseconds])
     if isinstance(value, date):
+        if getattr(value, "nanosecond", 0):
+            return _extension(_PANDAS_TIME, value.isoformat())
         return _extension(_DATETIME if isinstance(value, datetime) else _DATE, value.isoformat())
     raise TypeError(f"a {type(value).__name__} cannot be saved; use text, numbers or tuples")
 
@@ -138,6 +177,8 @@ def _extension(code: int, value: Any) -> Ext:
 
 def _decode(data: Any, file_bytes: int) -> Any:
     def unpack(code: int, part: memoryview) -> Any:
+        if code not in _UNPACK:
+            raise Incompatible(f"it holds a value of the unknown type {code}")
         value = _UNPACK[code](_decode(part, file_bytes))
         # An array with no columns takes no room here, yet its reader may spend some on each row.
         if code == _ARRAY and math.prod(takewhile(bool, value.shape)) > file_bytes:
@@ -153,13 +194,30 @@ def _array(dtype: str, shape: list[int], data: bytes) -> Any:
     return np.frombuffer(data, dtype).reshape(shape).copy()
 
 
+def _numpy_time(dtype: str, ticks: int) -> Any:
+    if not re.fullmatch(r"[<>][mM]8(\[\w+\])?", dtype):
+        raise ValueError(f"a time has the type {dtype!r}")
+    return np.int64(ticks).astype(dtype)
+
+
+def _pandas_time(text: str) -> Any:
+    try:
+        import pandas
+    except ImportError:
+        raise Incompatible("it holds a time in nanoseconds, which needs pandas") from None
+    return pandas.Timestamp(text)
+
+
 _UNPACK: dict[int, Any] = {
     _ARRAY: lambda parts: _array(*parts),
-    _OBJECT: lambda parts: rebuild(class_of(parts[0]), parts[1], parts[2]),
+    _OBJECT: lambda parts: rebuild(class_of(parts[0]), *parts[1:]),
     _TUPLE: tuple,
     _FROZENSET: frozenset,
     _TIMEDELTA: lambda parts: timedelta(*parts),
     _DATETIME: datetime.fromisoformat,
     _DATE: date.fromisoformat,
     _BIG_INTEGER: lambda text: int(text, 16),
+    _MAP: lambda parts: dict(zip(*parts, strict=True)),
+    _NUMPY_TIME: lambda parts: _numpy_time(*parts),
+    _PANDAS_TIME: _pandas_time,
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 _KINDS: dict[str, type[Stateful]] = {}
 _OPTION_NAMES: dict[type, tuple[str, ...]] = {}
@@ -12,16 +12,30 @@ _OPTION_NAMES: dict[type, tuple[str, ...]] = {}
 S = TypeVar("S", bound="Stateful")
 
 
+class Incompatible(ValueError):
+    """A sound description of an object that this release cannot build."""
+
+
 class Stateful:
     """A subclass keeps each constructor argument in an attribute of the same name.
 
     Its state is a tree of dicts, lists, tuples, numbers, text, bytes, arrays, timedeltas and other
-    Stateful objects. Saved files name the class, so a new name needs a migration in `persist`.
+    Stateful objects. Saved files call the class by its `kind`, which never changes. A change to
+    its options or state takes a new `version`, and a step from the old one in `upgrades`.
     """
 
-    def __init_subclass__(cls, **options: Any) -> None:
+    _kind: ClassVar[str | None] = None
+    _version: ClassVar[int] = 1
+
+    def __init_subclass__(
+        cls, kind: str | None = None, version: int | None = None, **options: Any
+    ) -> None:
         super().__init_subclass__(**options)
-        _KINDS[kind_of(cls)] = cls
+        if cls.__module__.partition(".")[0] != "streamreg":
+            kind = kind or f"{cls.__module__}.{cls.__qualname__}"
+        cls._kind, cls._version = kind, version or cls._version
+        if kind:
+            _KINDS[kind] = cls
 
     def _get_options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in option_names(type(self))}
@@ -41,7 +55,7 @@ class Stateful:
         return type(self)(**{**self._get_options(), **(new_params or {})})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return rebuild, (type(self), self._get_options(), self._get_state())
+        return rebuild, (type(self), self._get_options(), self._get_state(), self._version)
 
 
 def option_names(cls: type) -> tuple[str, ...]:
@@ -50,19 +64,33 @@ def option_names(cls: type) -> tuple[str, ...]:
     return _OPTION_NAMES[cls]
 
 
-def kind_of(cls: type) -> str:
-    ours = cls.__module__.partition(".")[0] == "streamreg"
-    return cls.__name__ if ours else f"{cls.__module__}.{cls.__qualname__}"
+def kinds() -> dict[str, type[Stateful]]:
+    return dict(_KINDS)
 
 
 def class_of(kind: str) -> type[Stateful]:
     """Only a class that is already defined: a file never causes an import."""
     if kind not in _KINDS:
-        raise ValueError(f"it holds a {kind}, which is not defined here")
+        raise Incompatible(f"it holds a {kind}, which is not defined here")
     return _KINDS[kind]
 
 
-def rebuild(cls: type[S], options: dict[str, Any], state: dict[str, Any]) -> S:
-    instance = cls(**options)
+def rebuild(cls: type[S], options: dict[str, Any], state: dict[str, Any], version: int = 1) -> S:
+    """Pickles name this function. Those of the first release give no version."""
+    if not 1 <= version <= cls._version:
+        raise Incompatible(
+            f"its {cls.__name__} has version {version}, and the latest one here is {cls._version}"
+        )
+    if version < cls._version:
+        from streamreg.upgrades import upgrade
+
+        # A user's subclass holds the state of the class that it extends.
+        lineage = {vars(parent).get("_kind") for parent in cls.__mro__}
+        options, state = copy.copy(options), copy.copy(state)
+        upgrade(lineage, range(version, cls._version), options, state)
+    try:
+        instance = cls(**options)
+    except (TypeError, ValueError) as error:
+        raise Incompatible(f"its {cls.__name__} has an unknown option: {error}") from error
     instance._set_state(state)
     return instance

@@ -5,14 +5,14 @@ import pytest
 
 import streamreg as sr
 from streamreg.features import Lags, OneHot
-from streamreg.persist import DamagedFile
+from streamreg.persist import DamagedFile, write_document
 
 
 @pytest.fixture
 def refuses(tmp_path, monkeypatch):
     def check(model, state, cause):
         monkeypatch.setattr(model, "_get_state", lambda: state)
-        sr.save(model, tmp_path / "model")
+        write_document(tmp_path / "model", {"model": model}, verify=False)
         with pytest.raises(DamagedFile, match=cause):
             sr.load(tmp_path / "model")
 

@@ -4,6 +4,7 @@ import pickle
 from datetime import timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import streamreg as sr
@@ -32,16 +33,51 @@ def test_any_changed_or_missing_byte_is_noticed(saved):
     for at in range(0, len(whole), 3):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
             path.write_bytes(damaged)
-            with pytest.raises(persist.DamagedFile):
+            with pytest.raises((persist.DamagedFile, persist.IncompatibleFile)):
                 sr.load(path)
 
 
-def test_a_later_format_asks_for_an_upgrade(saved, monkeypatch):
+@pytest.mark.parametrize(
+    ("owner", "name", "value", "cause"),
+    [
+        (persist, "FORMAT", 99, "format 99"),
+        (sr.LinearRegression, "_version", 99, "version 99"),
+        (sr.LinearRegression, "_kind", "Forest", "holds a Forest"),
+        (sr.LinearRegression, "_get_options", lambda _: {"depth": 3}, "depth"),
+        (sr.LinearRegression, "_get_options", lambda _: {"solver": "quantum"}, "quantum"),
+        (persist, "_TIMEDELTA", 99, "unknown type 99"),
+    ],
+)
+def test_a_file_of_a_later_release_is_incompatible_and_not_damaged(
+    saved, monkeypatch, owner, name, value, cause
+):
     with monkeypatch.context() as patch:
-        patch.setattr(persist, "FORMAT", 2)
-        sr.save(*saved)
-    with pytest.raises(persist.DamagedFile, match=r"format 2.*upgrade"):
+        patch.setattr(owner, name, value)
+        persist.write_document(saved[1], {"model": saved[0]}, verify=False)
+    with pytest.raises(persist.IncompatibleFile, match=f"intact, but incompatible.*{cause}"):
         sr.load(saved[1])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        np.datetime64("2024-01-05"),
+        np.datetime64("2024-01"),
+        np.datetime64("2024-01-05T10:00:00.000000001"),
+        np.timedelta64(5, "ns"),
+        ("day", np.datetime64("2024-01-05T10:00", "ns")),
+        pd.Timestamp("2024-01-05 10:00:00.000000001", tz="Europe/Oslo"),
+    ],
+    ids=repr,
+)
+def test_a_feature_that_is_named_by_a_time_matches_after_a_load(name, tmp_path):
+    model = sr.LinearRegression()
+    for x in range(5):
+        model.learn_one({name: x}, 2 * x)
+    sr.save(model, tmp_path / "model", position={name: 1})
+    loaded = sr.load(tmp_path / "model")
+    assert loaded.predict_one({name: 10}) == pytest.approx(20)
+    assert loaded.position[name] == 1
 
 
 def test_a_pickle_is_never_opened(saved):
@@ -54,7 +90,7 @@ def test_a_file_can_name_only_known_classes(saved):
     body = saved[1].read_bytes()[len(persist.MAGIC) + 34 :]
     body = body.replace(b"LinearRegression", b"subprocess.Popen")
     saved[1].write_bytes(persist.MAGIC + b"\0\1" + hashlib.sha256(body).digest() + body)
-    with pytest.raises(persist.DamagedFile, match="not defined here"):
+    with pytest.raises(persist.IncompatibleFile, match="not defined here"):
         sr.load(saved[1])
 
 
@@ -78,12 +114,17 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(saved, monkeypatch):
         ("window", "ring", {"head": -1, "rows": np.zeros((0, 5))}),
     ],
 )
-def test_a_state_whose_parts_do_not_fit_is_refused(tmp_path, monkeypatch, part, key, value):
+def test_a_state_whose_parts_do_not_fit_is_neither_saved_nor_opened(
+    saved, monkeypatch, part, key, value
+):
     model = sr.LinearRegression(window=5)
     model.learn_one([1], 1)
     state = model._get_state()
     state["learner"][part][key] = value
     monkeypatch.setattr(model, "_get_state", lambda: state)
-    sr.save(model, tmp_path / "model")
+    with pytest.raises(ValueError, match="was not saved"):
+        sr.save(model, saved[1])
+    assert sr.load(saved[1]).weights == saved[0].weights
+    persist.write_document(saved[1], {"model": model}, verify=False)
     with pytest.raises(persist.DamagedFile):
-        sr.load(tmp_path / "model")
+        sr.load(saved[1])

@@ -88,7 +88,7 @@ class StateFolder:
 
     def _write(self, name: str, document: dict[str, Any], previous: Path | None) -> None:
         try:
-            write_document(self.path / name, document, keep_previous_as=previous)
+            write_document(self.path / name, document, keep_previous_as=previous, verify=False)
         except OSError as error:
             raise CheckpointFailed(
                 f"cannot write a checkpoint in {self.path}: {error.strerror}. "

@@ -15,7 +15,7 @@ from streamreg.features.step import Lessons, Step
 from streamreg.table import Table
 
 
-class Chain(Step):
+class Chain(Step, kind="Chain", version=1):
     """What `a | b` gives: each step takes the output of the one before."""
 
     def __init__(self, steps: Iterable[Step]) -> None:

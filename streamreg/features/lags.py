@@ -20,7 +20,7 @@ from streamreg.table import Floats, Table
 MAX_LAG = 10_000
 
 
-class Lags(Step):
+class Lags(Step, kind="Lags", version=1):
     """Adds the values that columns, or the target, had some rows before: `temp[t-1]`, `y[t-24]`.
 
     A row enters the history when it is learned, after its own features were made, so the present

@@ -19,7 +19,7 @@ from streamreg.table import Labels, Table
 OTHER = "<other>"
 
 
-class OneHot(Step):
+class OneHot(Step, kind="OneHot", version=1):
     """Replaces a column by `column=category`, which is 1 in that category's rows.
 
     Parameters

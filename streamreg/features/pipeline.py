@@ -21,7 +21,7 @@ from streamreg.state import Stateful
 from streamreg.table import Floats, Table
 
 
-class Pipeline(Wrapper, Stateful, base.Regressor):
+class Pipeline(Wrapper, Stateful, base.Regressor, kind="Pipeline", version=1):
     """What `step | step | estimator` gives: a model with the interface of an estimator.
 
     A refused row or block changes neither the steps nor the estimator, and nor does predicting.

@@ -30,7 +30,7 @@ class Plan(NamedTuple):
     degrees: list[int]
 
 
-class Polynomial(Step):
+class Polynomial(Step, kind="Polynomial", version=1):
     """Adds every product of up to `degree` columns, named like `a^2`, `a*b` and `a*wind=NW`.
 
     Text passes through. After `OneHot`, categories interact with the numbers and with other

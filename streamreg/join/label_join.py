@@ -49,7 +49,7 @@ class Joined(NamedTuple):
     labels: Columns
 
 
-class LabelJoin(Stateful):
+class LabelJoin(Stateful, kind="LabelJoin", version=1):
     """Pairs each row with the first label of its id, whichever of them comes first.
 
     They join if they come within `timeout` of each other, on whatever clock the caller's times

@@ -15,7 +15,7 @@ from streamreg.kernels.metric import RowMetric
 from streamreg.state import Stateful
 
 
-class Metric(RowMetric, Stateful, base.Base):
+class Metric(RowMetric, Stateful, base.Base, version=1):
     """A weighted measure of error over all rows, a `window`, a `half_life`, or both of those.
 
     Each is a number of rows, or a `timedelta`, which needs each row's `t`. A row costs O(1).
@@ -82,55 +82,55 @@ class Metric(RowMetric, Stateful, base.Base):
         return self, self.update
 
 
-class MSE(Metric):
+class MSE(Metric, kind="MSE"):
     """The mean of (y − ŷ)²."""
 
     _formula = ("squared", "mean")
 
 
-class RMSE(Metric):
+class RMSE(Metric, kind="RMSE"):
     """The root of the mean of (y − ŷ)²."""
 
     _formula = ("squared", "root mean")
 
 
-class RSS(Metric):
+class RSS(Metric, kind="RSS"):
     """The sum of (y − ŷ)²."""
 
     _formula = ("squared", "sum")
 
 
-class MAE(Metric):
+class MAE(Metric, kind="MAE"):
     """The mean of |y − ŷ|."""
 
     _formula = ("absolute", "mean")
 
 
-class RMSLE(Metric):
+class RMSLE(Metric, kind="RMSLE"):
     """The RMSE of log(1 + y). A negative prediction counts as 0; y ≤ −1 is skipped."""
 
     _formula = ("squared log", "root mean")
 
 
-class MSPE(Metric):
+class MSPE(Metric, kind="MSPE"):
     """The mean of ((y − ŷ)/y)², as a fraction. y = 0 is skipped."""
 
     _formula = ("squared relative", "mean")
 
 
-class MAPE(Metric):
+class MAPE(Metric, kind="MAPE"):
     """The mean of |y − ŷ|/|y|, as a fraction. y = 0 is skipped."""
 
     _formula = ("relative", "mean")
 
 
-class SMAPE(Metric):
+class SMAPE(Metric, kind="SMAPE"):
     """The mean of 2|y − ŷ|/(|y| + |ŷ|), from 0 to 2. A zero predicted exactly counts as 0."""
 
     _formula = ("symmetric", "mean")
 
 
-class R2(Metric):
+class R2(Metric, kind="R2"):
     """1 − Σ(y − ŷ)²/Σ(y − ȳ)². NaN for one row; for a constant y, 1 if it is met and else 0."""
 
     _formula = ("squared", "r squared")

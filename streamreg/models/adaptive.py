@@ -15,7 +15,7 @@ from streamreg.models.health import Coverage, Drift, Move
 from streamreg.models.inference import check_level
 
 
-class AdaptiveRegression(Estimator, base.Regressor):
+class AdaptiveRegression(Estimator, base.Regressor, kind="AdaptiveRegression", version=1):
     """Chooses its own memory and shrinkage as the stream drifts, at O(D²) a row.
 
     It mixes eight Kalman filters, from plain least squares to a regression on differences, by

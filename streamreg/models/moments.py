@@ -21,7 +21,7 @@ from streamreg.state import Stateful
 from streamreg.table import Floats
 
 
-class Moments(Stateful):
+class Moments(Stateful, kind="Moments", version=1):
     """Weighted means and covariances of `[x, y]`, each divided by the total weight.
 
     Rows, blocks and options are those of `LinearRegression`. With a plain number for `y`, `mean_y`

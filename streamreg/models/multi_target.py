@@ -11,7 +11,9 @@ from streamreg.kernels.columns import Columns
 from streamreg.models.least_squares import LeastSquares, Penalty, SolverName, Span
 
 
-class MultiTargetRegression(LeastSquares, base.MultiTargetRegressor):  # type: ignore[misc]
+class MultiTargetRegression(  # type: ignore[misc]
+    LeastSquares, base.MultiTargetRegressor, kind="MultiTargetRegression", version=1
+):
     """`LinearRegression` for several targets, which share one state and so most of the work.
 
     `y` is a dict or an array, and predictions come in the same form. The first row, or

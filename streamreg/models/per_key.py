@@ -23,7 +23,7 @@ from streamreg.table import Floats, Table
 DEFAULT_MAX_KEYS = 1_000_000
 
 
-class PerKey(KeyStore, Stateful, base.Regressor):
+class PerKey(KeyStore, Stateful, base.Regressor, kind="PerKey", version=1):
     """A model with the options of `model` for each key, fitted to that key's rows alone.
 
     `pooled` learns every row, and predicts for a key that is unknown or has too few rows. The
