@@ -6,13 +6,14 @@ import base64
 import gc
 import logging
 import os
+import re
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from itertools import compress
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,11 +28,16 @@ log = logging.getLogger("streamreg")
 T = TypeVar("T")
 
 CLIENTS = ("auto", "kafka-python", "confluent")
+OLDEST_CONFLUENT = (2, 16)
+"""As in the `fast` extra. Another package may have installed an older one."""
 MAX_BATCH_RECORDS = 8192
 # Above any usual topic's limit, so that the broker decides what is too large.
 MAX_SENT_BYTES = 16 << 20
 EARLIEST, LATEST = -2, -1
 """The protocol's own stand-ins for a time."""
+
+SCHEMA_HEADER = "__value_schema_id"
+"""Where Confluent's serializers can name a record's schema, in place of a prefix to its value."""
 
 _TIMEOUT_SETTING = "socket.connection.setup.timeout.ms"
 _DEFAULT_TIMEOUT_MS = "4000"
@@ -62,13 +68,14 @@ class Topic:
 
 @dataclass(frozen=True, slots=True)
 class Records:
-    """Records by column. Keys and timestamps, in milliseconds, are empty unless asked for."""
+    """Records by column. Keys, timestamps (in milliseconds) and schema ids must be asked for."""
 
     values: list[bytes | None]
     parts: Labels
     offsets: NDArray[np.int64]
     keys: list[bytes | None]
     timestamps: list[int]
+    schema_ids: list[bytes | None] = field(default_factory=list)
 
     def where(self, keep: NDArray[np.bool_]) -> Records:
         flags = keep.tolist()
@@ -78,6 +85,7 @@ class Records:
             self.offsets[keep],
             list(compress(self.keys, flags)),
             list(compress(self.timestamps, flags)),
+            list(compress(self.schema_ids, flags)),
         )
 
     def times_of(self, batch: Batch) -> Floats:
@@ -97,6 +105,7 @@ class Records:
             np.concatenate([self.offsets, later.offsets]),
             self.keys + later.keys,
             self.timestamps + later.timestamps,
+            self.schema_ids + later.schema_ids,
         )
 
 
@@ -129,7 +138,9 @@ class Reader(Protocol):
 
     def add(self, offsets: dict[str, int]) -> None: ...
 
-    def fetch(self, timeout: float, keys: bool, timestamps: bool) -> Records | None:
+    def fetch(
+        self, timeout: float, keys: bool, timestamps: bool, schema_ids: bool = False
+    ) -> Records | None:
         """What has arrived, as soon as anything has."""
 
     def pause(self, parts: Collection[str], paused: bool) -> None:
@@ -164,15 +175,29 @@ class Client:
 def choose_client(name: str, connection: Connection) -> Client:
     if name not in CLIENTS:
         raise UsageError(f"--client is {name!r}; expected one of {', '.join(CLIENTS)}")
-    if name != "kafka-python" and find_spec("confluent_kafka"):
-        from streamreg.sources.kafka import confluent
+    if name != "kafka-python":
+        obstacle = _obstacle_to_confluent()
+        if obstacle is None:
+            from streamreg.sources.kafka import confluent
 
-        return confluent.client(connection)
-    if name == "confluent":
-        raise UsageError("confluent-kafka is not installed; run pip install 'streamreg[fast]'")
+            return confluent.client(connection)
+        if name == "confluent":
+            raise UsageError(f"{obstacle}; run pip install --upgrade 'streamreg[fast]'")
+        if find_spec("confluent_kafka"):
+            log.info("%s, so the slower kafka-python is used", obstacle)
     from streamreg.sources.kafka import kafka_python
 
     return kafka_python.client(connection)
+
+
+def _obstacle_to_confluent() -> str | None:
+    if not find_spec("confluent_kafka"):
+        return "confluent-kafka is not installed"
+    from confluent_kafka import __version__ as version
+
+    if tuple(map(int, re.findall(r"\d+", version))) >= OLDEST_CONFLUENT:
+        return None
+    return "confluent-kafka {} is older than {}.{}".format(version, *OLDEST_CONFLUENT)
 
 
 def connection_to(address: Address, config_file: str | os.PathLike[str] | None) -> Connection:
@@ -222,6 +247,11 @@ def undelivered(topic: str, cause: object) -> Refused:
 def log_unused(names: Collection[str], client: str) -> None:
     if names:
         log.info("%s has no use for these in --kafka-config: %s", client, ", ".join(names))
+
+
+def schema_ids_in(headers: Iterable[Any]) -> list[bytes | None]:
+    """Each record's `SCHEMA_HEADER`, given its list of names and values, or None."""
+    return [dict(own).get(SCHEMA_HEADER) if own else None for own in headers]
 
 
 def topic_id(uuid: bytes) -> str | None:

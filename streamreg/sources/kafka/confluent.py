@@ -33,6 +33,7 @@ from streamreg.sources.kafka.client import (
     Topic,
     collector_paused,
     refusal,
+    schema_ids_in,
     topic_id,
     undelivered,
     unreadable,
@@ -198,17 +199,20 @@ class _Reader:
             self._codes[self._topics[topic], partition] = code
         self._consumer.incremental_assign(_partitions(offsets))
 
-    def fetch(self, timeout: float, keys: bool, timestamps: bool) -> Records | None:
+    def fetch(
+        self, timeout: float, keys: bool, timestamps: bool, schema_ids: bool = False
+    ) -> Records | None:
         # `consume` waits for its whole count, so wait for one and take the rest as they are.
         first = self._consumer.consume(1, timeout)
         if not first:
             return None
         with collector_paused():
-            return self._columns(
-                first + self._consumer.consume(MAX_BATCH_RECORDS - 1, 0), keys, timestamps
-            )
+            rest = self._consumer.consume(MAX_BATCH_RECORDS - 1, 0)
+            return self._columns(first + rest, keys, timestamps, schema_ids)
 
-    def _columns(self, messages: list[Any], keys: bool, timestamps: bool) -> Records | None:
+    def _columns(
+        self, messages: list[Any], keys: bool, timestamps: bool, schema_ids: bool
+    ) -> Records | None:
         if events := list(filter(Message.error, messages)):
             for event in events:
                 self._note(event)
@@ -227,6 +231,7 @@ class _Reader:
             np.fromiter(map(Message.offset, messages), np.int64, count),
             list(map(Message.key, messages)) if keys else [],
             list(map(itemgetter(1), map(Message.timestamp, messages))) if timestamps else [],
+            schema_ids_in(map(Message.headers, messages)) if schema_ids else [],
         )
 
     def _note(self, event: Any) -> None:

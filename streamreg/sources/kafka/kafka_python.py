@@ -29,6 +29,7 @@ from streamreg.sources.kafka.client import (
     collector_paused,
     patiently,
     refusal,
+    schema_ids_in,
     topic_id,
     undelivered,
     unreadable,
@@ -143,12 +144,16 @@ class _Reader:
         for part, offset in offsets.items():
             self._consumer.seek(_partition(part), offset)
 
-    def fetch(self, timeout: float, keys: bool, timestamps: bool) -> Records | None:
+    def fetch(
+        self, timeout: float, keys: bool, timestamps: bool, schema_ids: bool = False
+    ) -> Records | None:
         with self._noting_losses(), collector_paused():
-            return self._columns(self._consumer.poll(timeout * 1000), keys, timestamps)
+            return self._columns(self._consumer.poll(timeout * 1000), keys, timestamps, schema_ids)
         return None
 
-    def _columns(self, runs: dict[Any, list[Any]], keys: bool, timestamps: bool) -> Records | None:
+    def _columns(
+        self, runs: dict[Any, list[Any]], keys: bool, timestamps: bool, schema_ids: bool
+    ) -> Records | None:
         if not runs:
             return None
         records = list(chain.from_iterable(runs.values()))
@@ -159,6 +164,7 @@ class _Reader:
             np.fromiter(map(attrgetter("offset"), records), np.int64, len(records)),
             list(map(attrgetter("key"), records)) if keys else [],
             list(map(attrgetter("timestamp"), records)) if timestamps else [],
+            schema_ids_in(map(attrgetter("headers"), records)) if schema_ids else [],
         )
 
     def pause(self, parts: Collection[str], paused: bool) -> None:
