@@ -8,6 +8,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import typer
 
@@ -15,6 +16,9 @@ from streamreg.cli.logs import logging_to_stderr
 from streamreg.errors import StreamregError, UsageError
 
 log = logging.getLogger("streamreg")
+
+# Newer versions of Typer hold their own copy of Click, and export only this subclass in all.
+_ClickException: Any = {c.__name__: c for c in typer.BadParameter.__mro__}["ClickException"]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -31,9 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             code = app(args=arguments or ["--help"], prog_name="streamreg", standalone_mode=False)
             sys.stdout.flush()
-        except typer.TyperException as error:
+        except _ClickException as error:
             log.error("%s", error.format_message())
-            return error.exit_code
+            return int(error.exit_code)
         except StreamregError as error:
             log.error("%s", error)
             return 2 if isinstance(error, UsageError) else 1

@@ -7,7 +7,6 @@ from datetime import timedelta
 from typing import Any, ClassVar, Self
 
 from river import base
-from river.base.estimator import unwrap_estimator
 
 from streamreg import frames
 from streamreg.kernels.clock import Clock
@@ -73,7 +72,9 @@ class Metric(RowMetric, Stateful, base.Base, version=1):
 
     # What river asks of a metric. Its own base class is too slow to import.
     def works_with(self, model: base.Estimator) -> bool:
-        return isinstance(unwrap_estimator(model), base.Regressor)
+        from river.metrics import MAE
+
+        return bool(MAE().works_with(model))
 
     def is_better_than(self, other: Metric) -> bool:
         return self.get() > other.get() if self.bigger_is_better else self.get() < other.get()
