@@ -4,7 +4,7 @@ import os
 import sys
 from http.client import HTTPConnection, HTTPException
 
-from streamreg.engine.values import address
+from streamreg.engine.config.values import address
 
 where = address(os.environ["STREAMREG_HTTP"])
 if not where:

@@ -5,7 +5,7 @@ import sys
 import msgspec
 import numpy as np
 
-from streamreg.engine.demo import FIELDS, DemoSource
+from streamreg.sources.demo import FIELDS, DemoSource
 from streamreg.sources.kafka import KafkaWriter
 
 names = (*FIELDS.features, *FIELDS.targets)

@@ -6,7 +6,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from streamreg import features, metrics
-from streamreg.metrics import Sample, Snapshot, bias_variance, evaluate
+from streamreg.metrics import Sample, Snapshot, bias_variance
 from streamreg.models import (
     LMS,
     AdaptiveRegression,
@@ -17,6 +17,7 @@ from streamreg.models import (
     SimpleRegression,
 )
 from streamreg.persist import load, save
+from streamreg.training.evaluation import evaluate
 
 if TYPE_CHECKING:
     from streamreg import plots as plots

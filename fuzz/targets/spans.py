@@ -4,7 +4,7 @@ import re
 from datetime import timedelta
 from fractions import Fraction
 
-from streamreg.engine import values
+from streamreg.engine.config import values
 
 SEEDS = [b"500", b"1e3", b"1w2d3h4m5.5s6ms"]
 SECONDS = {"ms": Fraction(1, 1000), "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}

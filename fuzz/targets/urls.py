@@ -4,7 +4,7 @@ from contextlib import suppress
 from ipaddress import IPv6Address
 from urllib.parse import urlsplit
 
-from streamreg.engine import values
+from streamreg.engine.config import values
 from streamreg.errors import UsageError
 from streamreg.sources.kafka.address import parse_url
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from streamreg.cli.options import with_settings
-from streamreg.engine.settings import FORMAT, OPTIONS, Settings
+from streamreg.engine.config.settings import FORMAT, OPTIONS, Settings
 
 app = typer.Typer(
     help="Exact linear regression on files, pipes and Kafka topics.",

@@ -13,10 +13,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from streamreg.cli import words
+from streamreg.cli import formatting
 from streamreg.cli.logs import plain
 from streamreg.engine.loop import Engine
-from streamreg.engine.snapshot import RunSnapshot
+from streamreg.engine.output.snapshot import RunSnapshot
 
 _BARS = "▁▂▃▄▅▆▇█"
 _HISTORY = 60
@@ -53,24 +53,24 @@ class LiveView:
         self._live.update(self._picture(snapshot), refresh=True)
 
     def _picture(self, snapshot: RunSnapshot) -> RenderableType:
-        parts: list[RenderableType] = [Text(), Text(words.counts(snapshot), "bold")]
+        parts: list[RenderableType] = [Text(), Text(formatting.counts(snapshot), "bold")]
         if problem := self._engine.problem():
             parts.append(Text(plain(problem), "bold red"))
         if snapshot.progress is not None:
             bar = Table.grid(padding=(0, 1))
             bar.add_row(ProgressBar(1, snapshot.progress, 50), f"{snapshot.progress:.0%}")
             parts.append(bar)
-        if fates := words.fate_cells(snapshot):
+        if fates := formatting.fate_cells(snapshot):
             parts += [Text(), _table(fates, _MOST_FATES)]
-        parts += [Text(), _table(words.score_cells(snapshot), 2)]
+        parts += [Text(), _table(formatting.score_cells(snapshot), 2)]
         if self._errors:
             parts.append(Text.assemble("rolling RMSE     ", (self._sparkline(), "cyan")))
-        health = words.health(snapshot.coverage, snapshot.drift)
+        health = formatting.health(snapshot.coverage, snapshot.drift)
         parts += [Text(line, no_wrap=True) for line in health]
-        if keys := words.key_cells(snapshot.keys):
+        if keys := formatting.key_cells(snapshot.keys):
             parts += [Text(), _table(keys, len(keys))]
         if snapshot.rows:
-            weights = words.fit_cells(snapshot, self._engine.settings.target)
+            weights = formatting.fit_cells(snapshot, self._engine.settings.target)
             room = self._live.console.height - _LINES_BESIDE_WEIGHTS - len(health) - len(keys)
             parts += [Text(), _table(weights, max(3, room))]
         return Group(*parts)
@@ -80,7 +80,7 @@ class LiveView:
         return "".join(_BARS[round(error / top * (len(_BARS) - 1))] for error in self._errors)
 
 
-def _table(cells: words.Cells, most_rows: int) -> Table:
+def _table(cells: formatting.Cells, most_rows: int) -> Table:
     header, *rows = cells
     table = Table(box=None, pad_edge=False, header_style="dim")
     for index, name in enumerate(header):

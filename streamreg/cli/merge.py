@@ -8,14 +8,14 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from streamreg.engine.checks import check_writable
-from streamreg.engine.models import shape_of
-from streamreg.engine.saved import Saved, open_saved, write_saved
-from streamreg.engine.settings import flag
-from streamreg.engine.shares import fingerprint, joined, overlap
-from streamreg.engine.values import spelled
+from streamreg.engine.checkpoint.provenance import fingerprint, joined, overlap
+from streamreg.engine.checkpoint.saved import Saved, open_saved, write_saved
+from streamreg.engine.config.checks import check_writable
+from streamreg.engine.config.models import shape_of
+from streamreg.engine.config.settings import flag
+from streamreg.engine.config.values import spelled
 from streamreg.errors import UsageError
-from streamreg.metrics.parts import is_keyed
+from streamreg.models.protocol import is_keyed
 
 log = logging.getLogger("streamreg")
 

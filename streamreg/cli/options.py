@@ -9,8 +9,8 @@ from typing import Annotated, Any, get_type_hints
 
 import typer
 
-from streamreg.engine.settings import OPTIONS, flag, gather
-from streamreg.engine.values import spelled
+from streamreg.engine.config.settings import OPTIONS, flag, gather
+from streamreg.engine.config.values import spelled
 
 Command = Callable[..., None]
 

@@ -12,17 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.engine import encoding
-from streamreg.engine.keys import keyed_fields
-from streamreg.engine.models import categories_of, lags_of
-from streamreg.engine.predictions import predict_rows
-from streamreg.engine.rejects import RejectLog
-from streamreg.engine.saved import Saved, open_saved
-from streamreg.engine.settings import Settings
-from streamreg.engine.sources import file_batches, is_topic
+from streamreg.engine.checkpoint.saved import Saved, open_saved
+from streamreg.engine.config.keys import keyed_fields
+from streamreg.engine.config.models import categories_of, lags_of
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import file_batches, is_topic
+from streamreg.engine.feeds.streaks import RejectLog
+from streamreg.engine.output import encoding
 from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.source import Batch, Reject
 from streamreg.table import Labels
+from streamreg.training.predictions import predict_rows
 
 log = logging.getLogger("streamreg")
 

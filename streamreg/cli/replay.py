@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from streamreg.engine.settings import Settings
-from streamreg.engine.sources import file_options, is_topic, open_writer
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import file_options, is_topic, open_writer
 from streamreg.errors import UsageError
 from streamreg.sources.files import read_records
 from streamreg.sources.files.header import Spellings

@@ -9,20 +9,20 @@ from pathlib import Path
 
 import numpy as np
 
-from streamreg.engine.checks import check_writable
-from streamreg.engine.keys import key_of, keyed_fields
-from streamreg.engine.models import lags_of
-from streamreg.engine.refusals import sparing_others
-from streamreg.engine.rejects import RejectLog
-from streamreg.engine.saved import Saved, open_saved
-from streamreg.engine.settings import Settings
-from streamreg.engine.sources import file_batches, is_topic
+from streamreg.engine.checkpoint.saved import Saved, open_saved
+from streamreg.engine.config.checks import check_writable
+from streamreg.engine.config.keys import key_of, keyed_fields
+from streamreg.engine.config.models import lags_of
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import file_batches, is_topic
+from streamreg.engine.feeds.streaks import RejectLog
 from streamreg.errors import StreamregError, UsageError
 from streamreg.metrics import Sample
-from streamreg.metrics.parts import is_keyed
+from streamreg.models.protocol import is_keyed
 from streamreg.plots.page import page
 from streamreg.sources.source import Batch, Fields, Reject
 from streamreg.table import Rows, Table
+from streamreg.training.rejects import sparing_others
 
 log = logging.getLogger("streamreg")
 

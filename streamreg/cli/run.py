@@ -13,14 +13,14 @@ from datetime import timedelta
 
 import msgspec
 
-from streamreg.cli import words
-from streamreg.engine.checks import check, check_writable
+from streamreg.cli import formatting
+from streamreg.engine.checkpoint.resume import with_saved_target
+from streamreg.engine.config.checks import check, check_writable
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import open_source
+from streamreg.engine.config.values import Address
 from streamreg.engine.loop import Engine, OpenSource
-from streamreg.engine.resume import with_saved_target
-from streamreg.engine.settings import Settings
-from streamreg.engine.snapshot import RunSnapshot
-from streamreg.engine.sources import open_source
-from streamreg.engine.values import Address
+from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.errors import UsageError
 
 log = logging.getLogger("streamreg")
@@ -37,7 +37,7 @@ def run_sources(settings: Settings) -> None:
 
 
 def run_demo(settings: Settings, rows: int | None) -> None:
-    from streamreg.engine.demo import FIELDS, NOISE, DemoSource
+    from streamreg.sources.demo import FIELDS, NOISE, DemoSource
 
     if any(isinstance(span, timedelta) for span in (settings.half_life, settings.metric_window)):
         raise UsageError("the demo's rows have no times; give a number of rows, such as 500")
@@ -79,12 +79,12 @@ def _run(settings: Settings, open_source: OpenSource, default_http: Address | No
             _show(engine, showing)
             final = engine.run()
     if not settings.json:
-        print(words.report(final, settings.target))
+        print(formatting.report(final, settings.target))
 
 
 def _engine_class(settings: Settings) -> type[Engine]:
     if settings.labels:
-        from streamreg.engine.late import JoinEngine
+        from streamreg.engine.feeds.join.feed import JoinEngine
 
         return JoinEngine
     if not settings.spark:
@@ -117,7 +117,7 @@ def _write_json(snapshot: RunSnapshot, engine: Engine) -> None:
 
 def _log_progress(snapshot: RunSnapshot) -> None:
     if not snapshot.final:
-        log.info("%s", words.progress(snapshot))
+        log.info("%s", formatting.progress(snapshot))
 
 
 def _interrupt() -> None:

@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 
-from streamreg.cli import words
+from streamreg.cli import formatting
 from streamreg.cli.logs import plain
-from streamreg.engine.saved import open_saved
+from streamreg.engine.checkpoint.saved import open_saved
 from streamreg.errors import UsageError
-from streamreg.metrics.parts import estimator_of, is_keyed, pooled_of
 from streamreg.metrics.snapshot import health_of, keys_of
+from streamreg.models.protocol import estimator_of, is_keyed, pooled_of
 
 
 def show_summary(path: Path, as_json: bool, key: str | None = None) -> None:
@@ -27,13 +27,15 @@ def show_summary(path: Path, as_json: bool, key: str | None = None) -> None:
             text = str(found)
     else:
         found = {"n": estimator.n, "intercept": estimator.intercept, "weights": estimator.weights}
-        cells = words.weight_cells(estimator.intercept, estimator.weights, saved.fields.targets)
+        cells = formatting.weight_cells(
+            estimator.intercept, estimator.weights, saved.fields.targets
+        )
         note = f"n {estimator.n}. Only an exact model has standard errors."
         health = health_of(estimator)
         found |= health
-        text = "\n".join([words.aligned(cells), "", *words.health(**health), note])
+        text = "\n".join([formatting.aligned(cells), "", *formatting.health(**health), note])
     if key is None and (keys := keys_of(saved.model)):
-        worst = words.aligned(words.key_cells(keys))
+        worst = formatting.aligned(formatting.key_cells(keys))
         text = f"Pooled over all the keys; --key VALUE shows one.\n\n{text}\n\n{worst}".rstrip()
     if as_json:
         text = msgspec.json.encode(found, enc_hook=lambda numbers: numbers.tolist()).decode()

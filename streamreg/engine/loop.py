@@ -11,22 +11,22 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from streamreg.engine.checkpoints import CheckpointFailed, StateFolder
-from streamreg.engine.learner import Scored
-from streamreg.engine.models import build_model
-from streamreg.engine.notices import Notices
-from streamreg.engine.pieces import Pace
-from streamreg.engine.reader import Reader
-from streamreg.engine.requests import Requests
-from streamreg.engine.resume import begin, checkpoint_document
-from streamreg.engine.rewind import checkpoint_to_resume, keep_way_back
-from streamreg.engine.saved import Saved, write_saved
-from streamreg.engine.settings import Settings
-from streamreg.engine.sinks import Sinks
-from streamreg.engine.snapshot import Reporter, RunSnapshot
-from streamreg.engine.sources import open_source, reads_topics
+from streamreg.engine.checkpoint.resume import begin, checkpoint_document
+from streamreg.engine.checkpoint.rewind import checkpoint_to_resume, keep_way_back
+from streamreg.engine.checkpoint.saved import Saved, write_saved
+from streamreg.engine.checkpoint.store import CheckpointFailed, StateFolder
+from streamreg.engine.config.models import build_model
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import open_source, reads_topics
+from streamreg.engine.feeds.reader import Reader
+from streamreg.engine.feeds.slicing import Pace
+from streamreg.engine.output.diagnostics import Diagnostics
+from streamreg.engine.output.sinks import Sinks
+from streamreg.engine.output.snapshot import Reporter, RunSnapshot
+from streamreg.engine.scheduler import Requests
 from streamreg.errors import StreamregError
 from streamreg.sources.source import Batch, Fields, Position, Source
+from streamreg.training.trainer import Scored
 
 log = logging.getLogger("streamreg")
 
@@ -50,7 +50,7 @@ class Engine:
     """One run. Creating it opens the state, the sinks and the source; `closing` closes them.
 
     All of its work is done by the thread that calls `run`. Any other may call `stop` and
-    `problem`, read `snapshot`, and use `learner` while it holds `learner.lock`.
+    `problem`, read `snapshot`, and use `trainer` while it holds `trainer.lock`.
     """
 
     def __init__(
@@ -74,15 +74,15 @@ class Engine:
             log.warning("no --state: nothing will be kept, and a restart learns from the start")
         checkpoint = checkpoint_to_resume(self._folder, settings) if self._folder else None
         self._start = begin(settings, checkpoint)
-        self.learner = self._start.learner
+        self.trainer = self._start.trainer
         self._sinks = Sinks(settings, closing)
         self.source = open_source(
             settings, self._start.fields, self._start.position, self._start.group
         )
         closing.callback(self.source.close)
         self._reader = Reader(self.source, reads_topics(settings), self._sinks.keep_rejects)
-        self._notices = Notices(settings, self.learner, self.source)
-        self._reporter = Reporter(self.learner, self._reader)
+        self._diagnostics = Diagnostics(settings, self.trainer, self.source)
+        self._reporter = Reporter(self.trainer, self._reader)
         self.snapshot = self.describe()
         """The latest one published."""
 
@@ -98,7 +98,7 @@ class Engine:
                 self._step()
             self._finish()
         except StreamregError:
-            if not self.snapshot.final and (self.snapshot.seq or self.learner.counts.rows):
+            if not self.snapshot.final and (self.snapshot.seq or self.trainer.counts.rows):
                 with suppress(StreamregError):  # it may be a sink that failed
                     self._publish(final=True)
             raise
@@ -141,9 +141,9 @@ class Engine:
 
     def _read(self, wait: float) -> None:
         if batch := self._reader.wait(wait):
-            rows = self._pace.rows(self.learner.widest(batch), self.requests.expected)
+            rows = self._pace.rows(self.trainer.widest(batch), self.requests.expected)
             if self._folder or self.settings.save:
-                rows = min(rows, max(self.learner.sample.rows_to_next_point, _SHORTEST_CUT))
+                rows = min(rows, max(self.trainer.sample.rows_to_next_point, _SHORTEST_CUT))
             if self._folder and batch.open_ended:
                 rows = min(rows, max(1, self._reader.rows_left() - 1))
                 if self._reader.rows_left() == 1:
@@ -153,23 +153,23 @@ class Engine:
             self._learn(self._reader.take(rows))
 
     def _learn(self, batch: Batch) -> None:
-        if self.learner.model is None and len(batch.x):
-            self.learner.model = build_model(self.settings, self.source.fields)
+        if self.trainer.model is None and len(batch.x):
+            self.trainer.model = build_model(self.settings, self.source.fields)
         started = time.monotonic()
-        scored = self.learner.learn(batch, self._sinks.take_predictions)
+        scored = self.trainer.learn(batch, self._sinks.take_predictions)
         seconds = time.monotonic() - started
         self._pace.note(len(batch.x), seconds)
         self._sinks.write(scored)
         for watch in self.on_scored:
             watch(scored)
-        self._notices.after_batch(scored.rejects)
+        self._diagnostics.after_batch(scored.rejects)
         self.requests.give_way(seconds)
 
     def _publish(self, final: bool = False) -> None:
-        with self.learner.lock:
-            self.learner.sample.record(self.learner.model, self.learner.scores)
+        with self.trainer.lock:
+            self.trainer.sample.record(self.trainer.model, self.trainer.scores)
         self.snapshot = snapshot = self._reporter.next(final)
-        self._notices.after_snapshot(snapshot)
+        self._diagnostics.after_snapshot(snapshot)
         for watch in self.on_snapshot:
             watch(snapshot)
         self._sinks.write_snapshot(snapshot)
@@ -197,7 +197,7 @@ class Engine:
         if not self._wait_for(self._sinks.flush, patience):
             return False
         # Until a row is learned the settings may be wrong, and the records needed again.
-        if self._folder and self.learner.counts.rows:
+        if self._folder and self.trainer.counts.rows:
             position = self._reader.position()
             self._write_checkpoint(position)
             self.source.acknowledge(position)
@@ -220,16 +220,16 @@ class Engine:
                 "Start again when the broker is back."
             )
         if self._reader.halted:
-            self._notices.require_features()
+            self._diagnostics.require_features()
             raise StreamregError(
                 f"{self._reader.problem}. No checkpoint has passed them: mend the settings "
                 "(--rename OLD=NEW, --format, --columns for CSV in a topic) and start again, or "
                 "set them aside with --dead-letters."
             )
         if self._reader.ended:
-            self._notices.at_end()
-        if self.settings.save and self.learner.counts.rows:
-            model, sample = self.learner.model, self.learner.sample
+            self._diagnostics.at_end()
+        if self.settings.save and self.trainer.counts.rows:
+            model, sample = self.trainer.model, self.trainer.sample
             if self.settings.sample is None:
                 # Saved models get passed around, so they hold rows of the data only on request.
                 sample = sample.without_rows()

@@ -1,8 +1,7 @@
-"""Regression metrics that forget as models do, and test-then-train scoring."""
+"""Regression metrics that forget as models do, and the scores of a run."""
 
 from streamreg.metrics.decomposition import BiasVariance, bias_variance
 from streamreg.metrics.errors import MAE, MAPE, MSE, MSPE, R2, RMSE, RMSLE, RSS, SMAPE, Metric
-from streamreg.metrics.evaluation import evaluate
 from streamreg.metrics.sample import Sample
 from streamreg.metrics.scoreboard import Scoreboard
 from streamreg.metrics.snapshot import Scores, Snapshot
@@ -24,5 +23,4 @@ __all__ = [
     "Scores",
     "Snapshot",
     "bias_variance",
-    "evaluate",
 ]

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from streamreg import frames
 from streamreg.kernels.scores import TargetScores, summarise
 from streamreg.kernels.tally import Tally
-from streamreg.metrics.parts import estimator_of, is_exact
 from streamreg.metrics.snapshot import Scores
+from streamreg.models.protocol import estimator_of, is_exact
 from streamreg.state import Stateful
 from streamreg.table import Floats
 

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from streamreg.join import JoinCounts
-from streamreg.metrics.parts import estimator_of, is_keyed, pooled_of
 from streamreg.models.adaptive import AdaptiveRegression
 from streamreg.models.health import Coverage, Drift
 from streamreg.models.keys import KeyScore
+from streamreg.models.protocol import estimator_of, is_keyed, pooled_of
 
 
 class Scores(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 
 from streamreg.errors import no_such_column
 from streamreg.metrics.decomposition import BiasVariance
-from streamreg.metrics.parts import is_exact, pooled_of
 from streamreg.metrics.sample import Point, Sample
+from streamreg.models.protocol import is_exact, pooled_of
 from streamreg.plots import canvas
 from streamreg.table import Floats
 

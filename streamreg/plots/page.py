@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.metrics.parts import is_exact, is_keyed, pooled_of
 from streamreg.metrics.sample import Sample
+from streamreg.models.protocol import is_exact, is_keyed, pooled_of
 from streamreg.plots import fits, rows
 from streamreg.plots.markup import SMALL, WIDE, document, grid, table, text
 

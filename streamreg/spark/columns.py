@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from streamreg.errors import UsageError, no_such_column
 from streamreg.kernels.blocks import first_outside
 from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
-from streamreg.metrics.parts import is_keyed
+from streamreg.models.protocol import is_keyed
 from streamreg.table import Floats, Labels, Rows, Table
 
 if TYPE_CHECKING:

@@ -10,13 +10,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, cast
 
-from streamreg.engine import values
-from streamreg.engine.learner import coefficients
+from streamreg.engine.config import values
+from streamreg.engine.config.models import build_model
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import open_source, reads_topics
+from streamreg.engine.feeds.reader import Reader
 from streamreg.engine.loop import Engine, OpenSource
-from streamreg.engine.models import build_model
-from streamreg.engine.reader import Reader
-from streamreg.engine.settings import Settings
-from streamreg.engine.sources import open_source, reads_topics
 from streamreg.errors import UsageError
 from streamreg.sources.source import Fields, Position, Source
 from streamreg.spark.files import SparkFiles
@@ -24,6 +23,7 @@ from streamreg.spark.partial import check_mergeable, learn_apart, merged
 from streamreg.spark.session import session_on
 from streamreg.spark.tasks import Lesson, Mark, Outcome, add_counts
 from streamreg.spark.topics import SparkTopics
+from streamreg.training.trainer import coefficients
 
 log = logging.getLogger("streamreg")
 
@@ -45,8 +45,8 @@ class SparkEngine(Engine):
         if not reads_topics(settings):
             settings = replace(settings, sources=tuple(map(_shared_path, settings.sources)))
         super().__init__(settings, closing, open_source)
-        if self.learner.model is not None:
-            check_mergeable(self.learner.model)
+        if self.trainer.model is not None:
+            check_mergeable(self.trainer.model)
         assert settings.spark is not None
         session = session_on(settings.spark, dict(settings.spark_conf), reads_topics(settings))
         self._spark = closing.enter_context(session)
@@ -75,10 +75,10 @@ class SparkEngine(Engine):
                 return
         settings, fields, start = self.settings, self.source.fields, self._reader.position()
         self.source.close()
-        with self.learner.lock:
-            self.learner.counts.rejected -= self._reader.held_back()
-            if self.learner.model is None:
-                self.learner.model = build_model(settings, fields)
+        with self.trainer.lock:
+            self.trainer.counts.rejected -= self._reader.held_back()
+            if self.trainer.model is None:
+                self.trainer.model = build_model(settings, fields)
         resumed = self._start.position.identity if self._start.position else {}
         self._marks = _Marks(self.source, self._sinks.keep_rejects, resumed.get("batch", -1))
         self._batches = (
@@ -92,9 +92,9 @@ class SparkEngine(Engine):
 
     def _teach(self, job: Callable[[Lesson], Any]) -> Outcome | None:
         """Called in Spark's thread, while the loop has no outcome to merge."""
-        learner = self.learner
-        with learner.lock:
-            model, scores = copy.deepcopy(learner.model), learner.scores
+        trainer = self.trainer
+        with trainer.lock:
+            model, scores = copy.deepcopy(trainer.model), trainer.scores
             warm = model.n > 0 and not scores.unscored(coefficients(model))
             began = scores.branch()
             if warm:
@@ -115,17 +115,17 @@ class SparkEngine(Engine):
 
     def _commit(self, batches: SparkFiles | SparkTopics, outcome: Outcome) -> None:
         """Model and position move together, and Spark goes on only after the checkpoint."""
-        learner = self.learner
-        with learner.lock:
-            merged(learner.model, outcome.partial.model)
-            learner.scores.merge(outcome.scores, outcome.scores_began)
-            add_counts(learner.counts, outcome.counts)
-            learner.sample.rows += outcome.scores.rows
+        trainer = self.trainer
+        with trainer.lock:
+            merged(trainer.model, outcome.partial.model)
+            trainer.scores.merge(outcome.scores, outcome.scores_began)
+            add_counts(trainer.counts, outcome.counts)
+            trainer.sample.rows += outcome.scores.rows
         batches.advance(outcome)
         self._marks.follow(outcome.marks)
         for scored in outcome.output:
             self._sinks.write(scored)
-        self._notices.after_batch(outcome.shown)
+        self._diagnostics.after_batch(outcome.shown)
         self._try_checkpoint()
         self._publish()
         if not self._reader.halted:

@@ -6,8 +6,8 @@ import threading
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from streamreg.engine.settings import Settings
-from streamreg.engine.sources import file_options
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import file_options
 from streamreg.sources.source import Fields, Position
 from streamreg.spark.handover import Handover, Teach
 from streamreg.spark.tasks import Lesson, Outcome

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from streamreg.engine.models import inputs_of
+from streamreg.engine.config.models import inputs_of
 from streamreg.errors import UsageError
 from streamreg.features import OneHot, Pipeline
-from streamreg.metrics.parts import estimator_of
 from streamreg.models import LinearRegression, MultiTargetRegression, PerKey
+from streamreg.models.protocol import estimator_of
 from streamreg.spark.columns import Block, Roles, check_key, kinds_of, roles_of
 from streamreg.spark.partial import Partial, check_mergeable, learn_apart, merged
 from streamreg.spark.tree import over_frame

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from streamreg.engine.settings import Settings
-from streamreg.engine.sources import format_options
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import format_options
 from streamreg.errors import StreamregError
 from streamreg.sources.formats import RecordDecoder
 from streamreg.sources.kafka.address import part_name

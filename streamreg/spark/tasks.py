@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
-from streamreg.engine.learner import Counts, Learner, Scored
-from streamreg.engine.reader import Reader
-from streamreg.engine.rejects import Streaks
+from streamreg.engine.feeds.reader import Reader
+from streamreg.engine.feeds.streaks import Streaks
 from streamreg.metrics import Sample, Scoreboard
 from streamreg.sources.formats import FormatOptions, RecordDecoder
 from streamreg.sources.kafka.address import part_name
 from streamreg.sources.source import Batch, Fields, Position, Reject, Source
 from streamreg.spark.partial import Partial
 from streamreg.table import Floats, Labels, Table
+from streamreg.training.trainer import Counts, Scored, Trainer
 
 if TYPE_CHECKING:
     from pyarrow import RecordBatch
@@ -109,18 +109,18 @@ class Lesson:
         model = self.blank if self.before is None else _ScoredByEarlier(self.blank, self.before)
         rows = 0 if self.before is None else self.before.n
         counts, targets = Counts(rows, inherited=rows), self.fields.targets
-        learner = Learner(model, self.scores.branch(), counts, targets, Sample(0))
+        trainer = Trainer(model, self.scores.branch(), counts, targets, Sample(0))
         shown: list[Reject] = []
         output = []
         while not reader.ended:
             if reader.wait(1.0) is None:
                 continue
-            scored = learner.learn(reader.take(_WHOLE_BATCH), self.predictions)
+            scored = trainer.learn(reader.take(_WHOLE_BATCH), self.predictions)
             shown += [replace(r, raw=b"") for r in scored.rejects[: _REJECTS_SHOWN - len(shown)]]
             if self.predictions or (self.dead_letters and scored.rejects):
                 output.append(self._for_sinks(scored))
         partial = Partial(self.blank)
-        return Outcome(partial, learner.scores, self.scores, learner.counts, {}, shown, output)
+        return Outcome(partial, trainer.scores, self.scores, trainer.counts, {}, shown, output)
 
     def _for_sinks(self, scored: Scored) -> Scored:
         batch, rows = scored.batch, slice(None if self.predictions else 0)

@@ -12,8 +12,8 @@ from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING
 
-from streamreg.engine.settings import Settings
-from streamreg.engine.sources import open_source
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import open_source
 from streamreg.errors import StreamregError
 from streamreg.sources.kafka.address import parse_urls
 from streamreg.sources.kafka.bookmark import Bookmark

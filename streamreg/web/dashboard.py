@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from streamreg.engine.values import spelled
+from streamreg.engine.config.values import spelled
 from streamreg.metrics.snapshot import Scores
 from streamreg.web.answers import Refusal
 from streamreg.web.monitor import SPANS, Monitor, Point, View

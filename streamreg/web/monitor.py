@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import scipy.special  # noqa: F401  (or the first band would stall the loop to load it)
 
-from streamreg.engine.learner import Scored
 from streamreg.engine.loop import Engine
-from streamreg.engine.snapshot import RunSnapshot
-from streamreg.metrics.parts import pooled_of
+from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.metrics.snapshot import Scores
+from streamreg.models.protocol import pooled_of
 from streamreg.table import Floats
+from streamreg.training.trainer import Scored
 
 PERIOD = timedelta(seconds=1)
 SPANS = (300, 3600, 86_400)
@@ -71,7 +71,7 @@ class Monitor:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self._histories = {span: deque[Point](maxlen=POINTS) for span in SPANS}
-        self._recent = np.empty((0, len(engine.learner.targets), 2))
+        self._recent = np.empty((0, len(engine.trainer.targets), 2))
         self._heard = self._due = time.monotonic()
         self._watched_until = 0.0
         self.view = self._look()
@@ -106,13 +106,13 @@ class Monitor:
             self._due = self._heard + (time.thread_time() - started) / _TIME_SHARE
 
     def _look(self) -> View:
-        snapshot, learner = self.engine.describe(), self.engine.learner
-        names, fit = _coefficients(snapshot, learner.targets)
-        tracked = MAX_TRACKED // len(learner.targets)
+        snapshot, trainer = self.engine.describe(), self.engine.trainer
+        names, fit = _coefficients(snapshot, trainer.targets)
+        tracked = MAX_TRACKED // len(trainer.targets)
         banded = MAX_BANDED if time.monotonic() < self._watched_until else _ALWAYS_BANDED
         if snapshot.rows and len(names) <= min(tracked, banded):
-            with learner.lock:
-                _add_bands(fit, learner.model, learner.targets)
+            with trainer.lock:
+                _add_bands(fit, trainer.model, trainer.targets)
         # The warm-up's wild fits and errors would flatten the pictures, so they are left out.
         now, kept = snapshot.time.timestamp(), fit[:, : tracked if snapshot.total.n else 0].copy()
         point = Point(now, snapshot.rows, snapshot.rejected, snapshot.lag, snapshot.rolling, kept)
@@ -123,7 +123,7 @@ class Monitor:
             points.append(point)
         histories = {span: tuple(points) for span, points in self._histories.items()}
         recent = self._recent[max(0, len(self._recent) - snapshot.total.n) :]
-        return View(snapshot, learner.targets, names, fit, recent, histories)
+        return View(snapshot, trainer.targets, names, fit, recent, histories)
 
 
 def _coefficients(snapshot: RunSnapshot, targets: tuple[str, ...]) -> tuple[list[str], Floats]:

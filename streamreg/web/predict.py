@@ -11,16 +11,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamreg.engine.learner import coefficients
 from streamreg.engine.loop import Engine
-from streamreg.engine.predictions import predict_rows
 from streamreg.errors import UsageError
 from streamreg.kernels.records import Refused
-from streamreg.metrics.parts import pooled_of
+from streamreg.models.protocol import pooled_of
 from streamreg.sources.formats import FormatOptions, RecordDecoder
 from streamreg.sources.formats.parser import Parser
 from streamreg.sources.source import KEY, Batch, Reject
 from streamreg.table import Floats, Labels
+from streamreg.training.predictions import predict_rows
+from streamreg.training.trainer import coefficients
 from streamreg.web.answers import Refusal
 
 MAX_ROWS = 50_000
@@ -55,27 +55,27 @@ class Predictor:
 
     def answer(self, body: bytes, query: Mapping[str, str], wait: bool = True) -> dict[str, Any]:
         """All the rows are predicted from one state of the model, or the request is refused."""
-        learner, level = self._engine.learner, _level(query)
+        trainer, level = self._engine.trainer, _level(query)
         records, many = self._records(body)
-        if learner.model is None or not learner.counts.rows:
+        if trainer.model is None or not trainer.counts.rows:
             raise Refusal(503, "the model has learned no row yet; try again when it has")
         batch = self._decode(records, query.get("key"))
-        if not learner.lock.acquire(blocking=wait):
+        if not trainer.lock.acquire(blocking=wait):
             raise Busy
         started = time.monotonic()
         try:
-            model, learned = learner.model, learner.counts.rows
+            model, learned = trainer.model, trainer.counts.rows
             _check_rows(len(records), MAX_CELLS // coefficients(model))
             if "level" not in query and hasattr(pooled_of(model), "predict_interval_many"):
                 level = DEFAULT_LEVEL
-            found, refused = predict_rows(model, batch, level, len(learner.targets))
+            found, refused = predict_rows(model, batch, level, len(trainer.targets))
         except UsageError as error:
             raise Refusal(400, f"{error}. Leave out ?level=") from None
         finally:
-            learner.lock.release()
+            trainer.lock.release()
             self.seconds = time.monotonic() - started
         _refuse_any(refused)
-        answer = {name: _shaped(values, learner.targets, many) for name, values in found.items()}
+        answer = {name: _shaped(values, trainer.targets, many) for name, values in found.items()}
         return answer | ({} if level is None else {"level": level}) | {"rows_learned": learned}
 
     def _records(self, body: bytes) -> tuple[list[bytes | None], bool]:

@@ -15,8 +15,8 @@ from contextlib import contextmanager
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from streamreg.engine.config.values import Address
 from streamreg.engine.loop import Engine
-from streamreg.engine.values import Address
 from streamreg.errors import StreamregError, UsageError
 from streamreg.web.access import Guard, is_loopback
 from streamreg.web.app import make_app

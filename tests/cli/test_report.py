@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import streamreg as sr
-from streamreg.engine.saved import open_saved
+from streamreg.engine.checkpoint.saved import open_saved
 from tests.engine.running import batch_fit, cli, rows, run, write_csv
 
 ODD = "<script src=x>$\\y$ 温度"

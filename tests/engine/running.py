@@ -12,9 +12,9 @@ from datetime import timedelta
 import numpy as np
 
 from streamreg.cli import main
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import open_source
 from streamreg.engine.loop import Engine
-from streamreg.engine.settings import Settings
-from streamreg.engine.sources import open_source
 from tests.kafka_cluster import wait_until
 
 OFTEN = timedelta(milliseconds=20)

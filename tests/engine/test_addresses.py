@@ -1,6 +1,6 @@
 import pytest
 
-from streamreg.engine import values
+from streamreg.engine.config import values
 from streamreg.errors import UsageError
 from streamreg.sources.kafka.address import parse_url
 

@@ -9,9 +9,9 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import streamreg as sr
-from streamreg.engine.checkpoints import StateFolder, read_checkpoint
-from streamreg.engine.demo import DemoSource
+from streamreg.engine.checkpoint.store import StateFolder, read_checkpoint
 from streamreg.engine.loop import Engine
+from streamreg.sources.demo import DemoSource
 from streamreg.sources.files import FileSource
 from tests.engine.running import (
     NEVER,

@@ -11,7 +11,7 @@ import pytest
 from confluent_kafka import Producer
 from msgspec import to_builtins
 
-from streamreg.engine.checkpoints import read_checkpoint
+from streamreg.engine.checkpoint.store import read_checkpoint
 from tests.engine.running import (
     NEVER,
     assert_fits,

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 import streamreg as sr
-from streamreg.engine.late import JoinEngine, sources
+from streamreg.engine.feeds.join import sides as sources
+from streamreg.engine.feeds.join.feed import JoinEngine
 from streamreg.sources.kafka import KafkaSource, in_order
 from tests.engine.running import (
     assert_fits,

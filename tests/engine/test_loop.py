@@ -7,10 +7,10 @@ import pytest
 from sklearn.linear_model import Lasso, Ridge
 
 import streamreg as sr
-from streamreg.engine.demo import DemoSource
+from streamreg.engine.config.models import build_model
 from streamreg.engine.loop import Engine
-from streamreg.engine.models import build_model
 from streamreg.kernels.limits import MAX_EXACT_FEATURES
+from streamreg.sources.demo import DemoSource
 from streamreg.sources.source import Fields
 from streamreg.table import Labels, Table
 from tests.engine.running import (
@@ -241,8 +241,8 @@ def test_another_thread_never_sees_a_half_learned_batch():
     seen = set()
     with engine_in_thread(settings, lambda *_: DemoSource(10**12)) as engine:
         while len(seen) < 8:
-            with engine.learner.lock:
-                if model := engine.learner.model:
-                    assert model.n == engine.learner.counts.rows
+            with engine.trainer.lock:
+                if model := engine.trainer.model:
+                    assert model.n == engine.trainer.counts.rows
                     seen.add(model.n)
             time.sleep(0.001)

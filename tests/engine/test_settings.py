@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from streamreg.engine import values
-from streamreg.engine.settings import OPTIONS, flag, gather
+from streamreg.engine.config import values
+from streamreg.engine.config.settings import OPTIONS, flag, gather
 from streamreg.errors import UsageError
 from tests.engine.running import assert_fits, cli, rows, run, write_csv
 

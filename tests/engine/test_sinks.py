@@ -4,10 +4,11 @@ import time
 
 import pytest
 
-from streamreg.engine import encoding, loop, sinks
-from streamreg.engine.checkpoints import read_checkpoint
-from streamreg.engine.demo import DemoSource
+from streamreg.engine import loop
+from streamreg.engine.checkpoint.store import read_checkpoint
+from streamreg.engine.output import encoding, sinks
 from streamreg.errors import StreamregError
+from streamreg.sources.demo import DemoSource
 from streamreg.sources.source import Reject
 from tests.engine.running import (
     batch_fit,

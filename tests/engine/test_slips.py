@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamreg.engine.checkpoints import CURRENT
+from streamreg.engine.checkpoint.store import CURRENT
 from streamreg.persist import read_document, write_document
 from tests.engine.running import cli, rows, run, write_csv
 

@@ -10,8 +10,8 @@ from unittest import mock
 
 import numpy as np
 
+from streamreg.engine.config.values import Address
 from streamreg.engine.loop import Engine
-from streamreg.engine.values import Address
 from streamreg.sources.formats import RecordDecoder
 from streamreg.sources.source import Position
 from streamreg.table import Labels

@@ -69,6 +69,6 @@ def test_health_fails_while_the_source_is_lost(site, monkeypatch):
 
 def test_health_fails_while_the_loop_stands_still(site, monkeypatch):
     monkeypatch.setattr(monitor, "STALL_SECONDS", 0.1)
-    with site.engine.learner.lock:
+    with site.engine.trainer.lock:
         wait_until(lambda: "stood still" in site.get("/healthz").text, "the stall to show")
     wait_until(lambda: site.get("/healthz").status == 200, "the loop to go on")

@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from streamreg.engine.pieces import Pace
+from streamreg.engine.feeds.slicing import Pace
 from streamreg.web import app, predict
 from streamreg.web.app import MAX_BODY_BYTES
 from streamreg.web.predict import MAX_ROWS
@@ -145,11 +145,11 @@ def test_several_targets_text_and_nested_fields_are_predicted_and_nothing_is_lea
         for zone in ("south", "north")
     ]
     with served(records, target=("y", "z"), features=("at.x", "zone")) as site:
-        before = site.engine.learner.model.feature_names
+        before = site.engine.trainer.model.feature_names
         asked = [{"at": {"x": 20}, "zone": "north", "y": 0, "z": 0}, {"at.x": 1, "zone": "new"}]
         answer, one = site.predict(asked).json, site.predict(asked[0]).json
         assert site.predict({"at.x": 1}).json["rejected"][0]["reason"] == "missing zone"
-        assert (site.engine.learner.model.feature_names, site.engine.learner.model.n) == (
+        assert (site.engine.trainer.model.feature_names, site.engine.trainer.model.n) == (
             before,
             20,
         )
@@ -176,7 +176,7 @@ def test_a_request_waits_while_the_model_is_being_changed(site, earlier):
     for _ in range(earlier):
         site.predict(ROW)
     with socket.create_connection(("127.0.0.1", site.port), timeout=0.1) as client:
-        with site.engine.learner.lock:
+        with site.engine.trainer.lock:
             client.sendall(b'POST /predict HTTP/1.0\r\nContent-Length: 13\r\n\r\n{"a":1,"b":2}')
             with pytest.raises(TimeoutError):
                 client.recv(100)

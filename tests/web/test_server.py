@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from streamreg.cli import run as commands
-from streamreg.engine.values import Address
+from streamreg.engine.config.values import Address
 from streamreg.web import server
 from tests.engine.running import cli, daemon, rows, run, snapshot_with, write_csv
 from tests.web.serving import TOKEN, Site

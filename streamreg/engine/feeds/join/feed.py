@@ -9,23 +9,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamreg.engine.late import pending
-from streamreg.engine.late.sources import BothReaders, Side, Sources, of_label
-from streamreg.engine.late.turns import Turns
-from streamreg.engine.learner import Scored, coefficients
+from streamreg.engine.config.models import build_model, lags_of
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import open_source
+from streamreg.engine.feeds.join import pending
+from streamreg.engine.feeds.join.scheduler import JoinScheduler
+from streamreg.engine.feeds.join.sides import BothReaders, Side, Sources, of_label
+from streamreg.engine.feeds.streaks import RejectLog
 from streamreg.engine.loop import Engine, OpenSource
-from streamreg.engine.models import build_model, lags_of
-from streamreg.engine.predictions import predict_rows
-from streamreg.engine.rejects import RejectLog
-from streamreg.engine.settings import Settings
-from streamreg.engine.snapshot import RunSnapshot
-from streamreg.engine.sources import open_source
+from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.errors import UsageError
 from streamreg.join import LabelJoin
 from streamreg.join.label_join import Joined
 from streamreg.join.waiting import rows_of
 from streamreg.sources.source import Batch, Fields, Position, Source
 from streamreg.table import Floats
+from streamreg.training.predictions import predict_rows
+from streamreg.training.trainer import Scored, coefficients
 
 log = logging.getLogger("streamreg")
 
@@ -47,13 +47,13 @@ class JoinEngine(Engine):
             return self._sources
 
         super().__init__(settings, closing, open_both)
-        if lags_of(self.learner.model):
+        if lags_of(self.trainer.model):
             raise UsageError("a model with lags needs its rows in order, which late labels are not")
-        self._join = self.learner.join = self.learner.join or LabelJoin()
+        self._join = self.trainer.join = self.trainer.join or LabelJoin()
         self._join.timeout = settings.label_timeout.total_seconds()
         self._join.max_pending = settings.max_pending
         self._both = self._reader = self._reporter.reader = BothReaders(self._sources, self._join)
-        self._turns = Turns(self._sources, self._join)
+        self._scheduler = JoinScheduler(self._sources, self._join)
         self._label_rejects = RejectLog(self._sources.labels.in_topic)
         self._warned: set[str] = set()
         self.snapshot = self.describe()
@@ -63,13 +63,13 @@ class JoinEngine(Engine):
         rows, labels = self._sources.sides
         rows.poll(0)
         labels.poll(0)
-        busy = self._take(rows, self._turns.rows_due(self.learner))
+        busy = self._take(rows, self._scheduler.rows_due(self.trainer))
         rows.poll(0)
         if not rows.reader.halted:
-            busy |= self._take(labels, self._turns.labels_due())
+            busy |= self._take(labels, self._scheduler.labels_due())
         self._both.follow()
         if not self._both.halted:
-            self._turns.advance()
+            self._scheduler.advance()
         if not busy and not self._both.ended:
             self._wait(wait)
 
@@ -83,7 +83,7 @@ class JoinEngine(Engine):
     def _take(self, side: Side, due: int) -> bool:
         if side.ready is None or (side.size and not due):
             return False
-        batch = side.take(max(1, min(due, self._pace.rows(self.learner.widest(side.ready)))))
+        batch = side.take(max(1, min(due, self._pace.rows(self.trainer.widest(side.ready)))))
         started = time.monotonic()
         if side is self._sources.rows:
             self._predict(batch)
@@ -93,20 +93,20 @@ class JoinEngine(Engine):
         return True
 
     def _predict(self, batch: Batch) -> None:
-        learner, fields = self.learner, self.source.fields
+        trainer, fields = self.trainer, self.source.fields
         size, targets = len(batch.x), len(fields.targets)
-        with learner.lock:
-            if learner.model is None and size:
-                learner.model = build_model(self.settings, fields)
-            found, refused = predict_rows(learner.model, batch, None, targets)
-            learner.count_others([*batch.rejects, *refused], batch.ignored)
+        with trainer.lock:
+            if trainer.model is None and size:
+                trainer.model = build_model(self.settings, fields)
+            found, refused = predict_rows(trainer.model, batch, None, targets)
+            trainer.count_others([*batch.rejects, *refused], batch.ignored)
         # A target among the features is no label: those come from their own source.
         unlabelled = replace(batch, y=np.full((size, targets), np.nan))
         scored = Scored(unlabelled, found["prediction"], [*batch.rejects, *refused])
         self._sinks.write(scored)
-        self._notices.after_batch(scored.rejects)
+        self._diagnostics.after_batch(scored.rejects)
         if size:
-            warm = not learner.scores.unscored(coefficients(learner.model))
+            warm = not trainer.scores.unscored(coefficients(trainer.model))
             columns = pending.to_columns(batch, fields, found["prediction"], warm)
             kept = ~np.isnan(found["prediction"][:, 0]) if refused else slice(None)
             ids, times = self._arrivals(batch, kept)
@@ -118,30 +118,30 @@ class JoinEngine(Engine):
         ignored = {of_label(reason): count for reason, count in batch.ignored.items()}
         if not kept.all():
             ignored[NO_VALUE] = len(kept) - int(kept.sum())
-        with self.learner.lock:
-            self.learner.count_others(rejects, ignored)
+        with self.trainer.lock:
+            self.trainer.count_others(rejects, ignored)
         self._sinks.write_rejects(rejects, self._sources.labels.in_topic)
         self._label_rejects.show(rejects)
-        if self.learner.counts.ignored[NO_VALUE] >= FIRST_RECORDS:
-            self._notices.require_target()
+        if self.trainer.counts.ignored[NO_VALUE] >= FIRST_RECORDS:
+            self._diagnostics.require_target()
         if kept.any():
             ids, times = self._arrivals(batch, kept)
             self._learn_joined(self._join.add_labels(ids, {"y": batch.y[kept]}, times))
 
     def _arrivals(self, batch: Batch, rows: np.ndarray | slice) -> tuple[list[str], Floats | float]:
         ids = batch.tags[self._sources.id].take(rows).tolist()
-        timed = self._turns.timed and batch.arrived is not None
+        timed = self._scheduler.timed and batch.arrived is not None
         return ids, batch.arrived[rows] if timed else self._join.now  # type: ignore[index]
 
     def _learn_joined(self, joined: Joined) -> None:
         if not joined.ids:
             return
         batch = pending.to_batch(joined, self.source.fields, self._sources.id)
-        scored = self.learner.learn_late(batch, joined.rows["predicted"], joined.rows["warm"])
+        scored = self.trainer.learn_late(batch, joined.rows["predicted"], joined.rows["warm"])
         self._sinks.write_rejects(scored.rejects, self._sources.rows.in_topic)
         for watch in self.on_scored:
             watch(scored)
-        self._notices.after_batch(scored.rejects)
+        self._diagnostics.after_batch(scored.rejects)
 
     def _warn(self, snapshot: RunSnapshot) -> None:
         join, counts = self._join, self._join.counts

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.engine.keys import key_of
-from streamreg.engine.models import lags_of
-from streamreg.engine.refusals import sparing_others
+from streamreg.engine.config.keys import key_of
+from streamreg.engine.config.models import lags_of
 from streamreg.errors import UsageError
-from streamreg.metrics.parts import is_keyed, pooled_of
+from streamreg.models.protocol import is_keyed, pooled_of
 from streamreg.sources.source import Batch, Reject
 from streamreg.table import Floats, Rows
+from streamreg.training.rejects import sparing_others
 
 
 def predict_rows(

@@ -16,9 +16,17 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-from streamreg.engine import values
-from streamreg.engine.shares import share
-from streamreg.engine.values import Span, duration, one_of, path, penalty, positive, span, whole
+from streamreg.engine.config import values
+from streamreg.engine.config.values import (
+    Span,
+    duration,
+    one_of,
+    path,
+    penalty,
+    positive,
+    span,
+    whole,
+)
 from streamreg.errors import UsageError
 from streamreg.join import DEFAULT_MAX_PENDING
 
@@ -176,7 +184,7 @@ class Settings:
 
     partitions: Collection[int] | None = option(
         SCALE, "0-3|K/N", "Read only these partitions, or the Kth of N shares; `merge` joins the "
-        "models.", share)
+        "models.", values.share)
     spark: str | None = option(
         SCALE, "MASTER", "Learn on Apache Spark, such as local[4] or spark://host:7077.")
     spark_conf: tuple[tuple[str, str], ...] = option(

@@ -22,7 +22,7 @@ log = logging.getLogger("streamreg")
 _LONGEST_CUT_LINE = 16 << 20
 
 
-class Outlet(Protocol):
+class Writer(Protocol):
     @property
     def full(self) -> bool:
         """Whether `write` would block until a flush."""
@@ -36,7 +36,7 @@ class Outlet(Protocol):
     def close(self) -> None: ...
 
 
-class FileOutlet:
+class FileWriter:
     """Appends, so that a restart adds to the output of the run before it."""
 
     full = False
@@ -112,7 +112,7 @@ class FileOutlet:
             ) from error
 
 
-class TopicOutlet:
+class TopicWriter:
     """Each line becomes one record."""
 
     def __init__(self, writer: KafkaWriter) -> None:

@@ -9,10 +9,10 @@ from __future__ import annotations
 import logging
 from typing import Any
 
-from streamreg.engine.checkpoints import StateFolder
-from streamreg.engine.saved import from_document
-from streamreg.engine.settings import Settings
-from streamreg.engine.sources import file_options
+from streamreg.engine.checkpoint.saved import from_document
+from streamreg.engine.checkpoint.store import StateFolder
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import file_options
 from streamreg.sources.source import Position
 
 log = logging.getLogger("streamreg")

@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
-from streamreg.engine.checkpoints import read_checkpoint
-from streamreg.engine.keys import spell_keys
-from streamreg.engine.models import inputs_of
+from streamreg.engine.checkpoint.store import read_checkpoint
+from streamreg.engine.config.keys import spell_keys
+from streamreg.engine.config.models import inputs_of
 from streamreg.errors import StreamregError, UsageError
 from streamreg.metrics import Sample
 from streamreg.persist import DamagedFile, read_document, write_document

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
-from streamreg.engine.pieces import Remainder
-from streamreg.engine.rejects import Streaks
+from streamreg.engine.feeds.slicing import Remainder
+from streamreg.engine.feeds.streaks import Streaks
 from streamreg.sources.source import Batch, Position, Source
 
 

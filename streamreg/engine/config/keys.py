@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from streamreg.errors import UsageError
-from streamreg.metrics.parts import estimator_of, is_keyed
+from streamreg.models.protocol import estimator_of, is_keyed
 from streamreg.sources.source import KEY, Batch, Fields
 from streamreg.table import Labels, Rows
 

@@ -14,10 +14,10 @@ import numpy as np
 
 from streamreg import frames
 from streamreg.join import DEFAULT_MAX_PENDING
-from streamreg.metrics.delays import Case, Delay, Delays, Span
 from streamreg.metrics.sample import Sample
 from streamreg.metrics.scoreboard import Scoreboard, lag_allowance, warmup_coefficients
 from streamreg.metrics.snapshot import Snapshot, health_of, keys_of
+from streamreg.training.delays import Case, Delay, Delays, Span
 
 # Rows of a plain iterator are scored together, at most this many at a time.
 SCORED_TOGETHER = 4096

@@ -10,10 +10,10 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, cast
 
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import reads_topics
+from streamreg.engine.feeds.reader import Reader
 from streamreg.engine.loop import OpenSource
-from streamreg.engine.reader import Reader
-from streamreg.engine.settings import Settings
-from streamreg.engine.sources import reads_topics
 from streamreg.join import LabelJoin
 from streamreg.sources.source import Batch, Fields, Position, Source
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable
 
-from streamreg.engine.learner import Learner
-from streamreg.engine.refusals import REFUSED
-from streamreg.engine.rejects import RejectLog
-from streamreg.engine.settings import Settings
-from streamreg.engine.snapshot import RunSnapshot
-from streamreg.engine.sources import reads_topics
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import reads_topics
+from streamreg.engine.feeds.streaks import RejectLog
+from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.errors import StreamregError, UsageError, no_such_column
 from streamreg.sources.source import METADATA, Reject, Source
+from streamreg.training.rejects import REFUSED
+from streamreg.training.trainer import Trainer
 
 log = logging.getLogger("streamreg")
 
@@ -21,21 +21,21 @@ _PERFECT_R2 = 1 - 1e-9
 _FEW_SCORES = 10
 
 
-class Notices:
-    def __init__(self, settings: Settings, learner: Learner, source: Source) -> None:
+class Diagnostics:
+    def __init__(self, settings: Settings, trainer: Trainer, source: Source) -> None:
         self._settings = settings
-        self._learner = learner
+        self._trainer = trainer
         self._source = source
         self._rejects = RejectLog(reads_topics(settings))
         self._suspects_leak = not settings.features and not settings.init
         self._overflowed: set[str] = set()
         self._warned = False
-        self._rows, self._unlabelled = learner.counts.rows, learner.counts.unlabelled
+        self._rows, self._unlabelled = trainer.counts.rows, trainer.counts.unlabelled
 
     def after_batch(self, rejects: list[Reject]) -> None:
         if rejects:
             self._rejects.show(rejects)
-        counts = self._learner.counts
+        counts = self._trainer.counts
         if not counts.rows and counts.rejected[REFUSED] >= FIRST_RECORDS:
             # Not a stray row, then, but settings that no row can meet.
             raise UsageError(f"the model refuses every row: {rejects[-1].detail}")
@@ -69,11 +69,11 @@ class Notices:
 
     def at_end(self) -> None:
         """Raise if the input gave the model nothing."""
-        counts = self._learner.counts
-        predicted = counts.unlabelled or (self._learner.join and self._learner.join.counts.pending)
+        counts = self._trainer.counts
+        predicted = counts.unlabelled or (self._trainer.join and self._trainer.join.counts.pending)
         if counts.rows > counts.inherited or (counts.inherited and predicted):
             return
-        join = self._learner.join and self._learner.join.counts
+        join = self._trainer.join and self._trainer.join.counts
         if counts.unlabelled or (join and not join.early):
             self.require_target()
         self.require_features()
@@ -91,7 +91,7 @@ class Notices:
 
     def _cure(self) -> str:
         time = self._source.fields.time
-        for reason, _ in self._learner.counts.rejected.most_common(1):
+        for reason, _ in self._trainer.counts.rejected.most_common(1):
             if time and reason in (f"unreadable {time}", f"out of range {time}"):
                 return "Give the pattern or the unit of the times in --time-format"
             if reason == "undecodable" and reads_topics(self._settings):
@@ -102,14 +102,14 @@ class Notices:
         self._require(self._settings.target)
 
     def require_features(self) -> None:
-        missed = self._learner.counts.rejected
+        missed = self._trainer.counts.rejected
         in_records = (name for name in self._settings.features if name not in METADATA)
         self._require(name for name in in_records if missed[f"missing {name}"])
 
     def _require(self, names: Iterable[str]) -> None:
         """A file's header vouches for its columns; records have to show theirs."""
         seen = getattr(self._source, "fields_seen", None)
-        if self._learner.counts.rows or not seen:
+        if self._trainer.counts.rows or not seen:
             return
         for name in names:
             if name not in seen and self._source.fields.renamed.get(name) not in seen:

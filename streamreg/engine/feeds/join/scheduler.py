@@ -9,12 +9,12 @@ from __future__ import annotations
 import math
 import time
 
-from streamreg.engine.late.sources import Side, Sources
-from streamreg.engine.learner import Learner
+from streamreg.engine.feeds.join.sides import Side, Sources
 from streamreg.join import LabelJoin
 from streamreg.join.waiting import Waiting
-from streamreg.metrics.parts import estimator_of, is_keyed, pooled_of
 from streamreg.models import AdaptiveRegression
+from streamreg.models.protocol import estimator_of, is_keyed, pooled_of
+from streamreg.training.trainer import Trainer
 
 # In a backlog, a row is predicted by a model that lacks at most this many of the labels before
 # it, and at most a sixteenth of them. Stopping at each label would make it a row loop.
@@ -24,7 +24,7 @@ MAX_STALE_WHEN_ADAPTIVE = 32
 _PROBE = 1024
 
 
-class Turns:
+class JoinScheduler:
     def __init__(self, sources: Sources, join: LabelJoin) -> None:
         self._rows, self._labels = sources.sides
         self._id, self._join = sources.id, join
@@ -34,11 +34,11 @@ class Turns:
         if not self.timed and join.now == -math.inf:
             join.advance(time.time())
 
-    def rows_due(self, learner: Learner) -> int:
+    def rows_due(self, trainer: Trainer) -> int:
         rows, labels = self._rows, self._labels
-        stale = min(MAX_STALE_LABELS, learner.counts.rows // 16)
-        if isinstance(pooled_of(learner.model), AdaptiveRegression):
-            models = estimator_of(learner.model)._slots_used if is_keyed(learner.model) else 1
+        stale = min(MAX_STALE_LABELS, trainer.counts.rows // 16)
+        if isinstance(pooled_of(trainer.model), AdaptiveRegression):
+            models = estimator_of(trainer.model)._slots_used if is_keyed(trainer.model) else 1
             stale = min(stale, MAX_STALE_WHEN_ADAPTIVE * models)
         due = rows.size
         if labels.awaited and not self.timed:

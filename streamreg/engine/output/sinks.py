@@ -14,14 +14,15 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreg.engine import encoding, values
-from streamreg.engine.learner import Scored
-from streamreg.engine.outlets import FileOutlet, Outlet, TopicOutlet
-from streamreg.engine.settings import Settings
-from streamreg.engine.snapshot import RunSnapshot
-from streamreg.engine.sources import is_topic, open_writer, reads_topics
+from streamreg.engine.config import values
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import is_topic, open_writer, reads_topics
+from streamreg.engine.output import encoding
+from streamreg.engine.output.snapshot import RunSnapshot
+from streamreg.engine.output.writers import FileWriter, TopicWriter, Writer
 from streamreg.sources.source import Reject
 from streamreg.table import Floats, Labels
+from streamreg.training.trainer import Scored
 
 # In base64 this stays under Kafka's default limit of 1 MB, or one record could stop every restart.
 MAX_DEAD_LETTER_BYTES = 700_000
@@ -33,21 +34,21 @@ class Sinks:
         self._in_topic = reads_topics(settings)
         self._tags = [role for role in ("key", "id") if getattr(settings, role)]
 
-        def opened(destination: str) -> Outlet:
-            outlet = (
-                TopicOutlet(open_writer(destination, settings))
+        def opened(destination: str) -> Writer:
+            writer = (
+                TopicWriter(open_writer(destination, settings))
                 if is_topic(destination)
-                else FileOutlet(values.path(destination))
+                else FileWriter(values.path(destination))
             )
-            closing.callback(outlet.close)
-            return outlet
+            closing.callback(writer.close)
+            return writer
 
         self._snapshots = [opened(destination) for destination in settings.snapshots]
         self._dead_letters = [opened(destination) for destination in settings.dead_letters]
-        self._predictions: list[tuple[Outlet, bool]] = []
+        self._predictions: list[tuple[Writer, bool]] = []
         for destination in settings.predictions:
             self._begin_predictions(opened(destination), destination.lower().endswith(".csv"))
-        self._of_records = [*self._dead_letters, *(outlet for outlet, _ in self._predictions)]
+        self._of_records = [*self._dead_letters, *(writer for writer, _ in self._predictions)]
 
     @property
     def take_predictions(self) -> bool:
@@ -59,7 +60,7 @@ class Sinks:
 
     @property
     def full(self) -> bool:
-        return any(outlet.full for outlet in self._of_records)
+        return any(writer.full for writer in self._of_records)
 
     def write(self, scored: Scored) -> None:
         if self._predictions and len(scored.predicted):
@@ -67,16 +68,16 @@ class Sinks:
         self.write_rejects(scored.rejects, self._in_topic)
 
     def write_rejects(self, rejects: Sequence[Reject], in_topic: bool) -> None:
-        for outlet in self._dead_letters if rejects else ():
-            most = MAX_DEAD_LETTER_BYTES if isinstance(outlet, TopicOutlet) else None
+        for writer in self._dead_letters if rejects else ():
+            most = MAX_DEAD_LETTER_BYTES if isinstance(writer, TopicWriter) else None
             letters = (encoding.dead_letter(reject, in_topic, most) for reject in rejects)
-            outlet.write(b"".join(letters))
+            writer.write(b"".join(letters))
 
     def write_snapshot(self, snapshot: RunSnapshot) -> None:
-        for outlet in self._snapshots:
+        for writer in self._snapshots:
             # While a broker is down, the next snapshot is as good as a queue of old ones.
-            if not outlet.full:
-                outlet.write(msgspec.json.encode(snapshot) + b"\n")
+            if not writer.full:
+                writer.write(msgspec.json.encode(snapshot) + b"\n")
 
     def flush(self, timeout: float) -> bool:
         """Whether all predictions and dead letters became safe within `timeout` seconds.
@@ -89,13 +90,13 @@ class Sinks:
     def flush_snapshots(self, timeout: float) -> bool:
         return _flushed(self._snapshots, timeout)
 
-    def _begin_predictions(self, outlet: Outlet, named_csv: bool) -> None:
-        if named_csv and isinstance(outlet, FileOutlet):
+    def _begin_predictions(self, writer: Writer, named_csv: bool) -> None:
+        if named_csv and isinstance(writer, FileWriter):
             nothing, no_rows = np.empty((0, len(self._targets))), np.empty(0, dtype=np.int64)
             no_text = Labels(no_rows, [])
             columns = self._columns(no_text, no_rows, [no_text], nothing, nothing)
-            outlet.begin_csv(encoding.csv_header(columns))
-        self._predictions.append((outlet, named_csv and isinstance(outlet, FileOutlet)))
+            writer.begin_csv(encoding.csv_header(columns))
+        self._predictions.append((writer, named_csv and isinstance(writer, FileWriter)))
 
     def _write_predictions(self, scored: Scored) -> None:
         batch, refused = scored.batch, np.isnan(scored.predicted[:, 0])
@@ -104,8 +105,8 @@ class Sinks:
         columns = self._columns(
             batch.parts.take(rows), batch.offsets[rows], tags, scored.predicted[rows], batch.y[rows]
         )
-        for outlet, as_csv in self._predictions:
-            outlet.write(encoding.lines(columns, as_csv))
+        for writer, as_csv in self._predictions:
+            writer.write(encoding.lines(columns, as_csv))
 
     def _columns(
         self,
@@ -123,7 +124,7 @@ class Sinks:
         )
 
 
-def _flushed(outlets: list[Outlet], timeout: float) -> bool:
+def _flushed(writers: list[Writer], timeout: float) -> bool:
     deadline = time.monotonic() + timeout
-    delivered = [outlet.flush(max(0, deadline - time.monotonic())) for outlet in outlets]
+    delivered = [writer.flush(max(0, deadline - time.monotonic())) for writer in writers]
     return all(delivered)

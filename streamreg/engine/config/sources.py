@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
-from streamreg.engine.settings import Settings
+from streamreg.engine.config.settings import Settings
 from streamreg.errors import UsageError
 from streamreg.sources.source import Batch, Fields, Position, Source
 

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from streamreg.cli.logs import plain
-from streamreg.engine.snapshot import RunSnapshot
+from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.metrics.snapshot import Keys
 from streamreg.models.health import Coverage, Drift
 

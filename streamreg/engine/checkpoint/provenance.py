@@ -1,33 +1,13 @@
-"""Shares of a stream that separate runs learn, and the position of their merged model."""
+"""What a saved model has learned from, so that a merge counts no row twice."""
 
 from __future__ import annotations
 
 import hashlib
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from streamreg.sources.source import Position
-
-_MOST_PARTITIONS = 1_000_000
-
-
-def share(text: str) -> Collection[int]:
-    """The partitions that `--partitions` names.
-
-    >>> sorted(share("0-2,5")), list(share("2/3"))[:3]
-    ([0, 1, 2, 5], [1, 4, 7])
-    """
-    if (match := re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)) and 1 <= int(match[1]) <= int(
-        match[2]
-    ):
-        return range(int(match[1]) - 1, _MOST_PARTITIONS, int(match[2]))
-    runs = [re.fullmatch(r" *(\d{1,6})(?:-(\d{1,6}))? *", item) for item in text.split(",")]
-    ranges = [range(int(run[1]), int(run[2] or run[1]) + 1) if run else () for run in runs]
-    if not all(ranges):
-        raise ValueError("partitions, such as 0,1 or 4-7, or one of N shares, from 1/N to N/N")
-    return frozenset().union(*ranges)
 
 
 def fingerprint(model: Any) -> str:

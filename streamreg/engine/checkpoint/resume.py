@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
-from streamreg.engine.learner import Counts, Learner
-from streamreg.engine.models import build_estimator, retune, shape_of
-from streamreg.engine.saved import Saved, from_document, open_saved, sound, to_document
-from streamreg.engine.settings import Settings, flag
-from streamreg.engine.shares import fingerprint
-from streamreg.engine.sources import reads_topics
-from streamreg.engine.values import spelled
+from streamreg.engine.checkpoint.provenance import fingerprint
+from streamreg.engine.checkpoint.saved import Saved, from_document, open_saved, sound, to_document
+from streamreg.engine.config.models import build_estimator, retune, shape_of
+from streamreg.engine.config.settings import Settings, flag
+from streamreg.engine.config.sources import reads_topics
+from streamreg.engine.config.values import spelled
 from streamreg.errors import UsageError
 from streamreg.metrics import Sample, Scoreboard
-from streamreg.metrics.parts import is_keyed
+from streamreg.models.protocol import is_keyed
 from streamreg.sources.source import Fields, Position
+from streamreg.training.trainer import Counts, Trainer
 
 log = logging.getLogger("streamreg")
 
@@ -29,7 +29,7 @@ _DEFAULTS = {"model": "ols", "poly": 1}
 @dataclass(frozen=True)
 class Start:
     settings: Settings
-    learner: Learner
+    trainer: Trainer
     fields: Fields
     position: Position | None
     """None if this is a new run."""
@@ -81,30 +81,30 @@ def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
     sample = _new_sample(settings)
     if saved.sample is not None and saved.sample.size == sample.size:
         sample = saved.sample
-    learner = Learner(saved.model, scores, counts, fields.targets, sample)
-    learner.join = run.get("join")
-    return Start(settings, learner, fields, saved.position, run["group"], saved.origins)
+    trainer = Trainer(saved.model, scores, counts, fields.targets, sample)
+    trainer.join = run.get("join")
+    return Start(settings, trainer, fields, saved.position, run["group"], saved.origins)
 
 
 def checkpoint_document(
     start: Start, fields: Fields, position: Position, read_again: Counter[str]
 ) -> dict[str, Any]:
     """`read_again` counts the rejects after `position`, which a restart will count anew."""
-    learner, counts = start.learner, start.learner.counts
+    trainer, counts = start.trainer, start.trainer.counts
     run = {
         "group": start.group,
         "start": start.settings.start,
         "metric_window": start.settings.metric_window,
-        "scores": learner.scores,
+        "scores": trainer.scores,
         "rows": counts.rows,
         "inherited": counts.inherited,
         "unlabelled": counts.unlabelled,
         "rejected": dict(counts.rejected - read_again),
         "ignored": dict(counts.ignored),
         "id": fields.old_name(start.settings.id),
-        "join": learner.join,
+        "join": trainer.join,
     }
-    saved = Saved(learner.model, fields, position, learner.sample, start.origins)
+    saved = Saved(trainer.model, fields, position, trainer.sample, start.origins)
     return to_document(saved) | {"run": run}
 
 
@@ -141,8 +141,8 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
         build_estimator(settings, fields.targets)  # only to refuse wrong settings at once
     scores = _scoreboard(settings, settings.warmup)
     scores.rows = counts.rows
-    learner = Learner(model, scores, counts, fields.targets, _new_sample(settings))
-    return Start(settings, learner, fields, position, group if settings.state else None, origins)
+    trainer = Trainer(model, scores, counts, fields.targets, _new_sample(settings))
+    return Start(settings, trainer, fields, position, group if settings.state else None, origins)
 
 
 def _scoreboard(settings: Settings, warmup: int | None) -> Scoreboard:

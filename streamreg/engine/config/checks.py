@@ -6,10 +6,10 @@ import os
 from datetime import timedelta
 from pathlib import Path
 
-from streamreg.engine import values
-from streamreg.engine.checkpoints import CURRENT, PREVIOUS, REWIND
-from streamreg.engine.settings import Settings, flag
-from streamreg.engine.sources import is_topic, reads_topics
+from streamreg.engine.checkpoint.store import CURRENT, PREVIOUS, REWIND
+from streamreg.engine.config import values
+from streamreg.engine.config.settings import Settings, flag
+from streamreg.engine.config.sources import is_topic, reads_topics
 from streamreg.errors import UsageError
 from streamreg.persist import MAGIC
 

@@ -6,10 +6,10 @@ import secrets
 import time
 from datetime import UTC, datetime
 
-from streamreg.engine.learner import Learner
-from streamreg.engine.models import overflow_of
-from streamreg.engine.reader import Reader
+from streamreg.engine.config.models import overflow_of
+from streamreg.engine.feeds.reader import Reader
 from streamreg.metrics.snapshot import Snapshot, health_of, keys_of
+from streamreg.training.trainer import Trainer
 
 
 class RunSnapshot(Snapshot, kw_only=True):
@@ -28,12 +28,12 @@ class RunSnapshot(Snapshot, kw_only=True):
 class Reporter:
     """Makes the snapshots of one process."""
 
-    def __init__(self, learner: Learner, reader: Reader) -> None:
-        self._learner = learner
+    def __init__(self, trainer: Trainer, reader: Reader) -> None:
+        self._trainer = trainer
         self.reader = reader
         self._run = secrets.token_hex(6)
         self._seq = 0
-        self._first = self._last = time.monotonic(), learner.counts.rows
+        self._first = self._last = time.monotonic(), trainer.counts.rows
 
     def next(self, final: bool) -> RunSnapshot:
         self._seq += 1
@@ -42,10 +42,10 @@ class Reporter:
         return snapshot
 
     def describe(self, final: bool = False) -> RunSnapshot:
-        learner, source = self._learner, self.reader.source
-        model, counts = learner.model, learner.counts
+        trainer, source = self._trainer, self.reader.source
+        model, counts = trainer.model, trainer.counts
         since, rows_then = self._first if final else self._last
-        with learner.lock:
+        with trainer.lock:
             return RunSnapshot(
                 run=self._run,
                 seq=self._seq,
@@ -61,11 +61,11 @@ class Reporter:
                 lag=source.lag(),
                 progress=source.progress(),
                 position=self.reader.offsets(),
-                rolling=learner.scores.rolling(),
-                total=learner.scores.total(),
+                rolling=trainer.scores.rolling(),
+                total=trainer.scores.total(),
                 intercept=0.0 if model is None else model.intercept,
                 weights={} if model is None else model.weights,
                 **health_of(model),
                 keys=keys_of(model),
-                labels=learner.join.counts if learner.join else None,
+                labels=trainer.join.counts if trainer.join else None,
             )

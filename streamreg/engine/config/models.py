@@ -5,13 +5,13 @@ from __future__ import annotations
 from math import comb
 from typing import Any
 
-from streamreg.engine.settings import Settings, flag
+from streamreg.engine.config.settings import Settings, flag
 from streamreg.errors import UsageError
 from streamreg.kernels.limits import MAX_ADAPTIVE_FEATURES, MAX_EXACT_FEATURES
-from streamreg.metrics.parts import estimator_of, is_keyed, pooled_of
 from streamreg.models import LMS, AdaptiveRegression, LinearRegression, MultiTargetRegression
 from streamreg.models.least_squares import READING_OPTIONS, LeastSquares
 from streamreg.models.per_key import DEFAULT_MAX_KEYS, PerKey
+from streamreg.models.protocol import estimator_of, is_keyed, pooled_of
 from streamreg.sources.source import Fields
 
 DEFAULT_MAX_CATEGORIES = 1000

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import timedelta
 from ipaddress import IPv6Address
@@ -19,6 +19,7 @@ _AMOUNT = r"(\d+(?:\.\d+)?)(ms|[wdhms])"
 _LONGEST = timedelta(days=36_500)
 _MOST_ROWS = 10**15
 _SHORTEST_TOKEN = 16
+_MOST_PARTITIONS = 1_000_000
 
 
 class Address(NamedTuple):
@@ -177,3 +178,20 @@ def _finite(text: str) -> float | None:
     except ValueError:
         return None
     return number if math.isfinite(number) else None
+
+
+def share(text: str) -> Collection[int]:
+    """The partitions that `--partitions` names.
+
+    >>> sorted(share("0-2,5")), list(share("2/3"))[:3]
+    ([0, 1, 2, 5], [1, 4, 7])
+    """
+    if (match := re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)) and 1 <= int(match[1]) <= int(
+        match[2]
+    ):
+        return range(int(match[1]) - 1, _MOST_PARTITIONS, int(match[2]))
+    runs = [re.fullmatch(r" *(\d{1,6})(?:-(\d{1,6}))? *", item) for item in text.split(",")]
+    ranges = [range(int(run[1]), int(run[2] or run[1]) + 1) if run else () for run in runs]
+    if not all(ranges):
+        raise ValueError("partitions, such as 0,1 or 4-7, or one of N shares, from 1/N to N/N")
+    return frozenset().union(*ranges)

@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreg.engine.keys import key_of
-from streamreg.engine.models import lags_of
-from streamreg.engine.refusals import sparing_others
+from streamreg.engine.config.keys import key_of
+from streamreg.engine.config.models import lags_of
 from streamreg.join import LabelJoin
 from streamreg.metrics import Sample, Scoreboard
-from streamreg.metrics.parts import pooled_of
 from streamreg.metrics.scoreboard import lag_allowance
 from streamreg.models import AdaptiveRegression
+from streamreg.models.protocol import pooled_of
 from streamreg.sources.source import Batch, Reject
 from streamreg.table import Floats, Rows, Table
+from streamreg.training.rejects import sparing_others
 
 # An unlabelled row is predicted by a model that lacks at most this many of the rows before it,
 # and at most a sixteenth of them. Stopping at each such row would make a mixed batch a row loop.
@@ -50,7 +50,7 @@ class Scored:
     """The source's and the model's."""
 
 
-class Learner:
+class Trainer:
     """A model with its scores and counts. Other threads hold `lock` to read any of them."""
 
     def __init__(

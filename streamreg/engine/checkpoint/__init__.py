@@ -1,0 +1,1 @@
+"""What a run keeps, where it keeps it, and how it resumes."""

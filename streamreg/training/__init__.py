@@ -1,0 +1,1 @@
+"""Score, then learn: what the library, the engine and Spark share."""
