@@ -57,7 +57,7 @@ def races():
         for tries in zip(*runs, strict=True):
             names, ours, theirs = zip(*tries, strict=True)
             work = f"`PerKey`, 100,000 {form} keys of {names[0]} rows, in blocks of {block:,}"
-            yield Race(work, "one model", min(ours), min(theirs), 1 / 3)
+            yield Race(work, "one model", min(ours), min(theirs), 0.25)
     peak = measure([sys.executable, "-m", "benchmarks.keys"]).megabytes
     yield f"100,000 keys learned, saved and loaded: {peak:.0f} MB at the peak"
 

@@ -39,8 +39,6 @@ cdef class Router(Learner):
     cdef Py_ssize_t *route
     cdef Py_ssize_t cursor
 
-    @cython.locals(met=int[::1], count=Py_ssize_t, stop=Py_ssize_t, i=Py_ssize_t, needed=double)
-    cpdef Py_ssize_t rows_until_ready(self, Py_ssize_t inputs) except -1
     @cython.final
     cdef Py_ssize_t next_slot(self) noexcept
     cdef void predict(self, Row row) except *

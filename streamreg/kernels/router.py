@@ -182,23 +182,6 @@ class Router(Learner):
         self.route = indices(self.route_data)
         self.cursor = 0
 
-    def rows_until_ready(self, inputs: int) -> int:
-        """The route's length up to its last row to be declined, if each key has these inputs."""
-        needed = self.min_rows if self.min_rows > 0 else rows_needed(inputs)
-        count, stop = len(self.route_data) - AHEAD, 0
-        learned = self.note_data[: len(self.index.keys), ROWS]
-        if count >= len(learned) and self.route_data[:count].min() >= 0 and learned.min() >= needed:
-            return 0
-        met = np.zeros(len(self.index.keys), dtype=np.intc)
-        for i in range(count):
-            slot = self.route[i]
-            rows = 0.0
-            if slot >= 0:
-                rows = self.notes[slot * NOTE + ROWS] + met[slot]
-                met[slot] += 1
-            stop = i + 1 if rows < needed else stop
-        return stop
-
     def next_slot(self) -> int:
         coming = self.route[self.cursor + AHEAD]
         if coming >= 0:

@@ -169,12 +169,6 @@ class PackedShelf(Shelf):
     def expect(self, slot: int) -> None:
         expect_record(self.start + slot * self.width, self.width)
 
-    def open_records(self) -> Floats:
-        """The records, for the caller to change."""
-        self.reclaim()
-        self.loaded = -1
-        return self.records
-
     def clear(self, slot: int) -> None:
         self.reclaim()
         self.records[slot] = self.blank

@@ -4,8 +4,6 @@ from streamreg.kernels.exact cimport Exact
 from streamreg.kernels.factor cimport Factor
 from streamreg.kernels.vectors cimport doubles
 
-cdef Py_ssize_t MARGIN
-
 
 @cython.locals(exact=Exact)
 cpdef bint can_sweep(object learner) except -1

@@ -16,9 +16,6 @@ if TYPE_CHECKING:
 
     from streamreg.table import Floats
 
-# Numbers on both sides of the row, or two threads might write to one cache line.
-MARGIN = 16
-
 
 def can_sweep(learner: Any) -> bool:
     """Whether adding a row to the factors is all that `learner` does to predict and learn it."""
@@ -38,8 +35,8 @@ class Sweep:
         self.ridge = None if ridge is None else ridge.duplicate()
         self.source = self.state if self.ridge is None else self.ridge
         self.rows, self.features = 0, self.state.size - 1
-        self.point_data = np.zeros(self.state.size + 2 * MARGIN)
-        self.point = doubles(self.point_data) + MARGIN
+        self.point_data = np.zeros(self.state.size)
+        self.point = doubles(self.point_data)
 
     def run(
         self, values: Floats, slots: NDArray[np.intp], y: Any, w: Any, predictions: Floats

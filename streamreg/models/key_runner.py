@@ -1,49 +1,34 @@
-"""Takes the rows of a checked block to the learners of their keys."""
+"""Takes the rows of a checked block to the learners of their keys, and to the pooled model."""
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 
-from streamreg.kernels.key_sweep import KeySweep, can_sweep_keys
 from streamreg.kernels.router import Router
 from streamreg.models.base import Block, Estimator
-from streamreg.models.keys import Codes
-from streamreg.models.least_squares import repays_sweep, sweep_step
-from streamreg.models.threads import SecondThread
 from streamreg.table import Floats
-
-# More than the threads, so that they end together even if one has other work first.
-SHARES = 4
 
 
 class KeyRunner(Estimator):
     """Each block's rows go to the slots that were last given to the router's `follow`."""
 
-    def __init__(self, router: Router) -> None:
+    def __init__(self, router: Router, pooled: Estimator) -> None:
         self._assemble(router, None, None)
-        self.router = router
+        self.pooled = pooled
 
-    def learn(self, block: Block, predictions: Floats | None, second: SecondThread) -> None:
-        """`_run` for a block with targets, by sweeps where it can be."""
-        router, rows, size = self.router, len(block.values), self.router.features + 1
-        if not (repays_sweep(rows, size) and can_sweep_keys(router)):
-            self._run(block, predictions)
-            return
-        out = np.empty((rows, 1)) if predictions is None else predictions
-        route, step = router.route_data[:rows], sweep_step(size)
-        for start in range(0, rows, step):
-            part = slice(start, start + step)
-            self._sweep(block.take(part), route[part], out[part], second)
+    def learn(self, block: Block) -> None:
+        self._learn_block(block)
+        self.pooled._learn_block(block)
 
-    def _sweep(self, block: Block, route: Codes, out: Floats, second: SecondThread) -> None:
-        """Keys do not depend on each other, so sharing them out changes no bit of the result."""
-        router, shares = self.router, SHARES if second.available else 1
-        arguments = block.values, block.slots, block.y, block.w, route, out
-        jobs = [partial(KeySweep(router, k, shares).run_keys, *arguments) for k in range(shares)]
-        left = np.sort(np.concatenate(second.share(jobs)))
-        router.clock.rows += len(route) - len(left)
-        if len(left):
-            router.follow(route[left])
-            out[left] = self._predict_block(block.take(left))
+    def predict_learn(self, block: Block) -> Floats:
+        """The keys' predictions, and the pooled model's for the rows that they decline.
+
+        The pooled model predicts up to the last such row, and learns the rest faster without.
+        """
+        predictions = self._predict_block(block)
+        declined, rows = np.isnan(predictions), len(predictions)
+        stop = rows - int(declined[::-1, 0].argmax()) if declined.any() else 0
+        fallback = self.pooled._predict_block(block.rows(0, stop))
+        np.copyto(predictions[:stop], fallback, where=declined[:stop])
+        self.pooled._learn_block(block.rows(stop, rows))
+        return predictions

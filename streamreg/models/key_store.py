@@ -41,7 +41,7 @@ class KeyStore(KeyedRows):
         shelf = (PackedShelf if packs else ObjectShelf)(lambda: template.clone()._learner)
         router = Router(shelf, Clock(None, self.expire_after), self.min_rows)
         self._assemble(self.pooled, router)
-        self._runner = KeyRunner(router)
+        self._runner = KeyRunner(router, self.pooled)
         self._warned = False
         self._follow_solver()
         self._follow_width()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from datetime import timedelta
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,7 +12,6 @@ import numpy as np
 from river import base
 
 from streamreg import frames
-from streamreg.models import pooled_pass
 from streamreg.models.base import Block, Estimator
 from streamreg.models.key_store import KeyStore
 from streamreg.models.keys import BlockKeys, Codes, KeyScore, Models, read_keys
@@ -83,14 +81,13 @@ class PerKey(KeyStore, Stateful, base.Regressor, kind="PerKey", version=1):
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, *, key: Any = None) -> None:
         """Learn a block of rows, whose keys may be interleaved."""
-        self._learn_parts(X, y, w, t, key, partial(pooled_pass.learn, self._runner, self.pooled))
+        self._learn_parts(X, y, w, t, key, self._runner.learn)
 
     def predict_learn_many(
         self, X: Any, y: Any, w: Any = None, t: Any = None, *, key: Any = None
     ) -> Any:
         """Each row's prediction from the rows before it. All of them are then learned."""
-        learn = partial(pooled_pass.predict_learn, self._runner, self.pooled)
-        parts = self._learn_parts(X, y, w, t, key, learn)
+        parts = self._learn_parts(X, y, w, t, key, self._runner.predict_learn)
         return self.pooled._output(X, parts[0] if len(parts) == 1 else np.concatenate(parts))
 
     def predict_many(self, X: Any, *, key: Any = None) -> Any:

@@ -1,39 +1,26 @@
-"""Long blocks, whose keys are shared out between two threads."""
-
-import pickle
-import threading
+"""Long blocks of interleaved keys."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import streamreg as sr
-from streamreg.models import least_squares, threads
+from streamreg.models import base
 from tests.models.test_per_key import TEMPLATES, fit, loop, lstsq, stream
-
-
-@pytest.fixture(autouse=True)
-def two_cores(monkeypatch):
-    monkeypatch.setattr(threads, "_cores", lambda: 2)
 
 
 @pytest.mark.parametrize("name", ["plain", "ridge", "no intercept", "half-life"])
 @pytest.mark.parametrize("weightless", [slice(0), slice(7000, 7002)])
-def test_a_long_block_equals_its_rows_and_is_the_same_on_one_core(name, weightless, monkeypatch):
+def test_a_long_block_equals_its_rows(name, weightless):
     X, y, key, _ = stream(12_000, keys=900)
     w = np.random.default_rng(1).uniform(0.5, 2, len(y))
     w[weightless] = 0
     X[6000:, 1] = 0
     frames = [pd.DataFrame(X[:6000], columns=[*"abc"]), pd.DataFrame(X[6000:], columns=[*"abc"])]
-    frames[1] = frames[1][["c", "a"]]
-    results = []
-    for cores in (1, 2):
-        monkeypatch.setattr(threads, "_cores", lambda cores=cores: cores)
-        model = sr.PerKey(TEMPLATES[name])
-        parts = zip(frames, *(np.split(column, 2) for column in (y, w, key)), strict=True)
-        blocks = [model.predict_learn_many(*part, key=keys) for *part, keys in parts]
-        results.append((np.concatenate(blocks).tobytes(), pickle.dumps(model)))
-    assert results[0] == results[1]
+    frames[1] = frames[1][["c", "b", "a"]]
+    model = sr.PerKey(TEMPLATES[name])
+    parts = zip(frames, *(np.split(column, 2) for column in (y, w, key)), strict=True)
+    blocks = [model.predict_learn_many(*part, key=keys) for *part, keys in parts]
     by_rows, expected = sr.PerKey(TEMPLATES[name]), []
     for row, target, weight, k in zip(X.tolist(), y, w, key.tolist(), strict=True):
         x = dict(zip("abc", row, strict=True))
@@ -43,9 +30,9 @@ def test_a_long_block_equals_its_rows_and_is_the_same_on_one_core(name, weightle
     assert model.n == len(y)
 
 
-@pytest.mark.parametrize("work", [least_squares.SWEEP_WORK, 20_000], ids=["whole", "in slices"])
-def test_rows_that_are_left_to_the_router_keep_their_order_and_count_once(work, monkeypatch):
-    monkeypatch.setattr(least_squares, "SWEEP_WORK", work)
+@pytest.mark.parametrize("values", [base.SLICE_VALUES, 2000], ids=["whole", "in slices"])
+def test_weightless_and_overflowing_rows_keep_their_order_and_count_once(values, monkeypatch):
+    monkeypatch.setattr(base, "SLICE_VALUES", values)
     X, y, key, _ = stream(9000, keys=200)
     w = np.where(np.random.default_rng(1).random(len(y)) < 0.02, 0.0, 1.0)
     model = sr.PerKey(sr.LinearRegression(), max_keys=180)
@@ -93,21 +80,3 @@ def test_a_block_leaves_a_state_that_was_taken_earlier_alone():
     before = records.copy()
     model.learn_many(X, y, key=key)
     np.testing.assert_array_equal(records, before)
-
-
-def test_each_row_counts_once_where_no_thread_can_be_started(monkeypatch):
-    X, y, key, _ = stream(9000, keys=900)
-    expected = sr.PerKey(sr.LinearRegression()).predict_learn_many(X, y, key=key)
-    assert not [thread for thread in threading.enumerate() if "streamreg-keys" in thread.name]
-    start, refusals = threading.Thread.start, [RuntimeError("can't start new thread")]
-
-    def refuse_once(thread):
-        if refusals:
-            raise refusals.pop()
-        start(thread)
-
-    monkeypatch.setattr(threading.Thread, "start", refuse_once)
-    model = sr.PerKey(sr.LinearRegression())
-    np.testing.assert_array_equal(model.predict_learn_many(X, y, key=key), expected)
-    assert not refusals
-    assert model.n == sum(own.n for own in model.models.values()) == len(y)
