@@ -23,6 +23,15 @@ class Labels:
     def take(self, rows: Rows) -> Labels:
         return Labels(self.codes[rows], self.labels)
 
+    @staticmethod
+    def concat(columns: Sequence[Labels]) -> Labels:
+        codes: dict[str, int] = {}
+        recoded = [
+            np.array([codes.setdefault(label, len(codes)) for label in column.labels])[column.codes]
+            for column in columns
+        ]
+        return Labels(np.concatenate(recoded), list(codes))
+
     def tolist(self) -> list[str]:
         return list(map(self.labels.__getitem__, self.codes.tolist()))
 

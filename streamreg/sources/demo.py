@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from streamreg.sources.source import Batch, Fields, Position
+from streamreg.sources.source import FILES, Batch, Fields, Position
 from streamreg.table import Labels, Table
 
 FIELDS = Fields(("fare",), ("km", "minutes", "night", "rain"), settled=True)
@@ -25,6 +25,7 @@ class DemoSource:
     """
 
     fields = FIELDS
+    traits = FILES
     healthy = True
 
     def __init__(self, rows: int | None) -> None:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.kernels.limits import EARLIEST_TIME, MAX_VALUE, MAX_WEIGHT
-from streamreg.sources.source import Batch, Fields, Reject
+from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats
 
 MAX_SECONDS_AHEAD = 86_400.0
@@ -23,29 +22,7 @@ def screen(batch: Batch, fields: Fields) -> Batch:
         for row in np.flatnonzero(bad).tolist():
             detail = f"{name} is {column[row]:g}; expected {expected}"
             found.setdefault(row, (f"out of range {name}", detail))
-    if not found:
-        return batch
-
-    keep = np.ones(len(batch.x), dtype=bool)
-    keep[list(found)] = False
-    kept = np.flatnonzero(keep)
-    rejects = list(batch.rejects)
-    for row, (reason, detail) in found.items():
-        part = batch.parts.labels[batch.parts.codes[row]]
-        rejects.append(Reject(reason, detail, part, int(batch.offsets[row]), batch.raw(row), row))
-    rejects.sort(key=lambda reject: reject.rows_before)
-    return replace(
-        batch,
-        x=batch.x.take(kept),
-        y=batch.y[kept],
-        parts=batch.parts.take(kept),
-        offsets=batch.offsets[kept],
-        raw=lambda row: batch.raw(int(kept[row])),
-        w=None if batch.w is None else batch.w[kept],
-        t=None if batch.t is None else batch.t[kept],
-        tags={name: column.take(kept) for name, column in batch.tags.items()},
-        rejects=[r.after(int(kept.searchsorted(r.rows_before))) for r in rejects],
-    )
+    return batch.rejecting(found)
 
 
 def _out_of_range(

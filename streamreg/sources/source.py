@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreg.table import Floats, Labels, Table
+from streamreg.table import Floats, Labels, Rows, Table
 
 # The names by which a Kafka record's own key and time can be used as columns.
 KEY = "kafka.key"
@@ -87,6 +87,76 @@ class Batch:
     open_ended: bool = False
     """Whether the last row ends a CSV file with no line end, so that it may be unfinished."""
 
+    def take(self, rows: Rows) -> Batch:
+        """These rows alone, without the rejects and the ignored records."""
+
+        def raw(row: int) -> bytes:
+            if isinstance(rows, slice):
+                return self.raw(range(len(self.x))[rows][row])
+            return self.raw(int((np.flatnonzero(rows) if rows.dtype == bool else rows)[row]))
+
+        numbers = {name: c[rows] for name in _OPTIONAL if (c := getattr(self, name)) is not None}
+        return Batch(
+            self.x.take(rows),
+            self.y[rows],
+            self.parts.take(rows),
+            self.offsets[rows],
+            raw,
+            tags={name: column.take(rows) for name, column in self.tags.items()},
+            **numbers,
+        )
+
+    @staticmethod
+    def concat(batches: Sequence[Batch]) -> Batch:
+        """The rows of all of them, without the rejects and the ignored records."""
+        batches = [batch for batch in batches if len(batch.x)]
+        if not batches:
+            none = np.empty(0, dtype=np.int64)
+            return Batch(
+                Table((), np.empty((0, 0))), np.empty((0, 1)), Labels(none, []), none, bytes
+            )
+        first, starts = batches[0], np.cumsum([0, *(len(batch.x) for batch in batches)])
+
+        def raw(row: int) -> bytes:
+            owner = int(starts.searchsorted(row, side="right")) - 1
+            return batches[owner].raw(row - int(starts[owner]))
+
+        names = [name for name in ("y", "offsets", *_OPTIONAL) if getattr(first, name) is not None]
+        text = {name: Labels.concat([b.x.text[name] for b in batches]) for name in first.x.text}
+        # Ids are nearly all different, so it is not worth finding those that are not.
+        tags = {name: [t for b in batches for t in b.tags[name].tolist()] for name in first.tags}
+        return Batch(
+            Table(first.x.names, np.concatenate([batch.x.values for batch in batches]), text),
+            parts=Labels.concat([batch.parts for batch in batches]),
+            raw=raw,
+            tags={name: Labels(np.arange(len(texts)), texts) for name, texts in tags.items()},
+            **{name: np.concatenate([getattr(b, name) for b in batches]) for name in names},
+        )
+
+    def reject_of(self, row: int, reason: str, detail: str) -> Reject:
+        part = self.parts.labels[self.parts.codes[row]]
+        return Reject(reason, detail, part, int(self.offsets[row]), self.raw(row), row)
+
+    def rejecting(self, bad: Mapping[int, tuple[str, str]]) -> Batch:
+        """The same records, with these rows turned into rejects. Each has a reason and a detail."""
+        if not bad:
+            return self
+        kept = np.delete(np.arange(len(self.x)), list(bad))
+        rejects = [*self.rejects, *(self.reject_of(row, *why) for row, why in bad.items())]
+        rejects.sort(key=lambda reject: reject.rows_before)
+        return replace(
+            self.take(kept),
+            rejects=[
+                reject.after(int(kept.searchsorted(reject.rows_before))) for reject in rejects
+            ],
+            ignored=self.ignored,
+            open_ended=self.open_ended and len(self.x) - 1 not in bad,
+        )
+
+
+# The columns of numbers that a batch may lack.
+_OPTIONAL = ("w", "t", "arrived")
+
 
 @dataclass(frozen=True)
 class Position:
@@ -98,8 +168,27 @@ class Position:
     """What the source needs to tell that it still reads the same data."""
 
 
-class Source(Protocol):
-    """A stream of batches. Opened at a `Position`, it yields exactly the records after it."""
+@dataclass(frozen=True)
+class Traits:
+    """What the engine needs to know about a kind of source."""
+
+    unit: str
+    """What a record's place in its part is called."""
+    partitioned: bool
+    """Its parts are named `topic/partition` and advance side by side, not one after another."""
+    live: bool
+    """Others go on writing to it, and where a run starts depends on when it does."""
+
+
+FILES = Traits("line", partitioned=False, live=False)
+TOPICS = Traits("offset", partitioned=True, live=True)
+
+
+class SourceStatus(Protocol):
+    """All of a source but its records, which under Spark go to other processes."""
+
+    @property
+    def traits(self) -> Traits: ...
 
     @property
     def fields(self) -> Fields:
@@ -108,12 +197,6 @@ class Source(Protocol):
     @property
     def healthy(self) -> bool:
         """False while the source is lost and `read` is waiting for it to come back."""
-
-    def read(self, timeout: float) -> Batch | None:
-        """Whatever has arrived, without waiting to fill a batch.
-
-        Returns None if nothing came within `timeout` seconds, and raises `EOFError` at the end.
-        """
 
     def position(self, offsets: dict[str, int] | None = None) -> Position:
         """The position after the last batch, or at `offsets`, which lie within that batch."""
@@ -128,3 +211,13 @@ class Source(Protocol):
         """Hear that `position` is safe in a checkpoint. It neither blocks for long nor fails."""
 
     def close(self) -> None: ...
+
+
+class Source(SourceStatus, Protocol):
+    """A stream of batches. Opened at a `Position`, it yields exactly the records after it."""
+
+    def read(self, timeout: float) -> Batch | None:
+        """Whatever has arrived, without waiting to fill a batch.
+
+        Returns None if nothing came within `timeout` seconds, and raises `EOFError` at the end.
+        """

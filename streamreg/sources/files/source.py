@@ -22,7 +22,7 @@ from streamreg.sources.files.resume import Bookmark, Chunk, changed, former_name
 from streamreg.sources.files.stream import STDIN, Stream, name_of
 from streamreg.sources.files.tables import table_chunks
 from streamreg.sources.lookalikes import Lookalikes
-from streamreg.sources.source import Batch, Fields, Position
+from streamreg.sources.source import FILES, Batch, Fields, Position
 
 log = logging.getLogger("streamreg")
 
@@ -36,6 +36,8 @@ class FileSource:
     goes on, and one whose read part differs is refused. With `optional_targets`, the rows of a
     file that lacks a target are unlabelled.
     """
+
+    traits = FILES
 
     healthy = True
 

@@ -17,7 +17,7 @@ from streamreg.sources.kafka.bookmark import Bookmark
 from streamreg.sources.kafka.client import EARLIEST, LATEST, choose_client, connection_to
 from streamreg.sources.kafka.feed import Feed
 from streamreg.sources.lookalikes import Lookalikes
-from streamreg.sources.source import Batch, Fields, Position
+from streamreg.sources.source import TOPICS, Batch, Fields, Position
 from streamreg.sources.times import TimeReader
 
 log = logging.getLogger("streamreg")
@@ -38,6 +38,8 @@ class KafkaSource:
     acknowledged offsets, for lag tools. While the cluster is down it waits. `until_end` stops at
     the end that the topics have now, and `partitions` limits it to those numbers.
     """
+
+    traits = TOPICS
 
     def __init__(
         self,
