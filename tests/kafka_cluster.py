@@ -1,22 +1,27 @@
 """A pytest plugin that gives the tests a Kafka cluster on loopback.
 
 `cluster` is librdkafka's mock cluster, or Apache Kafka when STREAMREG_TEST_BROKER=1. `broker` is
-always Apache Kafka, and its tests run only with that setting. `client` names each client in turn.
+always Apache Kafka, as is `three_brokers`, and their tests run only with that setting. `client`
+names each client in turn.
 """
 
 import itertools
 import json
 import logging
 import os
+import re
+import signal
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from kafka import KafkaAdminClient
+from kafka import TopicPartition as Partition
 
 LOCAL_KAFKA = Path(__file__).parent.parent / "scripts" / "local-kafka"
 USE_BROKER = os.environ.get("STREAMREG_TEST_BROKER") == "1"
@@ -30,6 +35,16 @@ def free_ports(count):
             stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
         ]
         return [server.getsockname()[1] for server in servers]
+
+
+def adjacent_free_ports(count):
+    """The first of them. They lie below the ports that systems give to outgoing connections."""
+    for first in range(20_000 + os.getpid() % 1000 * 10, 32_000, count):
+        with ExitStack() as stack, suppress(OSError):
+            for port in range(first, first + count):
+                stack.enter_context(socket.create_server(("127.0.0.1", port)))
+            return first
+    raise OSError(f"no {count} adjacent ports are free")
 
 
 def wait_until(condition, what, seconds=PATIENCE):
@@ -113,6 +128,30 @@ class MockCluster(Cluster):
         self._owner.close()
 
 
+class Node:
+    """One run of scripts/local-kafka."""
+
+    def __init__(self, arguments, log):
+        self._log = log
+        with log.open("w") as output:
+            self._script = subprocess.Popen([LOCAL_KAFKA, *arguments], stdout=output, stderr=output)
+
+    def started(self):
+        exited = self._script.poll() is not None
+        assert not exited, f"Apache Kafka did not start:\n{self._log.read_text()[-3000:]}"
+        return "Kafka Server started" in self._log.read_text()
+
+    def signal(self, number):
+        """Signal the broker itself, which is the script's child."""
+        named = re.search(r"local-kafka: node \d is process (\d+)", self._log.read_text())
+        if named and self._script.poll() is None:
+            os.kill(int(named[1]), number)
+
+    def stop(self):
+        self._script.terminate()
+        self._script.wait(PATIENCE)
+
+
 class Broker(Cluster):
     """Apache Kafka, run by scripts/local-kafka with `arguments`. Its data outlives a `stop`."""
 
@@ -120,33 +159,31 @@ class Broker(Cluster):
         port, controller_port = free_ports(2)
         self.address = f"127.0.0.1:{port}"
         self.data = folder / "data"
-        self._log = folder / "broker.log"
-        self._command = [
-            *(LOCAL_KAFKA, "--port", str(port), "--controller-port", str(controller_port)),
-            *("--data", self.data, "--set", "log.cleaner.backoff.ms=200", *arguments),
+        self._commands = [
+            [
+                *("--port", str(port), "--controller-port", str(controller_port)),
+                *("--data", self.data, "--set", "log.cleaner.backoff.ms=200", *arguments),
+            ]
         ]
-        self._process = None
         self.start()
 
     def start(self):
-        with self._log.open("w") as log:
-            self._process = subprocess.Popen(self._command, stdout=log, stderr=log)
+        self._nodes = {
+            number: Node(command, self.data.with_name(f"broker-{number}.log"))
+            for number, command in enumerate(self._commands, 1)
+        }
         try:
-            wait_until(self._started, "Apache Kafka to start", seconds=300)
+            for node in self._nodes.values():
+                wait_until(node.started, "Apache Kafka to start", seconds=300)
         except BaseException:
             self.stop()
             raise
         self.admin = AdminClient(self.config())
 
-    def _started(self):
-        exited = self._process.poll() is not None
-        assert not exited, f"Apache Kafka did not start:\n{self._log.read_text()[-3000:]}"
-        return "Kafka Server started" in self._log.read_text()
-
     def stop(self):
         self.admin = None
-        self._process.terminate()
-        self._process.wait(PATIENCE)
+        for node in self._nodes.values():
+            node.stop()
 
     @contextmanager
     def down(self):
@@ -193,13 +230,102 @@ class Broker(Cluster):
             wait_until(served, f"the partitions of {topic}")
 
 
+class ThreeBrokers(Broker):
+    """Nodes 1, 2 and 3, any one of which may be frozen while the others go on."""
+
+    def __init__(self, folder):
+        port = adjacent_free_ports(6)
+        self.address = ",".join(f"127.0.0.1:{port + i}" for i in range(3))
+        self.data = folder / "data"
+        common = ["--nodes", "3", "--port", str(port), "--data", self.data]
+        # Leaders move only when a test moves them, even on a busy machine.
+        common += ["--set", "auto.leader.rebalance.enable=false"]
+        common += ["--set", "broker.session.timeout.ms=6000"]
+        self._commands = [[*common, "--only", str(number)] for number in (1, 2, 3)]
+        self._frozen = set()
+        self.start()
+
+    def stop(self):
+        # An orderly shutdown would wait for the quorum that it takes away.
+        for node in self._nodes.values():
+            node.signal(signal.SIGKILL)
+        super().stop()
+
+    def topic_on(self, *replicas, config=None):
+        """A new topic with a partition for each list of nodes, of which the first leads it."""
+        name = f"topic-{next(self._numbers)}"
+        new = NewTopic(name, len(replicas), replica_assignment=list(replicas), config=config or {})
+        self.admin.create_topics([new])[name].result()
+        self._wait_for_leaders(name, len(replicas))
+        return name
+
+    def awake(self):
+        """The same cluster through the nodes that are not frozen."""
+        view = Cluster()
+        addresses = enumerate(self.address.split(","), 1)
+        view.address = ",".join(at for number, at in addresses if number not in self._frozen)
+        return view
+
+    def freeze(self, node):
+        """Its sockets stay open, and nothing answers on them."""
+        self._frozen.add(node)
+        self._nodes[node].signal(signal.SIGSTOP)
+
+    def thaw(self, node):
+        self._nodes[node].signal(signal.SIGCONT)
+        self._frozen.discard(node)
+
+    def heal(self):
+        for node in list(self._frozen):
+            self.thaw(node)
+        self._wait_for_all_to_say(lambda metadata: len(metadata.brokers) == 3, "three brokers")
+        self.admin = AdminClient(self.config())
+
+    def wait_for_partition(self, topic, partition, *, leader, in_sync=None):
+        """`leader` is -1 for none."""
+
+        def reached(metadata):
+            found = metadata.topics[topic].partitions[partition]
+            return found.leader == leader and in_sync in (None, set(found.isrs))
+
+        self._wait_for_all_to_say(reached, f"node {leader} to lead {topic}/{partition}")
+
+    def move_leader(self, topic, partition, to):
+        replicas = [to, *(node for node in self._nodes if node != to)]
+        with KafkaAdminClient(bootstrap_servers=self.address) as admin:
+            admin.alter_partition_reassignments({Partition(topic, partition): replicas})
+
+            def elected():
+                admin.elect_leaders(0, {topic: [partition]}, raise_errors=False)
+                (found,) = admin.describe_topics([topic])
+                leaders = {p["partition_index"]: p["leader_id"] for p in found["partitions"]}
+                return leaders[partition] == to
+
+            wait_until(elected, "an election")
+        self.wait_for_partition(topic, partition, leader=to)
+
+    def _wait_for_all_to_say(self, holds, what):
+        def says(address):
+            try:
+                # A new client asks the address that it was given.
+                asked = AdminClient({"bootstrap.servers": address, **QUIET})
+                if holds(asked.list_topics(timeout=2)):
+                    return True
+            except KafkaException:
+                pass
+            time.sleep(0.2)
+            return False
+
+        wait_until(lambda: all(map(says, self.awake().address.split(","))), what)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if {"broker", "three_brokers"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.broker)
         if "cluster" in item.fixturenames or item.get_closest_marker("broker"):
             item.add_marker(pytest.mark.kafka)
-        if "broker" in item.fixturenames:
-            item.add_marker(pytest.mark.broker)
         if item.get_closest_marker("broker") and not USE_BROKER:
             item.add_marker(pytest.mark.skip("set STREAMREG_TEST_BROKER=1 to run Apache Kafka"))
 
@@ -214,6 +340,20 @@ def cluster(tmp_path_factory):
 @pytest.fixture(scope="session")
 def broker(cluster):
     return cluster
+
+
+@pytest.fixture(scope="module")
+def running_three_brokers(tmp_path_factory):
+    running = ThreeBrokers(tmp_path_factory.mktemp("three-brokers"))
+    yield running
+    running.stop()
+
+
+@pytest.fixture
+def three_brokers(running_three_brokers):
+    """The tests of a module share one cluster, and each finds it whole."""
+    running_three_brokers.heal()
+    return running_three_brokers
 
 
 @pytest.fixture(params=["kafka-python", "confluent"])
