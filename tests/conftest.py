@@ -1,8 +1,11 @@
 import os
+import threading
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.sources.formats.registry import Registry
 
 settings.register_profile(
     "seeded",
@@ -21,3 +24,13 @@ def data_dir():
     if not folder:
         pytest.skip("set STREAMREG_DATA to the folder of reference data")
     return Path(folder)
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Registry() as server:
+        threading.Thread(target=server.serve_forever, args=(0.005,)).start()
+        yield server
+        server.released.set()
+        server.shutdown()

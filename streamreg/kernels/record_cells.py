@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from typing import Any
 
 import msgspec
@@ -54,6 +54,8 @@ def to_number(cell: Any) -> float:
         return (cell - (_EPOCH if cell.tzinfo is None else _EPOCH_UTC)).total_seconds()
     elif isinstance(cell, date):
         return (cell - _EPOCH.date()).total_seconds()
+    elif isinstance(cell, time):
+        return (datetime.combine(_EPOCH, cell) - _EPOCH).total_seconds()
     raise ValueError("not a number")
 
 

@@ -4,28 +4,33 @@ from streamreg.kernels.plain_json cimport PlainJson
 
 cdef Py_ssize_t SCHEMA, PAYLOAD, OPERATION, AFTER, BEFORE, CONNECTOR
 cdef Py_ssize_t FLAT_OPERATION, FLAT_DELETED, FIRST_COLUMN
-cdef Py_ssize_t MAX_RECORD_BYTES, MAX_NESTING, MAX_LABEL_LENGTH, FRAME_BYTES, WRAPPED, CHANGE
-cdef Py_ssize_t LONGEST_REST
+cdef Py_ssize_t MAX_RECORD_BYTES, MAX_NESTING, MAX_LABEL_LENGTH, WRAPPED, CHANGE
+cdef Py_ssize_t ID_FRAME_BYTES, GUID_FRAME_BYTES, LONGEST_REST
 cdef object ABSENT, _decode, _astuple, _Raw, _Struct
 cdef dict _OPERATIONS
 
 @cython.locals(text=cython.p_uchar, size=Py_ssize_t, i=Py_ssize_t, depth=int, quoted=bint, escaped=bint)
 cpdef bint nests_too_deeply(bytes value) except -1
 
+@cython.locals(size=Py_ssize_t)
+cpdef Py_ssize_t frame_size(bytes value) except -1
+
 @cython.final
 cdef class RecordReader:
-    cdef object layout, parser, decode, schema
+    cdef object layout, parser, decode, schema, topic, last_json_schema
     cdef bint expects_json, is_plain
     cdef PlainJson plain
     cdef Py_ssize_t misses, resting
-    cdef set json_frames, ignored
-    cdef list types, keys, nodes, schema_converters, converters
+    cdef dict json_frames
+    cdef set ignored
+    cdef list types, keys, nodes, schema_converters, frame_converters, converters
     cdef Py_ssize_t[:, ::1] parents, starts, places
     cdef Py_ssize_t[::1] ends
     cdef Py_ssize_t branches, envelope, place
     cdef bytes schema_prefix
 
-    @cython.locals(text=bytes, same_schema=bint)
+    cpdef void enter(self, object topic) except *
+    @cython.locals(text=bytes, same_schema=bint, size=Py_ssize_t)
     cpdef Py_ssize_t open(self, bytes value) except -1
     @cython.locals(slot=Py_ssize_t)
     cdef inline object _cell(self, Py_ssize_t column)
@@ -33,12 +38,13 @@ cdef class RecordReader:
     @cython.locals(i=Py_ssize_t, j=Py_ssize_t, width=Py_ssize_t, numbers=Py_ssize_t,
                    columns=Py_ssize_t)
     cpdef tuple read(
-        self, list values, list metadata, double[:, ::1] x, double[:, ::1] rest, int[:, ::1] codes,
-        Py_ssize_t targets, Py_ssize_t categories, list times,
+        self, list values, list topics, list metadata, double[:, ::1] x, double[:, ::1] rest,
+        int[:, ::1] codes, Py_ssize_t targets, Py_ssize_t categories, list times,
     )
 
-    @cython.locals(framed=bint)
+    @cython.locals(size=Py_ssize_t)
     cdef void _open_quickly(self, bytes value) except *
+    cdef list _converters_of(self, object json_schema)
     @cython.locals(number=double)
     cdef inline double _number(self, Py_ssize_t column, bint optional) except? -1
     @cython.locals(repeats=bint, spelling=object)

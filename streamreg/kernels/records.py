@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 MAX_RECORD_BYTES = limits.MAX_RECORD_BYTES
 MAX_NESTING = limits.MAX_NESTING
 MAX_LABEL_LENGTH = limits.MAX_LABEL_LENGTH
-FRAME_BYTES = 5
+# Confluent's frames: a zero byte and a schema's id, or a one and its GUID.
+ID_FRAME_BYTES = 5
+GUID_FRAME_BYTES = 17
 # After records that were not plain, up to so many go straight to the general reader.
 LONGEST_REST = 256
 
@@ -50,7 +52,7 @@ _astuple = msgspec.structs.astuple
 _Raw = msgspec.Raw
 _Struct = msgspec.Struct
 
-_OPENING = re.compile(rb'(?:\0.{4})?(\{\s*"schema"\s*:\s*)(?=\{)', re.DOTALL)
+_OPENING = re.compile(rb'(?:\x00.{4}|\x01.{16})?(\{\s*"schema"\s*:\s*)(?=\{)', re.DOTALL)
 _OPERATIONS = {
     "c": "insert",
     "r": "snapshot read",
@@ -101,6 +103,14 @@ def nests_too_deeply(value: bytes) -> bool:
     return False
 
 
+def frame_size(value: bytes) -> int:
+    """The length of the frame that starts a value, or 0."""
+    if len(value) == 0 or value[0] > 1:
+        return 0
+    size = GUID_FRAME_BYTES if value[0] else ID_FRAME_BYTES
+    return size if len(value) >= size else 0
+
+
 class RecordReader:
     """Reads the columns of a `Layout` from records, one open record at a time."""
 
@@ -109,7 +119,10 @@ class RecordReader:
         self.parser = parser
         self.decode: Callable[[bytes], Any] = msgspec.json.Decoder(layout.types[0]).decode
         self.expects_json = parser.expects_json
+        self.topic: str | None = None
         self.json_frames = parser.json_frames
+        self.last_json_schema: Any = None
+        self.frame_converters: list[Any] | None = None
         self.ignored = set(_OPERATIONS) - ({"c", "r", "u"} if updates else {"c", "r"})
         self.types = layout.types
         self.keys = layout.keys
@@ -130,6 +143,12 @@ class RecordReader:
         self.is_plain = False
         self.misses = self.resting = 0
 
+    def enter(self, topic: str) -> None:
+        """The next records come from this topic."""
+        self.topic = topic
+        self.parser.enter(topic)
+        self.json_frames = self.parser.json_frames
+
     def open(self, value: bytes | None) -> int:
         """Makes a record the open one, and returns its envelope. Raises Ignored or Refused."""
         self.is_plain = False
@@ -139,15 +158,16 @@ class RecordReader:
             raise Refused("too large", f"{len(value):,} bytes; the limit is {MAX_RECORD_BYTES:,}")
         record = None
         same_schema = False
+        size = frame_size(value)
         if self.expects_json and len(value) > 0:
             text = value
-            if text[0] == 0 and text[:FRAME_BYTES] in self.json_frames:
-                text = text[FRAME_BYTES:]
+            if size and text[:size] in self.json_frames:
+                text = text[size:]
             # A wrapper's schema is most of its bytes and seldom changes, so it is not read again.
             if self.schema_prefix and text.startswith(self.schema_prefix):
                 text = b'{"schema":{}' + text[len(self.schema_prefix) :]
                 same_schema = True
-            if text and text[0] != 0 and not nests_too_deeply(text):
+            if text and text[0] > 1 and not nests_too_deeply(text):
                 try:
                     record = self.decode(text)
                 except ValueError:
@@ -158,7 +178,7 @@ class RecordReader:
         self._spread(record)
 
         self.envelope = 0
-        self.converters = None
+        self.converters = self._converters_of(self.json_frames.get(value[:size])) if size else None
         schema = self._find(SCHEMA)
         if schema is not ABSENT:
             self._unwrap(schema, value, same_schema)
@@ -172,6 +192,8 @@ class RecordReader:
             operation = "d" if is_delete else self._find(FLAT_OPERATION)
         if isinstance(operation, str) and operation in self.ignored:
             raise Ignored(_OPERATIONS[operation])
+        if self.envelope & CHANGE and isinstance(self._find(AFTER), str):
+            self._spread(self.parser.document(value, self.layout.row_paths[self.envelope]))
         return self.envelope
 
     def cell(self, column: int) -> Any:
@@ -193,6 +215,7 @@ class RecordReader:
     def read(
         self,
         values: list[bytes | None],
+        topics: list[str] | None,
         metadata: list[tuple[Any, Any]] | None,
         x: NDArray[np.float64],
         rest: NDArray[np.float64],
@@ -215,7 +238,10 @@ class RecordReader:
         if self.plain is None and self.expects_json:
             marks = [SCHEMA, OPERATION, FLAT_OPERATION, FLAT_DELETED]
             self.plain = PlainJson(self.layout, marks, range(FIRST_COLUMN, FIRST_COLUMN + columns))
+        self.topic = None  # Another reader may have used the parser since.
         for i in range(len(values)):
+            if topics is not None and topics[i] is not self.topic:
+                self.enter(topics[i])
             if metadata is not None:
                 self.nodes[self.branches] = metadata[i]
             try:
@@ -244,8 +270,12 @@ class RecordReader:
         if self.resting:
             self.resting -= 1
         elif self.plain is not None and value and len(value) <= MAX_RECORD_BYTES:
-            framed = value[0] == 0 and value[:FRAME_BYTES] in self.json_frames
-            if self.plain.fits(value, FRAME_BYTES if framed else 0):
+            size = frame_size(value)
+            if size:
+                json_schema = self.json_frames.get(value[:size], ABSENT)
+                if json_schema is ABSENT or self._converters_of(json_schema) is not None:
+                    size = 0  # With its frame, the record does not fit.
+            if self.plain.fits(value, size):
                 if not self.is_plain:
                     # Only the key and the timestamp are left for `_find`.
                     self.nodes[: self.branches] = [None] * self.branches
@@ -254,6 +284,12 @@ class RecordReader:
             self.resting = min(self.misses, LONGEST_REST)
             self.misses += 1
         self.open(value)
+
+    def _converters_of(self, json_schema: Any) -> list[Any] | None:
+        if json_schema is not self.last_json_schema:
+            self.frame_converters = json_schema and self.layout.converters(json_schema)
+            self.last_json_schema = json_schema
+        return self.frame_converters
 
     def _number(self, column: int, optional: bool) -> float:
         if self.is_plain:

@@ -15,6 +15,7 @@ from streamreg.engine.config.sources import format_options
 from streamreg.errors import StreamregError
 from streamreg.sources.formats import RecordDecoder
 from streamreg.sources.kafka.address import part_name
+from streamreg.sources.kafka.client import SCHEMA_HEADER
 from streamreg.sources.source import Fields
 from streamreg.spark.failures import explained, explanation
 from streamreg.spark.handover import Handover, Teach
@@ -46,6 +47,10 @@ class Query:
         columns = ["topic", "partition", "offset", "value"]
         columns += ["key"] if decoder.needs_keys else []
         columns += ["unix_millis(timestamp) AS timestamp"] if decoder.needs_timestamps else []
+        if decoder.needs_schema_ids:
+            options = options | {"includeHeaders": "true"}
+            named = f"filter(headers, header -> header.key = '{SCHEMA_HEADER}')"
+            columns += [f"try_element_at({named}, -1).value AS schema_id"]
         with explained():
             records = spark.readStream.format("kafka").options(**options).load()
             writer = records.selectExpr(*columns).writeStream.foreachBatch(self._on_batch)

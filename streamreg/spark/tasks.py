@@ -177,6 +177,7 @@ class _Records:
             offsets,
             _bytes(records, "key") if decoder.needs_keys else None,
             records["timestamp"].to_numpy() if decoder.needs_timestamps else None,
+            _bytes(records, "schema_id") if decoder.needs_schema_ids else (),
         )
 
     def position(self, offsets: dict[str, int] | None = None) -> Position:

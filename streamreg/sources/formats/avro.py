@@ -1,77 +1,119 @@
-"""Avro records, read with their writer's schema."""
+"""Avro records, read with their writer's schema.
+
+fastavro's own logical types fail a whole record for one odd value, and take quadratic time on a
+long decimal. So each is replaced by ours, which leaves a bad value for whoever names its field.
+"""
 
 from __future__ import annotations
 
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
 from typing import Any
+from uuid import UUID
 
 from streamreg.errors import StreamregError
 from streamreg.kernels.limits import MAX_NESTING
 from streamreg.kernels.records import Refused
-from streamreg.sources.formats.connect import DECIMAL, Converter, Path, converter
+from streamreg.sources.formats.connect import (
+    DECIMAL,
+    Converter,
+    converter,
+    moment,
+    variable_decimal,
+)
 
 # Named types can be reused, so a short schema may describe an enormous record.
 MAX_SCHEMA_NODES = 100_000
-_ANY_KEY = "*"
+_OURS = "streamreg"
+"""The name of our logical type, and of the key under which a schema holds its converter."""
+_TICKS_A_DAY = {"millis": 86_400 * 10**3, "micros": 86_400 * 10**6, "nanos": 86_400 * 10**9}
+_BIG_DECIMAL = {
+    "type": "record",
+    "name": "BigDecimal",
+    "fields": [{"name": "value", "type": "bytes"}, {"name": "scale", "type": "int"}],
+}
 
 
 class AvroSchema:
     def __init__(self, texts: Sequence[str]) -> None:
         """The last of `texts` is the schema, and those before it define the types that it uses."""
-        try:
-            import fastavro
-        except ImportError:
-            raise StreamregError(
-                "These records are Avro, which needs an extra: pip install 'streamreg[avro]'"
-            ) from None
+        fastavro = _fastavro()
         self._read = fastavro.schemaless_reader
         self._named: dict[str, Any] = {}
-        self._nodes = 0
+        self._nodes = self._depth = 0
+        self._cycles: dict[str, int] = {}
+        """For each record that can hold itself, the most levels between the two."""
         try:
-            for text in texts:
-                schema = json.loads(text, object_hook=_with_connect_decimals)
-                self._schema = fastavro.parse_schema(schema, self._named)
-            self._converters = dict(self._walk(self._schema, (), 0))
+            *references, top = (json.loads(text, object_hook=_with_our_types) for text in texts)
+            for reference in references:
+                fastavro.parse_schema(reference, self._named)
+            # fastavro keeps named types only with a record, and a wrapper adds no bytes.
+            wrapper = {"type": "record", "name": _OURS, "fields": [{"name": "top", "type": top}]}
+            self._schema = fastavro.parse_schema(wrapper, self._named)
+            self._check(self._named[_OURS]["fields"][0]["type"], 0, {})
         except Refused:
             raise
         except Exception as error:  # fastavro has no one class for its failures.
             raise Refused("undecodable", f"its Avro schema is invalid: {error!r:.200}") from None
+        for name, levels in self._cycles.items():
+            self._count_depth(self._named[name], levels)
 
     def read(self, body: bytes) -> dict[str, Any]:
         stream = io.BytesIO(body)
+        self._depth = 0
         try:
-            record = self._read(stream, self._schema, None)
+            wrapper: Any = self._read(
+                stream, self._schema, None, handle_unicode_errors="backslashreplace"
+            )
+        except RecursionError:
+            raise Refused("too deep", "its values nest too deeply") from None
         except Exception as error:
             raise Refused("undecodable", f"it does not fit its schema: {error!r:.200}") from None
         if stream.tell() != len(body):
             raise Refused("undecodable", "bytes are left over after the Avro record")
+        record = wrapper["top"]
         if not isinstance(record, dict):
             raise Refused("undecodable", "expected an Avro record, not a single value")
-        for path, convert in self._converters.items():
-            _apply(convert, record, path)
         return record
 
-    def _walk(self, schema: Any, path: Path, depth: int) -> Iterator[tuple[Path, Converter]]:
-        """Finds Connect's logical types, and refuses what would let one record exhaust memory."""
+    def _check(self, schema: Any, depth: int, enclosing: dict[str, int]) -> None:
+        """Finds recursion, and refuses what would let one record exhaust memory."""
         self._nodes += 1
         if depth > MAX_NESTING or self._nodes > MAX_SCHEMA_NODES:
-            raise Refused("too deep", "its Avro schema is recursive, or nests too deeply")
+            raise Refused("too deep", "its Avro schema nests too deeply")
+        if isinstance(schema, str) and schema in enclosing:
+            self._cycles[schema] = max(self._cycles.get(schema, 0), depth - enclosing[schema])
+            return
         schema = self._resolved(schema)
         if isinstance(schema, list):
             for choice in schema:
-                yield from self._walk(choice, path, depth + 1)
+                self._check(choice, depth + 1, enclosing)
         elif isinstance(schema, dict):
-            convert = converter(schema.get("connect.name"), schema.get("connect.parameters"))
-            if convert and path:
-                yield path, convert
             for field in schema.get("fields", ()):
-                yield from self._walk(field["type"], (*path, field["name"]), depth + 1)
+                self._check(field["type"], depth + 1, enclosing | {schema["name"]: depth})
             if inner := schema.get("items") or schema.get("values"):
-                yield from self._walk(inner, (*path, _ANY_KEY), depth + 1)
+                self._check(inner, depth + 1, enclosing)
             if "items" in schema and self._takes_no_bytes(schema["items"]):
                 raise Refused("undecodable", "its Avro schema has an array of empty values")
+
+    def _count_depth(self, record: dict[str, Any], levels: int) -> None:
+        """Older fastavro recurses in C without a limit. A first field of no bytes sets one."""
+
+        def enter(_: None) -> None:
+            self._depth += levels
+            if self._depth > MAX_NESTING:
+                raise RecursionError
+
+        def leave(value: dict[str, Any]) -> dict[str, Any]:
+            self._depth -= levels
+            value.pop("")
+            return value
+
+        record["fields"].insert(0, {"name": "", "type": {"type": "null", **_converted(enter)}})
+        record.update(_converted(leave))
 
     def _takes_no_bytes(self, schema: Any) -> bool:
         schema = self._resolved(schema)
@@ -85,18 +127,65 @@ class AvroSchema:
         return self._named.get(schema, schema) if isinstance(schema, str) else schema
 
 
-def _with_connect_decimals(schema: dict[str, Any]) -> dict[str, Any]:
-    """fastavro's time to read a decimal grows as the square of its length; Connect's is linear."""
-    if schema.get("logicalType") == "decimal":
-        del schema["logicalType"]
-        schema |= {"connect.name": DECIMAL, "connect.parameters": {"scale": schema.get("scale", 0)}}
-    return schema
+def _fastavro() -> Any:
+    """The library, with our logical type added to it."""
+    try:
+        import fastavro
+    except ImportError:
+        raise StreamregError(
+            "These records are Avro, which needs an extra: pip install 'streamreg[avro]'"
+        ) from None
+    for base in ("null", "int", "long", "bytes", "fixed", "record"):
+        fastavro.read.LOGICAL_READERS[f"{base}-{_OURS}"] = _convert
+    return fastavro
 
 
-def _apply(convert: Converter, node: Any, path: Path) -> None:
-    if isinstance(node, dict):
-        for key in node if path[0] == _ANY_KEY else node.keys() & path[:1]:
-            if len(path) > 1:
-                _apply(convert, node[key], path[1:])
-            else:
-                node[key] = convert(node[key])
+def _convert(cell: Any, schema: dict[str, Any], _reader_schema: Any) -> Any:
+    return schema[_OURS](cell)
+
+
+def _with_our_types(schema: dict[str, Any]) -> dict[str, Any]:
+    # Reading never uses a default, and fastavro refuses some that the registry accepts.
+    schema.pop("default", None)
+    convert = _logical_converter(str(schema.pop("logicalType", "")), schema) or converter(
+        schema.get("connect.name"), schema.get("connect.parameters")
+    )
+    return schema | _converted(convert) if convert else schema
+
+
+def _converted(convert: Converter) -> dict[str, Any]:
+    return {"logicalType": _OURS, _OURS: convert}
+
+
+def _logical_converter(name: str, schema: dict[str, Any]) -> Converter | None:
+    match name.removeprefix("local-").split("-"):
+        case ["decimal"]:
+            return converter(DECIMAL, {"scale": schema.get("scale", 0)})
+        case ["big", "decimal"]:
+            return _big_decimal
+        case ["timestamp", unit] if unit in _TICKS_A_DAY:
+            return partial(moment, _TICKS_A_DAY[unit])
+        case ["time", unit] if unit in _TICKS_A_DAY:
+            return partial(_time_of_day, _TICKS_A_DAY[unit])
+        case ["date"]:
+            return _date
+        case ["uuid"] if schema.get("size") == 16:
+            return lambda cell: str(UUID(bytes=cell))
+    return None
+
+
+def _date(cell: Any) -> Any:
+    midnight = moment(1, cell)
+    return midnight.date() if isinstance(midnight, datetime) else midnight
+
+
+def _time_of_day(ticks_a_day: int, cell: Any) -> Any:
+    fits = type(cell) is int and 0 <= cell < ticks_a_day
+    return moment(ticks_a_day, cell).time() if fits else {}
+
+
+def _big_decimal(cell: Any) -> Any:
+    try:
+        return variable_decimal(_fastavro().schemaless_reader(io.BytesIO(cell), _BIG_DECIMAL, None))
+    except Exception:
+        return {}

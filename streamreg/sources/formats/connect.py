@@ -35,9 +35,9 @@ def converter(name: object, parameters: object) -> Converter | None:
         scale = parameters.get("scale") if isinstance(parameters, dict) else None
         return partial(_decimal, _ratio(scale))
     if name == "io.debezium.data.VariableScaleDecimal":
-        return _variable_decimal
+        return variable_decimal
     if isinstance(name, str) and name in _TICKS_A_DAY:
-        return partial(_moment, _TICKS_A_DAY[name])
+        return partial(moment, _TICKS_A_DAY[name])
     return None
 
 
@@ -83,13 +83,13 @@ def _decimal(ratio: tuple[int, int] | None, cell: Any) -> Any:
     return {}
 
 
-def _variable_decimal(cell: Any) -> Any:
+def variable_decimal(cell: Any) -> Any:
     if isinstance(cell, dict) and isinstance(cell.get("value"), (str, bytes)):
         return _decimal(_ratio(cell.get("scale")), cell["value"])
     return cell
 
 
-def _moment(ticks_a_day: int, cell: Any) -> Any:
+def moment(ticks_a_day: int, cell: Any) -> Any:
     if type(cell) is not int:
         return cell
     try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import reprlib
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from itertools import repeat
@@ -14,12 +15,12 @@ from numpy.typing import NDArray
 
 from streamreg.errors import no_such_column
 from streamreg.kernels.limits import MAX_LABEL_LENGTH, MAX_RECORD_BYTES
-from streamreg.kernels.records import BadCell, Ignored, RecordReader, Refused
+from streamreg.kernels.records import BadCell, Ignored, RecordReader, Refused, frame_size
 from streamreg.sources.formats.clock import Clock
 from streamreg.sources.formats.layout import Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
-from streamreg.sources.formats.survey import SAMPLE_RECORDS, Survey, log_choice, spellings
+from streamreg.sources.formats.survey import SAMPLE_RECORDS, Sample, Survey, log_choice, spellings
 from streamreg.sources.screen import screen
 from streamreg.sources.source import KEY, METADATA, TIMESTAMP, Batch, Fields, Reject
 from streamreg.table import Labels, Table
@@ -45,7 +46,7 @@ class RecordDecoder:
         self._survey = Survey(self._parser, self._options)
         # The record's own timestamp has a known unit, whatever the options say of other times.
         self._clock = Clock(FormatOptions() if fields.time == TIMESTAMP else self._options)
-        self._first_values: list[bytes | None] = []
+        self._first_values: list[tuple[str, bytes]] = []
         self._first_bytes = 0
         self.left_out: Sequence[str] = ()
         """The fields that `choose_features` passed over."""
@@ -53,20 +54,27 @@ class RecordDecoder:
         self._lay_out(fields)
         self.needs_keys = KEY in self._columns
         self.needs_timestamps = TIMESTAMP in self._columns
+        self.needs_schema_ids = self._parser.registry is not None
 
     @property
     def fields_seen(self) -> tuple[str, ...]:
         """The names of the fields in the first records, nested ones by dotted path."""
         return tuple(self._survey.names(self._first_values))
 
-    def wants_more(self, values: Sequence[bytes | None]) -> bool:
+    def wants_more(
+        self,
+        values: Sequence[bytes | None],
+        parts: Labels | None = None,
+        schema_ids: Sequence[bytes | None] = (),
+    ) -> bool:
         """Whether these first records are too few to tell text from a stray word among numbers.
 
         If so, a source that expects more should keep them, and decode them with the next.
         """
         if self.fields.settled:
             return False
-        return self._survey.settle(self.fields, values, self._choose_features)[1]
+        sample = _sample(self._topics(parts), _framed([*values], schema_ids))
+        return self._survey.settle(self.fields, sample, self._choose_features)[1]
 
     def decode(
         self,
@@ -75,12 +83,17 @@ class RecordDecoder:
         offsets: NDArray[np.int64],
         keys: Sequence[bytes | None] | None = None,
         timestamps: Sequence[int | None] | NDArray[np.int64] | None = None,
+        schema_ids: Sequence[bytes | None] = (),
     ) -> Batch:
-        """`timestamps` are epoch milliseconds. After `RegistryUnavailable`, call it again."""
+        """`timestamps` are epoch milliseconds, and `schema_ids` are from the records' headers.
+
+        After `RegistryUnavailable`, call it again.
+        """
+        topics, framed = self._topics(parts), _framed(values, schema_ids)
         if self._parser.registry is not None:
             self._parser.registry.forget_refusals()
         if not self.fields.settled:
-            self._settle(values)
+            self._settle(_sample(topics, framed))
         fields, count, targets = self.fields, len(values), len(self.fields.targets)
         x = np.empty((count, len(self._numeric)))
         rest = np.empty((count, targets + (fields.weight is not None)))
@@ -88,13 +101,13 @@ class RecordDecoder:
         times: list[Any] | None = None if fields.time is None else [0] * count
         metadata = self._metadata(count, keys, timestamps)
         faults, labels = self._reader.read(
-            values, metadata, x, rest, codes, targets, len(self._text), times
+            framed, topics, metadata, x, rest, codes, targets, len(self._text), times
         )
         t = None if times is None else self._clock.seconds(times, len(self._columns) - 1, faults)
         if not fields.settled:
             # Only features chosen by default can be unsettled with no fault to show for it.
             faults = {i: faults.get(i) or _NO_FEATURES for i in range(count)}
-        self._remember(values, faults)
+        self._remember(topics, framed, faults)
 
         rejects, ignored = self._account(faults, values, parts, offsets) if faults else ([], {})
         kept: Any = range(count)
@@ -117,8 +130,15 @@ class RecordDecoder:
         )
         return screen(batch, fields)
 
-    def _settle(self, values: Sequence[bytes | None]) -> None:
-        fields, _, left_out = self._survey.settle(self.fields, values, self._choose_features)
+    def _topics(self, parts: Labels | None) -> list[str] | None:
+        """Each record's topic, which only the registry needs."""
+        if parts is None or self._parser.registry is None:
+            return None
+        topics = [sys.intern(part.rpartition("/")[0]) for part in parts.labels]
+        return Labels(parts.codes, topics).tolist()
+
+    def _settle(self, sample: Sample) -> None:
+        fields, _, left_out = self._survey.settle(self.fields, sample, self._choose_features)
         if fields.settled:
             if self.fields.features is None:
                 self.left_out = left_out
@@ -152,13 +172,15 @@ class RecordDecoder:
             seconds = np.where(milliseconds >= 0, milliseconds / 1000, None).tolist()  # type: ignore[call-overload]
         return list(zip(keys, seconds, strict=True))
 
-    def _remember(self, values: list[bytes | None], faults: dict[int, Exception]) -> None:
+    def _remember(
+        self, topics: list[str] | None, values: list[bytes | None], faults: dict[int, Exception]
+    ) -> None:
         """Keeps a few decodable records, so that their fields are named only if someone asks."""
         for i, value in enumerate(values):
             if len(self._first_values) >= SAMPLE_RECORDS or self._first_bytes >= MAX_RECORD_BYTES:
                 return
             if value and (i not in faults or isinstance(faults[i], BadCell)):
-                self._first_values.append(value)
+                self._first_values.append((topics[i] if topics else "", value))
                 self._first_bytes += len(value)
 
     def _account(
@@ -203,3 +225,18 @@ class RecordDecoder:
             shown = _STRUCTURES.get(type(cell)) or reprlib.repr(cell)
             detail = f"{name} is {shown}; expected {expected}"
         return f"{fault} {name}", detail, cell is msgspec.UNSET
+
+
+def _framed(values: list[bytes | None], schema_ids: Sequence[bytes | None]) -> list[bytes | None]:
+    """A header holds the very frame that would otherwise begin the value."""
+    if not any(schema_ids):
+        return values
+    is_frame = {frame: frame and frame_size(frame) for frame in set(schema_ids)}
+    return [
+        frame + value if frame and is_frame[frame] and value is not None else value
+        for frame, value in zip(schema_ids, values, strict=True)
+    ]
+
+
+def _sample(topics: list[str] | None, values: list[bytes | None]) -> Sample:
+    return list(zip(topics or repeat(""), values, strict=False))

@@ -12,6 +12,7 @@ import msgspec
 from streamreg.errors import UsageError
 from streamreg.kernels.limits import MAX_NESTING
 from streamreg.sources.formats.connect import Converter, Path, wrapper_converters
+from streamreg.sources.formats.json_schema import JsonSchema
 from streamreg.sources.source import KEY, METADATA, TIMESTAMP
 
 _METADATA_PATHS = ((KEY,), (TIMESTAMP,))
@@ -50,6 +51,8 @@ class Layout:
     the last holds the record's key and timestamp.
     """
 
+    row_paths = tuple(roots[0] for roots in ROOTS)
+
     def __init__(self, columns: Sequence[Sequence[str]], csv_columns: Sequence[str] = ()) -> None:
         """Each column is given as the names that it goes by."""
         self._branches: dict[Path, dict[str, int]] = {
@@ -84,7 +87,7 @@ class Layout:
         self.keys = [tuple(keys) for keys in self._branches.values()]
         reads_schema = any(name.split(".")[0] == "schema" for names in columns for name in names)
         self.types = self._structs(msgspec.Raw if not reads_schema else Any)
-        self.converters = lru_cache(maxsize=16)(self._converters)
+        self.converters = lru_cache(maxsize=64)(self._converters)
 
     def _candidates(self, names: Sequence[str], roots: Sequence[Path]) -> Iterator[Path]:
         for root in roots:
@@ -126,10 +129,10 @@ class Layout:
             types[branch] = msgspec.defstruct("Record", fields, gc=False)
         return [types[branch] for branch in self._branches]
 
-    def _converters(self, schema: bytes) -> list[Converter | None] | None:
-        """What a Connect wrapper's schema does to the value at each place, if anything."""
-        by_path = wrapper_converters(schema)
-        converters = [by_path.get(path) for path in self._paths]
+    def _converters(self, schema: bytes | JsonSchema) -> list[Converter | None] | None:
+        """What a wrapper's schema or the registry's does to each place's value, if anything."""
+        at = wrapper_converters(schema).get if isinstance(schema, bytes) else schema.converter_at
+        converters = list(map(at, self._paths))
         return converters if any(converters) else None
 
 

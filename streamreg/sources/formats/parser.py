@@ -7,13 +7,15 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from streamreg.kernels.limits import MAX_NESTING
-from streamreg.kernels.records import Ignored, Refused, nests_too_deeply
-from streamreg.sources.formats.options import FormatOptions
-from streamreg.sources.formats.registry import Registry
+import msgspec
 
-# Confluent's frame: a zero byte, then the schema's id in four.
-_FRAME_BYTES = 5
+from streamreg.kernels.limits import MAX_NESTING
+from streamreg.kernels.records import Ignored, Refused, frame_size, nests_too_deeply
+from streamreg.sources.formats.json_schema import JsonSchema
+from streamreg.sources.formats.mongodb import plain_values
+from streamreg.sources.formats.options import FormatOptions
+from streamreg.sources.formats.registry import Registry, id_in
+
 _MAX_FRAMES = 1000
 
 # Strings are matched only to be stepped over. The rest is what JSON writers emit and a float64 or
@@ -30,10 +32,16 @@ class Parser:
     def __init__(self, options: FormatOptions) -> None:
         self._options = options
         self._header = tuple(options.columns)
-        self.registry = Registry(options) if options.registry and options.format != "json" else None
+        self.registry = Registry(options) if options.registry and not options.columns else None
         self.expects_json = options.format != "avro" and not options.columns
-        self.json_frames: set[bytes] = set()
-        """Frames known to hold JSON, which the kernel then strips by itself."""
+        self._json_frames: dict[str, dict[bytes, JsonSchema | None]] = {}
+        self.enter("")
+
+    def enter(self, topic: str) -> None:
+        """The next records come from this topic. In another, an id may name another schema."""
+        self._topic = topic
+        self.json_frames = self._json_frames.setdefault(topic, {})
+        """Frames known to hold JSON, which the kernel then strips by itself, and their schemas."""
 
     def parse(self, value: bytes, decode_json: Callable[[bytes], Any]) -> Any:
         """Raises Refused or Ignored for the record's own faults."""
@@ -41,27 +49,40 @@ class Parser:
             raise Refused("empty", "the record is empty")
         if self._header:
             return self._csv(value)
-        if value[0] == 0 and len(value) >= _FRAME_BYTES:
-            return self._framed(value[:_FRAME_BYTES], value[_FRAME_BYTES:], decode_json)
+        if size := frame_size(value):
+            return self._framed(value[:size], value[size:], decode_json)
         if not self.expects_json:
             raise Refused("undecodable", "expected Avro after a zero byte and a schema id")
         return _json(value, decode_json)
 
+    def document(self, value: bytes, row_path: tuple[str, ...]) -> Any:
+        """All of a record. A row that is text, as in Debezium's MongoDB events, is parsed too."""
+        document = parent = self.parse(value, msgspec.json.decode)
+        for key in row_path[:-1]:
+            parent = parent.get(key) if isinstance(parent, dict) else None
+        is_change = row_path[-1:] == ("after",) and isinstance(parent, dict)
+        if is_change and isinstance(text := parent.get("after"), str):
+            parent["after"] = plain_values(_json(text.encode(), msgspec.json.decode))
+        return document
+
     def _framed(self, frame: bytes, body: bytes, decode_json: Callable[[bytes], Any]) -> Any:
-        schema_id = int.from_bytes(frame)
-        if self.registry is None:
+        schema = None if self.registry is None else self.registry.schema(frame, self._topic)
+        if schema is None:
             if not body.lstrip().startswith(b"{"):
                 raise Refused(
                     "undecodable",
-                    f"the record names schema {schema_id} and is not JSON; if it is Avro, give"
+                    f"the record names schema {id_in(frame)} and is not JSON; if it is Avro, give"
                     " the schema registry's URL",
                 )
-        elif avro := self.registry.schema(schema_id):
-            return avro.read(body)
+        elif not isinstance(schema, JsonSchema):
+            if self._options.format == "json":
+                raise Refused("undecodable", f"expected JSON, but schema {id_in(frame)} is Avro")
+            return schema.read(body)
         elif not self.expects_json:
-            raise Refused("undecodable", f"expected Avro, but schema {schema_id} is for JSON")
-        if len(self.json_frames) < _MAX_FRAMES:
-            self.json_frames.add(frame)
+            raise Refused("undecodable", f"expected Avro, but schema {id_in(frame)} is for JSON")
+        if len(self.json_frames) >= _MAX_FRAMES:
+            self.json_frames.clear()
+        self.json_frames[frame] = schema
         return _json(body, decode_json)
 
     def _csv(self, value: bytes) -> tuple[str, ...]:

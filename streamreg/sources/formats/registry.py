@@ -1,15 +1,18 @@
-"""A client for the two calls of Confluent's schema registry API that reading needs."""
+"""A client for the three calls of Confluent's schema registry API that reading needs."""
 
 from __future__ import annotations
 
 import base64
+import re
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote, urlsplit
+from uuid import UUID
 
 import msgspec
 
 from streamreg.errors import StreamregError, UsageError
 from streamreg.kernels.records import Refused
+from streamreg.sources.formats.json_schema import JsonSchema
 from streamreg.sources.formats.options import FormatOptions
 
 if TYPE_CHECKING:
@@ -18,14 +21,16 @@ if TYPE_CHECKING:
 MAX_SCHEMAS = 1000
 MAX_ANSWER_BYTES = 8_388_608
 MAX_REFERENCES = 100
-_SCHEMA_NOT_FOUND = 40403
+# The registry's codes for a subject, a version and a schema that it lacks.
+_NOT_FOUND = (40401, 40402, 40403)
+_CONTEXT = re.compile(r":\.[^:]+:")
 
 
 class RegistryUnavailable(StreamregError):
     """The registry may answer later. No record was consumed: decode the same ones again."""
 
 
-class _Reference(msgspec.Struct, frozen=True):
+class _Reference(msgspec.Struct):
     subject: str
     version: int
 
@@ -33,6 +38,7 @@ class _Reference(msgspec.Struct, frozen=True):
 class _Answer(msgspec.Struct, rename="camel"):
     schema: str
     schema_type: str = "AVRO"
+    subject: str | None = None
     references: list[_Reference] | None = None
 
 
@@ -41,7 +47,7 @@ class _Failure(msgspec.Struct):
 
 
 class Registry:
-    """Schemas by id. An id's schema never changes, so each is fetched once."""
+    """Schemas by topic and id. They never change, so each is fetched once."""
 
     def __init__(self, options: FormatOptions) -> None:
         try:
@@ -70,60 +76,74 @@ class Registry:
                 raise UsageError(
                     f"Cannot read PEM certificates from {options.registry_ca}: {error}"
                 ) from None
-        self._schemas: dict[int, AvroSchema | None] = {}
-        self._refusals: dict[int, tuple[str, str]] = {}
+        self._schemas: dict[tuple[bytes, str], AvroSchema | JsonSchema] = {}
+        self._refusals: dict[tuple[bytes, str], tuple[str, str]] = {}
 
-    def schema(self, schema_id: int) -> AvroSchema | None:
-        """An Avro schema, or None for a JSON one. Raises Refused if records cannot use the id."""
-        if schema_id not in self._schemas:
-            if schema_id in self._refusals:
-                raise Refused(*self._refusals[schema_id])
+    def schema(self, frame: bytes, topic: str) -> AvroSchema | JsonSchema:
+        """The schema that a frame names. Raises Refused if records cannot use it."""
+        key = frame, topic
+        schema = self._schemas.get(key)
+        if schema is None:
+            if key in self._refusals:
+                raise Refused(*self._refusals[key])
             try:
-                schema = self._load(schema_id)
+                schema = self._load(frame, topic)
             except Refused as refusal:
-                self._refusals[schema_id] = refusal.args
+                self._refusals[key] = refusal.args
                 raise
             if len(self._schemas) >= MAX_SCHEMAS:
                 del self._schemas[next(iter(self._schemas))]
-            self._schemas[schema_id] = schema
-        return self._schemas[schema_id]
+            self._schemas[key] = schema
+        return schema
 
     def forget_refusals(self) -> None:
         """An id that was unknown may have been registered since."""
         self._refusals.clear()
 
-    def _load(self, schema_id: int) -> AvroSchema | None:
+    def _load(self, frame: bytes, topic: str) -> AvroSchema | JsonSchema:
+        schema_id, answer = id_in(frame), None
+        if isinstance(schema_id, UUID):
+            answer = self._get(f"/schemas/guids/{schema_id}", may_lack_call=True)
         # Ids are 32-bit signed, and the registry's reply to a larger one is not its usual 404.
-        answer = self._get(f"/schemas/ids/{schema_id}") if schema_id < 2**31 else None
+        elif schema_id < 2**31:
+            # Each context counts its own ids, and the subject tells the registry which to search.
+            answer = self._get(f"/schemas/ids/{schema_id}?subject={quote(topic, safe='')}-value")
         if answer is None:
             raise Refused("unknown schema", f"the registry has no schema {schema_id}")
         if answer.schema_type == "JSON":
-            return None
+            return JsonSchema(answer.schema)
         if answer.schema_type != "AVRO":
             kind = answer.schema_type[:20]
             raise Refused("undecodable", f"schema {schema_id} is {kind!r}; expected Avro or JSON")
 
         from streamreg.sources.formats.avro import AvroSchema
 
-        return AvroSchema(self._with_references(answer, set()))
+        return AvroSchema(self._with_references(answer, answer.subject or "", set()))
 
-    def _with_references(self, answer: _Answer, seen: set[_Reference]) -> list[str]:
-        """The text of a schema, after that of each one that it needs."""
+    def _with_references(self, answer: _Answer, subject: str, seen: set[str]) -> list[str]:
+        """The text of a subject's schema, after that of each one that it needs."""
         texts = []
+        context = _CONTEXT.match(subject)
         for reference in answer.references or ():
-            if reference in seen:
+            name, version = reference.subject, reference.version
+            if context and not name.startswith(":."):
+                name = context[0] + name
+            path = f"/subjects/{quote(name, safe='')}/versions/{version}?deleted=true"
+            if path in seen:
                 continue
-            seen.add(reference)
+            seen.add(path)
             if len(seen) > MAX_REFERENCES:
                 raise Refused("undecodable", f"its schema refers to over {MAX_REFERENCES} others")
-            subject = quote(reference.subject, safe="")
-            needed = self._get(f"/subjects/{subject}/versions/{reference.version}?deleted=true")
+            needed = self._get(path)
             if needed is None:
-                raise Refused("unknown schema", f"the registry has no schema for {subject}")
-            texts += self._with_references(needed, seen)
+                raise Refused(
+                    "unknown schema",
+                    f"its schema refers to version {version} of {name!r}, which the registry lacks",
+                )
+            texts += self._with_references(needed, name, seen)
         return [*texts, answer.schema]
 
-    def _get(self, path: str) -> _Answer | None:
+    def _get(self, path: str, may_lack_call: bool = False) -> _Answer | None:
         status, body = self._request(path)
         registry = f"The schema registry at {self._url}"
         if status >= 500 or status in (408, 429):
@@ -135,10 +155,14 @@ class Registry:
         try:
             if status == 200:
                 return msgspec.json.decode(body, type=_Answer)
-            if msgspec.json.decode(body, type=_Failure).error_code == _SCHEMA_NOT_FOUND:
+            if msgspec.json.decode(body, type=_Failure).error_code in _NOT_FOUND:
                 return None
         except (ValueError, RecursionError):
             pass
+        if status == 404 and may_lack_call:
+            # An older registry must not stop the run, but a wrong URL must, and this one raises.
+            self._get("/schemas/ids/0")
+            return None
         raise StreamregError(f"{registry} gave no schema for {path} (HTTP {status}). Check the URL")
 
     def _request(self, path: str) -> tuple[int, bytes]:
@@ -172,3 +196,7 @@ class Registry:
             raise RegistryUnavailable(
                 f"The schema registry at {self._url} cannot be reached: {cause}"
             ) from None
+
+
+def id_in(frame: bytes) -> int | UUID:
+    return UUID(bytes=frame[1:]) if frame[0] else int.from_bytes(frame)

@@ -6,8 +6,8 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import date
+from dataclasses import dataclass, field, replace
+from datetime import date, time
 from itertools import islice
 from math import isnan
 from typing import Any
@@ -17,19 +17,22 @@ import msgspec
 from streamreg.errors import UsageError
 from streamreg.kernels.record_cells import to_number
 from streamreg.kernels.records import Ignored, RecordReader, Refused
-from streamreg.sources.formats.layout import ROOTS, Layout
+from streamreg.sources.formats.base64_decimals import Base64Evidence
+from streamreg.sources.formats.layout import Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
 from streamreg.sources.source import KEY, METADATA, Fields
 
 log = logging.getLogger("streamreg")
 
+Sample = Sequence[tuple[str, bytes | None]]
+"""Each record's topic and value."""
+
 SAMPLE_RECORDS = 200
 MAX_WAIT_RECORDS = 20
 MAX_FIELDS = 5000
 MAX_PATH_KEYS = 16
 MAX_NAME_LENGTH = 200
-_PADDED_BASE64 = re.compile(r"(?:[\w+/]{4}){0,8}[\w+/]{2}(?:[\w+/]=|==)", re.ASCII)
 _DECORATED_NUMBER = re.compile(r"[-+]?(?:[$€£¥₹] ?[\d.,]+|[\d.,]+ ?[%$€£¥₹]|[\d.]+,[\d.,]+)")
 
 
@@ -38,21 +41,21 @@ class _Tally:
     numbers: int = 0
     dates: int = 0
     texts: int = 0
-    base64: int = 0
+    base64: Base64Evidence = field(default_factory=Base64Evidence)
     decorated: int = 0
     structures: int = 0
 
     def add(self, cell: Any) -> None:
         try:
             self.numbers += not isnan(to_number(cell))
-            self.dates += isinstance(cell, date)
+            self.dates += isinstance(cell, (date, time))
         except ValueError:
             if isinstance(cell, (dict, list, msgspec.Struct)):
                 self.structures += 1
             else:
                 self.texts += 1
+                self.base64.add(cell)
                 if isinstance(cell, str) and len(cell) < 50:
-                    self.base64 += bool(_PADDED_BASE64.fullmatch(cell))
                     self.decorated += bool(_DECORATED_NUMBER.fullmatch(cell.strip()))
 
     def needs_more(self, rows: int) -> bool:
@@ -66,8 +69,8 @@ class _Tally:
 
     @property
     def in_doubt(self) -> bool:
-        """One word may be a stray in a column of numbers."""
-        return self.numbers == 0 and self.texts == 1
+        """One word may be a stray in a column of numbers, and a few may be base64."""
+        return self.numbers == 0 and (self.texts == 1 or self.base64.is_possible)
 
 
 class Survey:
@@ -77,17 +80,17 @@ class Survey:
         self._parser = parser
         self._options = options
 
-    def names(self, values: Sequence[bytes | None]) -> dict[str, float]:
+    def names(self, values: Sample) -> dict[str, float]:
         """The share of the first rows that has each field."""
         counts: Counter[str] = Counter()
-        decode = msgspec.json.Decoder().decode
         rows = 0
         for value, envelope in islice(self._rows(self._reader([]), values), SAMPLE_RECORDS):
+            row_path = Layout.row_paths[envelope]
             try:
-                row = self._parser.parse(value, decode)
+                row = self._parser.document(value, row_path)
             except Refused:  # A fault in a field that the reader steps over.
                 continue
-            for key in ROOTS[envelope][0]:
+            for key in row_path:
                 row = row.get(key) if isinstance(row, dict) else None
             rows += 1
             names = self._options.columns or islice(_leaves(row, "", 1), MAX_FIELDS)
@@ -95,7 +98,7 @@ class Survey:
         return {name: count / rows for name, count in counts.items()}
 
     def settle(
-        self, fields: Fields, values: Sequence[bytes | None], choose: bool
+        self, fields: Fields, values: Sample, choose: bool
     ) -> tuple[Fields, bool, list[str]]:
         """The fields that `values` suggest, whether more records may change them, and what is left.
 
@@ -118,7 +121,7 @@ class Survey:
         return self._choose(fields, shares, values)
 
     def _choose(
-        self, fields: Fields, shares: dict[str, float], values: Sequence[bytes | None]
+        self, fields: Fields, shares: dict[str, float], values: Sample
     ) -> tuple[Fields, bool, list[str]]:
         if len(shares) >= MAX_FIELDS:
             raise UsageError(f"The records have {MAX_FIELDS} fields or more. Name the features")
@@ -150,7 +153,7 @@ class Survey:
         return _with_kinds(fields, tuple(chosen), tallies), in_doubt, left_out
 
     def _tally(
-        self, fields: Fields, names: Sequence[str], values: Sequence[bytes | None]
+        self, fields: Fields, names: Sequence[str], values: Sample
     ) -> tuple[dict[str, _Tally], int]:
         reader = self._reader([spellings(fields, name) for name in names])
         tallies = [_Tally() for _ in names]
@@ -171,10 +174,12 @@ class Survey:
         return RecordReader(layout, self._parser, self._options.updates)
 
     @staticmethod
-    def _rows(reader: RecordReader, values: Sequence[bytes | None]) -> Iterator[tuple[bytes, int]]:
-        for value in filter(None, values):
+    def _rows(reader: RecordReader, values: Sample) -> Iterator[tuple[bytes, int]]:
+        for topic, value in values:
+            reader.enter(topic)
             try:
-                yield value, reader.open(value)
+                if value:
+                    yield value, reader.open(value)
             except (Ignored, Refused):
                 continue
 
@@ -200,10 +205,11 @@ def _with_kinds(fields: Fields, features: tuple[str, ...], tallies: dict[str, _T
                 f"{name} holds numbers with a comma, a currency or a percent sign. Send them in"
                 f" the form 1234.5, or pass --categorical {name} if these are categories"
             )
-        if tally.base64 > 1:
+        if tally.base64.is_convincing:
             raise UsageError(
                 f"{name} holds base64, as Kafka Connect writes a decimal, and no schema gives its"
-                " scale. Set schemas.enable=true on the converter or decimal.handling.mode=double"
+                " scale. Give --registry if the topic has one, set schemas.enable=true on the"
+                " converter or decimal.handling.mode=double"
                 f" on Debezium, or pass --categorical {name} if these are categories"
             )
     text.update(fields.categorical, [KEY])

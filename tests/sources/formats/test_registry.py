@@ -1,94 +1,18 @@
 import base64
-import io
 import json
 import shutil
 import ssl
 import subprocess
 import sys
-import threading
 from datetime import UTC, datetime
 from decimal import Decimal
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import fastavro
 import pytest
 
 from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.formats import FormatOptions, RegistryUnavailable
 from tests.sources.formats.records import decode, decoder_for, feed, reasons, rows, texts
-
-
-def record(name="Row", **types):
-    fields = [{"name": field, "type": kind} for field, kind in types.items()]
-    return {"type": "record", "name": name, "fields": fields}
-
-
-XY = record(x="double", y=["null", "int"])
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        registry = self.server
-        registry.requests.append(self.path)
-        if registry.trouble == "silence":
-            registry.released.wait(5)
-        if registry.trouble in ("silence", "hang up"):
-            return
-        path = self.path.partition("?")[0]
-        if isinstance(registry.trouble, int):
-            status, body = registry.trouble, {"error_code": registry.trouble, "message": "No"}
-        elif self.headers["Authorization"] != registry.authorization:
-            status, body = 401, {"error_code": 401, "message": "Unauthorized"}
-        elif path in registry.answers:
-            status, body = 200, registry.answers[path]
-        else:
-            status, body = 404, {"error_code": 40403, "message": "Schema not found"}
-        text = json.dumps(body).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")
-        self.send_header("Content-Length", str(len(text)))
-        self.end_headers()
-        self.wfile.write(text[:5] if registry.trouble == "cut short" else text)
-
-    def log_message(self, *_):
-        pass
-
-
-class Registry(ThreadingHTTPServer):
-    """The part of the schema registry's REST API that a consumer uses."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.answers, self.requests = {}, []
-        self.trouble = self.authorization = None
-        self.released = threading.Event()
-
-    def register(self, schema, **more):
-        """Returns the frame that starts a record of this schema."""
-        number = len(self.answers) + 1
-        self.answers[f"/schemas/ids/{number}"] = {"schema": json.dumps(schema), **more}
-        return b"\0" + number.to_bytes(4)
-
-    def avro(self, schema, *records):
-        frame = self.register(schema)
-        return [frame + avro_body(schema, one) for one in records]
-
-
-def avro_body(schema, value):
-    body = io.BytesIO()
-    fastavro.schemaless_writer(body, schema, value)
-    return body.getvalue()
-
-
-@pytest.fixture
-def registry(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with Registry() as server:
-        threading.Thread(target=server.serve_forever, args=(0.005,)).start()
-        yield server
-        server.released.set()
-        server.shutdown()
+from tests.sources.formats.registry import XY, avro_body, record
 
 
 def test_avro_of_several_versions_mixes_with_json_and_each_schema_is_fetched_once(registry):
@@ -99,7 +23,7 @@ def test_avro_of_several_versions_mixes_with_json_and_each_schema_is_fetched_onc
     for _ in range(2):
         batch = feed(decoder, [*old, *new, framed, {"x": 9, "y": 10}])
         assert rows(batch) == [[1, 2], [3, 4], [5, 6], [7, 8], [9, 10]]
-    assert registry.requests == [f"/schemas/ids/{number}" for number in (1, 2, 3)]
+    assert registry.requests == [f"/schemas/ids/{number}?subject=t-value" for number in (1, 2, 3)]
 
 
 def test_avro_logical_types_enums_and_maps(registry):
@@ -156,7 +80,7 @@ def test_bad_avro_costs_no_other_record(registry):
     ]
     batch = decode([*(value for value, _ in bad), good], options={"registry": registry.url})
     assert (rows(batch), reasons(batch)) == ([[1, 2]], [reason for _, reason in bad])
-    assert registry.requests.count("/schemas/ids/256") == 1
+    assert registry.requests.count("/schemas/ids/256?subject=t-value") == 1
 
 
 def test_a_schema_that_was_unknown_is_asked_for_again(registry):
