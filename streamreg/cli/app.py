@@ -82,7 +82,7 @@ def summary(
 
 
 @app.command()
-@with_settings(["key", "rename", *_READING], key=_KEY_HELP)
+@with_settings(["key", "rename", "missing_values", *_READING], key=_KEY_HELP)
 def predict(
     settings: Settings,
     model: Model,
@@ -103,7 +103,7 @@ def predict(
 
 @app.command()
 @with_settings(
-    ["target", "time", "key", "rename", *_READING],
+    ["target", "time", "key", "rename", "missing_values", *_READING],
     target="The target's column, for a model from Python.",
     time="The time of each row, to plot the residuals against.",
     key=_KEY_HELP,

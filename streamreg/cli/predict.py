@@ -39,6 +39,7 @@ def predict_files(
         raise UsageError(f"{model} uses earlier targets; use run with --init and --predictions")
     renamed = saved.fields.renamed | dict(settings.rename)
     fields = replace(saved.fields, targets=(), weight=None, time=None, renamed=renamed)
+    fields = replace(fields, missing_values=settings.missing_values or fields.missing_values)
     fields = keyed_fields(saved.model, fields, settings.key, model)
     reject_log, records, rejected = RejectLog(in_topic=False), 0, 0
     new_categories = _NewCategories(saved.model)

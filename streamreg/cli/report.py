@@ -56,6 +56,7 @@ def _fields(saved: Saved, settings: Settings) -> Fields:
         targets=kept.targets or settings.target,
         time=settings.time or kept.time,
         renamed=kept.renamed | dict(settings.rename),
+        missing_values=settings.missing_values or kept.missing_values,
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import repeat
 from typing import Any, Literal, Self
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from streamreg.errors import StreamregError, UsageError
 from streamreg.kernels.row_dicts import RowDicts
+from streamreg.sources.missing import MissingValues, as_missing_values
 from streamreg.sources.source import Batch, Fields, Position, Reject, Source
 from streamreg.table import Floats, Labels, Table
 
@@ -55,16 +57,19 @@ def fields_for(
     weight: str | None = None,
     time: str | None = None,
     start: object = None,
+    missing_values: MissingValues = (),
 ) -> Fields:
     """The fields that an iterator's arguments name, as they were settled before `start`."""
     if not target:
         raise UsageError("target is empty; expected the name of the column to predict")
     chosen, text = None if features is None else _names(features), _names(categorical)
     before = start.get("fields") if isinstance(start, Mapping) else None
+    codes = as_missing_values(missing_values)
+    fields = Fields(_names(target), chosen, text, weight, time, missing_values=codes)
     if before and chosen in (None, tuple(before["features"])):
         chosen, text = tuple(before["features"]), (*before["categorical"], *text)
-        return Fields(_names(target), chosen, _names(text), weight, time, settled=True)
-    return Fields(_names(target), chosen, text, weight, time)
+        return replace(fields, features=chosen, categorical=_names(text), settled=True)
+    return fields
 
 
 def _names(names: Names) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.kernels.limits import EARLIEST_TIME, MAX_VALUE, MAX_WEIGHT
+from streamreg.sources.missing import without_missing_values
 from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats
 
@@ -17,6 +18,7 @@ MAX_SECONDS_AHEAD = 86_400.0
 
 def screen(batch: Batch, fields: Fields) -> Batch:
     """`batch` without its rows that hold a number out of range. Every source ends with this."""
+    batch = without_missing_values(batch, fields)
     found: dict[int, tuple[str, str]] = {}
     for name, column, bad, expected in _out_of_range(batch, fields):
         for row in np.flatnonzero(bad).tolist():

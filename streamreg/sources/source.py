@@ -34,6 +34,8 @@ class Fields:
     """Old name to new name. A record may use either; batches use the old one."""
     settled: bool = False
     """Whether `features` and `categorical` are final. The first records settle them."""
+    missing_values: tuple[str, ...] = ()
+    """The numbers that stand for no value, each as `NUMBER` or `COLUMN=NUMBER`, or `none`."""
 
     def old_name(self, name: str | None) -> str | None:
         """What batches call a field."""

@@ -29,6 +29,7 @@ from streamreg.engine.config.values import (
 )
 from streamreg.errors import UsageError
 from streamreg.join import DEFAULT_MAX_PENDING
+from streamreg.sources.missing import parse_missing_value
 
 DATA, MODEL, OUTPUT, STATE = "Columns", "Model", "Output", "State"
 FORMAT, KAFKA, SCALE, LABELS = "Reading", "Kafka", "Scaling out", "Late labels"
@@ -82,6 +83,9 @@ class Settings:
     rename: tuple[tuple[str, str], ...] = option(
         DATA, "OLD=NEW", "Read a field that the source has renamed under its old name.",
         values.renaming, many="commas")
+    missing_values: tuple[str, ...] = option(
+        DATA, "A,B|none", "Numbers that stand for no value, such as -999 or temp=0; none says that "
+        "numbers which look like such codes are real.", parse_missing_value, many="commas")
 
     model: str | None = option(
         MODEL, "ols|lms|adaptive",

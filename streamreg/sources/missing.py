@@ -1,0 +1,89 @@
+"""The numbers that stand for no value, such as -999, as `--missing-values` lists them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreg.errors import UsageError
+from streamreg.sources.source import Batch, Fields
+
+MissingValues = float | str | Iterable[float | str]
+
+NONE = "none"
+"""In the list, it says that a number which looks like such a code is real."""
+
+
+def parse_missing_value(text: str) -> str:
+    """One item of the list, in its plainest spelling.
+
+    >>> parse_missing_value("-200.0"), parse_missing_value("temp=0"), parse_missing_value("None")
+    ('-200', 'temp=0', 'none')
+    """
+    if text.lower() == NONE:
+        return NONE
+    column, equals, number = text.rpartition("=")
+    if math.isnan(code := _number(number)) or (equals and not column):
+        raise ValueError("a number such as -999, COLUMN=NUMBER, or none")
+    return f"{column}{equals}{spell_number(code)}"
+
+
+def as_missing_values(given: MissingValues) -> tuple[str, ...]:
+    """The list that an iterator's `missing_values=` stands for."""
+    items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    try:
+        return tuple(parse_missing_value(str(item)) for item in items)
+    except ValueError as error:
+        raise UsageError(f"missing_values is {given!r}; expected {error}, or a list") from None
+
+
+def spell_number(value: float) -> str:
+    """The shortest text that matches `value` in the list."""
+    short = float(f"{value:.7g}")
+    return repr(short if value == _single(short) != round(value) else value).removesuffix(".0")
+
+
+def without_missing_values(batch: Batch, fields: Fields) -> Batch:
+    """A code counts as an empty cell: it unlabels the row of a target, and rejects any other."""
+    if fields.missing_values in ((), (NONE,)):
+        return batch
+    rejected: dict[int, tuple[str, str]] = {}
+    for name, missing in _missing_inputs(batch, fields):
+        for row in np.flatnonzero(missing).tolist():
+            rejected.setdefault(row, (f"missing {name}", f"{name} has the code for no value"))
+    y = batch.y.copy()
+    for name, column in zip(fields.targets, y.T, strict=True):
+        column[np.isin(column, _codes(name, fields))] = np.nan
+    return replace(batch, y=y).rejecting(rejected)
+
+
+def _missing_inputs(batch: Batch, fields: Fields) -> Iterator[tuple[Hashable, NDArray[np.bool_]]]:
+    for name, column in zip(batch.x.names, batch.x.values.T, strict=True):
+        yield name, np.isin(column, _codes(name, fields))
+    for name, text in batch.x.text.items():
+        yield name, np.isin(list(map(_number, text.labels)), _codes(name, fields))[text.codes]
+    if batch.w is not None:
+        yield fields.weight, np.isin(batch.w, _codes(fields.weight, fields))
+
+
+def _codes(name: Hashable, fields: Fields) -> list[float]:
+    """Each also as single precision holds it, which Parquet and Avro often use."""
+    items = (item.rpartition("=") for item in fields.missing_values if item != NONE)
+    codes = [float(code) for column, _, code in items if fields.old_name(column) in ("", name)]
+    return [*codes, *map(_single, codes)]
+
+
+def _single(value: float) -> float:
+    return float(np.float32(value)) if 1e-30 < abs(value) < 3.4028235677973366e38 else value
+
+
+def _number(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        return math.nan
+    return number if math.isfinite(number) else math.nan
