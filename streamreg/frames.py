@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from streamreg.errors import no_such_column
 from streamreg.kernels import values as scalars
 from streamreg.kernels.blocks import all_within, first_outside
+from streamreg.kernels.columns import in_entry_order
 from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
 from streamreg.table import Floats, Labels, Table
 
@@ -27,6 +29,50 @@ def has_names(block: Any) -> bool:
         return False
     rows_named = isinstance(block, list) and bool(block) and isinstance(block[0], Mapping)
     return rows_named or isinstance(block, (Table, Mapping)) or is_frame(block)
+
+
+def entry_order(block: Any, names: Sequence[Hashable]) -> list[Any]:
+    """The order in which new names enter a model: a frame's as they are, a dict's sorted."""
+    return list(names) if isinstance(block, Table) or is_frame(block) else in_entry_order(names)
+
+
+def check_complete(
+    block: Any, table: Table, known: Collection[Hashable], needed: Callable[[Any], bool]
+) -> None:
+    """Refuse a frame, or a dict of columns, that lacks a `known` column which is `needed`.
+
+    Dict rows may leave out any feature, and so may the tables that sources and steps make.
+    """
+    if not (len(table) and (isinstance(block, Mapping) or is_frame(block))):
+        return
+    present = dict.fromkeys((*table.names, *table.text))
+    for name in known:
+        if name not in present and needed(name):
+            raise ValueError(
+                f"{no_such_column('X', name, present)}. The model has learned that column, and "
+                f"only one that has always been 0 or 1 may be left out; add it, or rename it"
+            )
+
+
+def check_aligned(**arguments: Any) -> None:
+    """Refuse pandas objects whose indexes differ, as their rows would be paired by position."""
+    first: tuple[str, Any] | None = None
+    for role, argument in arguments.items():
+        if argument is None or type(argument) is np.ndarray:
+            continue
+        for key, part in argument.items() if isinstance(argument, Mapping) else [(None, argument)]:
+            index = getattr(part, "index", None)
+            if not hasattr(index, "equals"):
+                continue
+            name = role if key is None else f"{role}[{key!r}]"
+            first = first or (name, index)
+            # Lengths that differ have a plainer message of their own.
+            if len(index) == len(first[1]) and not index.equals(first[1]):
+                raise ValueError(
+                    f"{first[0]} and {name} have different indexes, so their rows may not belong "
+                    f"together; align them, as with {name}.loc[{first[0]}.index], or pass "
+                    f"{name}.to_numpy() to pair them by position"
+                )
 
 
 def as_table(block: Any, role: str = "feature") -> Table:

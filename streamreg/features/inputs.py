@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamreg import frames
-from streamreg.kernels.columns import in_entry_order, is_named
+from streamreg.kernels.columns import is_named
 from streamreg.kernels.values import bad_number, check_number
 from streamreg.table import Labels, Table
 
@@ -46,14 +46,15 @@ def numeric_names(x: Row) -> list[Any]:
     return names
 
 
-def named_table(X: Any) -> Table:
-    """`X` with its columns in the order in which a dict row's would enter a model."""
+def named_table(X: Any, **beside: Any) -> Table:
+    """`X` with its columns in the order in which they would enter a model."""
+    frames.check_aligned(X=X, **beside)
     table = frames.as_table(X)
     if not frames.has_names(X):
         return Table(positional_names(len(table.names)), table.values)
     if table is X:
         return Table(table.names, table.values, table.text) if table.sparse else table
-    return select(table, in_entry_order(table.names))
+    return select(table, frames.entry_order(X, table.names))
 
 
 def select(table: Table, names: Iterable[Hashable]) -> Table:

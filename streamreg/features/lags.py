@@ -151,6 +151,9 @@ class Lags(Step, kind="Lags", version=1):
         history, names = self._features, set(self.columns or table.names)
         return history.lags[-1] if any(row.keys() != names for row in history.rows) else 0
 
+    def _needs(self, column: Any) -> bool:
+        return any(row.get(column, 0) not in (0, 1) for row in self._features.rows)
+
     def _mark(self) -> Any:
         return self._features.rows.copy(), self._targets.rows.copy(), self._rows
 

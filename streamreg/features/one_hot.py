@@ -173,6 +173,9 @@ class OneHot(Step, kind="OneHot", version=1):
             self.overflow[column] = self.overflow.get(column, 0) + rows
         return Sparse(codes, list(places))
 
+    def _needs(self, column: Any) -> bool:
+        return column in self._names
+
     def _mark(self) -> Any:
         counts = {column: len(names) for column, names in self._names.items()}
         return counts, dict(self.overflow), self._numeric

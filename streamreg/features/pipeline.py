@@ -109,11 +109,13 @@ class Pipeline(Wrapper, Stateful, base.Regressor, kind="Pipeline", version=1):
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, **extra: Any) -> None:
         """Learn a block of rows, or none of them if one is bad."""
-        self._learn(named_table(X), frames.has_names(X), y, w, t, extra, predict=False)
+        table = self._table(X, y=y, w=w, t=t, **extra)
+        self._learn(table, frames.has_names(X), y, w, t, extra, predict=False)
 
     def predict_learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, **extra: Any) -> Any:
         """Each row's prediction from the rows before it. All of them are then learned."""
-        parts = self._learn(named_table(X), frames.has_names(X), y, w, t, extra, predict=True)
+        table = self._table(X, y=y, w=w, t=t, **extra)
+        parts = self._learn(table, frames.has_names(X), y, w, t, extra, predict=True)
         return self._output(X, parts)
 
     def predict_many(self, X: Any, **extra: Any) -> Any:
@@ -153,7 +155,18 @@ class Pipeline(Wrapper, Stateful, base.Regressor, kind="Pipeline", version=1):
         return self.estimator.predict_many(features, **extra)
 
     def _predict(self, X: Any, y: Any, mode: Mode, extra: Row, do: Callable[..., Any]) -> list[Any]:
-        return self._each_slice(named_table(X), frames.has_names(X), y, mode, extra, do)
+        table = self._table(X, y=y, **extra)
+        return self._each_slice(table, frames.has_names(X), y, mode, extra, do)
+
+    def _table(self, X: Any, **beside: Any) -> Table:
+        table = named_table(X, **beside)
+        if not self._names.positional:
+            frames.check_complete(X, table, self._names.inputs, self._needs)
+        return table
+
+    def _needs(self, column: Any) -> bool:
+        # Numbers pass through every step under their own names.
+        return any(part._needs(column) for part in (self.estimator, *self.steps))
 
     def _learn(
         self, table: Table, named: bool, y: Any, w: Any, t: Any, extra: Row, predict: bool
@@ -276,6 +289,9 @@ class Pipeline(Wrapper, Stateful, base.Regressor, kind="Pipeline", version=1):
         from streamreg.models import LinearRegression
 
         yield {"steps": [], "estimator": LinearRegression()}
+
+    def _unit_test_skips(self) -> set[str]:
+        return set(self.estimator._unit_test_skips())
 
     def _get_params(self) -> dict[str, Any]:
         steps = [(type(step), step._get_params()) for step in self.steps]

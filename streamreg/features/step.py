@@ -50,6 +50,10 @@ class Step(Stateful, base.Transformer):
         """How many of a block's first rows lack some features, and so are learned one by one."""
         return 0
 
+    def _needs(self, column: Any) -> bool:
+        """Whether the step has seen anything but 0 and 1 in this column."""
+        return False
+
     def _mark(self) -> Any:
         """What `_rewind` needs to undo the blocks that follow."""
 
@@ -94,7 +98,7 @@ class Step(Stateful, base.Transformer):
         """
         mark = self._mark()
         try:
-            block = self._block(Block(named_table(X)), y, Mode.LEARN)
+            block = self._block(Block(named_table(X, y=y)), y, Mode.LEARN)
         finally:
             self._rewind(mark)
         width = len(block.table.names) + sum(len(group.names) for group in block.sparse)
@@ -103,7 +107,7 @@ class Step(Stateful, base.Transformer):
 
     def learn_many(self, X: Any, y: Any = None) -> None:
         """Remember a block of rows, or none of them if one is bad."""
-        table = named_table(X)
+        table = named_table(X, y=y)
         frames.check_range(table.values, "feature", table.names)
         with self._undone_on_error():
             for _ in self._tables(table, y, Mode.LEARN):

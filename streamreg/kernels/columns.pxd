@@ -33,9 +33,16 @@ cdef class Columns:
     cdef readonly dict slots
     cdef readonly str role
     cdef public bint fixed, positional, takes_scalar
+    cdef readonly bytearray binary
+    cdef Py_ssize_t binary_count
     cdef list last_names
     cdef Row last
 
+    @cython.locals(k=Py_ssize_t)
+    cdef void note_row(self, Row row) noexcept
+    @cython.locals(watched=Py_ssize_t[::1], count=Py_ssize_t, place=Py_ssize_t, k=Py_ssize_t)
+    cpdef void note_block(self, const double[:, :] values, const Py_ssize_t[::1] slots) except *
+    cpdef void note_other_value(self, Py_ssize_t slot) noexcept
     cdef list read(self, object x, Row row)
     @cython.locals(as_buffer=bint)
     cdef list read_other(self, object x, Row row)

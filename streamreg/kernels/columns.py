@@ -58,13 +58,15 @@ class Columns:
     """Gives each name a slot.
 
     Once `fixed`, a row must have exactly these names. `positional` means that rows are bare
-    sequences, whose names are 0, 1, 2 and so on.
+    sequences, whose names are 0, 1, 2 and so on. `binary` is 1 in the slot of each feature that has
+    only ever been 0 or 1.
     """
 
     def __init__(self, role: str, names: Iterable[Hashable] | None = None) -> None:
         self.role = role
         self.names: list[Any] = []
         self.slots: dict[Any, int] = {}
+        self.set_binary(b"")
         self.fixed = names is not None
         self.positional = self.takes_scalar = False
         # The keys of the last dict, with their slots: the next one usually has the same order.
@@ -80,12 +82,52 @@ class Columns:
         for name in names:
             self.slots[name] = len(self.names)
             self.names.append(name)
+            self.binary.append(1)
+            self.binary_count += 1
 
     def adopt(self, names: list[Any], named: bool) -> None:
         """Keep the new names of a row or block that has been learned."""
         self.extend(names)
         if names and not named:
             self.fixed = self.positional = True
+
+    def set_binary(self, flags: bytes) -> None:
+        if len(flags) != len(self.names):
+            raise ValueError("the names do not match the state")
+        self.binary = bytearray(flags)
+        self.binary_count = len(flags) - flags.count(0)
+
+    def is_needed(self, name: Hashable) -> bool:
+        """Whether this is a feature that a frame may not leave out."""
+        return name in self.slots and not self.binary[self.slots[name]]
+
+    def note_row(self, row: Row) -> None:
+        """Keep `binary` true of a row that has been learned."""
+        for k in range(row.size if self.binary_count else 0):
+            if row.values[k] != 0 and row.values[k] != 1:
+                self.note_other_value(row.slots[k])
+
+    def note_block(self, values: Floats, slots: NDArray[np.intp]) -> None:
+        if not self.binary_count:
+            return
+        watched = np.empty(slots.shape[0], dtype=np.intp)
+        count = 0
+        for k in range(slots.shape[0]):
+            watched[count] = k
+            count += self.binary[slots[k]] != 0
+        for i in range(values.shape[0]):
+            for place in range(count - 1, -1, -1):
+                k = watched[place]
+                if values[i, k] * (values[i, k] - 1) != 0:
+                    self.note_other_value(slots[k])
+                    count -= 1
+                    watched[place] = watched[count]
+            if not count:
+                return
+
+    def note_other_value(self, slot: int) -> None:
+        self.binary_count -= self.binary[slot] != 0
+        self.binary[slot] = 0
 
     def slots_of(self, names: Sequence[Hashable]) -> NDArray[np.intp]:
         if list(names) == self.names:
@@ -252,6 +294,7 @@ class Columns:
 
     def set_state(self, state: dict[str, Any]) -> None:
         self.names, self.slots, self.last_names = [], {}, []
+        self.set_binary(b"")
         self.extend(state["names"])
         self.fixed, self.positional = state["fixed"], state["positional"]
 

@@ -57,6 +57,7 @@ class RowEstimator:
         unknown = self._read(x, y, w, t)
         if unknown is None:
             self._learner.learn(self._row)
+            self._features.note_row(self._row)
         else:
             self._learn_new(x, y, unknown)
 
@@ -109,6 +110,7 @@ class RowEstimator:
             learner.resize(known, learner.targets)
             raise
         features.adopt(names, is_named(x))
+        features.note_row(row)
         if targets is not None and first_targets:
             targets.adopt(in_entry_order(first_targets), is_named(y))
             targets.fixed = True

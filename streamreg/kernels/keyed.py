@@ -27,6 +27,7 @@ class KeyedRows:
         usual = slot >= 0 and safe and pooled._learner.features == router.features
         if usual and not (self._needs_time and t is None) and pooled._read(x, y, w, t) is None:
             pooled._learner.learn(pooled._row)
+            pooled._features.note_row(pooled._row)
             router.learn_at(slot, pooled._row, router.always_scores)
         else:
             self._learn_with_care(x, y, w, t, key)
@@ -41,7 +42,7 @@ class KeyedRows:
         pooled, router = self._pooled, self._router
         slot = self._slot_of(key)
         if slot < 0:
-            self._check_key(key)
+            slot = self._slot_of(self._check_key(key))
         if pooled._learner.features != router.features:
             self._follow_width()
         pooled._features.read(x, pooled._row)

@@ -50,6 +50,7 @@ class Metric(RowMetric, Stateful, base.Base, version=1):
 
     def update_many(self, y_true: Any, y_pred: Any, w: Any = None, t: Any = None) -> None:
         """Score a block of predictions. A bad row in it raises ValueError and changes nothing."""
+        frames.check_aligned(y_true=y_true, y_pred=y_pred, w=w, t=t)
         y = frames.as_vector(y_true, None, "y_true")
         predicted = frames.as_vector(y_pred, len(y), "y_pred")
         frames.check_range(y, "y_true")

@@ -135,6 +135,7 @@ class Sample(Stateful, kind="Sample", version=1):
         scores: Scoreboard | None = None,
     ) -> None:
         """Take a block. A caller that has already scored it passes its `scores`."""
+        frames.check_aligned(X=X, y=y, predicted=predicted, w=w, t=t)
         self._flush()
         x = X if isinstance(X, list) else frames.as_table(X)
         rows = len(x)

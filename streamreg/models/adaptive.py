@@ -15,7 +15,7 @@ from streamreg.models.health import Coverage, Drift, Move
 from streamreg.models.inference import check_level
 
 
-class AdaptiveRegression(Estimator, base.Regressor, kind="AdaptiveRegression", version=1):
+class AdaptiveRegression(Estimator, base.Regressor, kind="AdaptiveRegression", version=2):
     """Chooses its own memory and shrinkage as the stream drifts, at O(D²) a row.
 
     It mixes eight Kalman filters, from plain least squares to a regression on differences, by
@@ -57,7 +57,7 @@ class AdaptiveRegression(Estimator, base.Regressor, kind="AdaptiveRegression", v
 
     def predict_interval_many(self, X: Any, level: float = 0.95, w: Any = None) -> tuple[Any, Any]:
         """`predict_interval` for each row of a block, each taken as the next row of the stream."""
-        predictions = self._predict_block(self._known_columns(X))
+        predictions = self._predict_block(self._known_columns(X, w=w))
         margins = self._margins(len(predictions), level, w)[:, None]
         return self._output(X, predictions - margins), self._output(X, predictions + margins)
 

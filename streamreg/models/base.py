@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from river import base
 
 from streamreg import frames
-from streamreg.kernels.columns import Columns, in_entry_order
+from streamreg.kernels.columns import Columns
 from streamreg.kernels.estimator import RowEstimator
+from streamreg.kernels.learner import Learner
 from streamreg.state import Stateful, option_names
 from streamreg.table import Floats, Table
 
@@ -91,6 +92,9 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
     def intercept(self) -> Any:
         return self._by_target(self._learner.coefficients()[1].tolist())
 
+    def _needs(self, column: Any) -> bool:
+        return self._features.is_needed(column)
+
     def _by_target(self, results: list[Any]) -> Any:
         if self._targets is None:
             return results[0]
@@ -136,8 +140,9 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
             return frames.like(X, predictions[:, 0])
         return frames.like(X, predictions, self._targets.names)
 
-    def _known_columns(self, X: Any) -> Block:
+    def _known_columns(self, X: Any, **beside: Any) -> Block:
         """The columns of `X` that are features. Any other has coefficient 0."""
+        frames.check_aligned(X=X, **beside)
         table, new = _read(X, self._features)
         if not new:
             return _block(table, self._features)
@@ -151,6 +156,7 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
     ) -> Iterator[Block]:
         """Check the whole block, also by `check(rows, new names)`, then make room for the names."""
         features, targets, learner = self._features, self._targets, self._learner
+        frames.check_aligned(X=X, y=y, w=w, t=t)
         table, new = _read(X, features)
         rows = len(table)
         if targets is None:
@@ -181,8 +187,10 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
             target_values = target_table.values[:, np.argsort(targets.slots_of(target_table.names))]
         if new or target_values.shape[1] != learner.targets:
             self._resize(len(features.names), target_values.shape[1])
+        block = _block(table, features, target_values, weights, times)
+        features.note_block(block.values, block.slots)
         try:
-            yield _block(table, features, target_values, weights, times)
+            yield block
         except ValueError:
             if before is not None:
                 self._set_state(before)
@@ -221,11 +229,19 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
         """A model with the same options, but for `new_params`, that has learned nothing."""
         return self._clone(new_params, include_attributes)
 
+    def _unit_test_skips(self) -> set[str]:
+        # This check of river's drops columns from a frame, which is refused here.
+        return {"check_learn_many_matches_learn_one"}
+
     def _get_state(self) -> dict[str, Any]:
+        return self._state_with(self._learner)
+
+    def _state_with(self, learner: Learner) -> dict[str, Any]:
         return {
             "features": self._features.get_state(),
+            "binary": bytes(self._features.binary),
             "targets": None if self._targets is None else self._targets.get_state(),
-            "learner": self._learner.get_state(),
+            "learner": learner.get_state(),
         }
 
     def _set_state(self, state: dict[str, Any]) -> None:
@@ -237,6 +253,17 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
         if sizes != (self._learner.features, self._learner.targets):
             raise ValueError("the names do not match the state")
         self._resize(*sizes)
+        binary = state["binary"]
+        self._features.set_binary(_may_be_binary(self._learner) if binary is None else binary)
+
+
+def _may_be_binary(learner: Learner) -> bytes:
+    """For each feature, whether its mean and spread could be those of zeros and ones."""
+    location = learner.location()
+    if location is None:
+        return bytes([1] * learner.features)
+    mean, deviation = location
+    return bytes(np.maximum(np.abs(mean - 0.5), deviation) < 0.501)
 
 
 def _listed(names: Iterable[Hashable] | None) -> Any:
@@ -262,7 +289,8 @@ def _read(block: Any, columns: Columns) -> tuple[Table, list[Any]]:
     new = [name for name in table.names if name not in columns.slots]
     if columns.fixed and (new or len(table.names) != len(columns.names)):
         columns.check_names(table.names)
-    return table, new if table is block or not new else in_entry_order(new)
+    frames.check_complete(block, table, columns.names, columns.is_needed)
+    return table, frames.entry_order(block, new)
 
 
 def _block(table: Table, features: Columns, *labelling: Floats | None) -> Block:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from streamreg import frames
 from streamreg.kernels.clock import Clock
 from streamreg.kernels.exact import Exact
 from streamreg.kernels.key_index import KeyIndex
@@ -21,7 +22,7 @@ from streamreg.kernels.shelf import ObjectShelf, PackedShelf
 from streamreg.kernels.values import bad_time
 from streamreg.models.base import Block
 from streamreg.models.key_runner import KeyRunner
-from streamreg.models.keys import BlockKeys, Codes, checked_key, read_keys
+from streamreg.models.keys import BlockKeys, Codes, as_known, checked_key, read_keys
 
 log = logging.getLogger("streamreg")
 
@@ -64,8 +65,9 @@ class KeyStore(KeyedRows):
         found: list[Any] = []
 
         def check(rows: int, names: list[Any]) -> None:
+            frames.check_aligned(X=X, y=y, w=w, t=t, key=key)
             self._check_room(names, t)
-            labels, codes = read_keys(key, rows)
+            labels, codes = read_keys(key, rows, router.index)
             found.extend([labels, codes, BlockKeys(labels, codes, router)])
 
         def learn_part(part: Block, keys: BlockKeys) -> T:
@@ -101,7 +103,7 @@ class KeyStore(KeyedRows):
         return len(keys.unknown) > free and keys.count_new() > free
 
     def _learn_with_care(self, x: Any, y: Any, w: Any, t: Any, key: Any) -> None:
-        key, router = checked_key(key), self._router
+        key, router = self._check_key(key), self._router
         self._check_room(self._new_names(x, y, w, t), t)
         if router.index.slot_of(key) < 0:
             router.sweep()
@@ -149,7 +151,7 @@ class KeyStore(KeyedRows):
         return slots
 
     def _check_key(self, key: Any) -> Any:
-        return checked_key(key)
+        return checked_key(as_known(key, self._router.index))
 
     def _check_room(self, names: list[Any], t: Any) -> None:
         router = self._router
@@ -168,13 +170,8 @@ class KeyStore(KeyedRows):
         if slot < 0:
             return self.pooled
         self._follow_width()
-        pooled, model = self.pooled, self.model.clone()
-        state = {
-            "features": pooled._features.get_state(),
-            "targets": None if pooled._targets is None else pooled._targets.get_state(),
-            "learner": self._router.shelf.take(slot).get_state(),
-        }
-        model._set_state(state)
+        model = self.model.clone()
+        model._set_state(self.pooled._state_with(self._router.shelf.take(slot)))
         return model
 
     def _rename_keys(self, rename: Callable[[Any], Any]) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.frames import is_frame
-from streamreg.kernels.key_index import are_plain
+from streamreg.kernels.key_index import KeyIndex, are_plain
 from streamreg.kernels.router import Router
 from streamreg.table import Labels
 
@@ -31,18 +31,37 @@ def checked_key(key: Any, where: str = "") -> Any:
     """`key` as a plain value, which can be saved and is equal to itself."""
     if type(key) is str or type(key) is int:
         return key
-    if isinstance(key, np.generic) and key.dtype.kind not in "mM":
+    if isinstance(key, np.datetime64):
+        key = _plain_time(key)
+    elif isinstance(key, np.generic) and key.dtype.kind != "m":
         key = key.item()
     if isinstance(key, tuple):
         return tuple(checked_key(part, where) for part in key)
     if key is None or (isinstance(key, (float, date)) and key != key):
         raise ValueError(f"the key{where} is missing; every row needs one, given as key=")
-    if type(key) in (str, int, bytes, bool, float) or isinstance(key, date):
+    if type(key) in (str, int, bytes, bool, float) or isinstance(key, (date, np.datetime64)):
         return key
     raise ValueError(
         f"the key{where} is a {type(key).__name__}; expected text, a number, bytes, a date or a "
         f"tuple of those"
     )
+
+
+def _plain_time(time: np.datetime64) -> Any:
+    """A date or a datetime, if either can hold it, or None for NaT."""
+    plain = time.item()
+    if isinstance(plain, int):
+        coarse = time.astype("datetime64[us]")
+        plain = coarse.item() if coarse == time else plain
+    return time if isinstance(plain, int) else plain
+
+
+def as_known(key: Any, index: KeyIndex) -> Any:
+    """A numpy time as `index` has it. The first release kept one in nanoseconds as a number."""
+    if not isinstance(key, np.datetime64):
+        return key
+    in_nanoseconds = np.datetime_data(key.dtype)[0] == "ns"
+    return key.item() if in_nanoseconds and index.slot_of(key.item()) >= 0 else _plain_time(key)
 
 
 class BlockKeys:
@@ -58,7 +77,7 @@ class BlockKeys:
         try:
             found = router.index.find(labels, codes if every is None else every)
         except TypeError:
-            _checked(labels, codes, np.arange(rows))
+            _checked(labels, codes, np.arange(rows), router.index)
             raise
         self.slots: Codes = found if every is None else found[codes]
         self.unknown = np.flatnonzero(self.slots < 0)
@@ -66,25 +85,32 @@ class BlockKeys:
         if labels is None or (every is not None and are_plain(labels, every[found < 0])):
             return
         if not are_plain(labels, self.codes):
-            self.labels = _checked(labels, self.codes, self.unknown)
-            self.codes = np.arange(len(self.unknown))
+            # A key may be known in its plain form.
+            self.labels = _checked(labels, self.codes, self.unknown, router.index)
+            found = router.index.find(self.labels, np.arange(len(self.unknown)))
+            self.slots[self.unknown] = found
+            self.codes = np.flatnonzero(found < 0)
+            self.unknown = self.unknown[self.codes]
 
     def count_new(self) -> int:
         codes = np.unique(self.codes).tolist()
         return len(codes if self.labels is None else {self.labels[code] for code in codes})
 
 
-def read_keys(key: Any, rows: int) -> tuple[list[Any] | None, Codes]:
+def read_keys(key: Any, rows: int, index: KeyIndex) -> tuple[list[Any] | None, Codes]:
     """The labels and codes of what was given as `key=` with a block."""
-    labels, codes = _labels_and_codes(key, rows)
+    if isinstance(key, np.ndarray) and key.dtype.kind == "M" and key.ndim == 1:
+        times, places = np.unique(key, return_inverse=True)
+        key = Labels(places, [as_known(time, index) for time in times])
+    labels, codes = _labels_and_codes(as_known(key, index), rows)
     if len(codes) != rows:
         raise ValueError(f"key has {len(codes)} rows; expected {rows}, as the features have")
     return labels, codes
 
 
-def _checked(labels: Any, codes: Codes, rows: Codes) -> list[Any]:
+def _checked(labels: Any, codes: Codes, rows: Codes, index: KeyIndex) -> list[Any]:
     pairs = zip(codes.tolist(), rows.tolist(), strict=True)
-    return [checked_key(labels[code], f" in row {row}") for code, row in pairs]
+    return [checked_key(as_known(labels[code], index), f" in row {row}") for code, row in pairs]
 
 
 def _labels_and_codes(key: Any, rows: int) -> tuple[list[Any] | None, Codes]:
@@ -119,12 +145,16 @@ class Models(Mapping[Any, Any]):
         self._router, self._model_in = router, model_in
 
     def __getitem__(self, key: Any) -> Any:
-        if key not in self:
+        slot = self._slot_of(key)
+        if slot < 0:
             raise KeyError(key)
-        return self._model_in(self._router.slot_of(key))
+        return self._model_in(slot)
 
     def __contains__(self, key: object) -> bool:
-        return self._router.slot_of(key) >= 0
+        return self._slot_of(key) >= 0
+
+    def _slot_of(self, key: Any) -> int:
+        return self._router.slot_of(as_known(key, self._router.index))
 
     def __iter__(self) -> Iterator[Any]:
         return iter(list(compress(self._router.index.keys, self._router.live())))

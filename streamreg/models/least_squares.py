@@ -150,6 +150,8 @@ class LeastSquares(Estimator):
         for ours, theirs in pairs:
             ours.adopt([n for n in theirs.names if n not in ours.slots], not theirs.positional)
             ours.fixed |= theirs.fixed and ours is self._targets
+        for name in filter(other._features.is_needed, other._features.names):
+            self._features.note_other_value(self._features.slots[name])
         self._resize(len(self._features.names), other._learner.targets)
         self._learner.merge(other._learner, self._columns_in(other))
         return self
@@ -237,7 +239,7 @@ class LeastSquares(Estimator):
 
     def predict_interval_many(self, X: Any, level: float = 0.95, w: Any = None) -> tuple[Any, Any]:
         """`predict_interval` for each row of a block."""
-        block = self._known_columns(X)
+        block = self._known_columns(X, w=w)
         dense = block.values
         if not np.array_equal(block.slots, np.arange(self._learner.features)):
             dense = np.zeros((len(block.values), self._learner.features))

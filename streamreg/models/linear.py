@@ -9,7 +9,7 @@ from river import base
 from streamreg.models.least_squares import LeastSquares, Penalty, SolverName, Span
 
 
-class LinearRegression(LeastSquares, base.Regressor, kind="LinearRegression", version=1):
+class LinearRegression(LeastSquares, base.Regressor, kind="LinearRegression", version=2):
     """Recursive least squares: after every row, the batch fit of the rows so far.
 
     It minimises ½ Σ wᵢrᵢ² + ½·l2·‖β‖² + l1·‖β‖₁ with a free intercept, in O(D²) memory and time

@@ -15,7 +15,7 @@ from streamreg.models.solvers import check_amount
 Schedule = Literal["constant", "inverse_sqrt", "inverse"]
 
 
-class LMS(Estimator, base.Regressor, kind="LMS", version=1):
+class LMS(Estimator, base.Regressor, kind="LMS", version=2):
     """Least mean squares: an approximate fit at O(features in the row), for wide or sparse data.
 
     Parameters

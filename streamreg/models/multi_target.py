@@ -12,7 +12,7 @@ from streamreg.models.least_squares import LeastSquares, Penalty, SolverName, Sp
 
 
 class MultiTargetRegression(  # type: ignore[misc]
-    LeastSquares, base.MultiTargetRegressor, kind="MultiTargetRegression", version=1
+    LeastSquares, base.MultiTargetRegressor, kind="MultiTargetRegression", version=2
 ):
     """`LinearRegression` for several targets, which share one state and so most of the work.
 

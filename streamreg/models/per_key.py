@@ -21,7 +21,7 @@ from streamreg.table import Floats, Table
 DEFAULT_MAX_KEYS = 1_000_000
 
 
-class PerKey(KeyStore, Stateful, base.Regressor, kind="PerKey", version=1):
+class PerKey(KeyStore, Stateful, base.Regressor, kind="PerKey", version=2):
     """A model with the options of `model` for each key, fitted to that key's rows alone.
 
     `pooled` learns every row, and predicts for a key that is unknown or has too few rows. The
@@ -109,7 +109,7 @@ class PerKey(KeyStore, Stateful, base.Regressor, kind="PerKey", version=1):
         self, X: Any, level: float = 0.95, w: Any = None, *, key: Any = None
     ) -> Any:
         """`predict_interval` for each row of a block."""
-        block, slots, low = self._own_predictions(X, key)
+        block, slots, low = self._own_predictions(X, key, w)
         slots[np.isnan(low).any(axis=1)] = -1
         weights, high = frames.read_weights(w, len(low)), np.empty_like(low)
         names = self.feature_names
@@ -122,11 +122,12 @@ class PerKey(KeyStore, Stateful, base.Regressor, kind="PerKey", version=1):
             low[rows], high[rows] = (side.reshape(len(rows), low.shape[1]) for side in bounds)
         return self.pooled._output(X, low), self.pooled._output(X, high)
 
-    def _own_predictions(self, X: Any, key: Any) -> tuple[Block, Codes, Floats]:
+    def _own_predictions(self, X: Any, key: Any, w: Any = None) -> tuple[Block, Codes, Floats]:
         self._follow_width()
-        block = self.pooled._known_columns(X)
-        slots = BlockKeys(*read_keys(key, len(block.values)), self._router).slots
-        self._router.follow(slots)
+        block = self.pooled._known_columns(X, w=w, key=key)
+        router = self._router
+        slots = BlockKeys(*read_keys(key, len(block.values), router.index), router).slots
+        router.follow(slots)
         return block, slots, self._runner._predict_block(block)
 
     @property
@@ -185,6 +186,9 @@ class PerKey(KeyStore, Stateful, base.Regressor, kind="PerKey", version=1):
     @property
     def intercept(self) -> Any:
         return self.pooled.intercept
+
+    def _needs(self, column: Any) -> bool:
+        return bool(self.pooled._needs(column))
 
     def reconfigure(self, **options: Any) -> None:
         """Change `l1`, `l2`, `standardize` or `solver` for every key, keeping what was learned."""

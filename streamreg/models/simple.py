@@ -7,7 +7,7 @@ from river import base
 from streamreg.models.least_squares import LeastSquares, Span
 
 
-class SimpleRegression(LeastSquares, base.Regressor, kind="SimpleRegression", version=1):
+class SimpleRegression(LeastSquares, base.Regressor, kind="SimpleRegression", version=2):
     """The line y = intercept + slope·x, with slope = C_xy / C_xx.
 
     `x` is a number, or a dict or sequence of one. The options are those of `LinearRegression`.

@@ -1,5 +1,6 @@
 """Brings what an earlier release saved up to date. Importing a module here registers its steps."""
 
+from streamreg.upgrades import binary_features
 from streamreg.upgrades.registry import upgrade
 
-__all__ = ["upgrade"]
+__all__ = ["binary_features", "upgrade"]

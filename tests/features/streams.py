@@ -15,7 +15,8 @@ def frame(rows=120, seed=0):
         }
     )
     y = X["temp"] ** 2 - X["rain"] + (X["wind"] == "SE") + rng.normal(size=rows)
-    return X, y.to_numpy()
+    # Sorted, as a dict row's names would enter a model.
+    return X.sort_index(axis=1), y.to_numpy()
 
 
 def by_rows(model, X, y):

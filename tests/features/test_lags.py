@@ -36,7 +36,8 @@ def test_blocks_equal_the_loop_when_columns_come_and_go(steps, columns):
     for names in columns:
         X = pd.DataFrame(3 + rng.normal(size=(8, len(names))), columns=list(names))
         y = rng.normal(size=8)
-        np.testing.assert_allclose(blocked.predict_learn_many(X, y), by_rows(looped, X, y))
+        predicted = blocked.predict_learn_many(X.to_dict("records"), y)
+        np.testing.assert_allclose(predicted, by_rows(looped, X, y))
     assert blocked.weights == pytest.approx(looped.weights)
 
 

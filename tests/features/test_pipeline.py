@@ -57,6 +57,7 @@ def test_blocks_equal_the_row_loop_for_lms(steps):
 def test_slicing_a_block_does_not_change_its_fit(model, monkeypatch):
     X, y = frame()
     w, sliced = pd.Series(np.linspace(1, 2, len(y)), index=X.index[::-1]), model.clone()
+    X.index = w.index
     expected = model.predict_learn_many(X, y, w)
     monkeypatch.setattr(blocks, "SLICE_VALUES", 600)
     np.testing.assert_allclose(sliced.predict_learn_many(X, y, w), expected, rtol=1e-6, atol=1e-7)
@@ -242,7 +243,7 @@ def test_the_estimators_interface_is_that_of_the_pipeline():
 def test_keys_reach_the_estimator_with_their_rows(monkeypatch):
     monkeypatch.setattr(blocks, "SLICE_VALUES", 100)
     X, y = frame()
-    keys, X = X["wind"].where(X["wind"] == "NW", "rest"), X[["temp", "rain"]]
+    keys, X = X["wind"].where(X["wind"] == "NW", "rest"), X[["rain", "temp"]]
     rows, block = (Polynomial(2) | sr.PerKey(sr.LinearRegression()) for _ in range(2))
     for x, target, key in zip(X.to_dict("records"), y, keys, strict=True):
         rows.learn_one(x, target, key=key)

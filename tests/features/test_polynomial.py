@@ -14,7 +14,9 @@ def test_the_terms_are_those_of_scikit_learn(degree, interaction_only):
     oracle = PolynomialFeatures(degree, interaction_only=interaction_only, include_bias=False)
     expected = oracle.fit_transform(X)
     step = Polynomial(degree, interaction_only=interaction_only)
-    block, row = step.transform_many(X[["c", "a", "b"]]), step.transform_one(X.iloc[0])
+    block, row = step.transform_many(X), step.transform_one(X.iloc[0])
+    shuffled = step.transform_many(X[["c", "a", "b"]])
+    assert list(shuffled) == ["c", "a", "b", *block.columns[3:]]
     assert list(block) == list(row) == [n.replace(" ", "*") for n in oracle.get_feature_names_out()]
     np.testing.assert_allclose(block, expected)
     np.testing.assert_allclose(list(row.values()), expected[0])

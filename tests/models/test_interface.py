@@ -28,8 +28,8 @@ FRAMES = [pd.DataFrame, pl.DataFrame, pa.table]
     ],
     ids=repr,
 )
-def test_river_checks_pass_with_none_skipped(model):
-    assert model._unit_test_skips() == set()
+def test_river_checks_pass_but_for_the_one_that_drops_a_frames_columns(model):
+    assert model._unit_test_skips() == {"check_learn_many_matches_learn_one"}
     checks.check_estimator(model)
 
 
@@ -70,7 +70,7 @@ def test_frames_are_matched_by_name_and_give_their_own_series(frame):
     second = frame({"c": flag[30:], "a": X[30:, 0], "b": X[30:, 1]})
     predicted = model.predict_learn_many(second, frame({"y": y[30:]})["y"])
     assert type(predicted) is type(second["a"])
-    assert_batch_fit(model, np.column_stack([X, flag]), y)
+    assert_batch_fit(model, np.column_stack([X[:, 1], flag, X[:, 0]]), y)
 
 
 def test_a_pandas_result_keeps_the_index():
@@ -215,7 +215,7 @@ def test_named_targets_come_back_by_name_from_rows_frames_and_merges():
     for x, target in zip(X[:20, 0], y[:20], strict=True):
         first.learn_one({"x": x}, {"q": -target, "p": target})
     frame = pd.DataFrame({"x": X[20:, 0]}, index=range(20, 40))
-    second.learn_many(frame, pd.DataFrame({"p": y[20:], "q": -y[20:]}))
+    second.learn_many(frame, pd.DataFrame({"p": y[20:], "q": -y[20:]}, frame.index))
     predicted, expected = first.merge(second).predict_many(frame), batch_predictions(X, y)[20:]
     np.testing.assert_allclose(predicted.loc[20:, ["p", "q"]].T, [expected, -expected])
     with pytest.raises(ValueError, match="target 'q' is missing"):

@@ -49,9 +49,9 @@ def test_lms_learns_a_wide_block_as_it_does_dicts_in_reverse_order(layout):
 @pytest.mark.parametrize("kind", [sr.LinearRegression, sr.LMS])
 def test_a_long_block_is_predicted_as_its_rows_are_however_far_from_zero(kind, offset):
     X, y = make_rows(3000, 4)
-    frame = pd.DataFrame(X + offset, columns=list("abcd"))
+    frame = pd.DataFrame(X + offset, columns=list("abcd")).assign(b=1.0 * (y > y.mean()))
     model = by_block(kind(), frame, y)
-    for block in (frame[list("dbca")], frame[list("ca")].assign(unknown=1.0)):
+    for block in (frame[list("dbca")], frame[list("cda")].assign(unknown=1.0)):
         expected = [model.predict_one(x) for x in block.to_dict("records")]
         np.testing.assert_allclose(model.predict_many(block), expected, rtol=1e-12, atol=1e-11)
 

@@ -159,7 +159,7 @@ def test_several_targets_and_one_input():
     [
         list,
         np.array,
-        pd.Series,
+        lambda keys: pd.Series(keys, index=[int(k[1]) for k in keys]),
         pd.Categorical,
         pl.Series,
         lambda keys: pl.Series(keys, dtype=pl.Categorical),
