@@ -8,13 +8,13 @@ from __future__ import annotations
 import logging
 import os
 import re
-from pathlib import Path
 
 from streamreg.errors import UsageError
+from streamreg.sources.kafka.config_providers import PACKAGE, filled
+from streamreg.sources.kafka.properties_syntax import entries, read_text, unescape
 
 log = logging.getLogger("streamreg")
 
-_MAX_FILE_BYTES = 1 << 20
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 PASSWORD_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
@@ -25,9 +25,17 @@ _OURS = re.compile(
     r"|transactional\.id|(message\.send\.max\.)?retries|(message|delivery)\.timeout\.ms"
     r"|partition\.assignment\.strategy"
 )
-_JAVA_ONLY = re.compile(r"^\s*(sasl\.jaas\.config|ssl\.truststore\.|ssl\.keystore\.type)", re.M)
-_ENTRY = re.compile(r"([a-z][a-z0-9_.]*)(?:\s*[=:]\s*|\s+)(.*)")
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
+_JAVA_ONLY = re.compile(
+    r"^\s*(sasl\.jaas\.config|ssl\.truststore\.|ssl\.keystore\.(type|key)|config\.providers)", re.M
+)
+_CREDENTIAL = re.compile(r"^\s*(sasl\.(?!mechanism)|ssl\.(?!endpoint)|https\.)", re.M)
+# The names that a client could know.
+_SETTING = re.compile(r"[a-z]+(\.[a-z0-9_]+)+|acks|debug|log_level|partitioner|retries")
+_EMPTY_SETTING = re.compile(r"(client|sasl|security|ssl)(\.[a-z]+)+")
+_UNDECLARED = (
+    "Line %d of %s is taken as it stands, as Java would take it. To fill in ${env:…}, add "
+    f"config.providers=env and config.providers.env.class={PACKAGE}EnvVarConfigProvider"
+)
 _JAAS_OPTION = re.compile(r"""(\w+)\s*=\s*(?:(["'])((?:\\.|(?!\2)[^\\])*)\2|([^\s;"']+))""")
 _PEM_BLOCK = re.compile(r"(-----BEGIN [A-Z ]+-----)([^-]*)(-----END [A-Z ]+-----)")
 _SECRET_NAME = re.compile(r"password|secret|passphrase|key\.pem|\.config$|user\.info")
@@ -59,63 +67,49 @@ def read_properties(path: str | os.PathLike[str] | None) -> Properties:
     if path is None:
         return Properties()
     try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            text = file.read(_MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read --kafka-config {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text; expected a client.properties file") from None
-    if len(text) > _MAX_FILE_BYTES:
-        raise UsageError(f"{path} is over 1 MiB; expected a client.properties file")
-    try:
-        properties = _parse(text)
+        properties = _usable_settings(read_text(path), path)
         _translate_login(properties)
         _translate_stores(properties)
         _check(properties)
     except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None
-    if ours := [name for name in properties if _OURS.fullmatch(name)]:
-        log.warning("Ignoring %s in %s: streamreg sets that itself", ", ".join(ours), path)
-    return Properties({name: value for name, value in properties.items() if name not in ours})
-
-
-def _parse(text: str) -> Properties:
-    # Only Java has escapes: in a librdkafka file a backslash may be part of a password.
-    java = _JAVA_ONLY.search(text) is not None
-    properties = Properties()
-    lines = enumerate(text.split("\n"), start=1)
-    for number, line in lines:
-        line = line.strip()
-        if not line or line[0] in "#!":
-            continue
-        pieces = [line]
-        while java and (len(pieces[-1]) - len(pieces[-1].rstrip("\\"))) % 2:
-            pieces[-1:] = pieces[-1][:-1], next(lines, (0, ""))[1].strip()
-        entry = _ENTRY.fullmatch("".join(pieces))
-        if entry is None:
-            raise UsageError(f"line {number} is not a setting; expected name=value")
-        value = _unescape(entry[2]) if java else entry[2]
-        if "\0" in value:
-            raise UsageError(f"line {number} holds a NUL character; expected text")
-        properties[_RENAMED.get(entry[1], entry[1])] = value
+        raise UsageError(f"--kafka-config {path}: {error}") from None
     return properties
 
 
-def _unescape(text: str) -> str:
-    def meaning(escape: re.Match[str]) -> str:
-        if len(escape[1]) > 1:
-            return chr(int(escape[1][1:], 16))
-        return {"n": "\n", "r": "\r", "t": "\t", "f": "\f"}.get(escape[1], escape[1])
-
-    # Java's escapes are UTF-16 units, two of which may make one character.
-    return _ESCAPE.sub(meaning, text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+def _usable_settings(text: str, path: str | os.PathLike[str]) -> Properties:
+    # Only Java has escapes: in a librdkafka file a backslash may be part of a password.
+    java = bool(_JAVA_ONLY.search(text) or not _CREDENTIAL.search(text))
+    found = [(number, name, value.strip()) for number, name, value in entries(text, java)]
+    settings = {name: value for _, name, value in found}
+    properties, ignored = Properties(), []
+    for number, name, value in found:
+        if name.startswith("config.providers") or value != settings[name]:
+            continue
+        if not (_SETTING if value else _EMPTY_SETTING).fullmatch(name):
+            # Java would pass over it too. It may be a stray password, so it is not shown.
+            ignored.append(f"line {number}")
+        elif _OURS.fullmatch(name):
+            log.warning("Ignoring %s in %s: streamreg sets that itself", name, path)
+        else:
+            try:
+                properties[_RENAMED.get(name, name)] = value = filled(value, settings).strip()
+            except UsageError as error:
+                # Java goes on with the variable's text, and a login with that could only fail.
+                if name.startswith(("ssl.", "sasl.", "security.")):
+                    raise UsageError(f"line {number}: {error}") from None
+                ignored.append(f"line {number}")
+            if "${env:" in value and "config.providers" not in settings:
+                log.warning(_UNDECLARED, number, path)
+    if ignored:
+        log.warning("Ignoring %s in %s: no usable client setting", ", ".join(ignored), path)
+    return properties
 
 
 def _translate_login(properties: Properties) -> None:
     if "sasl.jaas.config" not in properties:
         return
     options = {
-        name: _unescape(quoted) or bare
+        name: unescape(quoted) or bare
         for name, _, quoted, bare in _JAAS_OPTION.findall(properties.pop("sasl.jaas.config"))
     }
     if "username" not in options or "password" not in options:

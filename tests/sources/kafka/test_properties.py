@@ -54,7 +54,7 @@ def test_settings_that_would_break_exactly_once_are_ignored_with_a_log_line(conf
         (["security.protocol=SASL_SSL", "sasl.password=hunter2"], "sasl.mechanism is not set"),
         ([*SASL, "sasl.password=hunter2"], "needs a login"),
         ([*SASL, "sasl.jaas.config=Module required token=hunter2;"], "no username and password"),
-        ([*SASL, "sasl.password=", "hunter2"], "line 4 is not a setting"),
+        ([*SASL, "sasl.password=", "hunter2"], "needs a login"),
         (["security.protocol=SSL", "ssl.ca.location=absent.pem"], "cannot read .*absent.pem"),
         (["#" * 2**20, "a=b"], "over 1 MiB"),
     ],
@@ -82,3 +82,66 @@ def test_settings_print_without_their_secrets(config_file):
     properties = read_properties(config_file(*SASL, "sasl.username=me", "sasl.password=hunter2"))
     assert "hunter2" not in f"{properties} {properties!r}"
     assert properties.redact("bad value hunter2") == "bad value ***"
+
+
+def provider(name, kind):
+    return f"config.providers.{name}.class=org.apache.kafka.common.config.provider.{kind}"
+
+
+def login(password):
+    return f'sasl.jaas.config=a.PlainLoginModule required username="me" password="{password}";'
+
+
+def test_any_name_that_java_accepts_is_accepted_and_none_is_shown(config_file, caplog):
+    odd = ["Hunter2", "hunter2.x", "hunter2 x", "hunter-2=x", "aGunter2==", r"a\:hunter2:x", "=x"]
+    bare = "ssl.endpoint.identification.algorithm"
+    properties = read_properties(config_file(*odd, "security.protocol=S\\", "  SL ", bare))
+    assert properties == {"security.protocol": "SSL", bare: "none"}
+    assert "line 1, line 2" in caplog.text and "unter" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("kind", "variable"),
+    [
+        ("EnvVarConfigProvider", "${My-Vault:KAFKA_PASSWORD}"),
+        ("FileConfigProvider", "${My-Vault:FOLDER/secrets:Kafka-Password}"),
+        ("DirectoryConfigProvider", "${My-Vault:FOLDER:password}"),
+    ],
+)
+def test_declared_providers_fill_in_variables(config_file, tmp_path, monkeypatch, kind, variable):
+    monkeypatch.setenv("KAFKA_PASSWORD", "hunter2")
+    (tmp_path / "secrets").write_text("other=1\nKafka-Password : hunt\\\n  er2\n")
+    (tmp_path / "password").write_text("hunter2")
+    declared = ["config.providers=unused, My-Vault", provider("My-Vault", kind)]
+    variable = variable.replace("FOLDER", tmp_path.as_posix())
+    properties = read_properties(config_file(*SASL, *declared, login(f"<{variable}>")))
+    assert properties["sasl.password"] == "<hunter2>"
+    assert properties.redact("bad <hunter2>") == "bad ***"
+
+
+def test_a_variable_with_no_declared_provider_is_text(config_file, monkeypatch, caplog):
+    monkeypatch.setenv("WORD", "hunter2")
+    properties = read_properties(config_file(*SASL, login("${env:WORD}")))
+    assert properties["sasl.password"] == "${env:WORD}"
+    assert "config.providers=env" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("kind", "limit", "variable", "cause"),
+    [
+        ("EnvVarConfigProvider", "", "${p:UNSET_WORD}", "UNSET_WORD} has no value"),
+        ("EnvVarConfigProvider", "allowlist.pattern=KAFKA_.*", "${p:WORD}", "not allowed"),
+        ("EnvVarConfigProvider", "", "${p:WORD:hunter2}", "WORD:…} has no value"),
+        ("FileConfigProvider", "", "${p:absent:key}", "absent: cannot read"),
+        ("DirectoryConfigProvider", "allowed.paths=a,b", "${p:a/../c:key}", "allowed.paths"),
+        ("VaultConfigProvider", "", "${p:key}", "class is not EnvVarConfigProvider"),
+    ],
+)
+def test_a_variable_that_cannot_be_filled_stops_only_a_login(
+    config_file, monkeypatch, kind, limit, variable, cause
+):
+    monkeypatch.setenv("WORD", "hunter2")
+    declared = ["config.providers=p", provider("p", kind), f"config.providers.p.param.{limit}"]
+    with pytest.raises(UsageError, match=cause):
+        read_properties(config_file(*SASL, *declared, login(variable)))
+    assert read_properties(config_file(*declared, f"client.id={variable}")) == {}
