@@ -9,9 +9,12 @@ MAX_EXACT_FEATURES = 2000
 # An adaptive one holds 4·D².
 MAX_ADAPTIVE_FEATURES = 1000
 
-# 1900-01-01 and 2200-01-01, in epoch seconds.
-EARLIEST_TIME = -2208988800.0
-LATEST_TIME = 7258118400.0
+# 0001-01-02 and 9999-01-01, in epoch seconds. Databases write the days past them for "no date".
+EARLIEST_TIME = -62135510400.0
+LATEST_TIME = 253370764800.0
+# 1900-01-01 and 2200-01-01. In a record, a bare number past them is more likely in another unit.
+EARLIEST_BARE_TIME = -2208988800.0
+LATEST_BARE_TIME = 7258118400.0
 
 # One encoded record: its size, its objects and arrays open at once, and a category's characters.
 MAX_RECORD_BYTES = 1_048_576

@@ -7,6 +7,7 @@ from streamreg.kernels.decimals cimport read_decimal, word_at
 from streamreg.kernels.vectors cimport doubles, indices
 
 cdef uint64_t _EACH_BYTE, _SCATTER
+cdef Py_ssize_t _KEY_HASHES
 cdef Py_ssize_t _MAX_DEPTH, _UNUSED, _ENTRY_SIZE, _BRANCH, _SLOT, _NAME, _LENGTH, _NEXT
 
 
@@ -19,10 +20,10 @@ cdef uint64_t _stops(uint64_t word) noexcept
 @cython.final
 cdef class PlainJson:
     cdef Py_ssize_t absent, _marks, _columns, _mask, _stamp, _size, _hash
-    cdef bint _escaped
+    cdef bint _escaped, has_new_key
     cdef list _arrays
     cdef object _number_data
-    cdef bytearray _name_data, _text_data
+    cdef bytearray _name_data, _text_data, _met_data
     cdef Py_ssize_t *found
     cdef Py_ssize_t *_starts
     cdef Py_ssize_t *_places
@@ -33,6 +34,7 @@ cdef class PlainJson:
     cdef Py_ssize_t *_spans
     cdef double *numbers
     cdef unsigned char *_text
+    cdef unsigned char *_met
     cdef const unsigned char *_names
 
     cdef Py_ssize_t *_kept(self, object values) except NULL

@@ -30,6 +30,7 @@ _EACH_BYTE = 0x0101010101010101
 _SCATTER = 0x9E3779B97F4A7C15
 _MAX_DEPTH = 32
 _UNUSED = -1
+_KEY_HASHES = 1 << 16
 # An entry of the table of keys. _NEXT is where the entry of the key that last followed it starts.
 _ENTRY_SIZE, _BRANCH, _SLOT, _NAME, _LENGTH, _NEXT = 5, 0, 1, 2, 3, 4
 
@@ -49,7 +50,8 @@ class PlainJson:
     """Each key of each of the layout's objects has a slot, and column j is in slot `found[j]`.
 
     `columns` are those of the layout that are wanted, and `marks` those that may show an
-    envelope. `numbers` has each slot's value, or NaN.
+    envelope. `numbers` has each slot's value, or NaN. `has_new_key` is set by any other key whose
+    hash has not been met before.
     """
 
     def __init__(self, layout: Layout, marks: list[int], columns: range) -> None:
@@ -76,6 +78,9 @@ class PlainJson:
         self._text_data = bytearray(MAX_RECORD_BYTES + 16)
         self._text: Any = self._text_data
         self._stamp = 0
+        self._met_data = bytearray(_KEY_HASHES)
+        self._met: Any = self._met_data
+        self.has_new_key = False
         self._name_data = bytearray()
         for branch, keys in enumerate(layout.keys):
             for slot, key in enumerate(keys, start=firsts[branch]):
@@ -172,6 +177,8 @@ class PlainJson:
             if entry[_LENGTH]:
                 self._last[_NEXT] = entry - self._table
                 self._last, slot = entry, entry[_SLOT]
+            elif not self._met[self._hash & (_KEY_HASHES - 1)]:
+                self._met[self._hash & (_KEY_HASHES - 1)] = self.has_new_key = True
             at = self._past_spaces(end)
             if text[at] != ord(":"):
                 return 0

@@ -23,6 +23,7 @@ cdef class RecordReader:
     cdef Py_ssize_t misses, resting
     cdef dict json_frames
     cdef set ignored
+    cdef readonly list with_new_keys
     cdef list types, keys, nodes, schema_converters, frame_converters, converters
     cdef Py_ssize_t[:, ::1] parents, starts, places
     cdef Py_ssize_t[::1] ends

@@ -142,6 +142,8 @@ class RecordReader:
         self.plain: Any = None
         self.is_plain = False
         self.misses = self.resting = 0
+        # Which records of the last `read` were the first to have some key that is not read.
+        self.with_new_keys: list[int] = []
 
     def enter(self, topic: str) -> None:
         """The next records come from this topic."""
@@ -222,17 +224,18 @@ class RecordReader:
         codes: NDArray[np.int32],
         targets: int,
         categories: int,
-        times: list[Any] | None,
+        times: list[list[Any]],
     ) -> tuple[dict[int, Exception], list[list[str]]]:
         """Fills row i of `x`, `rest`, `codes` and `times`, the layout's columns, from record i.
 
-        `rest` begins with the targets, `codes` with the categories, and `times` gets its cells as
-        they are. Returns the fault of each record that gave no row, and the labels of each column
-        of `codes`.
+        `rest` begins with the targets, `codes` with the categories, and each list of `times` gets
+        a column's cells as they are. Returns the fault of each record that gave no row, and the
+        labels of each column of `codes`.
         """
         width, numbers = x.shape[1], x.shape[1] + rest.shape[1]
-        columns = numbers + codes.shape[1] + (times is not None)
+        columns = numbers + codes.shape[1] + len(times)
         faults: dict[int, Exception] = {}
+        self.with_new_keys = []
         labels: list[dict[str, int]] = [{} for _ in range(codes.shape[1])]
         spellings: list[dict[Any, int]] = [{} for _ in range(codes.shape[1])]
         if self.plain is None and self.expects_json:
@@ -246,14 +249,17 @@ class RecordReader:
                 self.nodes[self.branches] = metadata[i]
             try:
                 self._open_quickly(values[i])
+                if self.is_plain and self.plain.has_new_key:
+                    self.plain.has_new_key = False
+                    self.with_new_keys.append(i)
                 for j in range(width):
                     x[i, j] = self._number(j, False)
                 for j in range(width, numbers):
                     rest[i, j - width] = self._number(j, j - width < targets)
                 for j in range(codes.shape[1]):
                     codes[i, j] = self._code(numbers + j, j < categories, labels[j], spellings[j])
-                if times is not None:
-                    times[i] = emptied(self._cell(numbers + codes.shape[1]))
+                for j in range(len(times)):
+                    times[j][i] = emptied(self._cell(numbers + codes.shape[1] + j))
             except (Ignored, Refused, BadCell) as fault:
                 fault.__context__ = None
                 faults[i] = fault.with_traceback(None)

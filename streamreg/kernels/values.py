@@ -103,7 +103,7 @@ def bad_time(t: Any, where: str = "") -> ValueError:
             cure = f". It looks like {unit}: divide it by 1e{power}"
     return ValueError(
         f"the time t is {_shown(t)}{where}; expected a datetime or epoch seconds "
-        f"from 1900 to 2200{cure}"
+        f"from the year 1 to 9998{cure}"
     )
 
 

@@ -55,20 +55,22 @@ def fields_for(
     features: Names | None = None,
     categorical: Names = (),
     weight: str | None = None,
-    time: str | None = None,
+    time: Names | None = None,
     start: object = None,
     missing_values: MissingValues = (),
 ) -> Fields:
     """The fields that an iterator's arguments name, as they were settled before `start`."""
     if not target:
         raise UsageError("target is empty; expected the name of the column to predict")
+    time = time if time is None or isinstance(time, str) else ",".join(time)
     chosen, text = None if features is None else _names(features), _names(categorical)
     before = start.get("fields") if isinstance(start, Mapping) else None
     codes = as_missing_values(missing_values)
     fields = Fields(_names(target), chosen, text, weight, time, missing_values=codes)
     if before and chosen in (None, tuple(before["features"])):
         chosen, text = tuple(before["features"]), (*before["categorical"], *text)
-        return replace(fields, features=chosen, categorical=_names(text), settled=True)
+        dates = {name: how for name, how in before.get("dates", {}).items() if name not in text}
+        return replace(fields, features=chosen, categorical=_names(text), settled=True, dates=dates)
     return fields
 
 
@@ -149,6 +151,7 @@ class RowIterator(RowDicts):
             saved["fields"] = {
                 "features": list(fields.features),
                 "categorical": list(fields.categorical),
+                "dates": dict(fields.dates),
             }
         return saved
 
@@ -223,6 +226,10 @@ class RowIterator(RowDicts):
         except EOFError:
             self._after = self._source.position()
             self.close()
+        except StreamregError:
+            # No later call could get past it, and a loop that goes on after errors must end.
+            self.close()
+            raise
         if self._batch is not None:
             self._after = self._source.position()
             self._row = self._reject = 0

@@ -8,7 +8,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreg.kernels.limits import EARLIEST_TIME, MAX_VALUE, MAX_WEIGHT
+from streamreg.kernels.limits import (
+    EARLIEST_BARE_TIME,
+    EARLIEST_TIME,
+    LATEST_TIME,
+    MAX_VALUE,
+    MAX_WEIGHT,
+)
 from streamreg.sources.missing import without_missing_values
 from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats
@@ -16,11 +22,15 @@ from streamreg.table import Floats
 MAX_SECONDS_AHEAD = 86_400.0
 
 
-def screen(batch: Batch, fields: Fields) -> Batch:
-    """`batch` without its rows that hold a number out of range. Every source ends with this."""
+def screen(batch: Batch, fields: Fields, dated: bool = False, live: bool = False) -> Batch:
+    """`batch` without its rows that hold a number out of range. Every source ends with this.
+
+    Times that were `dated`, and not bare numbers, cannot be in a wrong unit, and may lie in any
+    year. But a `live` stream's record cannot come from the future.
+    """
     batch = without_missing_values(batch, fields)
     found: dict[int, tuple[str, str]] = {}
-    for name, column, bad, expected in _out_of_range(batch, fields):
+    for name, column, bad, expected in _out_of_range(batch, fields, dated, live):
         for row in np.flatnonzero(bad).tolist():
             detail = f"{name} is {column[row]:g}; expected {expected}"
             found.setdefault(row, (f"out of range {name}", detail))
@@ -28,7 +38,7 @@ def screen(batch: Batch, fields: Fields) -> Batch:
 
 
 def _out_of_range(
-    batch: Batch, fields: Fields
+    batch: Batch, fields: Fields, dated: bool, live: bool
 ) -> Iterator[tuple[object, Floats, NDArray[np.bool_], str]]:
     a_number = f"a finite number within ±{MAX_VALUE:g}"
     values = batch.x.values
@@ -41,5 +51,10 @@ def _out_of_range(
         allowed = (batch.w >= 0) & (batch.w <= MAX_WEIGHT)
         yield fields.weight, batch.w, ~allowed, f"a weight from 0 to {MAX_WEIGHT:g}"
     if batch.t is not None:
-        allowed = (batch.t >= EARLIEST_TIME) & (batch.t <= time.time() + MAX_SECONDS_AHEAD)
-        yield fields.time, batch.t, ~allowed, "epoch seconds from 1900 to a day from now"
+        earliest, since = (EARLIEST_TIME, "the year 1") if dated else (EARLIEST_BARE_TIME, "1900")
+        latest, until = LATEST_TIME, "9998"
+        if live or not dated:
+            latest, until = time.time() + MAX_SECONDS_AHEAD, "a day from now"
+        allowed = (batch.t >= earliest) & (batch.t <= latest)
+        what = "a date" if dated else "epoch seconds"
+        yield fields.time, batch.t, ~allowed, f"{what} from {since} to {until}"

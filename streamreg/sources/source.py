@@ -28,12 +28,15 @@ class Fields:
     """The features that are read as text."""
     weight: str | None = None
     time: str | None = None
+    """One column, or several with commas between them, such as `Date,Hour`."""
     tags: tuple[str, ...] = ()
     """Text that travels with a row and is not learned, such as a key or an id."""
     renamed: dict[str, str] = field(default_factory=dict)
     """Old name to new name. A record may use either; batches use the old one."""
     settled: bool = False
     """Whether `features` and `categorical` are final. The first records settle them."""
+    dates: dict[str, str] = field(default_factory=dict)
+    """The features that hold dates, as epoch seconds, each with its `TimeReader.spelling`."""
     missing_values: tuple[str, ...] = ()
     """The numbers that stand for no value, each as `NUMBER` or `COLUMN=NUMBER`, or `none`."""
 

@@ -20,7 +20,7 @@ def iter_file(
     features: Names | None = None,
     categorical: Names = (),
     weight: str | None = None,
-    time: str | None = None,
+    time: Names | None = None,
     on_bad: OnBad = "raise",
     start: Mapping[str, Any] | None = None,
     **options: Any,

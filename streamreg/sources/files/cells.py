@@ -73,6 +73,8 @@ class TableFile(Protocol):
     name: str
     names: tuple[str, ...]
     notation: Notation
+    dated: dict[int, str]
+    """The type of each column of dates or times. Unless asked for as text, they are seconds."""
 
     def resume(self, bookmark: Bookmark) -> None: ...
 

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from streamreg.sources.files.header import loosely
 from streamreg.sources.files.numbers import all_plain, is_number, unit_of
 from streamreg.sources.formats.survey import log_choice
 from streamreg.sources.source import Fields
+from streamreg.sources.time_parts import time_columns
+from streamreg.sources.times import spelling_of_dates
 
 _TEXTS_JUDGED = 100
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__|Unnamed: \d+(?:\.\d+)?")
@@ -25,25 +28,37 @@ _PANDAS_INDEX = re.compile(r"__index_level_\d+__|Unnamed: \d+(?:\.\d+)?")
 class Kind(Enum):
     NUMBERS = "numbers"
     TEXT = "text"
+    DATES = "dates"
     UNITS = "numbers with a unit"
     EMPTY = "no values"
 
 
-Kinds = dict[int, tuple[Kind, str]]
+class Content(NamedTuple):
+    """What most cells of a column hold."""
+
+    kind: Kind
+    example: str = ""
+    """The commonest cell that is no number."""
+    spelling: str = ""
+    """How dates are written, as `Fields.dates` keeps it."""
 
 
-def other_roles(fields: Fields) -> list[str]:
-    return [*fields.targets, *filter(None, (fields.weight, fields.time)), *fields.tags]
+Kinds = dict[int, Content]
 
 
-def named_columns(fields: Fields) -> list[str]:
-    return list(dict.fromkeys([*(fields.features or fields.categorical), *other_roles(fields)]))
+def named_columns(fields: Fields, times: Sequence[str]) -> list[str]:
+    """`times` are the columns of the time."""
+    features = fields.features or fields.categorical
+    return list(dict.fromkeys([*features, *_other_roles(fields, times)]))
 
 
-def kind_of(sample: Cells, slot: int) -> tuple[Kind, str]:
-    """What most cells of a column hold, and the commonest cell that is no number."""
+def _other_roles(fields: Fields, times: Sequence[str]) -> list[str]:
+    return [*fields.targets, *filter(None, [fields.weight]), *times, *fields.tags]
+
+
+def kind_of(sample: Cells, slot: int, time_format: str | None) -> Content:
     if slot in sample.texts and all_plain(sample.texts[slot].cells.labels):
-        return Kind.NUMBERS, ""
+        return Content(Kind.NUMBERS)
     numbers = int((~np.isnan(np.delete(sample.values[:, slot], list(sample.faults)))).sum())
     counts = sample.texts[slot].counts() if slot in sample.texts else Counter()
     present = [(text, count) for text, count in counts.items() if not is_missing(text)]
@@ -58,10 +73,13 @@ def kind_of(sample: Cells, slot: int) -> tuple[Kind, str]:
             else:
                 words[text] = share
     if numbers >= words.total():
-        return (Kind.NUMBERS if numbers else Kind.EMPTY), ""
+        return Content(Kind.NUMBERS if numbers else Kind.EMPTY)
+    example = words.most_common(1)[0][0]
+    if (spelling := spelling_of_dates(words, time_format)) is not None:
+        return Content(Kind.DATES, example, spelling)
     units = {unit_of(text) for text in words}
     kind = Kind.UNITS if len(units) == 1 and None not in units else Kind.TEXT
-    return kind, words.most_common(1)[0][0]
+    return Content(kind, example)
 
 
 class Columns:
@@ -73,14 +91,23 @@ class Columns:
         self._renamed = fields.renamed
         self._exact: dict[str, list[int]] = {}
         self._loose: dict[str, list[int]] = {}
+        self._unnamed: dict[str, list[int]] = {}
         for place, name in enumerate(names):
             if name:
                 self._exact.setdefault(name, []).append(place)
                 self._loose.setdefault(loosely(name), []).append(place)
+            else:
+                for alias in f"column {place + 1}", _unnamed(place):
+                    self._unnamed[alias] = [place]
         if names and names[0].startswith("#"):
             # numpy's savetxt writes its header as a comment.
             self._loose.setdefault(loosely(names[0][1:]), [0])
-        for name in [*fields.targets, *named_columns(fields)]:
+        self.times: tuple[str, ...] = ()
+        """The columns of the time. A name with a comma lists several, unless a column has it."""
+        if fields.time:
+            is_one = self.find(fields.time) is not None
+            self.times = (fields.time,) if is_one else time_columns(fields.time)
+        for name in [*fields.targets, *named_columns(fields, self.times)]:
             if self.find(name) is None and not (optional_targets and name in fields.targets):
                 raise no_such_column(owner, name, filter(None, names))
 
@@ -88,6 +115,7 @@ class Columns:
         spellings = [name, *([self._renamed[name]] if name in self._renamed else [])]
         matches = [self._exact.get(spelling) for spelling in spellings]
         matches += [self._loose.get(loosely(spelling)) for spelling in spellings]
+        matches += [self._unnamed.get(loosely(spelling)) for spelling in spellings]
         places = next(filter(None, matches), None)
         if places and len(places) > 1:
             raise UsageError(
@@ -100,18 +128,18 @@ class Columns:
         """The columns whose cells `settle` needs to see."""
         if fields.features is None:
             return list(range(len(self.names)))
-        places = map(self.find, named_columns(fields))
+        places = map(self.find, named_columns(fields, self.times))
         return sorted({place for place in places if place is not None})
 
     def undecided(self, fields: Fields) -> set[int]:
         """The columns that may yet turn out to be features of either kind."""
-        decided = map(self.find, [*other_roles(fields), *fields.categorical])
+        decided = map(self.find, [*_other_roles(fields, self.times), *fields.categorical])
         return set() if fields.settled else set(self.to_judge(fields)).difference(decided)
 
     def check_targets(self, fields: Fields, kinds: Kinds) -> None:
         for name in fields.targets:
-            kind, example = kinds[self.find(name) or 0]
-            if kind in (Kind.TEXT, Kind.UNITS):
+            kind, example, _ = kinds[self.find(name) or 0]
+            if kind not in (Kind.NUMBERS, Kind.EMPTY):
                 raise UsageError(
                     f"{self.owner} has {kind.value} in the target {name}, such as "
                     f"{example[:40]!r}; expected plain numbers"
@@ -122,7 +150,7 @@ class Columns:
         features = fields.features if fields.features is not None else self._choose(fields, kinds)
         categorical, settled = [], True
         for name in features:
-            kind, example = kinds[self.find(name) or 0]
+            kind, example, _ = kinds[self.find(name) or 0]
             if name in fields.categorical or kind is Kind.TEXT:
                 categorical.append(name)
             elif kind is Kind.UNITS:
@@ -134,19 +162,26 @@ class Columns:
                 settled = False
         return replace(fields, features=features, categorical=tuple(categorical), settled=settled)
 
+    def dates(self, fields: Fields, kinds: Kinds) -> dict[str, str]:
+        """The numeric features that hold dates, here or in an earlier file."""
+        numeric = (name for name in fields.features or () if name not in fields.categorical)
+        contents = {name: kinds[self.find(name) or 0] for name in numeric}
+        here = {name: each.spelling for name, each in contents.items() if each.kind is Kind.DATES}
+        return here | fields.dates
+
     def _choose(self, fields: Fields, kinds: Kinds) -> tuple[str, ...]:
-        taken = {self.find(name) for name in other_roles(fields)}
+        taken = {self.find(name) for name in _other_roles(fields, self.times)}
         categorical = {self.find(name): name for name in fields.categorical}
         old_names = {self.find(old): old for old in fields.renamed}
         chosen, left_out = [], []
         for place, name in enumerate(self.names):
-            kind, example = kinds[place]
+            kind, example, _ = kinds[place]
             if place in categorical:
                 chosen.append(categorical[place])
             elif place in taken or (not name and kind is Kind.EMPTY):
                 continue
             elif not name:
-                left_out.append(f"column {place + 1} (no name)")
+                left_out.append(_unnamed(place))
             elif _PANDAS_INDEX.fullmatch(name):
                 left_out.append(f"{name} (pandas' name for a column that had none)")
             elif kind is Kind.NUMBERS:
@@ -163,3 +198,7 @@ class Columns:
             )
         log_choice(chosen, left_out)
         return tuple(chosen)
+
+
+def _unnamed(place: int) -> str:
+    return f"column {place + 1} (no name)"

@@ -10,12 +10,12 @@ import numpy as np
 
 from streamreg.kernels.limits import MAX_LABEL_LENGTH
 from streamreg.kernels.record_cells import is_missing
-from streamreg.sources.files.cells import Cells, Fault, Texts
+from streamreg.sources.files.cells import Cells, Fault, TableFile, Texts
 from streamreg.sources.files.columns import Columns
-from streamreg.sources.files.notation import Notation
 from streamreg.sources.screen import screen
 from streamreg.sources.source import Batch, Fields, Reject
-from streamreg.sources.times import AmbiguousTime
+from streamreg.sources.time_parts import TimeParts
+from streamreg.sources.times import AmbiguousTime, bare_number
 from streamreg.table import Floats, Labels, Table
 
 _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+")
@@ -25,33 +25,55 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 class Converter:
     """Converts the cells of `places`, the columns that `fields` name in one file.
 
-    `coded` are the columns of numbers, where `NA` cannot be the name of a category.
+    `coded` are the columns of numbers, where `NA` cannot be the name of a category. The times of
+    a file that is `resumed` have had their unit checked.
     """
 
     def __init__(
-        self, columns: Columns, fields: Fields, notation: Notation, coded: set[int]
+        self,
+        file: TableFile,
+        columns: Columns,
+        fields: Fields,
+        time: TimeParts | None,
+        coded: set[int],
+        resumed: bool,
     ) -> None:
         self._owner = columns.owner
         self._fields = fields
-        self._notation = notation
+        self._notation = notation = file.notation
+        self._time = time
         self._numeric = tuple(n for n in fields.features or () if n not in fields.categorical)
         numbers = [*self._numeric, *fields.targets, *filter(None, [fields.weight])]
         labels = [*fields.categorical, *fields.tags]
-        places = {n: columns.find(n) for n in [*numbers, *filter(None, [fields.time]), *labels]}
+        places = {n: columns.find(n) for n in [*numbers, *columns.times, *labels]}
         self.places = list(dict.fromkeys(p for p in places.values() if p is not None))
         slots = {place: slot for slot, place in enumerate(self.places)}
         self._slots = {name: slots[place] for name, place in places.items() if place is not None}
         self._feature_slots = [self._slots[name] for name in self._numeric]
         self.text_slots = {self._slots[name] for name in labels}
         """The slots whose cells must all come as text."""
-        self.time_slot = self._slots.get(fields.time or "", -1)
+        typed = {slots[place] for place in self.places if place in file.dated}
+        self.text_slots |= {self._slots[name] for name in fields.dates} - typed
+        self.text_slots |= {self._slots[name] for name in columns.times[1:]}
+        self.time_slot = self._slots[time.names[0]] if time else -1
         """The slot that may come as epoch seconds."""
-        if fields.time and notation.times.pattern:
+        self._is_typed = self.time_slot in typed - self.text_slots
+        is_written = self.time_slot >= 0 and self.places[self.time_slot] not in coded
+        self._dated = is_written or notation.times.counts_dates
+        if notation.times.pattern and time and not self._is_typed:
             self.text_slots.add(self.time_slot)
         if notation.times.unit or any(self._slots.get(name) == self.time_slot for name in numbers):
             self.time_slot = -1
         self._coded = coded
-        self._first = True
+        self._unit_in_doubt = not (resumed or is_written)
+
+    def spellings(self) -> dict[str, str]:
+        """`Fields.dates`, with what the cells have shown so far."""
+        reader = self._notation.date_reader
+        return {
+            name: spelling or reader(self.places[self._slots[name]], spelling).spelling
+            for name, spelling in self._fields.dates.items()
+        }
 
     def batch(self, cells: Cells, raw: Callable[[int], bytes]) -> Batch:
         fields, size = self._fields, len(cells.offsets)
@@ -66,8 +88,7 @@ class Converter:
             if name in self._slots:
                 y[:, place] = self._numbers(name, cells, faults, required=False)
         w = self._numbers(fields.weight, cells, faults) if fields.weight else None
-        t = self._times(fields.time, cells, faults) if fields.time else None
-        self._first = False
+        t = self._times(self._time, cells, faults) if self._time else None
 
         bad = sorted(faults)
         rejects = []
@@ -88,7 +109,7 @@ class Converter:
             tags={name: column.take(rows) for name, column in tags.items()},
             rejects=rejects,
         )
-        return screen(batch, fields)
+        return screen(batch, fields, self._dated)
 
     def _features(self, cells: Cells, faults: dict[int, Fault]) -> Floats:
         slots = self._feature_slots
@@ -106,20 +127,36 @@ class Converter:
         values = cells.values[:, slot].copy()
         if slot in cells.texts:
             texts = cells.texts[slot]
-            read = self._notation.numbers(self.places[slot], texts, cells)
-            values[texts.rows] = _checked(name, texts, read, faults, "a number", required)
+            column, spelling = self.places[slot], self._fields.dates.get(name)
+            if spelling is None:
+                read, expected = self._notation.numbers(column, texts, cells), "a number"
+            else:
+                read, expected = self._notation.dates(column, texts, cells, spelling), "a date"
+            values[texts.rows] = _checked(name, texts, read, faults, expected, required)
         return values
 
-    def _times(self, name: str, cells: Cells, faults: dict[int, Fault]) -> Floats:
+    def _times(self, time: TimeParts, cells: Cells, faults: dict[int, Fault]) -> Floats:
+        columns = [self._first_times(time.names[0], cells, faults)]
+        for place, name in enumerate(time.names[1:], start=1):
+            columns.append(values := np.full(len(cells.offsets), np.nan))
+            if texts := cells.texts.get(self._slots[name]):
+                read = [_time_part(time, place, label) for label in texts.cells.labels]
+                values[texts.rows] = _checked(name, texts, read, faults, time.expected(place), True)
+        return time.join(columns)
+
+    def _first_times(self, name: str, cells: Cells, faults: dict[int, Fault]) -> Floats:
         slot, times = self._slots[name], self._notation.times
         values = cells.values[:, slot].copy()
         values[list(cells.faults)] = np.nan
-        if self._first:
+        if self._unit_in_doubt:
+            labels = cells.texts[slot].cells.labels if slot in cells.texts else ()
+            numbers = np.append(values, list(map(bare_number, labels)))
             try:
-                times.check_numbers(values[~np.isnan(values)])
+                times.check_numbers(numbers)
             except AmbiguousTime as error:
                 raise AmbiguousTime(f"{self._owner}: in {name}, {error}") from None
-        values = times.from_numbers(values)
+            self._unit_in_doubt = bool(np.isnan(numbers).all())
+        values = values if self._is_typed else times.from_numbers(values)
         if slot in cells.texts:
             texts = cells.texts[slot]
             read = self._notation.seconds(self.places[slot], texts, cells)
@@ -155,6 +192,13 @@ class Converter:
         expected = f"up to {MAX_LABEL_LENGTH} characters of text. If it is garbled, pass --encoding"
         codes[texts.rows] = np.nan_to_num(_checked(name, texts, read, faults, expected, True))
         return Labels(codes, list(distinct))
+
+
+def _time_part(time: TimeParts, place: int, text: str) -> float | None:
+    try:
+        return math.nan if is_missing(text) else time.read(place, text)
+    except ValueError:
+        return None
 
 
 def _checked(

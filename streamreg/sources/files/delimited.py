@@ -35,6 +35,7 @@ class DelimitedFile:
     def __init__(self, stream: Stream, header: Header, options: FileOptions) -> None:
         self.name = stream.name
         self.names = header.names
+        self.dated: dict[int, str] = {}
         # Spreadsheets turn to semicolons where the comma is the decimal mark.
         self.notation = Notation(self.name, options, self._look_ahead, header.delimiter != ";")
         self._stream = stream
@@ -90,6 +91,8 @@ class DelimitedFile:
         self, places: Sequence[int], text_slots: Collection[int], time_slot: int, max_rows: int
     ) -> Block | None:
         stream = self._stream
+        # A row may end before the last columns if they have no names, unless they are read.
+        self._sizes = range(max(self._needed, max(places) + 1), self._sizes.stop)
         marks = [
             TEXT if slot in text_slots else ord(self.notation.mark(place) or chr(INTEGERS_ONLY))
             for slot, place in enumerate(places)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from streamreg.sources.files.resume import Bookmark, Chunk, Span, resume
 from streamreg.sources.files.stream import CHUNK_BYTES, Stream
 from streamreg.sources.formats import FormatOptions, RecordDecoder
 from streamreg.sources.source import Fields
+from streamreg.sources.times import TimeReader
 from streamreg.table import Labels
 
 _BOM = b"\xef\xbb\xbf"
@@ -49,9 +50,9 @@ def json_chunks(
         format="json",
         time_format=options.time_format,
         day_first=options.day_first,
-        dates_ahead=_telling_dates(stream, fields.time, options),
+        dates_ahead=partial(_telling_dates, stream),
     )
-    decoder = RecordDecoder(fields, formats, choose_features=True)
+    decoder = RecordDecoder(fields, formats, choose_features=True, from_start=bookmark is None)
     if bookmark is not None:
         resume(stream, bookmark)
     target_seen = optional_targets or bookmark is not None
@@ -83,10 +84,10 @@ def json_chunks(
             raise no_such_column(stream.name, name, decoder.fields_seen)
 
 
-def _telling_dates(stream: Stream, name: str | None, options: FileOptions) -> tuple[str, ...]:
+def _telling_dates(stream: Stream, name: str) -> tuple[str, ...]:
     """Dates that show the order of day and month, from as much of the file as that takes."""
-    times = options.time_reader()
-    if name is None or times.day_first is not None or times.pattern or not stream.can_reopen:
+    times = TimeReader()
+    if not stream.can_reopen:
         return ()
     key = re.escape(name.rpartition(".")[2].encode())
     dates = re.compile(b'"' + key + rb'" *: *"(\d\d?[-/.]\d\d?[-/.]\d+)')

@@ -13,7 +13,7 @@ from streamreg.kernels.record_cells import is_missing
 from streamreg.sources.files.cells import Cells, Texts
 from streamreg.sources.files.numbers import is_number, mark_shown, read_number
 from streamreg.sources.files.options import FileOptions
-from streamreg.sources.times import AmbiguousTime
+from streamreg.sources.times import AmbiguousTime, TimeReader, bare_number
 
 
 class Notation:
@@ -31,6 +31,10 @@ class Notation:
         point_is_usual: bool = True,
     ) -> None:
         self.times = options.time_reader()
+        self.time_format = options.time_format
+        self._day_first = options.day_first
+        self._dates: dict[int, TimeReader] = {}
+        self._orders: dict[int, bool | None] = {}
         self._owner = owner
         self._decimal = options.decimal
         self._look_ahead = look_ahead
@@ -40,12 +44,29 @@ class Notation:
     def learned(self) -> dict[str, Any]:
         """What a resumed run must know to read the rest of the file in the same way."""
         marks = {str(column): mark for column, mark in self._marks.items()}
-        return {"marks": marks, "day_first": self.times.day_first}
+        orders = self._orders | {column: dates.day_first for column, dates in self._dates.items()}
+        return {
+            "marks": marks,
+            "day_first": self.times.day_first,
+            "orders": {str(column): order for column, order in orders.items()},
+        }
 
     def recall(self, learned: dict[str, Any]) -> None:
         self._marks = {int(column): mark for column, mark in learned["marks"].items()}
+        self._orders = {int(column): order for column, order in learned.get("orders", {}).items()}
         if self.times.day_first is None:
             self.times.day_first = learned["day_first"]
+
+    def read_times_as(self, time_format: str | None) -> None:
+        self.times = TimeReader(time_format, self._day_first)
+
+    def date_reader(self, column: int, spelling: str) -> TimeReader:
+        """That of a feature. Each file shows its own order of day and month, if it can."""
+        if column not in self._dates:
+            pattern = spelling if "%" in spelling else None
+            day_first = self._orders.get(column) if self._day_first is None else self._day_first
+            self._dates[column] = TimeReader(pattern, day_first)
+        return self._dates[column]
 
     def mark(self, column: int) -> str | None:
         return self._decimal or self._marks.get(column)
@@ -73,25 +94,47 @@ class Notation:
         return [read_number(label, mark) for label in texts.cells.labels]
 
     def seconds(self, column: int, texts: Texts, cells: Cells) -> list[float | None]:
-        """The same for times."""
-        labels = list(texts.cells.labels)
-        label = labels[0]
+        """The same for the rows' times."""
+        label = texts.cells.labels[0]
         if is_number(label) and not is_missing(label):
             self.observe(column, texts)
-        plain = self.times.plain_seconds(labels)
+        return self._read_times(self.times, column, texts, cells, self._time)
+
+    def dates(self, column: int, texts: Texts, cells: Cells, spelling: str) -> list[float | None]:
+        """The same for a feature of dates, which earlier rows wrote in this `spelling`."""
+        reader = self.date_reader(column, spelling)
+
+        def read(column: int, text: str) -> float | None:
+            if not (reader.pattern or math.isnan(number := bare_number(text))):
+                return reader.feature_seconds(number)
+            return self._dated(reader, column, text, TimeReader.of_spelling(spelling).day_first)
+
+        return self._read_times(reader, column, texts, cells, read)
+
+    def _read_times(
+        self,
+        reader: TimeReader,
+        column: int,
+        texts: Texts,
+        cells: Cells,
+        read: Callable[[int, str], float | None],
+    ) -> list[float | None]:
+        labels = list(texts.cells.labels)
+        plain = reader.plain_seconds(labels)
         seconds: list[float | None] = plain.tolist()
         others = np.flatnonzero(np.isnan(plain)).tolist()
         try:
-            self.times.observe(labels[code] for code in others)
+            reader.observe(labels[code] for code in others)
         except AmbiguousTime as error:
             raise AmbiguousTime(f"{self._owner}: {error}") from None
-        try:
-            for code in others:
-                label = labels[code]
-                seconds[code] = self._time(column, label)
-        except AmbiguousTime as error:
-            offset = texts.offset_of(label, cells.offsets)
-            raise AmbiguousTime(f"{self._owner}:{offset}: {error}") from None
+        for code in others:
+            try:
+                seconds[code] = read(column, labels[code])
+            except AmbiguousTime as error:
+                offset = texts.offset_of(labels[code], cells.offsets)
+                raise AmbiguousTime(f"{self._owner}:{offset}: {error}") from None
+            except ValueError:
+                seconds[code] = math.nan if is_missing(labels[code]) else None
         return seconds
 
     def _settle_mark(self, column: int, doubtful: str) -> bool:
@@ -107,18 +150,25 @@ class Notation:
                 return True
         return False
 
-    def _time(self, column: int, text: str) -> float | None:
+    def _time(self, column: int, text: str) -> float:
+        has_comma = self.mark(column) == "," and not self.times.pattern
+        if has_comma and (number := read_number(text, ",")) is not None:
+            return self.times.seconds(number)
+        return self._dated(self.times, column, text)
+
+    def _dated(
+        self, reader: TimeReader, column: int, text: str, usual_order: bool | None = None
+    ) -> float:
+        """`usual_order` serves if the rest of the file does not show whether days come first."""
         try:
-            return self.times.seconds(text)
+            return reader.seconds(text)
         except AmbiguousTime:
-            if self.times.day_first is None:
-                for later in self._look_ahead(column):
-                    self.times.observe(later.cells.labels)
-                    if self.times.day_first is not None:
-                        return self._time(column, text)
-            raise
-        except ValueError:
-            if is_missing(text):
-                return math.nan
-            number = read_number(text, ",") if self.mark(column) == "," else None
-            return None if number is None or self.times.pattern else self.times.seconds(number)
+            if reader.day_first is not None:
+                raise
+        for later in self._look_ahead(column):
+            reader.observe(later.cells.labels)
+            if reader.day_first is not None:
+                break
+        else:
+            reader.day_first = usual_order
+        return reader.seconds(text)

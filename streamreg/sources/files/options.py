@@ -23,7 +23,7 @@ class FileOptions:
     header_line: int | None = None
     """The line that names the columns, counted from 1."""
     time_format: str | None = None
-    """A `strptime` pattern, or the unit of numbers: `seconds`, `ms`, `us`, `ns` or `excel`."""
+    """A `strptime` pattern, or the unit of numbers, such as `ms`, `days`, `year` or `excel`."""
     day_first: bool | None = None
     """Whether 01/02/2024 is in February. By default the file's other dates show it."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ from streamreg.table import Floats, Labels
 _CELLS_LOADED, _ROWS_LOADED = 5_000_000, 300_000
 _PLAIN = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}
 _CELLS_IN_BLOCK = 400_000
+_DATED = (pl.Date, pl.Datetime, pl.Time)
 
 
 class ParquetFile:
@@ -38,6 +40,8 @@ class ParquetFile:
         self.notation = Notation(self.name, options)
         skip_to(stream, sys.maxsize)
         self._whole = {"size": stream.mark.size, "checksum": stream.mark.checksum}
+        # Arrow allows an offset, such as +05:30, for a zone. Without this, polars panics at one.
+        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
         with self._reading():
             self._scan = pl.scan_parquet(
                 stream.path, glob=False, hive_partitioning=False, cache=False
@@ -45,6 +49,14 @@ class ParquetFile:
             schema = self._scan.collect_schema()
             self.names, kinds = tuple(map(tidy, schema.names())), schema.dtypes()
             self._size: int = self._scan.select(pl.len()).collect().item()
+        self._scan = self._scan.with_columns(
+            pl.nth(place).dt.convert_time_zone("UTC")
+            for place, kind in enumerate(kinds)
+            if isinstance(kind, pl.Datetime) and (kind.time_zone or "").startswith(("+", "-"))
+        )
+        self.dated = {
+            place: str(kind.base_type()) for place, kind in enumerate(kinds) if kind in _DATED
+        }
         self._opaque = {place: kind for place, kind in enumerate(kinds) if _is_opaque(kind)}
         self._plain = {
             place: type(kind) for place, kind in enumerate(kinds) if type(kind) in _PLAIN
@@ -62,7 +74,7 @@ class ParquetFile:
     def sample(self, places: Sequence[int], max_rows: int) -> Cells | None:
         if self._row >= self._size:
             return None
-        return _cells(self._load(places, max_rows), self._row, self._groups(places, ()), (), -1, {})
+        return _cells(self._load(places, max_rows), self._row, self._groups(places, ()), (), {})
 
     def wait_for_more(self, seconds: float) -> bool:
         return False
@@ -85,7 +97,7 @@ class ParquetFile:
             if slot not in text_slots
         }
         return Block(
-            _cells(frame, first, self._groups(places, text_slots), text_slots, time_slot, casts),
+            _cells(frame, first, self._groups(places, text_slots), text_slots, casts),
             raw=_as_json(frame),
             bookmark=lambda line, _: {"line": line, **self._whole, "notation": learned()},
             next_line=self._row + 1,
@@ -154,7 +166,6 @@ def _cells(
     first: int,
     groups: list[list[int]],
     text_slots: Collection[int],
-    time_slot: int,
     casts: Mapping[int, type[pl.DataType]],
 ) -> Cells:
     values = np.empty(frame.shape, order="F")
@@ -169,8 +180,8 @@ def _cells(
         kind = column.dtype
         if kind == pl.Duration:
             column = column.dt.total_microseconds() / 1e6
-        elif slot == time_slot and kind in (pl.Datetime, pl.Date):
-            column = column.dt.epoch("us") / 1e6
+        elif kind in _DATED and slot not in text_slots:
+            column = column.cast(pl.Int64) / 1e9 if kind == pl.Time else column.dt.epoch("us") / 1e6
         elif _is_opaque(kind):
             column = pl.repeat(f"<{kind.base_type()}>", len(frame), eager=True)
         if slot not in text_slots and (column.dtype.is_numeric() or kind == pl.Boolean):

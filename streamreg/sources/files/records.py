@@ -28,6 +28,7 @@ from streamreg.sources.source import Fields
 log = logging.getLogger("streamreg")
 
 _CELLS_AT_ONCE = 100_000
+_WORDS = (Kind.TEXT, Kind.DATES, Kind.UNITS)
 # Digits that a float would not keep: a leading zero, or too many.
 _CODE = re.compile(r"0\d+|-?\d{16,}", re.ASCII)
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,18}", re.ASCII)
@@ -76,7 +77,7 @@ def _rows(file: TableFile, spellings: Spellings) -> Iterator[list[bytes]]:
     sample = file.sample(places, SAMPLE_ROWS)
     if sample is None:
         return
-    words = {s for s, place in enumerate(places) if kinds[place][0] in (Kind.TEXT, Kind.UNITS)}
+    words = {s for s, place in enumerate(places) if kinds[place].kind in _WORDS}
     codes = {
         s for s, texts in sample.texts.items() if any(map(_CODE.fullmatch, texts.cells.labels))
     }

@@ -23,6 +23,7 @@ from streamreg.sources.files.stream import STDIN, Stream, name_of
 from streamreg.sources.files.tables import table_chunks
 from streamreg.sources.lookalikes import Lookalikes
 from streamreg.sources.source import FILES, Batch, Fields, Position
+from streamreg.sources.time_parts import time_columns
 
 log = logging.getLogger("streamreg")
 
@@ -183,7 +184,8 @@ class FileSource:
         if kind == "jsonl":
             yield from json_chunks(stream, fields, bookmark, options, optional)
             return
-        wanted = [*named_columns(fields), *fields.renamed.values()]
+        times = [fields.time, *time_columns(fields.time)] if fields.time else []
+        wanted = [*named_columns(fields, times), *fields.renamed.values()]
         if file := open_table(stream, kind, wanted, options):
             self._note_new_columns(file)
             yield from table_chunks(file, fields, bookmark, optional)

@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from streamreg.errors import UsageError
-from streamreg.sources.files.cells import TableFile
-from streamreg.sources.files.columns import Columns, Kind, Kinds, kind_of
+from streamreg.sources.files.cells import Cells, TableFile
+from streamreg.sources.files.columns import Columns, Content, Kind, Kinds, kind_of
 from streamreg.sources.files.convert import Converter
 from streamreg.sources.files.resume import Bookmark, Chunk
 from streamreg.sources.source import Fields
+from streamreg.sources.time_parts import TimeParts
 
 SAMPLE_ROWS = 1000
 MAX_ROWS = 1 << 16
@@ -27,23 +28,29 @@ def judge(
     """
     size = _FEW_ROWS
     while sample := file.sample(places, size):
-        kinds = {place: kind_of(sample, slot) for slot, place in enumerate(places)}
-        plain = all(kind is Kind.NUMBERS for kind, _ in kinds.values())
+        kinds = {place: _content(file, sample, slot, place) for slot, place in enumerate(places)}
+        plain = all(content.kind is Kind.NUMBERS for content in kinds.values())
         if len(sample.offsets) == size < SAMPLE_ROWS and not plain:
             size = SAMPLE_ROWS
             continue
         rows = len(sample.offsets) - len(sample.faults)
         unsure = any(
             file.names[place] and (kind is Kind.EMPTY or (kind is not Kind.NUMBERS and rows < 2))
-            for place, (kind, _) in kinds.items()
+            for place, (kind, _, _) in kinds.items()
             if place in features
         )
         if not (unsure and rows < _ENOUGH_ROWS and file.wait_for_more(1.0)):
             for slot, texts in sample.texts.items():
-                if kinds[places[slot]][0] is Kind.NUMBERS:
+                if kinds[places[slot]].kind is Kind.NUMBERS:
                     file.notation.observe(places[slot], texts)
             return kinds, rows
     return {}, 0
+
+
+def _content(file: TableFile, sample: Cells, slot: int, place: int) -> Content:
+    if place in file.dated:
+        return Content(Kind.DATES, file.dated[place])
+    return kind_of(sample, slot, file.notation.time_format)
 
 
 def table_chunks(
@@ -51,11 +58,14 @@ def table_chunks(
 ) -> Iterator[Chunk]:
     columns = Columns(file.name, file.names, fields, optional_targets)
     kinds, rows = judge(file, columns.to_judge(fields), columns.undecided(fields))
+    time = TimeParts(columns.times, file.notation.time_format) if columns.times else None
+    if time:
+        file.notation.read_times_as(time.first_format)
     if bookmark is not None:
         file.resume(bookmark)
     if rows >= 3 and not optional_targets:
         columns.check_targets(fields, kinds)
-    coded = {place for place, (kind, _) in kinds.items() if kind is Kind.NUMBERS}
+    coded = {place for place, content in kinds.items() if content.kind is Kind.NUMBERS}
     converter = None
     while kinds:
         if not fields.settled:
@@ -66,12 +76,16 @@ def table_chunks(
                     "row.names=FALSE"
                 )
             fields, converter = columns.settle(fields, kinds), None
-        converter = converter or Converter(columns, fields, file.notation, coded)
+        if converter is None:
+            fields = replace(fields, dates=columns.dates(fields, kinds))
+            converter = Converter(file, columns, fields, time, coded, bookmark is not None)
         max_rows = MAX_ROWS if fields.settled else SAMPLE_ROWS
         block = file.read(converter.places, converter.text_slots, converter.time_slot, max_rows)
         if block is None:
             return
         batch = file.without_headers(converter.batch(block.cells, block.raw))
+        if "" in fields.dates.values():
+            fields = replace(fields, dates=converter.spellings())
         if block.open_ended and block.cells.offsets[-1] in batch.offsets[-1:]:
             batch = replace(batch, open_ended=True)
         yield Chunk(batch, fields, block.bookmark, block.next_line, block.share_read)

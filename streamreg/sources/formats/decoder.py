@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import reprlib
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
@@ -16,16 +18,20 @@ from numpy.typing import NDArray
 from streamreg.errors import no_such_column
 from streamreg.kernels.limits import MAX_LABEL_LENGTH, MAX_RECORD_BYTES
 from streamreg.kernels.records import BadCell, Ignored, RecordReader, Refused, frame_size
-from streamreg.sources.formats.clock import Clock
 from streamreg.sources.formats.layout import Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
 from streamreg.sources.formats.survey import SAMPLE_RECORDS, Sample, Survey, log_choice, spellings
+from streamreg.sources.formats.time_cells import RowTimes, TimeCells
 from streamreg.sources.screen import screen
 from streamreg.sources.source import KEY, METADATA, TIMESTAMP, Batch, Fields, Reject
-from streamreg.table import Labels, Table
+from streamreg.sources.times import TimeReader
+from streamreg.table import Floats, Labels, Table
+
+log = logging.getLogger("streamreg")
 
 _NO_FEATURES = Refused("no features", "the record has no numeric field to use as a feature")
+_NEW_FIELD_WARNINGS = 20
 _STRUCTURES: dict[type, str] = {dict: "an object", list: "an array"}
 
 
@@ -34,18 +40,28 @@ class RecordDecoder:
 
     It holds no record back: each call accounts for all that it was given, or raises and accounts
     for none. If `fields.features` is None, `choose_features` takes the numeric fields; without it
-    the first records raise a `UsageError` that lists their fields.
+    the first records raise a `UsageError` that lists their fields. `from_start` says that no
+    earlier run has read these times, as unsettled fields also do, so their unit is checked.
     """
 
     def __init__(
-        self, fields: Fields, options: FormatOptions | None = None, *, choose_features: bool = False
+        self,
+        fields: Fields,
+        options: FormatOptions | None = None,
+        *,
+        choose_features: bool = False,
+        from_start: bool = False,
     ) -> None:
         self._options = options or FormatOptions()
         self._choose_features = choose_features
         self._parser = Parser(self._options)
         self._survey = Survey(self._parser, self._options)
+        self._from_start = from_start or not fields.settled
         # The record's own timestamp has a known unit, whatever the options say of other times.
-        self._clock = Clock(FormatOptions() if fields.time == TIMESTAMP else self._options)
+        of_time = FormatOptions() if fields.time == TIMESTAMP else self._options
+        self._time = RowTimes(fields.time, of_time, self._from_start) if fields.time else None
+        self._names_met: set[str] = set()
+        self._warnings_left = _NEW_FIELD_WARNINGS
         self._first_values: list[tuple[str, bytes]] = []
         self._first_bytes = 0
         self.left_out: Sequence[str] = ()
@@ -95,15 +111,17 @@ class RecordDecoder:
         if not self.fields.settled:
             self._settle(_sample(topics, framed))
         fields, count, targets = self.fields, len(values), len(self.fields.targets)
-        x = np.empty((count, len(self._numeric)))
+        x = np.empty((count, len(self._numeric) - len(self._dates)))
         rest = np.empty((count, targets + (fields.weight is not None)))
         codes = np.empty((count, len(self._text) + len(fields.tags)), dtype=np.int32)
-        times: list[Any] | None = None if fields.time is None else [0] * count
+        times: list[list[Any]] = [[0] * count for _ in self._time_columns]
         metadata = self._metadata(count, keys, timestamps)
         faults, labels = self._reader.read(
             framed, topics, metadata, x, rest, codes, targets, len(self._text), times
         )
-        t = None if times is None else self._clock.seconds(times, len(self._columns) - 1, faults)
+        x, t = self._read_times(x, times, faults)
+        if self._names_met and self._reader.with_new_keys:
+            self._note_new_fields(_sample(topics, framed), parts, offsets)
         if not fields.settled:
             # Only features chosen by default can be unsettled with no fault to show for it.
             faults = {i: faults.get(i) or _NO_FEATURES for i in range(count)}
@@ -128,7 +146,36 @@ class RecordDecoder:
             rejects=rejects,
             ignored=ignored,
         )
-        return screen(batch, fields)
+        dated = self._time is not None and self._time.first.dated
+        return screen(batch, fields, dated, live=self._options.dates_ahead is None)
+
+    def _read_times(
+        self, x: Floats, cells: list[list[Any]], faults: dict[int, Exception]
+    ) -> tuple[Floats, Floats | None]:
+        """`x` with the features that are dates, and the rows' times."""
+        first, count = len(self._columns) - len(cells), len(self._dates)
+        for place, (name, dates) in enumerate(self._dates.items()):
+            seconds = dates.seconds(cells[place], first + place, faults)
+            x = np.insert(x, self._numeric.index(name), seconds, axis=1)
+        if self.fields.settled and "" in self.fields.dates.values():
+            known = {name: dates.reader.spelling for name, dates in self._dates.items()}
+            self.fields = replace(self.fields, dates=known)
+        return x, self._time.seconds(cells[count:], first + count, faults) if self._time else None
+
+    def _note_new_fields(self, sample: Sample, parts: Labels, offsets: NDArray[np.int64]) -> None:
+        """Say what the choice of features could not take, as the first records lacked it."""
+        for i in self._reader.with_new_keys:
+            if not self._warnings_left:
+                return
+            new = [name for name in self._survey.names([sample[i]]) if name not in self._names_met]
+            if new:
+                self._warnings_left -= 1
+                self._names_met.update(new)
+                log.warning(
+                    "Left out of %s, as it first appears at %d: %s. "
+                    "To use it, name it among the features",
+                    *(parts.labels[parts.codes[i]], offsets[i], ", ".join(new[:50])),
+                )
 
     def _topics(self, parts: Labels | None) -> list[str] | None:
         """Each record's topic, which only the registry needs."""
@@ -142,6 +189,7 @@ class RecordDecoder:
         if fields.settled:
             if self.fields.features is None:
                 self.left_out = left_out
+                self._names_met = set(self._survey.names(sample))
                 log_choice(fields.features or (), left_out)
             self.fields = fields
         self._lay_out(fields)
@@ -151,14 +199,32 @@ class RecordDecoder:
         self._numeric = tuple(name for name in features if name not in fields.categorical)
         self._text = tuple(name for name in features if name in fields.categorical)
         weight = [] if fields.weight is None else [fields.weight]
-        time = [] if fields.time is None else [fields.time]
-        self._columns = [*self._numeric, *fields.targets, *weight, *self._text, *fields.tags, *time]
+        day_first = self._options.day_first
+        self._dates = {
+            name: TimeCells(
+                name,
+                TimeReader.of_spelling(fields.dates[name], day_first),
+                self._options,
+                self._from_start,
+                is_feature=True,
+            )
+            for name in self._numeric
+            if name in fields.dates
+        }
+        time = self._time.names if self._time else ()
+        self._time_columns = [*self._dates, *time]
+        numbers = [name for name in self._numeric if name not in self._dates]
+        self._columns = [*numbers, *fields.targets, *weight, *self._text, *fields.tags]
+        self._columns += self._time_columns
         if known := self._options.columns:
             for name in self._columns:
                 found = {*spellings(fields, name)} & {*known, *METADATA}
                 if not found:
                     raise no_such_column("The list of CSV columns", name, known)
-        layout = Layout([spellings(fields, name) for name in self._columns], self._options.columns)
+        names = [spellings(fields, name) for name in self._columns]
+        if len(time) > 1:
+            names[-len(time) :] = [(fields.time or "", *own) for own in names[-len(time) :]]
+        layout = Layout(names, self._options.columns)
         self._reader = RecordReader(layout, self._parser, self._options.updates)
 
     def _metadata(self, count: int, keys: Any, timestamps: Any) -> list[tuple[Any, Any]] | None:
@@ -217,7 +283,7 @@ class RecordDecoder:
         elif fault == "too long":
             detail = f"{name} has {len(cell):,} characters; the limit is {MAX_LABEL_LENGTH:,}"
         else:
-            if column == len(self._columns) - 1 and name == self.fields.time:
+            if column >= len(self._columns) - len(self._time_columns):
                 expected = "a time"
             else:
                 is_text = name in self._text or name in self.fields.tags

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from streamreg.errors import UsageError
@@ -23,8 +24,8 @@ class FormatOptions:
     time_format: str | None = None
     """A `strptime` pattern, or the unit of a time given as a number."""
     day_first: bool | None = None
-    dates_ahead: tuple[str, ...] = ()
-    """Dates from later in a file, which show whether days come first."""
+    dates_ahead: Callable[[str], Sequence[str]] | None = None
+    """Only a file has this: a field's dates from later on, which show whether days come first."""
     registry: str | None = field(default=None, repr=False)
     """The schema registry's URL, which may hold a user name and password."""
     registry_auth: str | None = field(default=None, repr=False)

@@ -22,6 +22,8 @@ from streamreg.sources.formats.layout import Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
 from streamreg.sources.source import KEY, METADATA, Fields
+from streamreg.sources.time_parts import time_columns
+from streamreg.sources.times import spelling_of_dates
 
 log = logging.getLogger("streamreg")
 
@@ -44,16 +46,21 @@ class _Tally:
     base64: Base64Evidence = field(default_factory=Base64Evidence)
     decorated: int = 0
     structures: int = 0
+    spelled: Counter[str] = field(default_factory=Counter)
+    """The texts and the dates."""
 
     def add(self, cell: Any) -> None:
         try:
             self.numbers += not isnan(to_number(cell))
             self.dates += isinstance(cell, (date, time))
+            if isinstance(cell, date):
+                self.spelled[cell.isoformat()] += 1
         except ValueError:
             if isinstance(cell, (dict, list, msgspec.Struct)):
                 self.structures += 1
             else:
                 self.texts += 1
+                self.spelled[str(cell)[:MAX_NAME_LENGTH]] += 1
                 self.base64.add(cell)
                 if isinstance(cell, str) and len(cell) < 50:
                     self.decorated += bool(_DECORATED_NUMBER.fullmatch(cell.strip()))
@@ -108,7 +115,7 @@ class Survey:
             unknown = [name for name in fields.features if name not in fields.categorical]
             unknown = [name for name in unknown if name not in METADATA]
             tallies, rows = self._tally(fields, [*unknown, *fields.targets], values)
-            judged = _with_kinds(fields, fields.features, tallies)
+            judged = _with_kinds(fields, fields.features, tallies, self._options.time_format)
             if not all(tallies[name].numbers or tallies[name].texts for name in unknown):
                 return replace(judged, settled=False), False, []
             return judged, _few(rows) and any(tallies[name].in_doubt for name in unknown), []
@@ -127,6 +134,7 @@ class Survey:
             raise UsageError(f"The records have {MAX_FIELDS} fields or more. Name the features")
         old_names = {new: old for old, new in fields.renamed.items()}
         taken = {*fields.targets, fields.weight, fields.time, *fields.tags, *METADATA, "__deleted"}
+        taken.update(time_columns(fields.time) if fields.time else ())
         free: defaultdict[str, float] = defaultdict(float)
         for name, share in shares.items():
             free[old_names.get(name, name)] += share
@@ -150,7 +158,7 @@ class Survey:
             )
         if not chosen:
             return fields, True, left_out
-        return _with_kinds(fields, tuple(chosen), tallies), in_doubt, left_out
+        return _with_kinds(fields, tuple(chosen), tallies, None), in_doubt, left_out
 
     def _tally(
         self, fields: Fields, names: Sequence[str], values: Sample
@@ -194,7 +202,16 @@ def log_choice(features: Sequence[str], left_out: Sequence[str]) -> None:
         log.warning("Left out: %s. To use one, name it among the features", _listed(left_out))
 
 
-def _with_kinds(fields: Fields, features: tuple[str, ...], tallies: dict[str, _Tally]) -> Fields:
+def _with_kinds(
+    fields: Fields, features: tuple[str, ...], tallies: dict[str, _Tally], time_format: str | None
+) -> Fields:
+    dates = {}
+    for name, tally in tallies.items():
+        mostly_dates = tally.is_text or 2 * tally.dates > tally.numbers
+        is_open = mostly_dates and name in features and name not in fields.categorical
+        if is_open and (spelling := spelling_of_dates(tally.spelled, time_format)) is not None:
+            dates[name] = spelling
+    tallies = {name: tally for name, tally in tallies.items() if name not in dates}
     text = {name for name, tally in tallies.items() if tally.is_text and name in features}
     for name in [*features, *fields.targets]:
         tally = tallies.get(name)
@@ -214,7 +231,7 @@ def _with_kinds(fields: Fields, features: tuple[str, ...], tallies: dict[str, _T
             )
     text.update(fields.categorical, [KEY])
     categorical = tuple(name for name in features if name in text)
-    return replace(fields, features=features, categorical=categorical, settled=True)
+    return replace(fields, features=features, categorical=categorical, settled=True, dates=dates)
 
 
 def _leaves(node: Any, prefix: str, depth: int) -> Iterator[str]:
