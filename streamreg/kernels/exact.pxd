@@ -15,6 +15,7 @@ cdef class Exact(Learner):
     cdef readonly Clock clock
     cdef readonly Solver solver
     cdef public bint one_feature
+    cdef public long long too_old
     cdef Factor ridge
     cdef Window window
     cdef bint solved, sweep_predicts
@@ -32,4 +33,11 @@ cdef class Exact(Learner):
     cdef void predict_learn(self, Row row) except *
     cdef void check_room(self, double t) except *
     cdef void take(self, double weight, double t, Py_ssize_t target) except *
+    cdef void take_in_time(self, double weight, double t) except *
+    @cython.locals(provisional=bint)
+    cdef void hear(self, double weight, double t) except *
+    cdef double load(self, list waiting_row) except -1
+    cdef void forget(self) except *
+    cdef void remember(self, double weight, double t, Py_ssize_t target) except *
+    cdef Py_ssize_t window_rows(self) noexcept
     cpdef void resize(self, Py_ssize_t features, Py_ssize_t targets) except *

@@ -27,7 +27,8 @@ class Exact(Learner):
     """`state` holds the features and then the targets. The fit is read from it when asked for.
 
     With a fixed l2 and no forgetting, `ridge` is a second state that started from the penalty,
-    which keeps a ridge fit at O(D²) a row.
+    which keeps a ridge fit at O(D²) a row. `too_old` counts the rows that were already outside
+    the window when they came; it is not saved.
     """
 
     def __init__(self, clock: Clock, solver: Solver) -> None:
@@ -36,6 +37,7 @@ class Exact(Learner):
         self.needs_time = clock.needs_time
         self.solver = solver
         self.one_feature = False
+        self.too_old = 0
         self.ridge: Factor | None = None
         self.window: Window | None = None
         self.adopt(Factor(1))
@@ -99,7 +101,10 @@ class Exact(Learner):
     def may_refuse(self, rows: int) -> bool:
         if self.window is None or not self.clock.window_in_time:
             return False
-        return self.window.ring.tail - self.window.ring.head + rows > self.window.ring.limit
+        return self.window_rows() + rows > self.window.ring.limit
+
+    def window_rows(self) -> int:
+        return 0 if self.window is None else self.window.ring.count() + len(self.clock.waiting)
 
     def solve(self) -> None:
         if self.ridge is None:
@@ -163,29 +168,81 @@ class Exact(Learner):
                 state.add(self.point, weight, 1.0, target)
                 if self.ridge is not None:
                     self.ridge.add(self.point, weight, 1.0, target)
-        else:
+        elif clock.needs_time:
             self.check_room(t)
-            clock.advance(t)
-            bring_up_to_date(state, clock)
-            decay = clock.decay(state.tick - clock.row_tick)
-            if weight * decay > 0 and (self.window is None or clock.row_key > clock.row_horizon):
-                state.add(self.point, weight, decay, target)
-                if self.window is not None:
-                    self.window.push(self.point, weight)
-            if self.window is not None:
-                explained = state.explained
-                self.window.expire()
-                state.explained = explained
+            self.take_in_time(weight, t)
+        else:
+            self.remember(weight, t, target)
         self.rows += 1
         self.solved = False
 
+    def take_in_time(self, weight: float, t: float) -> None:
+        if self.clock.expects(t):
+            self.remember(weight, t, 0)
+        else:
+            self.hear(weight, t)
+
+    def hear(self, weight: float, t: float) -> None:
+        """Leave `point` with the clock, and learn the rows that it releases."""
+        # The features come last, as there may be more of them by the time of its release.
+        own = [weight] + [self.point[self.features + k] for k in range(self.targets)]
+        own += [self.point[j] for j in range(self.features)]
+        provisional = not self.clock.established
+        released = self.clock.hear(t, own)
+        if provisional and released and self.state.weight > 0:
+            self.forget()
+        for time, row in released:
+            self.remember(self.load(row), time, 0)
+        self.load(own)
+
+    def load(self, waiting_row: list[float]) -> float:
+        """Make a row that has waited the `point`, and return its weight."""
+        for k in range(self.targets):
+            self.point[self.features + k] = waiting_row[1 + k]
+        first = 1 + self.targets
+        for j in range(self.features):
+            self.point[j] = waiting_row[first + j] if first + j < len(waiting_row) else 0.0
+        return waiting_row[0]
+
+    def forget(self) -> None:
+        self.state.reset()
+        if self.window is not None:
+            self.window = Window(self.state, self.clock)
+
+    def remember(self, weight: float, t: float, target: int) -> None:
+        """Learn `point` at its age, and let older rows fade and leave."""
+        clock, state = self.clock, self.state
+        clock.advance(t)
+        bring_up_to_date(state, clock)
+        decay = clock.decay(state.tick - clock.row_tick)
+        if self.window is not None and clock.row_key <= clock.row_horizon:
+            self.too_old += 1
+        elif weight * decay > 0:
+            state.add(self.point, weight, decay, target)
+            if self.window is not None:
+                self.window.push(self.point, weight)
+        if self.window is not None:
+            explained = state.explained
+            self.window.expire()
+            state.explained = explained
+
     def merge(self, other: Exact, columns: list[int]) -> None:
         """Take in `other`, whose column `columns[j]` is column j here."""
-        state = other.state.select(columns)
-        self.clock.now = max(self.clock.now, other.clock.now)
-        bring_up_to_date(self.state, self.clock)
-        bring_up_to_date(state, self.clock)
-        self.state.merge(state)
+        state, clock = other.state.select(columns), other.clock.duplicate()
+        theirs = cython.cast(Exact, other)
+        for entry in clock.waiting:
+            weight = theirs.load(entry[1])
+            values = [theirs.point[j] if j >= 0 else 0.0 for j in columns]
+            entry[1] = [weight, *values[self.features :], *values[: self.features]]
+        if clock.established and not self.clock.established:
+            self.forget()
+        again = self.clock.merge(clock)
+        if clock.established:
+            bring_up_to_date(self.state, self.clock)
+            bring_up_to_date(state, self.clock)
+            self.state.merge(state)
+        for time, row in again:
+            self.take_in_time(self.load(row), time)
         self.rows += other.rows
         self.restart_fit(self.solver)
 
@@ -213,7 +270,7 @@ class Exact(Learner):
         return {
             "features": self.features,
             "rows": self.rows,
-            "clock": [self.clock.rows, self.clock.now],
+            "clock": self.clock.get_state(),
             "state": self.state.get_state(),
             "ridge": None if self.ridge is None else self.ridge.get_state(),
             "window": None if self.window is None else self.window.get_state(),
@@ -225,7 +282,8 @@ class Exact(Learner):
             raise ValueError("the saved state has fewer columns than features")
         self.features, self.rows = state["features"], state["rows"]
         self.targets = factor.size - self.features
-        self.clock.rows, self.clock.now = state["clock"]
+        self.clock.set_state(state["clock"])
+        self.clock.check_waiting(1 + self.targets, 1 + factor.size)
         self.adopt(factor)
         self.ridge = None if state["ridge"] is None else Factor.from_state(state["ridge"])
         if self.ridge is not None and self.ridge.size != factor.size:

@@ -29,6 +29,8 @@ class KeyedRows:
             pooled._learner.learn(pooled._row)
             pooled._features.note_row(pooled._row)
             router.learn_at(slot, pooled._row, router.always_scores)
+            if router.crowded:
+                self._report_crowding()
         else:
             self._learn_with_care(x, y, w, t, key)
 
@@ -68,6 +70,9 @@ class KeyedRows:
 
     def _follow_width(self) -> None:
         """Give the keys the features of the pooled model, which may also be taught directly."""
+        raise NotImplementedError
+
+    def _report_crowding(self) -> None:
         raise NotImplementedError
 
     def _check_key(self, key: Any) -> Any:

@@ -1,5 +1,5 @@
 cimport cython
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 
 from streamreg.kernels.clock cimport Clock
 from streamreg.kernels.exact cimport Exact
@@ -18,7 +18,7 @@ cdef enum:
     NOTE = 4
     AHEAD = 6
 
-cdef double ERROR_DECAY, LEAST_ROWS, ROWS_PER_COEFFICIENT
+cdef double ERROR_DECAY, LEAST_ROWS, ROWS_PER_COEFFICIENT, NO_ROOM, OPEN_SHARE
 
 
 cdef double rows_needed(Py_ssize_t inputs) noexcept nogil
@@ -32,8 +32,10 @@ cdef class Router(Learner):
     cdef public KeyIndex index
     cdef readonly object note_data
     cdef public long long overflow, expired
-    cdef public bint always_scores
-    cdef double min_rows, next_sweep
+    cdef public bint always_scores, crowded
+    cdef public Py_ssize_t most_bytes
+    cdef Py_ssize_t started
+    cdef double min_rows, next_sweep, emptied
     cdef double *notes
     cdef readonly object route_data
     cdef Py_ssize_t *route
@@ -49,6 +51,21 @@ cdef class Router(Learner):
     @cython.locals(own=bint)
     @cython.final
     cdef bint learn_at(self, Py_ssize_t slot, Row row, bint predicts) except -1
+    @cython.final
+    cdef void restart(self, Py_ssize_t slot) except *
+    @cython.final
+    cdef void count_row(self, Py_ssize_t slot, Row row) except *
+    @cython.locals(provisional=bint, horizon=double, passed=double, time=double, other=Py_ssize_t)
+    @cython.final
+    cdef void hear(self, Py_ssize_t slot, Row row) except *
+    @cython.final
+    cdef bint starts(self, Py_ssize_t slot) noexcept
+    cpdef Py_ssize_t room_for_keys(self, Py_ssize_t key_bytes) noexcept
+    @cython.final
+    cdef bint is_overfull(self) noexcept
+    @cython.locals(mark=double)
+    @cython.final
+    cdef void make_room(self, Py_ssize_t slot) except *
     cdef void decline(self, Row row) noexcept
     @cython.final
     cdef bint is_stale(self, Py_ssize_t slot) noexcept

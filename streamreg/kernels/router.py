@@ -9,6 +9,7 @@ import cython
 import numpy as np
 
 if not cython.compiled:
+    from math import inf as INFINITY
     from math import nan as NAN
 
     from streamreg.kernels.clock import Clock
@@ -40,6 +41,10 @@ ERROR_DECAY = 0.5 ** (1.0 / 50)
 LEAST_ROWS = 10.0
 ROWS_PER_COEFFICIENT = 3.0
 SWEEPS_PER_EXPIRY = 8
+# In place of its rows, the note on a key whose window outgrew the memory for all the keys.
+NO_ROOM = -1.0
+# New keys with windows in time may take this share of it. The rest is for their windows to grow.
+OPEN_SHARE = 0.75
 
 
 def rows_needed(inputs: int) -> float:
@@ -63,17 +68,23 @@ class Router(Learner):
     It predicts NaN where the pooled model must answer: for slot −1, and for a key with too few
     rows. A key whose last row has left the window of `clock` counts as gone, although its slot
     is only freed by `sweep`, once the clock has passed the next of eight marks in each window.
+
+    The learners may take `most_bytes`. If a row takes windows in time past that, its key gives up
+    its learner, and the pooled model serves it until it expires.
     """
 
-    def __init__(self, shelf: Any, clock: Clock, min_rows: int | None) -> None:
+    def __init__(self, shelf: Any, clock: Clock, min_rows: int | None, most_bytes: int) -> None:
         Learner.__init__(self)
         self.shelf = shelf
         self.clock = clock
         self.min_rows = -1 if min_rows is None else max(1, min_rows)
         self.always_scores = True
+        self.crowded = False  # whether windows have cost a key its room; its owner resets this
         self.index = KeyIndex()
         self.overflow = self.expired = 0
-        self.next_sweep = -np.inf
+        self.most_bytes = most_bytes
+        self.started = 0  # how many of the first slots have had a row
+        self.next_sweep = self.emptied = -np.inf
         self.hold(np.zeros((0, NOTE)))
 
     def hold(self, notes: Floats) -> None:
@@ -107,14 +118,24 @@ class Router(Learner):
         if first < len(self.index.keys):
             self.index = KeyIndex(self.index.keys[:first])
             self.shelf.set_count(first)
+            self.started = min(self.started, first)
+
+    def drop_unstarted(self) -> None:
+        """Drop the new keys of a block whose room was taken by earlier rows of that block."""
+        if self.shelf.row_bytes:
+            self.drop_keys(self.started)
 
     def live(self) -> NDArray[np.bool_]:
+        return self.unexpired() & (self.note_data[: len(self.index.keys), ROWS] != NO_ROOM)
+
+    def unexpired(self) -> NDArray[np.bool_]:
         horizon = self.clock.horizon() if self.clock.forgets else -np.inf
         return self.note_data[: len(self.index.keys), SEEN] > horizon
 
     def slot_of(self, key: Any) -> int:
         slot = self.index.slot_of(key)
-        return -1 if slot < 0 or self.is_stale(slot) else slot
+        gone = slot < 0 or self.is_stale(slot) or self.notes[slot * NOTE + ROWS] == NO_ROOM
+        return -1 if gone else slot
 
     def sweep(self) -> bool:
         """Free the slots of the keys that were gone at the last mark. True if any has moved."""
@@ -131,6 +152,7 @@ class Router(Learner):
             self.shelf.keep(kept)
             self.hold(self.note_data[kept])
             self.index = KeyIndex(compress(self.index.keys, stays))
+            self.started = len(kept)
         return len(kept) < len(stays)
 
     def mark_before(self, now: Any) -> Any:
@@ -142,8 +164,10 @@ class Router(Learner):
         """Which of the next rows are the first after a mark, and so may find more room."""
         if not self.clock.forgets:
             return []
-        later = t if self.clock.window_in_time else self.clock.rows + np.arange(1, rows + 1)
-        before = np.maximum.accumulate(np.append(self.clock.key(), later))[:rows]
+        later = self.clock.rows + np.arange(1, rows + 1)
+        if self.clock.window_in_time:
+            later = self.clock.duplicate().presents(t)
+        before = np.append(self.clock.key(), later)[:rows]
         return (np.flatnonzero(np.diff(self.mark_before(before))) + 1).tolist()
 
     def remember(self, slots: NDArray[np.intp] | None) -> Any:
@@ -171,11 +195,13 @@ class Router(Learner):
         self.note_data[touched] = notes
         self.set_totals(totals)
 
-    def totals(self) -> list[float]:
-        return [self.overflow, self.expired, self.next_sweep, self.clock.rows, self.clock.now]
+    def totals(self) -> list[Any]:
+        return [self.overflow, self.expired, self.next_sweep, self.clock.get_state()]
 
     def set_totals(self, totals: list[Any]) -> None:
-        self.overflow, self.expired, self.next_sweep, self.clock.rows, self.clock.now = totals
+        self.overflow, self.expired, self.next_sweep, clock = totals
+        self.clock.set_state(clock)
+        self.emptied = -np.inf
 
     def follow(self, route: NDArray[np.intp]) -> None:
         self.route_data = np.append(route, np.full(AHEAD, -1))
@@ -217,15 +243,18 @@ class Router(Learner):
 
     def learn_at(self, slot: int, row: Row, predicts: bool) -> bool:
         """True if the key first made a prediction of its own."""
-        if slot < 0:
+        if slot < 0 or not self.starts(slot):
             self.overflow += 1
-            self.clock.advance(row.t)
+            self.count_row(-1, row)
             return False
         note = self.notes + slot * NOTE
         if self.is_stale(slot):
-            self.shelf.clear(slot)
-            note[ROWS] = note[ERROR] = note[ERROR_WEIGHT] = 0.0
+            self.restart(slot)
             self.expired += 1
+        if note[ROWS] == NO_ROOM:
+            self.overflow += 1
+            self.count_row(slot, row)
+            return False
         learner = self.shelf.take(slot)
         own = predicts and self.is_ready(note[ROWS], learner, row)
         if own:
@@ -238,10 +267,93 @@ class Router(Learner):
         else:
             learner.learn(row)
         self.shelf.put(slot)
-        self.clock.advance(row.t)
         note[ROWS] += row.w > 0
-        note[SEEN] = self.clock.key()
+        self.count_row(slot, row)
+        if self.is_overfull():
+            self.make_room(slot)
         return own
+
+    def restart(self, slot: int) -> None:
+        self.shelf.clear(slot)
+        note = self.notes + slot * NOTE
+        note[ROWS] = note[ERROR] = note[ERROR_WEIGHT] = 0.0
+
+    def count_row(self, slot: int, row: Row) -> None:
+        """Move the clock, and note that the key has been seen."""
+        clock = self.clock
+        if not clock.expects(row.t):
+            self.hear(slot, row)
+            return
+        clock.advance(row.t)
+        if slot >= 0:
+            self.notes[slot * NOTE + SEEN] = max(clock.key(), clock.row_key)
+
+    def hear(self, slot: int, row: Row) -> None:
+        """A key whose row waits counts as seen now, and at the row's own time if that is true."""
+        clock, notes = self.clock, self.notes
+        provisional, horizon, passed = not clock.established, clock.horizon(), -INFINITY
+        own = [self.index.keys[slot]] if slot >= 0 else []
+        seen = notes[slot * NOTE + SEEN] if slot >= 0 else INFINITY
+        released = clock.hear(row.t, own)
+        if provisional:
+            # The first row's time may have been the stray.
+            horizon = self.next_sweep = -INFINITY
+            for other in range(len(self.index.keys)):
+                if notes[other * NOTE + SEEN] < INFINITY:
+                    notes[other * NOTE + SEEN] = min(notes[other * NOTE + SEEN], clock.now)
+        if slot >= 0:
+            notes[slot * NOTE + SEEN] = clock.now
+        for time, keys in released:
+            clock.advance(time)
+            other = self.index.slot_of(keys[0]) if keys else -1
+            if keys is not own:
+                passed = max(passed, min(time, row.t))
+                seen = max(seen, time) if other == slot else seen
+            if other >= 0 and notes[other * NOTE + SEEN] > horizon:
+                notes[other * NOTE + SEEN] = max(notes[other * NOTE + SEEN], time)
+        if seen <= passed - clock.window and not provisional:
+            # This row has shown that its key had expired before it came.
+            self.restart(slot)
+            self.expired += 1
+            self.shelf.take(slot).learn(row)
+            self.shelf.put(slot)
+            notes[slot * NOTE + ROWS] = row.w > 0
+
+    def starts(self, slot: int) -> bool:
+        """False for a new key of a block if the windows have taken its room since it was found."""
+        if self.shelf.row_bytes == 0 or slot < self.started:
+            return True
+        if slot > self.started or slot >= self.room_for_keys(self.shelf.key_bytes):
+            self.crowded = True
+            return False
+        self.started += 1
+        return True
+
+    def room_for_keys(self, key_bytes: int) -> int:
+        """How many keys of this size there may be."""
+        if self.shelf.row_bytes == 0:
+            return self.most_bytes // key_bytes
+        spare = OPEN_SHARE * self.most_bytes - self.shelf.window_rows * self.shelf.row_bytes
+        return cython.cast(cython.Py_ssize_t, max(0.0, spare) / key_bytes)  # type: ignore[no-any-return]
+
+    def is_overfull(self) -> bool:
+        shelf = self.shelf
+        held = self.started * shelf.key_bytes + shelf.window_rows * shelf.row_bytes
+        return shelf.row_bytes > 0 and held > self.most_bytes
+
+    def make_room(self, slot: int) -> None:
+        """Empty the windows of expired keys, and if that is not enough this key's own."""
+        mark = self.mark_before(self.clock.key()) if self.clock.forgets else -INFINITY
+        if mark > self.emptied:
+            self.emptied = mark
+            for other in range(self.started):
+                if self.notes[other * NOTE + SEEN] <= mark:
+                    self.shelf.clear(other)
+        if self.is_overfull():
+            self.restart(slot)
+            self.notes[slot * NOTE + ROWS] = NO_ROOM
+            self.overflow += 1
+            self.crowded = True
 
     def is_stale(self, slot: int) -> bool:
         return self.clock.forgets and self.notes[slot * NOTE + SEEN] <= self.clock.horizon()
@@ -300,6 +412,6 @@ class Router(Learner):
             raise ValueError("the keys do not match their states")
         if not np.isfinite(state["notes"][:, ROWS]).all():
             raise ValueError("a key's count of rows is not a number")
-        self.index = index
+        self.index, self.started = index, count
         self.hold(np.array(state["notes"], dtype=float, order="C"))
         self.set_totals(state["totals"])

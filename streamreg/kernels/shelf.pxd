@@ -13,7 +13,8 @@ cdef Py_ssize_t LINE
 
 
 cdef class Shelf:
-    cdef readonly Py_ssize_t features, targets, key_bytes
+    cdef readonly Py_ssize_t features, targets, key_bytes, row_bytes, window_rows
+    cdef readonly long long too_old
     cdef object make
 
     cpdef Learner take(self, Py_ssize_t slot)
@@ -25,15 +26,21 @@ cdef class Shelf:
 cdef class ObjectShelf(Shelf):
     cdef list learners
     cdef dict sizes
+    cdef Py_ssize_t taken_rows
+    cdef bint windows_in_time
 
     @cython.locals(learner=Learner)
     cpdef Learner take(self, Py_ssize_t slot)
+    @cython.locals(learner=Exact)
+    cpdef void put(self, Py_ssize_t slot) noexcept
+    cdef Py_ssize_t rows_of(self, object learner) noexcept
 
 
 cdef class PackedShelf(Shelf):
     cdef Exact work
     cdef Packing packing
     cdef object records, blank, filled, lent
+    cdef dict clocks
     cdef double *start
     cdef Py_ssize_t count, width, loaded
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamreg.kernels.huber_exact import HuberExact, early_bytes
 from streamreg.kernels.stacks import bytes_of, stacked, unstacked
-from streamreg.kernels.window import window_bytes
+from streamreg.kernels.window import row_bytes, window_bytes
 
 if not cython.compiled:
     from streamreg.kernels.exact import Exact
@@ -38,11 +38,16 @@ SPARE_BYTES = 1 << 28
 
 
 class Shelf:
-    """`make` gives a learner that has learned nothing. `key_bytes` is about what a slot takes."""
+    """`make` gives a learner that has learned nothing. `key_bytes` is about what a slot takes.
+
+    Windows in time hold `window_rows` rows between them, and each takes `row_bytes` more. With any
+    other learner that is 0. `too_old` counts the rows that were older than their key's window.
+    """
 
     def __init__(self, make: Callable[[], Any]) -> None:
         self.make = make
         self.features = self.targets = -1
+        self.row_bytes = self.window_rows = self.too_old = 0
 
     def take(self, slot: int) -> Learner:
         """The slot's learner, good until the next call. `put` keeps a change to it."""
@@ -70,23 +75,47 @@ class ObjectShelf(Shelf):
         Shelf.__init__(self, make)
         self.learners: list[Any] = []
         self.sizes: dict[tuple[int, int], int] = {}
+        self.taken_rows = 0
+        blank = make()
+        self.windows_in_time = isinstance(blank, Exact) and blank.clock.window_in_time
 
     def take(self, slot: int) -> Learner:
         learner: Learner = self.learners[slot]
         if learner.features != self.features or learner.targets != self.targets:
             learner.resize(self.features, self.targets)
+        self.taken_rows = self.rows_of(learner)
         return learner
 
+    def put(self, slot: int) -> None:
+        if self.row_bytes:
+            learner: Exact = self.learners[slot]
+            self.window_rows += learner.window_rows() - self.taken_rows
+            self.too_old += learner.too_old
+            learner.too_old = 0
+
+    def rows_of(self, learner: Any) -> int:
+        return cython.cast(Exact, learner).window_rows() if self.row_bytes else 0
+
     def clear(self, slot: int) -> None:
-        self.learners[slot] = self.make()
+        blank = self.make()
+        self.window_rows -= self.rows_of(self.learners[slot])
+        self.learners[slot] = blank
+
+    def recount(self) -> None:
+        self.window_rows = 0
+        for learner in self.learners if self.row_bytes else ():
+            self.window_rows += self.rows_of(learner)
 
     def set_count(self, count: int) -> None:
         """Add empty slots, or drop the last ones."""
+        for learner in self.learners[count:]:
+            self.window_rows -= self.rows_of(learner)
         del self.learners[count:]
         self.learners.extend([self.make() for _ in range(count - len(self.learners))])
 
     def keep(self, slots: NDArray[np.intp]) -> None:
         self.learners = [self.learners[slot] for slot in slots.tolist()]
+        self.recount()
 
     def bytes_at(self, features: int, targets: int) -> int:
         # Measured only at some widths, or sparse rows would pay O(features) for each new one.
@@ -99,7 +128,7 @@ class ObjectShelf(Shelf):
         learner = self.blank_learner(features, targets)
         size = OBJECT_BYTES + bytes_of(learner.get_state()) * 5 // 4
         if isinstance(learner, Exact) and learner.clock.window:
-            # How many rows a window in time will hold is not known.
+            # The rows of a window in time are counted as they come.
             rows = 0 if learner.clock.window_in_time else int(learner.clock.window)
             size += WINDOW_OBJECT_BYTES + window_bytes(features + targets, rows)
         if isinstance(learner, HuberExact):
@@ -109,6 +138,7 @@ class ObjectShelf(Shelf):
     def resize(self, features: int, targets: int) -> None:
         self.features, self.targets = features, targets
         self.key_bytes = self.bytes_at(features, targets)
+        self.row_bytes = row_bytes(features + targets) if self.windows_in_time else 0
 
     def restart_fits(self, solver: Any) -> None:
         for learner in self.learners:
@@ -129,6 +159,7 @@ class ObjectShelf(Shelf):
                 if learner.features > self.features or other_targets:
                     raise ValueError("a key's state does not match the pooled one")
                 self.learners.append(learner)
+        self.recount()
         return len(self.learners)
 
 
@@ -136,7 +167,8 @@ class PackedShelf(Shelf):
     """Exact learners without a window, as the rows of one array, and one learner to work in.
 
     A record holds only the triangle of U, so it is a third of the size of the objects, lies in
-    consecutive cache lines, and is saved as it is.
+    consecutive cache lines, and is saved as it is. The few clocks that have rows waiting do not
+    fit a record, and their states are in `clocks`, by slot.
     """
 
     def __init__(self, make: Callable[[], Any]) -> None:
@@ -144,6 +176,7 @@ class PackedShelf(Shelf):
         self.count = 0
         self.loaded = -1
         self.lent: Any = None
+        self.clocks: dict[int, Any] = {}
 
     def take(self, slot: int) -> Learner:
         work = self.work
@@ -152,7 +185,9 @@ class PackedShelf(Shelf):
         if slot != self.loaded:
             record = self.start + slot * self.width
             work.rows = cython.cast(cython.longlong, record[0])
-            work.clock.rows, work.clock.now = record[1], record[2]
+            work.clock.unpack(record + 1)
+            if self.clocks and slot in self.clocks:
+                work.clock.set_state(self.clocks[slot])
             self.packing.unpack(record, work.state, work.ridge)
             work.solved = False
             self.loaded = slot
@@ -160,10 +195,15 @@ class PackedShelf(Shelf):
 
     def put(self, slot: int) -> None:
         self.store(self.start + slot * self.width)
+        if not self.work.clock.fits_record():
+            self.clocks[slot] = self.work.clock.get_state()
+        elif self.clocks:
+            self.clocks.pop(slot, None)
 
     def store(self, record: Doubles) -> None:
         work = self.work
-        record[0], record[1], record[2] = work.rows, work.clock.rows, work.clock.now
+        record[0] = work.rows
+        work.clock.pack(record + 1)
         self.packing.pack(record, work.state, work.ridge)
 
     def expect(self, slot: int) -> None:
@@ -172,6 +212,7 @@ class PackedShelf(Shelf):
     def clear(self, slot: int) -> None:
         self.reclaim()
         self.records[slot] = self.blank
+        self.clocks.pop(slot, None)
         self.loaded = -1
 
     def set_count(self, count: int) -> None:
@@ -185,11 +226,16 @@ class PackedShelf(Shelf):
         # Spare records are all zeros, and a blank one nearly so.
         self.records[count : self.count] = 0.0
         self.records[self.count : count, self.filled] = self.blank[self.filled]
+        for slot in range(count, self.count):
+            self.clocks.pop(slot, None)
         self.count, self.loaded = count, -1
 
     def keep(self, slots: NDArray[np.intp]) -> None:
         self.hold(self.records[slots])
         self.count = len(slots)
+        if self.clocks:
+            moved = enumerate(slots.tolist())
+            self.clocks = {new: self.clocks[old] for new, old in moved if old in self.clocks}
 
     def hold(self, records: Floats) -> None:
         self.records = records if len(records) else np.zeros((1, self.width))
@@ -242,7 +288,11 @@ class PackedShelf(Shelf):
         if view is None:
             view = self.records[: self.count]
             self.lent = weakref.ref(view)
-        return view
+        return {"records": view, "clocks": self.clocks_state()}
+
+    def clocks_state(self) -> Any:
+        slots = sorted(self.clocks)
+        return [slots, stacked([self.clocks[slot] for slot in slots])] if slots else None
 
     def reclaim(self) -> None:
         """Leave the records to whoever still holds the last state."""
@@ -251,10 +301,18 @@ class PackedShelf(Shelf):
         self.lent = None
 
     def set_state(self, state: Any) -> int:
-        if np.ndim(state) != 2 or state.shape[1] != self.width:
+        records = state["records"]
+        if np.ndim(records) != 2 or records.shape[1] != self.width:
             raise ValueError("the keys' states do not match the pooled one")
-        self.hold(np.array(state, dtype=float, order="C"))
-        self.count = len(state)
+        clocks = {}
+        if state["clocks"] is not None:
+            clocks = dict(zip(state["clocks"][0], unstacked(state["clocks"][1]), strict=True))
+        clock = self.work.clock.restarted()
+        for saved in clocks.values():
+            clock.set_state(saved)
+            clock.check_waiting(1 + self.targets, 1 + self.work.state.size)
+        self.hold(np.array(records, dtype=float, order="C"))
+        self.count, self.clocks = len(records), clocks
         return self.count
 
 

@@ -8,6 +8,7 @@ import cython
 import numpy as np
 
 if not cython.compiled:
+    from math import inf as INFINITY
     from math import nan as NAN
 
     from streamreg.kernels.clock import Clock
@@ -26,7 +27,8 @@ class Tally:
     """Nothing is ever subtracted, so a huge error leaves no trace once it is out of the window.
 
     A window is split in two: `suffixes` has the sums from each older row up to `split`, and
-    `newer` those of the rest. Both are brought up to date on reading, at O(1) a row.
+    `newer` those of the rest. Both are brought up to date on reading, at O(1) a row. Rows that
+    came very late are in a heap, and `subtrees` has the sums under each of its nodes.
     """
 
     def __init__(self, terms: int, clock: Clock) -> None:
@@ -37,7 +39,7 @@ class Tally:
         self.newer = self.row + self.width
         self.total = self.newer + self.width
         self.ring = Ring(1 + self.width) if clock.window > 0 else None
-        self.split = self.first = self.newer_end = 0
+        self.split = self.first = self.newer_end = self.subtree_room = 0
         if self.ring is not None and not clock.window_in_time and clock.window > self.ring.limit:
             raise ValueError(f"a metric's window holds at most {self.ring.limit:,} rows")
 
@@ -45,21 +47,46 @@ class Tally:
         """Count a row whose weighted terms are in `row`. With no weight it only moves the clock."""
         if self.ring is not None and self.clock.window_in_time:
             self.ring.check_room(t - self.clock.window)
+        if self.clock.expects(t):
+            self.count_row(y, w, t)
+        else:
+            self.hear(y, w, t)
+
+    def hear(self, y: float, w: float, t: float) -> None:
+        provisional = not self.clock.established
+        released = self.clock.hear(t, [y, w] + [self.row[k] for k in range(TERMS, self.width)])
+        if provisional and released:
+            self.forget()
+        for time, row in released:
+            self.load(row)
+            self.count_row(row[0], row[1], time)
+
+    def load(self, waiting_row: list[float]) -> None:
+        for k in range(TERMS, self.width):
+            self.row[k] = waiting_row[2 + k - TERMS]
+
+    def forget(self) -> None:
+        clear(self.newer, self.width)
+        self.split = self.newer_end = 0
+        if self.ring is not None:
+            self.ring.drop(INFINITY)
+
+    def count_row(self, y: float, w: float, t: float) -> None:
         self.clock.advance(t)
         if self.ring is None:
             if w > 0:
                 self.describe(self.row, y, w)
                 self.combine(self.newer, self.row)
-        elif w > 0 and self.clock.row_key > self.clock.row_horizon:
-            row = self.ring.slide(self.clock.row_horizon, self.clock.row_key)
+            return
+        self.ring.drop(self.clock.row_horizon)
+        if w > 0 and self.clock.row_key > self.clock.row_horizon:
+            row = self.ring.insert(self.clock.row_key) + 1
             self.describe(row, y, w)
-            if self.ring.latest < self.split:
+            if 0 <= self.ring.latest < self.split:
                 self.split = self.newer_end = 0
-            elif self.ring.latest < self.newer_end:
+            elif 0 <= self.ring.latest < self.newer_end:
                 self.combine(self.newer, row)
                 self.newer_end += 1
-        else:
-            self.ring.head = self.ring.expired(self.clock.row_horizon)
 
     def add_group(self, y: Doubles, w: Doubles, size: int) -> None:
         """Count rows whose summed terms are in `row`, if nothing is forgotten. Overwrites y, w."""
@@ -128,8 +155,29 @@ class Tally:
                 self.combine(self.newer, self.ring.at(position) + 1)
             self.newer_end = self.ring.tail
             self.combine(total, self.suffixes + (self.ring.head - self.first) * self.width)
+            if self.ring.late.count:
+                self.combine(total, self.late_sums())
         self.combine(total, self.newer)
         return total
+
+    def late_sums(self) -> Doubles:
+        assert self.ring is not None
+        late = self.ring.late
+        # A heap that has changed its capacity has marked every node as changed.
+        if self.subtree_room != late.capacity:
+            self.subtree_data = np.empty(late.capacity * self.width)
+            self.subtrees, self.subtree_room = doubles(self.subtree_data), late.capacity
+        return self.subtree(0)
+
+    def subtree(self, node: int) -> Doubles:
+        assert self.ring is not None
+        late, sums = self.ring.late, self.subtrees + node * self.width
+        if late.changed[node]:
+            copy(sums, late.at(node) + 1, self.width)
+            for child in range(2 * node + 1, min(2 * node + 3, late.count)):
+                self.combine(sums, self.subtree(child))
+            late.changed[node] = 0.0
+        return sums
 
     def fold(self) -> None:
         """Sum the older half only, so that a late row seldom lands among the suffixes."""
@@ -148,30 +196,38 @@ class Tally:
 
     def merge(self, later: dict[str, Any]) -> None:
         """Take in the state of a tally, with no half-life, of the rows after this one's."""
-        clock = self.clock
+        clock, theirs = self.clock, self.clock.restarted()
+        theirs.set_state(later["clock"])
+        if theirs.established and not clock.established:
+            self.forget()
         rows_before = clock.rows
-        clock.rows += later["clock"][0]
-        clock.now = max(clock.now, later["clock"][1])
+        again = clock.merge(theirs)
         if self.ring is None:
             self.combine(self.newer, doubles(later["sums"]))
-            return
-        added = later["ring"]["rows"].copy()
-        if not clock.window_in_time:
-            added[:, 0] += rows_before
-        rows = np.concatenate([self.ring.get_state()["rows"], added])
-        rows = rows[np.argsort(rows[:, 0], kind="stable")]
-        self.ring.set_state({"head": 0, "rows": rows[rows[:, 0] > clock.horizon()]})
-        self.split = self.newer_end = 0
+        elif theirs.established:
+            added = np.concatenate([later["ring"]["rows"], later["ring"]["late"]])
+            if not clock.window_in_time:
+                added[:, 0] += rows_before
+            ours = self.ring.get_state()
+            rows = np.concatenate([ours["rows"], ours["late"], added])
+            rows = rows[np.argsort(rows[:, 0], kind="stable")]
+            kept = rows[rows[:, 0] > clock.horizon()]
+            self.ring.set_state({"head": 0, "rows": kept, "late": kept[:0]})
+            self.split = self.newer_end = 0
+        for time, row in again:
+            self.load(row)
+            self.add(row[0], row[1], time)
 
     def get_state(self) -> dict[str, Any]:
         return {
-            "clock": [self.clock.rows, self.clock.now],
+            "clock": self.clock.get_state(),
             "sums": self.data[self.width : 2 * self.width].copy() if self.ring is None else None,
             "ring": None if self.ring is None else self.ring.get_state(),
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self.clock.rows, self.clock.now = state["clock"]
+        self.clock.set_state(state["clock"])
+        self.clock.check_waiting(2 + self.width - TERMS, 2 + self.width - TERMS)
         self.split = self.newer_end = 0
         if self.ring is None:
             self.data[self.width : 2 * self.width] = state["sums"]

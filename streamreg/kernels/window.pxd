@@ -26,6 +26,7 @@ cdef class Window:
     cdef void expire(self) except *
     @cython.locals(lost=bint)
     cdef bint lost_digits(self) noexcept
+    cdef bint remove_row(self, const double *row) noexcept
     cdef void add_row(self, Factor factor, Py_ssize_t position) noexcept
     @cython.locals(suffix=Factor)
     cdef void rebuild(self) except *

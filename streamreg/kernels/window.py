@@ -46,6 +46,11 @@ def window_bytes(size: int, rows: int) -> int:
     return (8 * (VALUES + size) << rows.bit_length()) + suffixes * suffix
 
 
+def row_bytes(size: int) -> int:
+    """About the most that a row takes, with the ring's spare room and its share of the suffixes."""
+    return 3 * 8 * (VALUES + size)
+
+
 class Window:
     """Keeps `total` equal to the state of the rows in the ring.
 
@@ -69,37 +74,42 @@ class Window:
 
     def push(self, values: Doubles, weight: float) -> None:
         """Remember the clock's last row, which is already in `total`."""
-        position = self.ring.insert(self.clock.row_key)
-        if position < self.newer_end:
+        row = self.ring.insert(self.clock.row_key)
+        if 0 <= self.ring.latest < self.newer_end:
             # A late row has moved others, so the parts no longer match their positions.
             self.split = self.newer_end = 0
-        row = self.ring.at(position)
         row[TICK] = self.clock.row_tick
         row[WEIGHT] = weight
         copy(row + VALUES, values, self.total.size)
 
     def expire(self) -> None:
-        ring, total = self.ring, self.total
-        end = ring.expired(self.clock.row_horizon)
-        if end == ring.head:
+        ring, total, horizon = self.ring, self.total, self.clock.row_horizon
+        end = ring.expired(horizon)
+        if end == ring.head and ring.late.least() > horizon:
             return
         for j in range(total.size):
             self.peaks[j] = max(self.peaks[j], total.pivots[j])
         self.peaks[total.size] = max(self.peaks[total.size], total.weight)
         self.removals += end - ring.head
-        if self.removals > RENEW_AFTER_WINDOWS * (ring.tail - end):
-            ring.head = end
+        if self.removals > RENEW_AFTER_WINDOWS * (ring.tail - end + ring.late.count):
+            ring.drop(horizon)
             self.renew()
             return
         sound = True
         while sound and ring.head < end:
-            row = ring.at(ring.head)
-            decay = self.clock.decay(total.tick - row[TICK])
-            sound = row[WEIGHT] * decay == 0 or total.remove(row + VALUES, row[WEIGHT], decay)
+            sound = self.remove_row(ring.at(ring.head))
             ring.head += 1
         ring.head = end
+        while ring.late.count and ring.late.least() <= horizon:
+            sound = sound and self.remove_row(ring.late.at(0))
+            ring.late.pop()
+            self.removals += 1
         if not sound or self.lost_digits():
             self.rebuild()
+
+    def remove_row(self, row: Doubles) -> bool:
+        decay = self.clock.decay(self.total.tick - row[TICK])
+        return row[WEIGHT] * decay == 0 or self.total.remove(row + VALUES, row[WEIGHT], decay)
 
     def lost_digits(self) -> bool:
         total = self.total
@@ -116,7 +126,7 @@ class Window:
 
     def rebuild(self) -> None:
         ring, total = self.ring, self.total
-        if ring.head >= self.split or ring.tail - ring.head < 2 * self.gap:
+        if ring.late.count or ring.head >= self.split or ring.count() < 2 * self.gap:
             self.renew()
             return
         steps = (self.split - ring.head) // self.gap
@@ -135,7 +145,8 @@ class Window:
     def renew(self) -> None:
         """Learn the window afresh, newest row first, keeping the states passed on the way."""
         ring, total = self.ring, self.total
-        rows = ring.tail - ring.head
+        ring.settle()
+        rows = ring.count()
         self.gap = suffix_gap(total.size, rows)
         self.split = self.newer_end = ring.tail
         self.removals = 0
@@ -149,6 +160,7 @@ class Window:
                 suffix.assign(total)
             if taken < rows:
                 self.add_row(total, ring.tail - 1 - taken)
+        del self.suffixes[rows // self.gap + 1 :]
         self.reset_peaks()
 
     def reset_peaks(self) -> None:
@@ -157,13 +169,13 @@ class Window:
 
     def rearranged(self, total: Factor, columns: list[int]) -> Window:
         """This window around `total`, which is the `select(columns)` of the present state."""
-        rows = self.ring.rows()
+        ring = self.ring.get_state()
         chosen = np.array(columns, dtype=np.intp)
-        values = np.where(chosen >= 0, rows[:, VALUES + chosen], 0.0)
+        for part in "rows", "late":
+            values = np.where(chosen >= 0, ring[part][:, VALUES + chosen], 0.0)
+            ring[part] = np.hstack([ring[part][:, :VALUES], values])
         window = Window(total, self.clock)
-        window.ring.set_state(
-            {"head": self.ring.head, "rows": np.hstack([rows[:, :VALUES], values])}
-        )
+        window.ring.set_state(ring)
         window.peak_data[: total.size] = np.where(chosen >= 0, self.peak_data[chosen], 0.0)
         window.removals = self.removals
         return window

@@ -50,7 +50,7 @@ class Point(NamedTuple):
     """A row for each target: the intercept, then the first of the sample's `feature_names`."""
 
 
-class Sample(Stateful, kind="Sample", version=1):
+class Sample(Stateful, kind="Sample", version=2):
     """Up to `size` random rows with their predictions, and a thinned history of scores and fits.
 
     Fill it by `evaluate(..., sample=sample)`, or by `update` in a loop; `streamreg.plots` draws it.

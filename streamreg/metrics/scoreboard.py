@@ -21,7 +21,7 @@ LEAST_WARMUP = 20
 WARMUP_PER_COEFFICIENT = 3
 
 
-class Scoreboard(Stateful, kind="Scoreboard", version=1):
+class Scoreboard(Stateful, kind="Scoreboard", version=2):
     """Scores predictions from row `warmup` on: by default three rows a coefficient, at least 20.
 
     An exact fit predicts wildly while it has about as many rows as coefficients, and those few

@@ -20,6 +20,7 @@ from streamreg.kernels.limits import MAX_KEY_BYTES
 from streamreg.kernels.router import Router
 from streamreg.kernels.shelf import ObjectShelf, PackedShelf
 from streamreg.kernels.values import bad_time
+from streamreg.kernels.window import row_bytes
 from streamreg.models.base import Block
 from streamreg.models.key_runner import KeyRunner
 from streamreg.models.keys import BlockKeys, Codes, as_known, checked_key, read_keys
@@ -40,7 +41,7 @@ class KeyStore(KeyedRows):
         self.pooled: Any = template.clone()
         packs = type(template._learner) is Exact and not template._learner.clock.window
         shelf = (PackedShelf if packs else ObjectShelf)(lambda: template.clone()._learner)
-        router = Router(shelf, Clock(None, self.expire_after), self.min_rows)
+        router = Router(shelf, Clock(None, self.expire_after), self.min_rows, MAX_KEY_BYTES)
         self._assemble(self.pooled, router)
         self._runner = KeyRunner(router, self.pooled)
         self._warned = False
@@ -75,7 +76,10 @@ class KeyStore(KeyedRows):
             if len(keys.unknown):
                 keys.slots[keys.unknown] = self._admit(keys.labels, keys.codes)
             router.follow(keys.slots)
-            return learn(part)
+            learned = learn(part)
+            router.drop_unstarted()
+            self._report_crowding()
+            return learned
 
         with self.pooled._learning(X, y, w, t, check) as block:
             labels, codes, keys = found
@@ -113,6 +117,8 @@ class KeyStore(KeyedRows):
             if router.index.slot_of(key) < 0:
                 self._admit([key], np.zeros(1, dtype=np.intp))
             self._pass_on(router.index.slot_of(key))
+            router.drop_unstarted()
+            self._report_crowding()
 
     @contextmanager
     def _undone_on_refusal(self, rows: int, slots: Codes | None) -> Iterator[None]:
@@ -133,7 +139,7 @@ class KeyStore(KeyedRows):
         return len(self._router.index.keys)
 
     def _room(self, key_bytes: int) -> int:
-        return min(self.max_keys, MAX_KEY_BYTES // key_bytes)
+        return min(self.max_keys, self._router.room_for_keys(key_bytes))
 
     def _admit(self, labels: list[Any] | None, codes: Codes) -> Codes:
         """The slots of these new keys, which are −1 once there is no room."""
@@ -150,6 +156,17 @@ class KeyStore(KeyedRows):
             )
         return slots
 
+    def _report_crowding(self) -> None:
+        if self._router.crowded and not self._warned:
+            self._warned = True
+            log.warning(
+                "the keys' windows have filled %s MiB. The rows of a key that finds no room train "
+                "only the pooled model, and are counted as overflow. Use a shorter window or a "
+                "half-life, or let keys expire.",
+                f"{MAX_KEY_BYTES >> 20:,}",
+            )
+        self._router.crowded = False
+
     def _check_key(self, key: Any) -> Any:
         return checked_key(as_known(key, self._router.index))
 
@@ -160,7 +177,8 @@ class KeyStore(KeyedRows):
         if names and router.index.keys:
             self.pooled._learner.check_width(names)
             each = router.shelf.bytes_at(router.features + len(names), router.targets)
-            if each * len(router.index.keys) > MAX_KEY_BYTES:
+            each_row = row_bytes(router.features + len(names) + router.targets)
+            if each * self._slots_used + each_row * router.shelf.window_rows > MAX_KEY_BYTES:
                 raise ValueError(
                     f"with feature {names[-1]!r}, the models of {self._slots_used:,} keys would "
                     f"take over {MAX_KEY_BYTES >> 20:,} MiB; use fewer features or keys"

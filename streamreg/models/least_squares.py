@@ -90,11 +90,11 @@ class LeastSquares(Estimator):
     def _learn_block(self, block: Block) -> None:
         learner, clock = self._learner, self._learner.clock
         rows = len(block.values)
-        summable = type(learner) is Exact and clock.window == 0
+        summable = type(learner) is Exact and clock.window == 0 and not clock.needs_time
         if not (summable and block_update.worth_it(rows, learner.state.size)):
             self._run(block, None)
             return
-        learned, before, then = learner.rows, learner.state.duplicate(), (clock.rows, clock.now)
+        learned, before, then = learner.rows, learner.state.duplicate(), clock.get_state()
         learn_rows = partial(self._run, predictions=None)
         try:
             if clock.forgets:
@@ -105,7 +105,7 @@ class LeastSquares(Estimator):
         except BaseException:
             # Ctrl-C may come between two steps of one update.
             learner.state.assign(before)
-            clock.rows, clock.now = then
+            clock.set_state(then)
             raise
         finally:
             learner.rows = learned
@@ -183,6 +183,11 @@ class LeastSquares(Estimator):
         if isinstance(self._learner, HuberExact):
             return "Huber's weights depend on the order of all the rows"
         return None
+
+    @property
+    def too_old(self) -> int:
+        """The rows that came already older than the window, since this was made or loaded."""
+        return self._learner.too_old
 
     @property
     def moments(self) -> Moments:

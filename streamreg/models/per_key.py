@@ -160,7 +160,12 @@ class PerKey(KeyStore, Stateful, base.Regressor, kind="PerKey", version=2):
     @property
     def expired(self) -> int:
         """How many times a key was forgotten."""
-        return int(self._router.expired + np.count_nonzero(~self._router.live()))
+        return int(self._router.expired + np.count_nonzero(~self._router.unexpired()))
+
+    @property
+    def too_old(self) -> int:
+        """The rows that were older than their key's window, since this was made or loaded."""
+        return int(self._router.shelf.too_old)
 
     # These describe the pooled model, whose features are those of every key.
     @property
