@@ -24,6 +24,15 @@ def no_such_column(owner: str, name: object, columns: Iterable[object]) -> Usage
     return UsageError(f"{owner} has no column {name!r}.{hint} Columns: {listed}")
 
 
+def require_hooks(library: str, owner: object, *names: str) -> None:
+    """Stops unless `owner` has these private names, since overriding one that is gone is silent."""
+    if missing := [name for name in names if not hasattr(owner, name)]:
+        raise StreamregError(
+            f"the installed {library} lacks {', '.join(missing)}, which streamreg relies on. "
+            "Install the version that is named in streamreg's requirements.lock"
+        )
+
+
 class ConvergenceWarning(RuntimeWarning):
     """An iterative solver stopped short of its tolerance."""
 

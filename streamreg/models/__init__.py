@@ -1,5 +1,8 @@
 """The estimators. They do no I/O."""
 
+from river import base as river_base
+
+from streamreg.errors import require_hooks
 from streamreg.models.adaptive import AdaptiveRegression
 from streamreg.models.linear import LinearRegression
 from streamreg.models.lms import LMS
@@ -17,3 +20,5 @@ __all__ = [
     "PerKey",
     "SimpleRegression",
 ]
+
+require_hooks("river", river_base.Estimator, "_get_params", "_mutable_attributes", "_supervised")

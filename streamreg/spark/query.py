@@ -83,7 +83,8 @@ class Query:
     def failure(self) -> BaseException | None:
         error = self._query.exception()
         # A query's own exception leaves out the chain of causes.
-        return self._raised or (error and explanation(str(error._cause or error)))
+        cause = getattr(error, "_cause", None) or error
+        return self._raised or (error and explanation(str(cause)))
 
     def reached(self) -> dict[str, int]:
         """The ends of the last completed batch: past markers, aborted and compacted records."""

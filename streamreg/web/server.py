@@ -17,7 +17,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from streamreg.engine.config.values import Address
 from streamreg.engine.loop import Engine
-from streamreg.errors import StreamregError, UsageError
+from streamreg.errors import StreamregError, UsageError, require_hooks
 from streamreg.web.access import Guard, is_loopback
 from streamreg.web.app import make_app
 from streamreg.web.monitor import Monitor
@@ -70,6 +70,9 @@ def serving(engine: Engine, listener: socket.socket) -> Iterator[Monitor]:
             h11_max_incomplete_event_size=MAX_HEADER_BYTES,
         )
         server = _Server(config)
+        require_hooks("uvicorn", uvicorn.Server, "shutdown")
+        require_hooks("uvicorn", server.server_state, "connections", "tasks")
+        require_hooks("uvicorn", H11Protocol, "on_response_complete")
         thread = threading.Thread(target=server.run, args=([listener],), name="streamreg-http")
         host, port = listener.getsockname()[:2]
         thread.start()

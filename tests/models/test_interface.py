@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import river
 from river import checks, compose, datasets, evaluate, metrics, preprocessing
 
 import streamreg as sr
@@ -44,6 +45,7 @@ def test_progressive_validation_of_a_river_pipeline_agrees_with_rivers_metric(ki
     assert scores[0] == pytest.approx(scores[1])
 
 
+@pytest.mark.skipif(river.__version__ < "0.24", reason="its pipelines drop the weights")
 def test_a_river_pipeline_passes_on_weights_and_frames():
     X, y = make_rows(100, 3)
     frame, w = pd.DataFrame(X, columns=list("abc")), np.linspace(0.1, 2, 100)

@@ -33,7 +33,7 @@ def entries(text: str, escapes: bool = True) -> Iterator[tuple[int, str, str]]:
     lines = enumerate(text.split("\n"), start=1)
     for number, line in lines:
         pieces = [line.lstrip(_BLANKS)]
-        if not pieces[0] or pieces[0][0] in "#!":
+        if pieces[0] in ("", "\\") or pieces[0][0] in "#!":
             continue
         while escapes and (len(pieces[-1]) - len(pieces[-1].rstrip("\\"))) % 2:
             pieces[-1:] = pieces[-1][:-1], next(lines, (0, ""))[1].lstrip(_BLANKS)
