@@ -1,0 +1,101 @@
+"""Stops a fit that takes the last rows for the latest, when the files run the other way."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from streamreg.errors import UsageError
+from streamreg.sources.source import Batch
+from streamreg.state import Stateful
+from streamreg.table import Floats
+
+# Before a file's end it takes this many steps back in time to stop the run.
+_EARLY_STOP_FALLS = 1000
+
+
+@dataclass
+class _File:
+    name: str
+    key: str | None
+    """That of its first row."""
+    first: float
+    last: float
+    earliest: float
+    latest: float
+    rises: int = 0
+    falls: int = 0
+
+
+class OrderGuard(Stateful, kind="OrderGuard", version=1):
+    """`option` names what depends on the order of the rows. Rows in no order pass."""
+
+    def __init__(self, option: str) -> None:
+        self.option = option
+        self._previous: _File | None = None
+        self._file: _File | None = None
+
+    def check(self, batch: Batch) -> None:
+        if batch.t is None or not len(batch.t):
+            return
+        codes, keys = batch.parts.codes, next(iter(batch.tags.values()), None)
+        cuts = np.flatnonzero(codes[1:] != codes[:-1]) + 1
+        for start, stop in pairwise([0, *cuts.tolist(), len(codes)]):
+            key = None if keys is None else keys.labels[keys.codes[start]]
+            self.follow(batch.parts.labels[codes[start]], batch.t[start:stop], key)
+
+    def follow(self, name: str, times: Floats, key: str | None = None) -> None:
+        """Take the times of a file's next rows."""
+        if self._file is None or self._file.name != name:
+            self.finish()
+            first = times.item(0)
+            self._previous, self._file = self._file, _File(name, key, first, first, first, first)
+        file, steps = self._file, np.diff(times, prepend=self._file.last)
+        rising, falling = steps > 0, steps < 0
+        if falling.any():
+            rises, falls = file.rises + rising.cumsum(), file.falls + falling.cumsum()
+            backwards = (falls >= _EARLY_STOP_FALLS) & _mostly_fall(rises, falls)
+            # Keys that take turns may each run forwards, on clocks that differ.
+            if (backwards & ((times < file.first) | (file.key is None))).any():
+                raise self._newest_first(file)
+        file.rises += int(np.count_nonzero(rising))
+        file.falls += int(np.count_nonzero(falling))
+        file.last = times.item(-1)
+        file.earliest = min(file.earliest, float(times.min()))
+        file.latest = max(file.latest, float(times.max()))
+
+    def finish(self) -> None:
+        """Judge the present file as a whole."""
+        file, previous = self._file, self._previous
+        if file is None:
+            return
+        if _mostly_fall(file.rises, file.falls) and (file.key is None or file.last < file.first):
+            raise self._newest_first(file)
+        # Files of different keys may well cover different times.
+        if previous and previous.key == file.key and file.latest < previous.earliest:
+            raise UsageError(
+                f"the newest file is first: all the rows of {previous.name} are newer than those "
+                f"of {file.name}, but {self.option} takes the last rows for the latest. Name the "
+                "files from the oldest to the newest, or give --keep-order"
+            )
+
+    def _newest_first(self, file: _File) -> UsageError:
+        return UsageError(
+            f"{file.name}: the newest row is first, but {self.option} takes the last rows for the "
+            "latest. Sort the rows from the oldest to the newest, or give --keep-order"
+        )
+
+    def _get_state(self) -> dict[str, Any]:
+        return {"files": [file and asdict(file) for file in (self._previous, self._file)]}
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        self._previous, self._file = (file and _File(**file) for file in state["files"])
+
+
+def _mostly_fall(rises: Any, falls: Any) -> Any:
+    """In shuffled rows, falls less rises has a deviation of √(steps / 3), so this is seven."""
+    clear = (falls >= 2 * rises) & (falls - rises >= 4 * (falls + rises) ** 0.5)
+    return clear | ((rises == 0) & (falls >= 3))
