@@ -8,6 +8,7 @@ from typing import Any
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.records import read_records
 from streamreg.sources.files.source import FileSource, PathLike
+from streamreg.sources.missing import MissingValues
 from streamreg.sources.rows import Names, OnBad, RowIterator, as_position, fields_for
 
 __all__ = ["FileOptions", "FileSource", "iter_file", "read_records"]
@@ -21,6 +22,7 @@ def iter_file(
     categorical: Names = (),
     weight: str | None = None,
     time: Names | None = None,
+    missing_values: MissingValues = (),
     on_bad: OnBad = "raise",
     start: Mapping[str, Any] | None = None,
     **options: Any,
@@ -29,8 +31,9 @@ def iter_file(
 
     `features` defaults to the numeric columns that have no other role. With `weight` or `time`
     each row has a third part, `{"w": w, "t": t}`. `start` is the `.position` of an earlier
-    iterator. Further options, such as `encoding`, are those of `FileOptions`.
+    iterator. `missing_values` are numbers that stand for no value, such as -999. Further options,
+    such as `encoding`, are those of `FileOptions`.
     """
-    fields = fields_for(target, features, categorical, weight, time, start)
+    fields = fields_for(target, features, categorical, weight, time, start, missing_values)
     source = FileSource(path, fields, start=as_position(start), options=FileOptions(**options))
     return RowIterator(source, on_bad)

@@ -45,9 +45,34 @@ class OrderGuard(Stateful, kind="OrderGuard", version=1):
         cuts = np.flatnonzero(codes[1:] != codes[:-1]) + 1
         for start, stop in pairwise([0, *cuts.tolist(), len(codes)]):
             key = None if keys is None else keys.labels[keys.codes[start]]
-            self.follow(batch.parts.labels[codes[start]], batch.t[start:stop], key)
+            self._follow(batch.parts.labels[codes[start]], batch.t[start:stop], key)
 
-    def follow(self, name: str, times: Floats, key: str | None = None) -> None:
+    def finish(self) -> None:
+        """Judge the present file as a whole."""
+        file, previous = self._file, self._previous
+        if file is None:
+            return
+        if _mostly_fall(file.rises, file.falls) and (file.key is None or file.last < file.first):
+            raise self._newest_first(file.name)
+        # Files of different keys may well cover different times.
+        if previous and previous.key == file.key and file.latest < previous.earliest:
+            raise UsageError(
+                f"the newest file is first: all the rows of {previous.name} are newer than those "
+                f"of {file.name}, but {self.option} takes the last rows for the latest. Name the "
+                "files from the oldest to the newest, or give --keep-order"
+            )
+
+    def check_columns(self, name: str, dates: dict[str, Floats]) -> None:
+        """Judge a file by the first dates of all its columns, if no column is the run's time."""
+        steps = {column: np.diff(times) for column, times in dates.items()}
+        counts = {column: ((each > 0).sum(), (each < 0).sum()) for column, each in steps.items()}
+        if any(_mostly_fall(falls, rises) for rises, falls in counts.values()):
+            return
+        for column, (rises, falls) in counts.items():
+            if _mostly_fall(rises, falls):
+                raise self._newest_first(f"{name}, by its column {column}")
+
+    def _follow(self, name: str, times: Floats, key: str | None) -> None:
         """Take the times of a file's next rows."""
         if self._file is None or self._file.name != name:
             self.finish()
@@ -60,31 +85,16 @@ class OrderGuard(Stateful, kind="OrderGuard", version=1):
             backwards = (falls >= _EARLY_STOP_FALLS) & _mostly_fall(rises, falls)
             # Keys that take turns may each run forwards, on clocks that differ.
             if (backwards & ((times < file.first) | (file.key is None))).any():
-                raise self._newest_first(file)
+                raise self._newest_first(file.name)
         file.rises += int(np.count_nonzero(rising))
         file.falls += int(np.count_nonzero(falling))
         file.last = times.item(-1)
         file.earliest = min(file.earliest, float(times.min()))
         file.latest = max(file.latest, float(times.max()))
 
-    def finish(self) -> None:
-        """Judge the present file as a whole."""
-        file, previous = self._file, self._previous
-        if file is None:
-            return
-        if _mostly_fall(file.rises, file.falls) and (file.key is None or file.last < file.first):
-            raise self._newest_first(file)
-        # Files of different keys may well cover different times.
-        if previous and previous.key == file.key and file.latest < previous.earliest:
-            raise UsageError(
-                f"the newest file is first: all the rows of {previous.name} are newer than those "
-                f"of {file.name}, but {self.option} takes the last rows for the latest. Name the "
-                "files from the oldest to the newest, or give --keep-order"
-            )
-
-    def _newest_first(self, file: _File) -> UsageError:
+    def _newest_first(self, where: str) -> UsageError:
         return UsageError(
-            f"{file.name}: the newest row is first, but {self.option} takes the last rows for the "
+            f"{where}: the newest row is first, but {self.option} takes the last rows for the "
             "latest. Sort the rows from the oldest to the newest, or give --keep-order"
         )
 
