@@ -250,6 +250,7 @@ class Router(Learner):
         note = self.notes + slot * NOTE
         if self.is_stale(slot):
             self.restart(slot)
+            note[SEEN] = INFINITY
             self.expired += 1
         if note[ROWS] == NO_ROOM:
             self.overflow += 1
@@ -315,7 +316,9 @@ class Router(Learner):
             # This row has shown that its key had expired before it came.
             self.restart(slot)
             self.expired += 1
+            predicted = row.predictions[0]  # which a Huber learner overwrites
             self.shelf.take(slot).learn(row)
+            row.predictions[0] = predicted
             self.shelf.put(slot)
             notes[slot * NOTE + ROWS] = row.w > 0
 

@@ -230,3 +230,32 @@ def test_the_traffic_stream_has_the_batch_fit_two_rows_after_each_gap(data_dir, 
         model.learn_many(X[start:stop], y[start:stop], t=t[start:stop])
         weights = weights_at(t[stop - 1], t[:stop], **memory)
         assert model.intercept == pytest.approx(np.average(y[:stop], weights=weights))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_blocks_of_keys_equal_the_loop_through_strays_and_gaps(seed):
+    rng, rows = np.random.default_rng(seed), 120
+    steps = rng.exponential(rng.choice([0.5, 3, 30]), rows) + 200 * (rng.random(rows) < 0.03)
+    t = START + steps.cumsum() + (rng.random(rows) < 0.05) * rng.choice([30, HOUR, -YEAR], rows)
+    (X, y), key = make_rows(rows, 1), np.arange(rows) // 10 + rng.integers(0, 4, rows)
+    template = sr.LinearRegression(**MEMORIES[seed % 3], huber=seed % 4 == 0)
+    limits = {"expire_after": SPAN, "max_keys": 5 if seed % 2 else 100, "min_rows": 3}
+    looped, blocked = (sr.PerKey(template, **limits) for _ in range(2))
+    expected = []
+    for i in range(rows):
+        expected.append(looped.predict_one(X[i], key=key[i]))
+        looped.learn_one(X[i], y[i], t=t[i], key=key[i])
+    np.testing.assert_allclose(blocked.predict_learn_many(X, y, t=t, key=key), expected, atol=1e-6)
+    assert (blocked.overflow, blocked.expired) == (looped.overflow, looped.expired)
+
+
+@pytest.mark.parametrize("cuts", [[60], [100, 101], range(1, 120)], ids=len)
+def test_merged_scoreboards_leave_a_stray_out_of_their_window(cuts):
+    errors = np.random.default_rng(0).exponential(size=120)
+    t, present = with_strays({100: HOUR})
+    board = sr.metrics.Scoreboard(SPAN, warmup=0)
+    for part in np.split(np.arange(120), cuts):
+        began, branch = board.branch(), board.branch()
+        branch.update_many(errors[part], np.zeros(len(part)), t=t[part])
+        board.merge(branch, began)
+    assert board.rolling().mae == pytest.approx(errors[weights_at(present, t, SPAN) > 0].mean())
