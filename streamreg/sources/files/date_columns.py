@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import closing, suppress
 from typing import Any
 
@@ -39,7 +40,7 @@ def _cells(record: bytes) -> dict[str, Any]:
 def _seconds(texts: list[str], options: FileOptions) -> Floats:
     seconds = []
     with suppress(ValueError, StreamregError):
-        if (spelling := spelling_of_dates(texts, options.time_format)) is not None:
+        if (spelling := spelling_of_dates(Counter(texts), options.time_format)) is not None:
             reader = TimeReader.of_spelling(spelling, options.day_first)
             reader.observe(texts)
             for text in texts:
