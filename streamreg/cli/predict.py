@@ -8,21 +8,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from streamreg.engine.checkpoint.saved import Saved, open_saved
 from streamreg.engine.config.keys import keyed_fields
-from streamreg.engine.config.models import categories_of, lags_of
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_batches, is_topic
-from streamreg.engine.feeds.streaks import RejectLog
 from streamreg.engine.output import encoding
+from streamreg.engine.output.reject_log import RejectLog
 from streamreg.errors import StreamregError, UsageError
-from streamreg.sources.source import Batch, Reject
-from streamreg.table import Labels
-from streamreg.training.predictions import predict_rows
+from streamreg.models.protocol import Model, categories_of, lags_of
+from streamreg.sources.source import FILES, Batch
+from streamreg.table import Floats, Labels
+from streamreg.training.predictions import predict_batch
 
 log = logging.getLogger("streamreg")
 
@@ -41,18 +40,19 @@ def predict_files(
     fields = replace(saved.fields, targets=(), weight=None, time=None, renamed=renamed)
     fields = replace(fields, missing_values=settings.missing_values or fields.missing_values)
     fields = keyed_fields(saved.model, fields, settings.key, model)
-    reject_log, records, rejected = RejectLog(in_topic=False), 0, 0
-    new_categories = _NewCategories(saved.model)
+    reject_log, records, rejected = RejectLog(), 0, 0
+    new_categories, targets = _NewCategories(saved.model), max(1, len(saved.fields.targets))
     for batch in file_batches(files, settings, fields):
-        columns, rejects = _columns(saved, batch, level)
+        batch, found = predict_batch(saved.model, batch, level, targets, advance=True)
+        columns = _columns(saved, batch, found)
         if not as_json and not records:
             sys.stdout.buffer.write(encoding.csv_header(columns))
         sys.stdout.buffer.write(encoding.lines(columns, as_csv=not as_json))
         sys.stdout.buffer.flush()
-        reject_log.show(rejects)
+        reject_log.show(batch.rejects)
         new_categories.count(batch)
         records += len(batch.x) + len(batch.rejects)
-        rejected += len(rejects)
+        rejected += len(batch.rejects)
     if rejected == records:
         fate = "every record was rejected" if records else "the input has no records"
         raise StreamregError(f"nothing was predicted: {fate}. Check the input.")
@@ -64,7 +64,7 @@ def predict_files(
 class _NewCategories:
     """Counts the rows whose category has no coefficient, as after a change of spelling."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Model) -> None:
         self._known = {name: set(labels) for name, labels in categories_of(model).items()}
         self._rows: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
@@ -85,19 +85,15 @@ class _NewCategories:
             )
 
 
-def _columns(
-    saved: Saved, batch: Batch, level: float | None
-) -> tuple[encoding.Columns, list[Reject]]:
+def _columns(saved: Saved, batch: Batch, found: dict[str, Floats]) -> encoding.Columns:
     """A rejected record keeps its line, empty, so that the output lines up with the input."""
-    targets = max(1, len(saved.fields.targets))
-    found, refused = predict_rows(saved.model, batch, level, targets, advance=True)
     gaps = [reject.rows_before for reject in batch.rejects]
     labels = list(dict.fromkeys([*batch.parts.labels, *(r.part for r in batch.rejects)]))
     codes = np.insert(batch.parts.codes, gaps, [labels.index(r.part) for r in batch.rejects])
     offsets = np.insert(batch.offsets, gaps, [reject.offset for reject in batch.rejects])
-    columns = encoding.origins(Labels(codes, labels), offsets, in_topic=False)
+    columns = encoding.origins(Labels(codes, labels), offsets, FILES)
     for name, values in found.items():
         columns |= encoding.per_target(
             name, saved.fields.targets, np.insert(values, gaps, np.nan, axis=0)
         )
-    return columns, [*batch.rejects, *refused]
+    return columns

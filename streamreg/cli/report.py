@@ -11,18 +11,18 @@ import numpy as np
 
 from streamreg.engine.checkpoint.saved import Saved, open_saved
 from streamreg.engine.config.checks import check_writable
-from streamreg.engine.config.keys import key_of, keyed_fields
-from streamreg.engine.config.models import lags_of
+from streamreg.engine.config.keys import keyed_fields
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_batches, is_topic
-from streamreg.engine.feeds.streaks import RejectLog
+from streamreg.engine.output.reject_log import RejectLog
 from streamreg.errors import StreamregError, UsageError
 from streamreg.metrics import Sample
-from streamreg.models.protocol import is_keyed
+from streamreg.models.protocol import lags_of
 from streamreg.plots.page import page
-from streamreg.sources.source import Batch, Fields, Reject
+from streamreg.sources.source import Batch, Fields
 from streamreg.table import Rows, Table
-from streamreg.training.rejects import sparing_others
+from streamreg.training.predictions import predict_some
+from streamreg.training.rejects import BadRows, sparing_others
 
 log = logging.getLogger("streamreg")
 
@@ -62,10 +62,10 @@ def _fields(saved: Saved, settings: Settings) -> Fields:
 
 def _score(saved: Saved, fields: Fields, settings: Settings, files: Sequence[str]) -> Sample:
     """The model's predictions for the labelled rows of some files."""
-    sample, reject_log, records = Sample(warmup=0), RejectLog(in_topic=False), 0
+    sample, reject_log, records = Sample(warmup=0), RejectLog(), 0
     sample.target_names = list(fields.targets) if isinstance(saved.model.intercept, dict) else []
     for batch in file_batches(files, settings, fields):
-        reject_log.show([*batch.rejects, *_score_batch(saved, batch, sample)])
+        reject_log.show(batch.rejecting(_score_batch(saved, batch, sample)).rejects)
         records += len(batch.x) + len(batch.rejects)
     if not sample.rows:
         raise StreamregError("nothing was scored: no record has a target and all the features")
@@ -75,7 +75,7 @@ def _score(saved: Saved, fields: Fields, settings: Settings, files: Sequence[str
     return sample
 
 
-def _score_batch(saved: Saved, batch: Batch, sample: Sample) -> list[Reject]:
+def _score_batch(saved: Saved, batch: Batch, sample: Sample) -> BadRows:
     model, predicted = saved.model, np.full(batch.y.shape, np.nan)
     lags = lags_of(model)
 
@@ -85,12 +85,11 @@ def _score_batch(saved: Saved, batch: Batch, sample: Sample) -> list[Reject]:
             targets = Table(tuple(sample.target_names), y) if sample.target_names else y
             predicted[rows] = model.predict_advance_many(x, targets).reshape(y.shape)
         else:
-            key = key_of(batch, rows, is_keyed(model))
-            predicted[rows] = model.predict_many(x, **key).reshape(y.shape)
+            predicted[rows] = predict_some(model, batch, rows)[0]
 
     # As in a run, lags of the features move on over unlabelled rows too.
     usable = np.flatnonzero(~np.isnan(batch.y).any(axis=1) | bool(lags and not lags.target))
-    refused = sparing_others(predict, batch, usable) if len(usable) else []
+    refused = sparing_others(predict, usable)
     waiting = np.flatnonzero(~np.isnan(batch.y - predicted).any(axis=1))
     while len(waiting):
         rows, waiting = np.split(waiting, [sample.rows_to_next_point])

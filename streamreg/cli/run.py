@@ -1,13 +1,11 @@
-"""`run` and `demo`: an engine, with the process's signals and streams attached."""
+"""`run` and `demo`: a run, shown on the terminal."""
 
 from __future__ import annotations
 
 import logging
 import os
-import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 
@@ -17,11 +15,12 @@ from streamreg.cli import formatting
 from streamreg.engine.checkpoint.resume import with_saved_target
 from streamreg.engine.config.checks import check, check_writable
 from streamreg.engine.config.settings import Settings
-from streamreg.engine.config.sources import open_source
+from streamreg.engine.config.sources import OpenSource, open_source
 from streamreg.engine.config.values import Address
-from streamreg.engine.loop import Engine, OpenSource
+from streamreg.engine.loop import Engine
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.errors import UsageError
+from streamreg.runner import run_settings
 
 log = logging.getLogger("streamreg")
 
@@ -59,39 +58,12 @@ def run_demo(settings: Settings, rows: int | None) -> None:
 
 
 def _run(settings: Settings, open_source: OpenSource, default_http: Address | None = None) -> None:
-    address = default_http if settings.http is None else settings.http
-    with ExitStack() as closing:
-        try:
-            # Opening may wait for a broker, and there is nothing to save yet.
-            closing.enter_context(_signals_call(_interrupt))
-            if address:
-                from streamreg.web.server import listen, serving
-
-                listener = listen(address, settings.http_token, or_any_port=not settings.http)
-                closing.enter_context(listener)
-            engine = _engine_class(settings)(settings, closing, open_source)
-            closing.enter_context(_signals_call(engine.stop))
-        except KeyboardInterrupt:
-            return
-        with ExitStack() as showing:
-            if address:
-                showing.enter_context(serving(engine, listener))
-            _show(engine, showing)
-            final = engine.run()
+    try:
+        final = run_settings(settings, _show, open_source, default_http)
+    except KeyboardInterrupt:
+        return
     if not settings.json:
         print(formatting.report(final, settings.target))
-
-
-def _engine_class(settings: Settings) -> type[Engine]:
-    if settings.labels:
-        from streamreg.engine.feeds.join.feed import JoinEngine
-
-        return JoinEngine
-    if not settings.spark:
-        return Engine
-    from streamreg.spark.engine import SparkEngine
-
-    return SparkEngine
 
 
 def _show(engine: Engine, showing: ExitStack) -> None:
@@ -102,7 +74,7 @@ def _show(engine: Engine, showing: ExitStack) -> None:
         if not (as_json and sys.stdout.isatty()):
             from streamreg.cli.live import LiveView
 
-            engine.every(_REDRAW, showing.enter_context(LiveView(engine)).redraw)
+            engine.timers.every(_REDRAW, showing.enter_context(LiveView(engine)).redraw)
     elif not as_json:
         engine.on_snapshot.append(_log_progress)
 
@@ -118,18 +90,3 @@ def _write_json(snapshot: RunSnapshot, engine: Engine) -> None:
 def _log_progress(snapshot: RunSnapshot) -> None:
     if not snapshot.final:
         log.info("%s", formatting.progress(snapshot))
-
-
-def _interrupt() -> None:
-    raise KeyboardInterrupt
-
-
-@contextmanager
-def _signals_call(action: Callable[[], None]) -> Iterator[None]:
-    signals = (signal.SIGINT, signal.SIGTERM)
-    before = [signal.signal(number, lambda *_: action()) for number in signals]
-    try:
-        yield
-    finally:
-        for number, handler in zip(signals, before, strict=True):
-            signal.signal(number, handler)

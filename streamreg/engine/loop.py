@@ -1,4 +1,4 @@
-"""The engine: read, score, learn, publish, and keep the appointments that the clock sets."""
+"""The engine: the schedule of a run, and the order of its commit."""
 
 from __future__ import annotations
 
@@ -6,96 +6,73 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from datetime import timedelta
-from typing import Any
+from contextlib import suppress
 
-from streamreg.engine.checkpoint.resume import begin, checkpoint_document
-from streamreg.engine.checkpoint.rewind import checkpoint_to_resume, keep_way_back
-from streamreg.engine.checkpoint.saved import Saved, write_saved
-from streamreg.engine.checkpoint.store import CheckpointFailed, StateFolder
-from streamreg.engine.config.models import build_model
-from streamreg.engine.config.settings import Settings
-from streamreg.engine.config.sources import open_source, reads_topics
+from streamreg.engine.checkpoint.resume import Start, checkpoint_document, save_model
+from streamreg.engine.checkpoint.rewind import keep_way_back
+from streamreg.engine.checkpoint.store import CheckpointFailed, CheckpointStore, Document
+from streamreg.engine.feeds.feed import Feed
 from streamreg.engine.feeds.reader import Reader
-from streamreg.engine.feeds.slicing import Pace
 from streamreg.engine.output.diagnostics import Diagnostics
 from streamreg.engine.output.sinks import Sinks
 from streamreg.engine.output.snapshot import Reporter, RunSnapshot
-from streamreg.engine.scheduler import Requests
+from streamreg.engine.scheduler import Monotonic, Pace, Requests, Timers
 from streamreg.errors import StreamregError
-from streamreg.sources.source import Batch, Fields, Position, Source
-from streamreg.training.trainer import Scored
+from streamreg.sources.source import Batch, Position
+from streamreg.training.trainer import Scored, Trainer
 
 log = logging.getLogger("streamreg")
-
-OpenSource = Callable[[Settings, Fields, Position | None, str | None], Source]
 
 _LONGEST_WAIT = 0.2
 # How long output may take to be delivered: at a checkpoint, at the end, and after a signal.
 _PATIENCE, _LAST_PATIENCE, _PATIENCE_WHEN_STOPPED = 3.0, 120.0, 2.0
-# A batch is cut where the sample's history wants to see the fit, but not into pieces under this.
+# A batch is cut where the sample's history wants to see the fit, but not into slices under this.
 _SHORTEST_CUT = 16
 
 
-@dataclass
-class _Appointment:
-    action: Callable[[], object]
-    period: float
-    due: float
-
-
 class Engine:
-    """One run. Creating it opens the state, the sinks and the source; `closing` closes them.
+    """One run, from `start`. With no `store` it keeps no checkpoints.
 
     All of its work is done by the thread that calls `run`. Any other may call `stop` and
     `problem`, read `snapshot`, and use `trainer` while it holds `trainer.lock`.
     """
 
     def __init__(
-        self, settings: Settings, closing: ExitStack, open_source: OpenSource = open_source
+        self,
+        feed: Feed,
+        trainer: Trainer,
+        store: CheckpointStore | None,
+        sinks: Sinks,
+        start: Start,
+        clock: Monotonic = time.monotonic,
     ) -> None:
-        self.settings = settings
+        self.feed, self.trainer, self.settings, self.clock = feed, trainer, start.settings, clock
+        self._store, self._sinks, self._start = store, sinks, start
         self.on_scored: list[Callable[[Scored], None]] = []
-        self.on_snapshot: list[Callable[[RunSnapshot], None]] = []
-        self._appointments: list[_Appointment] = []
+        self.on_snapshot: list[Callable[[RunSnapshot], object]] = []
+        self.timers = Timers(clock)
+        self.timers.every(self.settings.every, self._publish)
+        self.timers.every(self.settings.checkpoint_every, self._try_checkpoint)
+        self.requests = Requests(clock)
+        self._pace = Pace()
+        self._rows_taken = 0
         self._stopped_at = math.inf
         self._awaiting_sinks = False
         self._checkpoint_problem: str | None = None
         self._committed: Position | None = None
-        self._pace = Pace()
-        self.requests = Requests()
-
-        self._folder = StateFolder(settings.state) if settings.state else None
-        if self._folder:
-            closing.callback(self._folder.close)
-        elif reads_topics(settings):
-            log.warning("no --state: nothing will be kept, and a restart learns from the start")
-        checkpoint = checkpoint_to_resume(self._folder, settings) if self._folder else None
-        self._start = begin(settings, checkpoint)
-        self.trainer = self._start.trainer
-        self._sinks = Sinks(settings, closing)
-        self.source = open_source(
-            settings, self._start.fields, self._start.position, self._start.group
-        )
-        closing.callback(self.source.close)
-        self._reader = Reader(self.source, reads_topics(settings), self._sinks.keep_rejects)
-        self._diagnostics = Diagnostics(settings, self.trainer, self.source)
-        self._reporter = Reporter(self.trainer, self._reader)
+        self._diagnostics = Diagnostics(self.settings, trainer, feed)
+        self._reporter = Reporter(trainer, feed, clock)
         self.snapshot = self.describe()
         """The latest one published."""
 
     def run(self) -> RunSnapshot:
-        """Learn until the source ends or `stop` is called. Returns the final snapshot."""
-        if self._folder and self._start.position is None and reads_topics(self.settings):
+        """Learn until the feed ends or `stop` is called. Returns the final snapshot."""
+        if self._start.position is None and self.feed.traits.live:
             # Or "latest" would mean somewhere else after a crash.
-            self._write_checkpoint(self._reader.position())
-        self.every(self.settings.every, self._publish)
-        self.every(self.settings.checkpoint_every, self._try_checkpoint)
+            self._write_checkpoint(self.feed.position())
         try:
-            while self._stopped_at == math.inf and not self._reader.ended:
-                self._step()
+            while self._stopped_at == math.inf and not self.feed.ended:
+                self.step()
             self._finish()
         except StreamregError:
             if not self.snapshot.final and (self.snapshot.seq or self.trainer.counts.rows):
@@ -104,14 +81,20 @@ class Engine:
             raise
         return self.snapshot
 
+    def step(self) -> None:
+        """One turn of `run`: a slice of records if any come soon, and then the timers."""
+        wait = min(_LONGEST_WAIT, self.timers.seconds_to_next())
+        if self._awaiting_sinks or self._sinks.full:
+            # A full sink is normal; only a checkpoint's flush decides that one is stuck.
+            if self._sinks.flush(wait):
+                self._awaiting_sinks = False
+        elif self.feed.wait(wait):
+            self._train()
+        self.timers.fire_due()
+
     def stop(self) -> None:
         """End `run` soon, with a checkpoint. A signal handler may call this."""
-        self._stopped_at = min(self._stopped_at, time.monotonic())
-
-    def every(self, period: timedelta, action: Callable[[], object]) -> None:
-        """Call `action` between batches, once a `period`, also while no record comes."""
-        seconds = period.total_seconds()
-        self._appointments.append(_Appointment(action, seconds, time.monotonic() + seconds))
+        self._stopped_at = min(self._stopped_at, self.clock())
 
     def describe(self) -> RunSnapshot:
         """How things stand now. It is not published, and only the running thread may ask."""
@@ -119,55 +102,44 @@ class Engine:
 
     def problem(self) -> str | None:
         """Why the run is not healthy, or None if it is."""
-        if not self.source.healthy:
+        if not self.feed.healthy:
             return "the source is lost; waiting for it to come back"
         if self._awaiting_sinks:
             return "output is waiting to be delivered"
-        return self._reader.problem or self._checkpoint_problem
+        return self.feed.problem or self._checkpoint_problem
 
-    def _step(self) -> None:
-        soonest = min(appointment.due for appointment in self._appointments)
-        wait = min(_LONGEST_WAIT, max(0.0, soonest - time.monotonic()))
-        if self._awaiting_sinks or self._sinks.full:
-            # A full sink is normal; only a checkpoint's flush decides that one is stuck.
-            if self._sinks.flush(wait):
-                self._awaiting_sinks = False
-        else:
-            self._read(wait)
-        for appointment in self._appointments:
-            if time.monotonic() >= appointment.due:
-                appointment.action()
-                appointment.due = time.monotonic() + appointment.period
+    def _train(self) -> None:
+        started, self._rows_taken = self.clock(), 0
+        for output in self.feed.train(self._take):
+            self._sinks.write(output)
+            for watch in self.on_scored:
+                watch(output.scored)
+            self._diagnostics.after_batch(output)
+        if self.feed.commits_each_step:
+            self._try_checkpoint()
+            self._publish()
+        if self._rows_taken:
+            seconds = self.clock() - started
+            self._pace.note(self._rows_taken, seconds)
+            self.requests.give_way(seconds)
 
-    def _read(self, wait: float) -> None:
-        if batch := self._reader.wait(wait):
-            rows = self._pace.rows(self.trainer.widest(batch), self.requests.expected)
-            if self._folder or self.settings.save:
-                rows = min(rows, max(self.trainer.sample.rows_to_next_point, _SHORTEST_CUT))
-            if self._folder and batch.open_ended:
-                rows = min(rows, max(1, self._reader.rows_left() - 1))
-                if self._reader.rows_left() == 1:
-                    file = batch.parts.labels[batch.parts.codes[-1]]
-                    before = self._document(self._reader.position())
-                    keep_way_back(self._folder, before, file, self.source.position())
-            self._learn(self._reader.take(rows))
-
-    def _learn(self, batch: Batch) -> None:
-        if self.trainer.model is None and len(batch.x):
-            self.trainer.model = build_model(self.settings, self.source.fields)
-        started = time.monotonic()
-        scored = self.trainer.learn(batch, self._sinks.take_predictions)
-        seconds = time.monotonic() - started
-        self._pace.note(len(batch.x), seconds)
-        self._sinks.write(scored)
-        for watch in self.on_scored:
-            watch(scored)
-        self._diagnostics.after_batch(scored.rejects)
-        self.requests.give_way(seconds)
+    def _take(self, reader: Reader, rows: int) -> Batch:
+        batch, sample = reader.batch, self.trainer.sample
+        rows = min(rows, self._pace.rows(self.trainer.widest(batch), self.requests.expected))
+        if sample and (self._store or self.settings.save):
+            rows = min(rows, max(sample.rows_to_next_point, _SHORTEST_CUT))
+        if self._store and batch.open_ended:
+            rows = min(rows, max(1, reader.rows_left() - 1))
+            if reader.rows_left() == 1:
+                side, before = self.feed.cursors.index(reader), self._document(self.feed.position())
+                keep_way_back(self._store, side, before, batch, reader.source.position())
+        taken = reader.take(rows)
+        self._rows_taken += len(taken.x)
+        return taken
 
     def _publish(self, final: bool = False) -> None:
         with self.trainer.lock:
-            self.trainer.sample.record(self.trainer.model, self.trainer.scores)
+            self.trainer.add_to_history()
         self.snapshot = snapshot = self._reporter.next(final)
         self._diagnostics.after_snapshot(snapshot)
         for watch in self.on_snapshot:
@@ -197,16 +169,16 @@ class Engine:
         if not self._wait_for(self._sinks.flush, patience):
             return False
         # Until a row is learned the settings may be wrong, and the records needed again.
-        if self._folder and self.trainer.counts.rows:
-            position = self._reader.position()
+        if self._store and self.trainer.counts.rows:
+            position = self.feed.position()
             self._write_checkpoint(position)
-            self.source.acknowledge(position)
+            self.feed.acknowledge(position)
         return True
 
     def _wait_for(self, flush: Callable[[float], bool], patience: float) -> bool:
-        deadline = time.monotonic() + patience
+        deadline = self.clock() + patience
         while not flush(_LONGEST_WAIT):
-            if time.monotonic() > min(deadline, self._stopped_at + _PATIENCE_WHEN_STOPPED):
+            if self.clock() > min(deadline, self._stopped_at + _PATIENCE_WHEN_STOPPED):
                 return False
         return True
 
@@ -219,32 +191,15 @@ class Engine:
                 "some output could not be delivered, so no checkpoint was written past it. "
                 "Start again when the broker is back."
             )
-        if self._reader.halted:
-            self._diagnostics.require_features()
-            raise StreamregError(
-                f"{self._reader.problem}. No checkpoint has passed them: mend the settings "
-                "(--rename OLD=NEW, --format, --columns for CSV in a topic) and start again, or "
-                "set them aside with --dead-letters."
-            )
-        if self._reader.ended:
+        if self.feed.ended:
             self._diagnostics.at_end()
-        if self.settings.save and self.trainer.counts.rows:
-            model, sample = self.trainer.model, self.trainer.sample
-            if self.settings.sample is None:
-                # Saved models get passed around, so they hold rows of the data only on request.
-                sample = sample.without_rows()
-            position = self._reader.position()
-            saved = Saved(model, self.source.fields, position, sample, self._start.origins)
-            write_saved(self.settings.save, saved)
-        elif self.settings.save:
-            log.warning("nothing was learned, so %s was not written", self.settings.save)
+        save_model(self._start, self.feed.fields, self.feed.position())
 
     def _write_checkpoint(self, position: Position) -> None:
-        assert self._folder
-        if position != self._committed:
-            self._folder.write(self._document(position))
+        if self._store and position != self._committed:
+            self._store.write(self._document(position))
             self._committed = position
 
-    def _document(self, position: Position) -> dict[str, Any]:
-        uncounted = self._reader.held_back()
-        return checkpoint_document(self._start, self.source.fields, position, uncounted)
+    def _document(self, position: Position) -> Document:
+        feed = self.feed
+        return checkpoint_document(self._start, feed.fields, position, feed.held_back(), feed.join)

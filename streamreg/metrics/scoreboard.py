@@ -13,7 +13,7 @@ from streamreg import frames
 from streamreg.kernels.scores import TargetScores, summarise
 from streamreg.kernels.tally import Tally
 from streamreg.metrics.snapshot import Scores
-from streamreg.models.protocol import estimator_of, is_exact
+from streamreg.models.protocol import Model, estimator_of, is_adaptive, is_exact
 from streamreg.state import Stateful
 from streamreg.table import Floats
 
@@ -114,14 +114,15 @@ class Scoreboard(Stateful, kind="Scoreboard", version=2):
             target.set_state(saved)
 
 
-def warmup_coefficients(model: Any, width: int = 0) -> int:
+def warmup_coefficients(model: Model | None, width: int = 0) -> int:
     """The coefficients that set the length of a model's warm-up, on rows of `width` inputs."""
     # LMS has no wild start, and its features may outnumber the rows for good.
-    features = len(estimator_of(model).feature_names) if is_exact(model) else width
+    wild = is_exact(model) or is_adaptive(model)
+    features = len(estimator_of(model).feature_names) if wild else width
     return 1 + features + lag_allowance(model)
 
 
-def lag_allowance(model: Any) -> int:
+def lag_allowance(model: Model | None) -> int:
     """The further coefficients whose warm-up covers the first rows, which lags keep unlearned."""
     return math.ceil(getattr(model, "lead_in", 0) / WARMUP_PER_COEFFICIENT)
 

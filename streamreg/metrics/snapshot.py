@@ -8,10 +8,9 @@ from typing import Any
 import msgspec
 
 from streamreg.join import JoinCounts
-from streamreg.models.adaptive import AdaptiveRegression
 from streamreg.models.health import Coverage, Drift
 from streamreg.models.keys import KeyScore
-from streamreg.models.protocol import estimator_of, is_keyed, pooled_of
+from streamreg.models.protocol import Model, estimator_of, is_adaptive, is_keyed, pooled_of
 
 
 class Scores(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -66,16 +65,16 @@ class Snapshot(msgspec.Struct, kw_only=True):
     """With late labels."""
 
 
-def keys_of(model: Any) -> Keys | None:
+def keys_of(model: Model | None) -> Keys | None:
     if not is_keyed(model):
         return None
     estimator = estimator_of(model)
     return Keys(len(estimator.models), estimator.overflow, estimator.expired, estimator.worst())
 
 
-def health_of(model: Any) -> dict[str, Any]:
+def health_of(model: Model | None) -> dict[str, Any]:
     """A snapshot's `coverage` and `drift`. With a model for each key, the pooled model's."""
-    estimator = pooled_of(model)
-    if not isinstance(estimator, AdaptiveRegression):
+    if not is_adaptive(model):
         return {}
+    estimator = pooled_of(model)
     return {"coverage": estimator.coverage, "drift": estimator.drift}

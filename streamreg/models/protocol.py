@@ -1,24 +1,76 @@
-"""The estimator inside a model, which may be a pipeline, or a model for each key."""
+"""What is asked of any model, and the parts of one: its steps, its estimator, its pooled fit."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
+from streamreg.models.adaptive import AdaptiveRegression
+from streamreg.models.least_squares import LeastSquares
 from streamreg.models.per_key import PerKey
 
 
-def estimator_of(model: Any) -> Any:
+class Model(Protocol):
+    """An estimator, a model for each key or a pipeline. The methods are those of `Estimator`."""
+
+    @property
+    def n(self) -> int: ...
+    @property
+    def feature_names(self) -> list[Any]: ...
+    @property
+    def weights(self) -> Any: ...
+    @property
+    def intercept(self) -> Any: ...
+    @property
+    def learn_one(self) -> Callable[..., None]: ...
+    @property
+    def predict_one(self) -> Callable[..., Any]: ...
+    @property
+    def learn_many(self) -> Callable[..., None]: ...
+    @property
+    def predict_many(self) -> Callable[..., Any]: ...
+    @property
+    def predict_learn_many(self) -> Callable[..., Any]: ...
+
+
+def estimator_of(model: Model | None) -> Any:
     return getattr(model, "estimator", model)
 
 
-def is_keyed(model: Any) -> bool:
+def is_keyed(model: Model | None) -> bool:
     return isinstance(estimator_of(model), PerKey)
 
 
-def pooled_of(model: Any) -> Any:
+def pooled_of(model: Model | None) -> Any:
     """The estimator, or with a model for each key the pooled one: it tells what they all can do."""
     return estimator_of(model).pooled if is_keyed(model) else estimator_of(model)
 
 
-def is_exact(model: Any) -> bool:
-    return hasattr(pooled_of(model), "summary")
+def is_exact(model: Model | None) -> bool:
+    return isinstance(pooled_of(model), LeastSquares)
+
+
+def is_adaptive(model: Model | None) -> bool:
+    return isinstance(pooled_of(model), AdaptiveRegression)
+
+
+def has_intervals(model: Model | None) -> bool:
+    return hasattr(pooled_of(model), "predict_interval_many")
+
+
+def step_of(model: Model | None, kind: str) -> Any:
+    """Its step of that kind, or None."""
+    steps = getattr(model, "steps", ())
+    return next((step for step in steps if type(step).__name__ == kind), None)
+
+
+def lags_of(model: Model | None) -> Any:
+    return step_of(model, "Lags")
+
+
+def categories_of(model: Model | None) -> dict[str, list[str]]:
+    return dict(getattr(step_of(model, "OneHot"), "categories", ()))
+
+
+def overflow_of(model: Model | None) -> dict[str, int]:
+    return dict(getattr(step_of(model, "OneHot"), "overflow", ()))

@@ -127,6 +127,9 @@ class Batch:
             return batches[owner].raw(row - int(starts[owner]))
 
         names = [name for name in ("y", "offsets", *_OPTIONAL) if getattr(first, name) is not None]
+        numbers: dict[str, Any] = {
+            n: np.concatenate([getattr(b, n) for b in batches]) for n in names
+        }
         text = {name: Labels.concat([b.x.text[name] for b in batches]) for name in first.x.text}
         # Ids are nearly all different, so it is not worth finding those that are not.
         tags = {name: [t for b in batches for t in b.tags[name].tolist()] for name in first.tags}
@@ -135,7 +138,7 @@ class Batch:
             parts=Labels.concat([batch.parts for batch in batches]),
             raw=raw,
             tags={name: Labels(np.arange(len(texts)), texts) for name, texts in tags.items()},
-            **{name: np.concatenate([getattr(b, name) for b in batches]) for name in names},
+            **numbers,
         )
 
     def reject_of(self, row: int, reason: str, detail: str) -> Reject:
@@ -183,6 +186,9 @@ class Traits:
     """Its parts are named `topic/partition` and advance side by side, not one after another."""
     live: bool
     """Others go on writing to it, and where a run starts depends on when it does."""
+
+    def place(self, reject: Reject) -> str:
+        return f"{reject.part} {self.unit} {reject.offset}"
 
 
 FILES = Traits("line", partitioned=False, live=False)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_options
-from streamreg.sources.source import Fields, Position
+from streamreg.sources.source import FILES, Fields, Position
 from streamreg.spark.handover import Handover, Teach
 from streamreg.spark.tasks import Lesson, Outcome
 from streamreg.spark.tree import over_paths
@@ -20,6 +20,7 @@ _FILES_PER_CORE = 4
 
 
 class SparkFiles:
+    traits = FILES
     healthy = True
 
     def __init__(

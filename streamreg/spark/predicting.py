@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streamreg.engine.config.models import inputs_of, lags_of
+from streamreg.engine.config.models import inputs_of
 from streamreg.errors import UsageError
-from streamreg.models.protocol import estimator_of
+from streamreg.models.protocol import estimator_of, lags_of
 from streamreg.spark.columns import Roles, check_key, kinds_of, roles_of
 
 if TYPE_CHECKING:

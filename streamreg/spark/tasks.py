@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
-from streamreg.engine.feeds.reader import Reader
+from streamreg.engine.feeds.reader import ALL, Reader
 from streamreg.engine.feeds.streaks import Streaks
-from streamreg.metrics import Sample, Scoreboard
+from streamreg.metrics import Scoreboard
 from streamreg.sources.formats import FormatOptions, RecordDecoder
 from streamreg.sources.kafka.address import part_name
-from streamreg.sources.source import Batch, Fields, Position, Reject, Source
+from streamreg.sources.source import TOPICS, Batch, Fields, Position, Source
 from streamreg.spark.partial import Partial
-from streamreg.table import Floats, Labels, Table
+from streamreg.table import Labels, Table
 from streamreg.training.trainer import Counts, Scored, Trainer
 
 if TYPE_CHECKING:
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
     from streamreg.sources.files import FileOptions
 
-_WHOLE_BATCH = 1 << 30
 _REJECTS_SHOWN = 20
 
 
@@ -49,17 +48,14 @@ class Outcome:
     scores_began: Scoreboard
     counts: Counts = field(default_factory=Counts)
     marks: dict[str, Mark] = field(default_factory=dict)
-    shown: list[Reject] = field(default_factory=list)
-    """A few of the rejects, for the log."""
     output: list[Scored] = field(default_factory=list)
-    """For the sinks of predictions and dead letters, if there are any. It holds no features."""
+    """For the sinks, if there are any, and a few rejects for the log. It holds no features."""
 
     def merge(self, later: Self) -> Self:
         self.partial.merge(later.partial)
         self.scores.merge(later.scores, later.scores_began)
         add_counts(self.counts, later.counts)
         self.marks |= later.marks
-        self.shown = (self.shown + later.shown)[:_REJECTS_SHOWN]
         self.output += later.output
         return self
 
@@ -88,7 +84,7 @@ class Lesson:
         from streamreg.sources.files import FileSource
 
         with closing(FileSource(path, self.fields, start=start, options=options)) as source:
-            reader = Reader(source, False, self.dead_letters)
+            reader = Reader(source, self.dead_letters)
             outcome = self._learn(reader)
             outcome.marks[path] = _mark(reader, reader.position())
         return outcome
@@ -100,64 +96,43 @@ class Lesson:
             return Outcome(Partial(self.blank), self.scores.branch(), self.scores)
         part = part_name(first["topic"][0].as_py(), first["partition"][0].as_py())
         records = _Records(part, RecordDecoder(self.fields, formats), chain([first], batches))
-        reader = Reader(cast(Source, records), True, self.dead_letters, self.streaks.get(part))
+        reader = Reader(cast(Source, records), self.dead_letters, self.streaks.get(part))
         outcome = self._learn(reader)
         outcome.marks[part] = _mark(reader, Position(reader.offsets()))
         return outcome
 
     def _learn(self, reader: Reader) -> Outcome:
-        model = self.blank if self.before is None else _ScoredByEarlier(self.blank, self.before)
         rows = 0 if self.before is None else self.before.n
         counts, targets = Counts(rows, inherited=rows), self.fields.targets
-        trainer = Trainer(model, self.scores.branch(), counts, targets, Sample(0))
-        shown: list[Reject] = []
-        output = []
+        trainer = Trainer(
+            self.blank, self.scores.branch(), None, counts, targets, scorer=self.before
+        )
+        output: list[Scored] = []
+        shown = 0
         while not reader.ended:
             if reader.wait(1.0) is None:
                 continue
-            scored = trainer.learn(reader.take(_WHOLE_BATCH), self.predictions)
-            shown += [replace(r, raw=b"") for r in scored.rejects[: _REJECTS_SHOWN - len(shown)]]
-            if self.predictions or (self.dead_letters and scored.rejects):
-                output.append(self._for_sinks(scored))
-        partial = Partial(self.blank)
-        return Outcome(partial, trainer.scores, self.scores, trainer.counts, {}, shown, output)
-
-    def _for_sinks(self, scored: Scored) -> Scored:
-        batch, rows = scored.batch, slice(None if self.predictions else 0)
-        y = batch.y[rows]
-        bare = Batch(
-            Table((), np.empty((len(y), 0))),
-            y,
-            batch.parts.take(rows),
-            batch.offsets[rows],
-            raw=bytes,
-            tags={name: column.take(rows) for name, column in batch.tags.items()},
-        )
-        return Scored(bare, scored.predicted[rows], scored.rejects if self.dead_letters else [])
+            batch, predicted = trainer.train(reader.take(ALL), self.predictions)
+            rejects = (
+                batch.rejects if self.dead_letters else batch.rejects[: _REJECTS_SHOWN - shown]
+            )
+            shown += len(rejects)
+            if self.predictions or rejects:
+                sent = batch.take(slice(None if self.predictions else 0))
+                no_features = Table((), np.empty((len(sent.y), 0)))
+                sent = replace(sent, x=no_features, raw=bytes, w=None, t=None, rejects=rejects)
+                output.append(Scored(sent, predicted[: len(sent.y)]))
+        return Outcome(Partial(self.blank), trainer.scores, self.scores, counts, {}, output)
 
 
 def _mark(reader: Reader, position: Position) -> Mark:
     return Mark(position, reader.streaks, reader.problem, reader.halted)
 
 
-class _ScoredByEarlier:
-    """A model that learns into `state`, while the model from before the batch predicts."""
-
-    def __init__(self, state: Any, earlier: Any) -> None:
-        self._state = state
-        self.feature_names = earlier.feature_names
-        self.predict_many = earlier.predict_many
-        self.n = earlier.n
-
-    def predict_learn_many(self, X: Table, y: Any, w: Any, t: Any, **key: Any) -> Floats:
-        predicted: Floats = self.predict_many(X, **key)
-        self._state.learn_many(X, y, w, t, **key)
-        self.n += len(X)
-        return predicted
-
-
 class _Records:
     """A partition's Arrow batches, as much of a `Source` as a `Reader` needs."""
+
+    traits = TOPICS
 
     def __init__(self, part: str, decoder: RecordDecoder, batches: Iterator[RecordBatch]) -> None:
         self._part = part

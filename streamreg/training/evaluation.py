@@ -15,9 +15,10 @@ import numpy as np
 from streamreg import frames
 from streamreg.join import DEFAULT_MAX_PENDING
 from streamreg.metrics.sample import Sample
-from streamreg.metrics.scoreboard import Scoreboard, lag_allowance, warmup_coefficients
-from streamreg.metrics.snapshot import Snapshot, health_of, keys_of
+from streamreg.metrics.scoreboard import Scoreboard, lag_allowance
+from streamreg.metrics.snapshot import Snapshot
 from streamreg.training.delays import Case, Delay, Delays, Span
+from streamreg.training.trainer import Trainer
 
 # Rows of a plain iterator are scored together, at most this many at a time.
 SCORED_TOGETHER = 4096
@@ -79,8 +80,8 @@ class _Evaluation:
     def __init__(
         self, model: Any, stream: Any, every: int, board: Scoreboard, sample: Sample | None
     ) -> None:
-        self.model, self.stream, self.every, self.board = model, stream, every, board
-        self.sample = sample
+        self.model, self.stream, self.every, self.sample = model, stream, every, sample
+        self.trainer = Trainer(model, board, sample)
         self.delays: Delays | None = None
         self.run = os.urandom(4).hex()
         self.seq = self.rows = 0
@@ -94,8 +95,7 @@ class _Evaluation:
             self.rows += rows
             if self.rows % self.every == 0:
                 yield self._snapshot(final=False)
-        if self.sample:
-            self.sample.record(self.model, self.board)
+        self.trainer.add_to_history()
         yield self._snapshot(final=True)
 
     @property
@@ -111,11 +111,7 @@ class _Evaluation:
                 return
             x, y, w, t = block
             if len(x):
-                predicted = self.model.predict_learn_many(x, y, w, t)
-                coefficients = warmup_coefficients(self.model, len(x.names))
-                self.board.update_many(y, predicted, w, t, coefficients)
-                if self.sample:
-                    self.sample.update_many(x, y, predicted, w, t, self.model, self.board)
+                self.trainer.score(x, y, self.trainer.learn(x, y, w, t), w, t, len(x.names))
                 yield len(x)
 
     def _rows(self) -> Iterator[int]:
@@ -139,9 +135,7 @@ class _Evaluation:
                 targets.append(y if type(y) is float else _copied(y))
             if not targets:
                 return
-            scored = self._score(targets, predictions, extras, _width(x))
-            if self.sample:
-                self.sample.update_many(inputs, *scored, self.model, self.board)
+            self._score(inputs, targets, predictions, extras, _width(x))
             yield len(targets)
 
     def _late_rows(self, delays: Delays) -> Iterator[int]:
@@ -150,10 +144,7 @@ class _Evaluation:
         for case, labelled in delays.events(self.stream):
             if not labelled:
                 case.predicted = self.model.predict_one(case.x, **_key_in(case.extra))
-                if not warm:
-                    coefficients = warmup_coefficients(self.model, _width(case.x))
-                    warm = self.board.unscored(coefficients) <= len(cases)
-                case.warm = warm
+                case.warm = warm = warm or self.trainer.warmup_left(_width(case.x)) <= len(cases)
                 continue
             self.model.learn_one(case.x, case.y, **case.extra)
             cases.append(case)
@@ -166,19 +157,19 @@ class _Evaluation:
     def _score_late(self, cases: list[Case]) -> int:
         targets, predictions = [_copied(c.y) for c in cases], [c.predicted for c in cases]
         extras = {i: case.extra for i, case in enumerate(cases) if case.extra}
-        scored = self._score(targets, predictions, extras, 0, np.array([c.warm for c in cases]))
-        if self.sample:
-            self.sample.update_many([case.x for case in cases], *scored, self.model, self.board)
+        warm = np.array([case.warm for case in cases])
+        self._score([case.x for case in cases], targets, predictions, extras, 0, warm)
         return len(cases)
 
     def _score(
         self,
+        inputs: list[Any] | None,
         targets: list[Any],
         predictions: list[Any],
         extras: dict[int, Any],
         width: int,
         warm: Any = None,
-    ) -> tuple[Any, Any, Any, Any]:
+    ) -> None:
         if not isinstance(targets[0], float):
             names = getattr(self.model, "target_names", None) or list(targets[0])
             targets = [_ordered(y, names) for y in targets]
@@ -188,11 +179,12 @@ class _Evaluation:
             each = [extras.get(i, {}) for i in range(len(targets))]
             w = np.array([extra.get("w", 1.0) for extra in each], dtype=float)
             times = [extra.get("t") for extra in each]
-            if isinstance(self.board.window, timedelta) or (self.sample and None not in times):
+            if isinstance(self.trainer.scores.window, timedelta) or (
+                self.sample and None not in times
+            ):
                 t = frames.read_times(times, len(each), True)
         y, predicted = np.array(targets, dtype=float), np.array(predictions, dtype=float)
-        self.board.update_many(y, predicted, w, t, warmup_coefficients(self.model, width), warm)
-        return y, predicted, w, t
+        self.trainer.score(inputs, y, predicted, w, t, width, warm)
 
     def _snapshot(self, final: bool) -> Snapshot:
         self.seq += 1
@@ -207,12 +199,7 @@ class _Evaluation:
             unlabelled=getattr(self.stream, "unlabelled", 0),
             rows_per_s=self.rows / (time.perf_counter() - self.started),
             position=position.get("offsets", position) if isinstance(position, dict) else {},
-            rolling=self.board.rolling(),
-            total=self.board.total(),
-            intercept=getattr(self.model, "intercept", None),
-            weights=dict(getattr(self.model, "weights", {})),
-            **health_of(self.model),
-            keys=keys_of(self.model),
+            **self.trainer.figures(),
             labels=self.delays.join.counts if self.delays else None,
         )
 

@@ -6,38 +6,50 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.engine.config.keys import key_of
-from streamreg.engine.config.models import lags_of
 from streamreg.errors import UsageError
-from streamreg.models.protocol import is_keyed, pooled_of
-from streamreg.sources.source import Batch, Reject
-from streamreg.table import Floats, Rows
+from streamreg.models.protocol import Model, has_intervals, is_keyed, lags_of
+from streamreg.sources.source import Batch
+from streamreg.table import Floats, Labels, Rows
 from streamreg.training.rejects import sparing_others
 
 
-def predict_rows(
-    model: Any, batch: Batch, level: float | None, targets: int, advance: bool = False
-) -> tuple[dict[str, Floats], list[Reject]]:
-    """`prediction`, and with a `level` also `low` and `high`, each shaped (rows, targets).
+def key_of(model: Model, batch: Batch, rows: Rows) -> dict[str, Labels]:
+    """The keyword that a model for each key needs for these rows. It is the first of the tags."""
+    return {"key": next(iter(batch.tags.values())).take(rows)} if is_keyed(model) else {}
 
-    A row that the model refuses gets NaN, and is returned as a reject. With `advance`, the rows
-    follow each other, and the model's lags move on over them.
+
+def predict_some(
+    model: Any, batch: Batch, rows: Rows, level: float | None = None, advance: bool = False
+) -> tuple[Floats, ...]:
+    """The predictions, and with a `level` their lower and upper bounds, each as (rows, targets).
+
+    With `advance`, the rows follow each other, and the model's lags move on over them.
     """
-    if level is not None and not hasattr(pooled_of(model), "predict_interval_many"):
+    x, key = batch.x.take(rows), key_of(model, batch, rows)
+    if advance and lags_of(model):
+        results = model.predict_advance_many(x, level=level)
+        results = (results,) if level is None else results
+    else:
+        bounds = () if level is None else model.predict_interval_many(x, level, **key)
+        results = (model.predict_many(x, **key), *bounds)
+    return tuple(values.reshape(len(x), -1) for values in results)
+
+
+def predict_batch(
+    model: Model, batch: Batch, level: float | None, targets: int, advance: bool = False
+) -> tuple[Batch, dict[str, Floats]]:
+    """`batch` with the rows that the model rejects as rejects, and the results for the others.
+
+    Those are `prediction`, and with a `level` also `low` and `high`.
+    """
+    if level is not None and not has_intervals(model):
         raise UsageError("this model gives no intervals; --model ols and --model adaptive do")
     names = ("prediction",) if level is None else ("prediction", "low", "high")
-    found = {name: np.full((len(batch.x), targets), np.nan) for name in names}
+    found = np.empty((len(names), len(batch.x), targets))
 
     def predict(rows: Rows) -> None:
-        x, key = batch.x.take(rows), key_of(batch, rows, is_keyed(model))
-        if advance and lags_of(model):
-            results = model.predict_advance_many(x, level=level)
-            results = (results,) if level is None else results
-        else:
-            bounds = () if level is None else model.predict_interval_many(x, level, **key)
-            results = (model.predict_many(x, **key), *bounds)
-        for name, values in zip(names, results, strict=True):
-            found[name][rows] = values.reshape(len(x), targets)
+        found[:, rows] = predict_some(model, batch, rows, level, advance)
 
-    refused = sparing_others(predict, batch, slice(0, len(batch.x))) if len(batch.x) else []
-    return found, refused
+    bad = sparing_others(predict, slice(0, len(batch.x)))
+    kept = np.delete(found, list(bad), axis=1) if bad else found
+    return batch.rejecting(bad), dict(zip(names, kept, strict=True))

@@ -1,26 +1,24 @@
-"""Score, then learn: the one place where a run's model changes."""
+"""Score, then learn: the one place where the model of a run or an evaluation changes."""
 
 from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreg.engine.config.keys import key_of
-from streamreg.engine.config.models import lags_of
-from streamreg.join import LabelJoin
 from streamreg.metrics import Sample, Scoreboard
-from streamreg.metrics.scoreboard import lag_allowance
-from streamreg.models import AdaptiveRegression
-from streamreg.models.protocol import pooled_of
-from streamreg.sources.source import Batch, Reject
+from streamreg.metrics.scoreboard import warmup_coefficients
+from streamreg.metrics.snapshot import health_of, keys_of
+from streamreg.models.protocol import Model, is_adaptive, lags_of
+from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats, Rows, Table
-from streamreg.training.rejects import sparing_others
+from streamreg.training.predictions import key_of, predict_batch, predict_some
+from streamreg.training.rejects import BadRows, sparing_others
 
 # An unlabelled row is predicted by a model that lacks at most this many of the rows before it,
 # and at most a sixteenth of them. Stopping at each such row would make a mixed batch a row loop.
@@ -33,142 +31,225 @@ class Counts:
 
     rows: int = 0
     inherited: int = 0
-    """Those of `rows` that came with the model of --init."""
+    """Those of `rows` that the model had learned before the run."""
     unlabelled: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
     ignored: Counter[str] = field(default_factory=Counter)
 
 
-@dataclass(frozen=True, slots=True)
-class Scored:
+class Scored(NamedTuple):
     """A batch with its predictions, none of which saw its own row or a later one."""
 
     batch: Batch
+    """The rows that the model rejected are among its rejects."""
     predicted: Floats
-    """Shaped like `batch.y`. NaN where the model refused the row."""
-    rejects: list[Reject]
-    """The source's and the model's."""
+    """Shaped like `batch.y`. NaN during the warm-up."""
+
+
+class Issued(NamedTuple):
+    """What was said of some rows before their labels came."""
+
+    predicted: Floats
+    warm: NDArray[np.bool_]
+    """Whether the warm-up was over, so that the prediction is scored."""
+
+    def take(self, rows: Rows) -> Issued:
+        return Issued(self.predicted[rows], self.warm[rows])
 
 
 class Trainer:
-    """A model with its scores and counts. Other threads hold `lock` to read any of them."""
+    """A model with its scores and counts. Other threads hold `lock` to read any of them.
+
+    `model` is None until `prepare` has had `build` make it, as only the first row shows which
+    columns are text. If there is a `scorer`, it makes the predictions, and `model` only learns.
+    """
 
     def __init__(
         self,
-        model: Any,
+        model: Model | None,
         scores: Scoreboard,
-        counts: Counts,
-        targets: tuple[str, ...],
-        sample: Sample,
+        sample: Sample | None = None,
+        counts: Counts | None = None,
+        targets: tuple[str, ...] = (),
+        build: Callable[[Fields], Model] | None = None,
+        scorer: Model | None = None,
     ) -> None:
         self.model = model
-        """None until the first row has shown which columns are text."""
         self.scores = scores
-        self.counts = counts
-        self.targets = targets
         self.sample = sample
-        self.join: LabelJoin | None = None
-        """What waits, in a run with late labels."""
+        self.counts = counts or Counts()
+        self.targets = targets
         self.lock = threading.Lock()
+        self._build = build
+        self._scorer = scorer
 
-    def learn(self, batch: Batch, predict_unlabelled: bool) -> Scored:
-        scored = Scored(batch, np.full(batch.y.shape, np.nan), list(batch.rejects))
-        size = len(batch.x)
+    def prepare(self, fields: Fields) -> None:
+        if self.model is None and self._build and fields.settled:
+            self.model = self._build(fields)
+
+    def train(self, batch: Batch, predict_unlabelled: bool) -> Scored:
+        """Predict and score each labelled row, and then learn it."""
+        predicted = np.full(batch.y.shape, np.nan)
         with self.lock:
-            if not np.isnan(batch.y).any():
-                self._learn(scored, slice(0, size))
+            if np.isnan(batch.y).any():
+                bad = self._train_mixed(batch, predicted, predict_unlabelled)
             else:
-                self._learn_mixed(scored, predict_unlabelled)
-            self.count_others(scored.rejects, batch.ignored)
-        return scored
+                bad = self._train_rows(batch, slice(0, len(batch.x)), predicted)
+            return self._counted(batch, predicted, bad)
 
-    def learn_late(self, batch: Batch, predicted: Floats, warm: NDArray[np.bool_]) -> Scored:
-        """Score what was predicted earlier, if that was after the warm-up, and learn the rows."""
-        scored = Scored(batch, np.full(batch.y.shape, np.nan), [])
+    def issue(self, batch: Batch) -> tuple[Scored, Issued]:
+        """Predict rows whose labels will come later, and go to `train_late` with the `Issued`."""
         with self.lock:
-            self._learn(scored, slice(0, len(batch.x)), predicted, warm)
-            self.count_others(scored.rejects, {})
-        return scored
+            predicted, width = np.empty((0, len(self.targets))), _width(batch.x)
+            if len(batch.x):
+                batch, found = predict_batch(self._predictor, batch, None, len(self.targets))
+                predicted = found["prediction"]
+            self.count(batch)
+            issued = Issued(predicted, np.full(len(predicted), not self.warmup_left(width)))
+            return Scored(batch, self._once_warm(predicted, width)), issued
 
-    def count_others(self, rejects: Sequence[Reject], ignored: dict[str, int]) -> None:
-        if rejects:
-            self.counts.rejected.update(reject.reason for reject in rejects)
-        if ignored:
-            self.counts.ignored.update(ignored)
+    def train_late(self, batch: Batch, issued: Issued) -> Scored:
+        """Score what was issued for these rows, and learn them."""
+        predicted = np.full(batch.y.shape, np.nan)
+        with self.lock:
+            bad = self._train_rows(batch, slice(0, len(batch.x)), predicted, issued)
+            return self._counted(batch, predicted, bad)
+
+    def count(self, batch: Batch) -> None:
+        """Count the records of `batch` that are not rows."""
+        if batch.rejects:
+            self.counts.rejected.update(reject.reason for reject in batch.rejects)
+        if batch.ignored:
+            self.counts.ignored.update(batch.ignored)
+
+    def learn(
+        self,
+        x: Table,
+        y: Floats,
+        w: Floats | None,
+        t: Floats | None,
+        issued: Issued | None = None,
+        **key: Any,
+    ) -> Floats:
+        """Learn a block whole or not at all. Returns the predictions to `score`."""
+        assert self.model is not None
+        named, before = Table(self.targets, y) if y.ndim > 1 and self.targets else y, self.model.n
+        predicted: Floats
+        if issued is None and self._scorer is None:
+            predicted = self.model.predict_learn_many(x, named, w, t, **key)
+        else:
+            predicted = issued.predicted if issued else self._predictor.predict_many(x, **key)
+            self.model.learn_many(x, named, w, t, **key)
+        self.counts.rows += self.model.n - before
+        return predicted.reshape(y.shape)
+
+    def score(
+        self,
+        x: Table | list[Any] | None,
+        y: Floats,
+        predicted: Floats,
+        w: Floats | None,
+        t: Floats | None,
+        width: int,
+        warm: NDArray[np.bool_] | None = None,
+    ) -> None:
+        """Add rows that the model has learned to the scores and the sample."""
+        coefficients = warmup_coefficients(self._predictor, width)
+        self.scores.update_many(y, predicted, w, t, coefficients, warm)
+        if self.sample:
+            self.sample.update_many(x, y, predicted, w, t, self.model, self.scores)
+
+    def warmup_left(self, width: int) -> int:
+        """How many more rows of `width` columns are learned before one is scored."""
+        return self.scores.unscored(warmup_coefficients(self._scorer or self.model, width))
 
     def widest(self, batch: Batch) -> int:
         """About the most coefficients that the model can have after `batch`."""
         categories = sum(len(column.labels) for column in batch.x.text.values())
-        return categories + (1 if self.model is None else coefficients(self.model))
+        return categories + 1 + (len(self.model.feature_names) if self.model else 0)
 
-    def _learn_mixed(self, scored: Scored, predict_unlabelled: bool) -> None:
-        missing = np.asarray(np.isnan(scored.batch.y).any(axis=1))
+    def add_to_history(self) -> None:
+        """Have the sample keep the scores and the fit as they are now."""
+        if self.sample:
+            self.sample.record(self.model, self.scores)
+
+    def figures(self) -> dict[str, Any]:
+        """The fields of a snapshot that describe the model."""
+        return {
+            "rolling": self.scores.rolling(),
+            "total": self.scores.total(),
+            "intercept": getattr(self.model, "intercept", 0.0),
+            "weights": getattr(self.model, "weights", {}),
+            "keys": keys_of(self.model),
+            **health_of(self.model),
+        }
+
+    @property
+    def _predictor(self) -> Model:
+        assert self.model is not None
+        return self._scorer or self.model
+
+    def _counted(self, batch: Batch, predicted: Floats, bad: BadRows) -> Scored:
+        batch = batch.rejecting(bad)
+        self.count(batch)
+        return Scored(batch, np.delete(predicted, list(bad), axis=0) if bad else predicted)
+
+    def _once_warm(self, predicted: Floats, width: int) -> Floats:
+        cold = self.warmup_left(width) or not self.counts.rows
+        return np.full_like(predicted, np.nan) if cold else predicted
+
+    def _train_mixed(self, batch: Batch, predicted: Floats, predict_unlabelled: bool) -> BadRows:
+        missing, width = np.asarray(np.isnan(batch.y).any(axis=1)), _width(batch.x)
         # Lags move on over every row, so with them each must be taken in its turn.
         lags = lags_of(self.model)
         advancing = lags is not None and not lags.target
         # An adaptive model, too, leans on the row just before.
-        adaptive = isinstance(pooled_of(self.model), AdaptiveRegression)
-        stale = 0 if lags or adaptive else MAX_STALE_ROWS
+        stale = 0 if lags or is_adaptive(self.model) else MAX_STALE_ROWS
+
+        def predict(rows: Rows) -> None:
+            found = predict_some(self._predictor, batch, rows, advance=advancing)[0]
+            predicted[rows] = found if warm else np.nan
+
         labelled, unlabelled = np.flatnonzero(~missing), np.flatnonzero(missing)
-        self.counts.unlabelled += len(unlabelled)
-        learned = predicted = 0
-        while (predict_unlabelled or advancing) and predicted < len(unlabelled):
-            before = int(unlabelled[predicted]) - predicted
-            self._learn(scored, labelled[learned:before])
+        bad: BadRows = {}
+        learned = done = warm = 0
+        while (predict_unlabelled or advancing) and done < len(unlabelled):
+            before = int(unlabelled[done]) - done
+            bad |= self._train_rows(batch, labelled[learned:before], predicted)
             learned = before
-            horizon = learned + min(stale, self.counts.rows // 16)
+            warm = warm or (self.counts.rows and not self.warmup_left(width))
+            horizon = learned + (min(stale, self.counts.rows // 16) if warm else 0)
             stop = labelled[horizon] if horizon < len(labelled) else len(missing)
             upto = int(unlabelled.searchsorted(stop))
-            self._predict(scored, unlabelled[predicted:upto], advancing)
-            predicted = upto
-        self._learn(scored, labelled[learned:])
+            bad |= sparing_others(predict, unlabelled[done:upto])
+            done = upto
+        self.counts.unlabelled += len(unlabelled) - int(missing[list(bad)].sum())
+        return bad | self._train_rows(batch, labelled[learned:], predicted)
 
-    def _learn(
-        self,
-        scored: Scored,
-        labelled: Rows,
-        earlier: Floats | None = None,
-        warm: NDArray[np.bool_] | None = None,
-    ) -> None:
-        batch = scored.batch
+    def _train_rows(
+        self, batch: Batch, labelled: Rows, predicted: Floats, issued: Issued | None = None
+    ) -> BadRows:
+        learned: list[tuple[Rows, Table, Floats, Floats, Floats | None, Floats | None]] = []
 
         def learn(rows: Rows) -> None:
             y = batch.y[rows, 0] if batch.y.shape[1] == 1 else batch.y[rows]
-            if not len(y):
-                return
-            w = None if batch.w is None else batch.w[rows]
-            t = None if batch.t is None else batch.t[rows]
-            named = y if y.ndim == 1 else Table(self.targets, y)
-            x, key = batch.x.take(rows), key_of(batch, rows, bool(batch.tags))
-            if earlier is None:
-                predicted = self.model.predict_learn_many(x, named, w, t, **key)
-            else:
-                self.model.learn_many(x, named, w, t, **key)
-                predicted = earlier[rows].reshape(y.shape)
-            learned.append((rows, x, y, predicted, w, t))
-            scored.predicted[rows] = predicted.reshape(len(y), -1)
+            w, t = (None if column is None else column[rows] for column in (batch.w, batch.t))
+            x, key = batch.x.take(rows), key_of(self._predictor, batch, rows)
+            found = self.learn(x, y, w, t, issued.take(rows) if issued else None, **key)
+            learned.append((rows, x, y, found, w, t))
 
-        learned: list[tuple[Rows, Table, Floats, Floats, Floats | None, Floats | None]] = []
-        scored.rejects.extend(sparing_others(learn, batch, labelled))
+        # What a model says before its first row is no prediction, even with no warm-up.
+        blind = int(not self.counts.rows)
+        bad = sparing_others(learn, labelled)
         # Outside `learn`, which is called again for rows that it failed on.
-        for rows, x, y, predicted, w, t in learned:
-            self.counts.rows = self.model.n
-            scoring = None if warm is None else warm[rows]
-            self.scores.update_many(y, predicted, w, t, coefficients(self.model), scoring)
-            self.sample.update_many(x, y, predicted, w, t, self.model, self.scores)
-
-    def _predict(self, scored: Scored, unlabelled: Rows, advancing: bool) -> None:
-        method = self.model.predict_advance_many if advancing else self.model.predict_many
-
-        def predict(rows: Rows) -> None:
-            batch = scored.batch
-            x, key = batch.x.take(rows), key_of(batch, rows, bool(batch.tags))
-            scored.predicted[rows] = method(x, **key).reshape(len(x), -1)
-
-        refused = sparing_others(predict, scored.batch, unlabelled)
-        self.counts.unlabelled -= len(refused)
-        scored.rejects.extend(refused)
+        for rows, x, y, found, w, t in learned:
+            warm = issued.warm[rows] if issued else None
+            cold = slice(max(blind, self.warmup_left(_width(x)))) if warm is None else ~warm
+            self.score(x, y, found, w, t, _width(x), warm)
+            found[cold] = np.nan
+            predicted[rows], blind = found.reshape(len(y), -1), 0
+        return bad
 
 
-def coefficients(model: Any) -> int:
-    return len(model.feature_names) + 1 + lag_allowance(model)
+def _width(x: Table) -> int:
+    return len(x.names) + len(x.text)

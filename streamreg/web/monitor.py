@@ -17,7 +17,7 @@ import scipy.special  # noqa: F401  (or the first band would stall the loop to l
 from streamreg.engine.loop import Engine
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.metrics.snapshot import Scores
-from streamreg.models.protocol import pooled_of
+from streamreg.models.protocol import is_exact
 from streamreg.table import Floats
 from streamreg.training.trainer import Scored
 
@@ -72,25 +72,27 @@ class Monitor:
         self.engine = engine
         self._histories = {span: deque[Point](maxlen=POINTS) for span in SPANS}
         self._recent = np.empty((0, len(engine.trainer.targets), 2))
-        self._heard = self._due = time.monotonic()
+        self._heard = self._due = self.engine.clock()
         self._watched_until = 0.0
         self.view = self._look()
         engine.on_scored.append(self._remember)
-        engine.every(PERIOD, self._refresh)
+        engine.timers.every(PERIOD, self._refresh)
 
     def problem(self) -> str | None:
         """Why the run is not healthy, or None if it is."""
-        silence = time.monotonic() - self._heard
+        silence = self.engine.clock() - self._heard
         if silence > STALL_SECONDS:
             return f"the learning loop has stood still for {silence:.0f} s"
         return self.engine.problem()
 
     def watch(self) -> View:
         """The view, for a dashboard that will ask again."""
-        self._watched_until = time.monotonic() + _WATCHED_SECONDS
+        self._watched_until = self.engine.clock() + _WATCHED_SECONDS
         return self.view
 
     def _remember(self, scored: Scored) -> None:
+        if not len(scored.predicted):
+            return
         # Looking further back allows for rows that have no label.
         tail = slice(-4 * RECENT_ROWS, None)
         pairs = np.stack([scored.batch.y[tail], scored.predicted[tail]], axis=2)
@@ -99,7 +101,7 @@ class Monitor:
         self._recent = np.concatenate([self._recent, pairs])[-RECENT_ROWS:]
 
     def _refresh(self) -> None:
-        self._heard = time.monotonic()
+        self._heard = self.engine.clock()
         if self._heard >= self._due:
             started = time.thread_time()
             self.view = self._look()
@@ -109,7 +111,7 @@ class Monitor:
         snapshot, trainer = self.engine.describe(), self.engine.trainer
         names, fit = _coefficients(snapshot, trainer.targets)
         tracked = MAX_TRACKED // len(trainer.targets)
-        banded = MAX_BANDED if time.monotonic() < self._watched_until else _ALWAYS_BANDED
+        banded = MAX_BANDED if self.engine.clock() < self._watched_until else _ALWAYS_BANDED
         if snapshot.rows and len(names) <= min(tracked, banded):
             with trainer.lock:
                 _add_bands(fit, trainer.model, trainer.targets)
@@ -137,7 +139,7 @@ def _coefficients(snapshot: RunSnapshot, targets: tuple[str, ...]) -> tuple[list
 
 
 def _add_bands(fit: Floats, model: Any, targets: tuple[str, ...]) -> None:
-    if not hasattr(pooled_of(model), "summary"):
+    if not is_exact(model):
         return
     found = model.summary()
     summaries = [found[name] for name in targets] if isinstance(found, dict) else [found]

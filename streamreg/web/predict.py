@@ -14,13 +14,12 @@ import numpy as np
 from streamreg.engine.loop import Engine
 from streamreg.errors import UsageError
 from streamreg.kernels.records import Refused
-from streamreg.models.protocol import pooled_of
+from streamreg.models.protocol import has_intervals
 from streamreg.sources.formats import FormatOptions, RecordDecoder
 from streamreg.sources.formats.parser import Parser
 from streamreg.sources.source import KEY, Batch, Reject
 from streamreg.table import Floats, Labels
-from streamreg.training.predictions import predict_rows
-from streamreg.training.trainer import coefficients
+from streamreg.training.predictions import predict_batch
 from streamreg.web.answers import Refusal
 
 MAX_ROWS = 50_000
@@ -65,16 +64,16 @@ class Predictor:
         started = time.monotonic()
         try:
             model, learned = trainer.model, trainer.counts.rows
-            _check_rows(len(records), MAX_CELLS // coefficients(model))
-            if "level" not in query and hasattr(pooled_of(model), "predict_interval_many"):
+            _check_rows(len(records), MAX_CELLS // (len(model.feature_names) + 1))
+            if "level" not in query and has_intervals(model):
                 level = DEFAULT_LEVEL
-            found, refused = predict_rows(model, batch, level, len(trainer.targets))
+            batch, found = predict_batch(model, batch, level, len(trainer.targets))
         except UsageError as error:
             raise Refusal(400, f"{error}. Leave out ?level=") from None
         finally:
             trainer.lock.release()
             self.seconds = time.monotonic() - started
-        _refuse_any(refused)
+        _refuse_any(batch.rejects)
         answer = {name: _shaped(values, trainer.targets, many) for name, values in found.items()}
         return answer | ({} if level is None else {"level": level}) | {"rows_learned": learned}
 
@@ -90,7 +89,7 @@ class Predictor:
 
     def _decode(self, records: list[bytes | None], key: str | None) -> Batch:
         """A `key` serves all the rows, in place of their own field."""
-        fields = self._engine.source.fields
+        fields = self._engine.feed.fields
         reads_kafka_key = KEY in (fields.features or ())
         if key is not None and not (fields.tags or reads_kafka_key):
             raise Refusal(400, "this run has no model for each key; leave out ?key=")

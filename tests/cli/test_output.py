@@ -4,7 +4,7 @@ from contextlib import ExitStack, redirect_stderr
 import pytest
 
 from streamreg.cli.live import LiveView
-from streamreg.engine.loop import Engine
+from streamreg.runner import open_engine
 from tests.engine.running import batch_fit, cli, rows, settings_for, write_csv
 
 RECORDS = rows(100)
@@ -52,7 +52,7 @@ def test_the_live_view_shows_progress_scores_and_weights_as_text(hostile, monkey
     monkeypatch.setenv("TERM", "xterm")
     screen = io.StringIO()
     with ExitStack() as closing, redirect_stderr(screen):
-        engine = Engine(settings_for(hostile), closing)
+        engine = open_engine(settings_for(hostile), closing)
         with LiveView(engine) as view:
             view.redraw()
             engine.run()

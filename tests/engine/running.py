@@ -14,7 +14,7 @@ import numpy as np
 from streamreg.cli import main
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import open_source
-from streamreg.engine.loop import Engine
+from streamreg.runner import open_engine
 from tests.kafka_cluster import wait_until
 
 OFTEN = timedelta(milliseconds=20)
@@ -97,7 +97,7 @@ def settings_for(source, **more):
 
 
 @contextmanager
-def engine_in_thread(settings, open_source=open_source, kind=Engine):
+def engine_in_thread(settings, open_source=open_source):
     """A running engine, stopped at the end of the block. What it raised is raised then."""
     failures = []
 
@@ -108,7 +108,7 @@ def engine_in_thread(settings, open_source=open_source, kind=Engine):
             failures.append(error)
 
     with ExitStack() as closing:
-        engine = kind(settings, closing, open_source)
+        engine = open_engine(settings, closing, open_source)
         thread = threading.Thread(target=work)
         thread.start()
         try:

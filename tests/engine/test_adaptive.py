@@ -8,7 +8,7 @@ import pytest
 
 import streamreg as sr
 from streamreg.cli.live import LiveView
-from streamreg.engine.loop import Engine
+from streamreg.runner import open_engine
 from tests.engine.running import cli, read_jsonl, rows, run, settings_for, write_csv, write_jsonl
 
 RECORDS = [r | {"y": r["y"] + 6 * r["b"] * (i >= 1000)} for i, r in enumerate(rows(1500))]
@@ -52,7 +52,9 @@ def test_an_unlabelled_row_is_predicted_from_all_the_rows_before_it(tmp_path):
     records = [r | {"y": None} if i % 7 == 6 else r for i, r in enumerate(RECORDS[:400])]
     source, sink = write_jsonl(tmp_path / "in.jsonl", records), tmp_path / "out.jsonl"
     assert run(source, "--model", "adaptive", "--predictions", sink).final["unlabelled"] == 57
-    np.testing.assert_allclose([r["prediction"] for r in read_jsonl(sink)], looped(records)[1])
+    published = [r["prediction"] for r in read_jsonl(sink)]
+    assert published[:23] == [None] * 23, "the warm-up is 20 labelled rows"
+    np.testing.assert_allclose(published[23:], looped(records)[1][23:])
 
 
 def test_the_live_view_shows_coverage_and_drift(tmp_path, monkeypatch):
@@ -60,7 +62,7 @@ def test_the_live_view_shows_coverage_and_drift(tmp_path, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     source, screen = write_csv(tmp_path / "in.csv", RECORDS), io.StringIO()
     with ExitStack() as closing, redirect_stderr(screen):
-        engine = Engine(settings_for(source, model="adaptive"), closing)
+        engine = open_engine(settings_for(source, model="adaptive"), closing)
         with LiveView(engine) as view:
             engine.run()
             view.redraw()

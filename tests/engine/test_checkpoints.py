@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 
 import streamreg as sr
 from streamreg.engine.checkpoint.store import StateFolder, read_checkpoint
-from streamreg.engine.loop import Engine
+from streamreg.runner import open_engine
 from streamreg.sources.demo import DemoSource
 from streamreg.sources.files import FileSource
 from tests.engine.running import (
@@ -136,7 +136,7 @@ def test_a_crash_at_any_step_of_a_commit_counts_each_record_once(
     with monkeypatch.context() as patch, ExitStack() as closing, pytest.raises(Crash):
         for owner, name in (os, "fsync"), (os, "replace"), (FileSource, "acknowledge"):
             patch.setattr(owner, name, crashing(name, getattr(owner, name)))
-        Engine(settings, closing).run()
+        open_engine(settings, closing).run()
     order = ["fsync", "fsync", "replace", "replace", "fsync", "acknowledge"]
     assert steps == order[: step + 1]
     assert_fits(run(grow(300), "--state", state, "--predictions", output).final, RECORDS)

@@ -14,7 +14,7 @@ import pytest
 
 import streamreg as sr
 from streamreg.engine.feeds.join import sides as sources
-from streamreg.engine.feeds.join.feed import JoinEngine
+from streamreg.runner import open_engine
 from streamreg.sources.kafka import KafkaSource, in_order
 from tests.engine.running import (
     assert_fits,
@@ -81,7 +81,7 @@ def test_labels_come_for_c_then_a_and_never_for_b(cluster, tmp_path):
         warmup=0,
         predictions=(str(out),),
     )
-    with engine_in_thread(settings, kind=JoinEngine) as engine:
+    with engine_in_thread(settings) as engine:
         cluster.produce(x, [{"id": i, "a": 10 * n, "b": 0} for n, i in enumerate("ABC", 1)])
         wait_until(lambda: out.read_text().count("\n") == 3, "the predictions")
         published = {line["id"]: line["prediction"] for line in read_jsonl(out)}
@@ -116,7 +116,8 @@ def test_labels_out_of_order_twice_unasked_for_and_never_are_all_counted(tmp_pat
     assert [letter["line"] for letter in read_jsonl(dead)] == [len(given) + 1]
     published = [line["prediction"] for line in read_jsonl(out)]
     assert len(published) == 601
-    errors = np.array(published[:550]) - [record["y"] for record in records[:550]]
+    # The rows that came before any label have no prediction, and --warmup 0 scores them as 0.
+    errors = np.array([p or 0 for p in published[:550]]) - [r["y"] for r in records[:550]]
     assert final["total"]["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
 
 
@@ -199,7 +200,7 @@ def test_a_stalled_partition_of_labels_costs_no_row(cluster, monkeypatch):
     settings = settings_for(
         cluster.url(topics[0]), labels=(cluster.url(topics[1]),), id="id", **bounds
     )
-    with engine_in_thread(settings, kind=JoinEngine) as engine:
+    with engine_in_thread(settings) as engine:
         wait_until(lambda: engine.snapshot.labels.pending > 175, "the rows to pile up", 10)
         time.sleep(0.1)
         assert engine.snapshot.labels.pending <= 200
@@ -211,7 +212,7 @@ def test_no_row_times_out_while_the_broker_is_down(broker):
     x, y = broker.topic(), broker.topic()
     records, timeout = with_ids(50), timedelta(seconds=15)
     settings = settings_for(broker.url(x), labels=(broker.url(y),), id="id", label_timeout=timeout)
-    with engine_in_thread(settings, kind=JoinEngine) as engine:
+    with engine_in_thread(settings) as engine:
         broker.produce(x, features(records))
         sent = hours_ago(0)
         wait_until(lambda: engine.snapshot.labels.pending == 50, "the rows")
@@ -299,7 +300,7 @@ def test_a_new_run_at_latest_remembers_where_both_topics_were(cluster, tmp_path)
     cluster.produce(topics[1], labels(records[:10]))
     more = {"labels": (cluster.url(topics[1]),), "id": "id", "state": tmp_path, "start": "latest"}
     with ExitStack() as closing:
-        engine = JoinEngine(settings_for(cluster.url(topics[0]), **more), closing)
+        engine = open_engine(settings_for(cluster.url(topics[0]), **more), closing)
         engine.stop()
         engine.run()
     cluster.produce(topics[0], features(records))

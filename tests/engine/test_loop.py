@@ -8,8 +8,8 @@ from sklearn.linear_model import Lasso, Ridge
 
 import streamreg as sr
 from streamreg.engine.config.models import build_model
-from streamreg.engine.loop import Engine
 from streamreg.kernels.limits import MAX_EXACT_FEATURES
+from streamreg.runner import open_engine
 from streamreg.sources.demo import DemoSource
 from streamreg.sources.source import Fields
 from streamreg.table import Labels, Table
@@ -152,7 +152,8 @@ def test_an_unlabelled_row_is_predicted_from_the_rows_before_it_and_none_after(t
     assert_fits(final, labelled)
     assert final["unlabelled"] == 133
     output = read_jsonl(tmp_path / "out")
-    for i in range(11, 400, 3):
+    assert {line["prediction"] for line in output[:29]} == {None}, "the warm-up is 20 rows"
+    for i in range(29, 400, 3):
         before, x = i - i // 3, [1, mixed[i]["a"], mixed[i]["b"]]
         allowed = [batch_fit(labelled[:n]) @ x for n in range(before - before // 16, before + 1)]
         assert output[i]["actual"] is None
@@ -227,7 +228,7 @@ def test_a_run_stopped_inside_a_batch_resumes_at_the_next_record(tmp_path):
     taken = []
     for _ in range(3):
         with ExitStack() as closing:
-            engine = Engine(settings, closing)
+            engine = open_engine(settings, closing)
             engine.on_scored.append(lambda scored, e=engine: len(scored.predicted) and e.stop())
             taken.append(engine.run().rows)
     assert 0 < taken[0] < taken[1] < taken[2] < 300

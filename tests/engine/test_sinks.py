@@ -9,7 +9,7 @@ from streamreg.engine.checkpoint.store import read_checkpoint
 from streamreg.engine.output import encoding, sinks
 from streamreg.errors import StreamregError
 from streamreg.sources.demo import DemoSource
-from streamreg.sources.source import Reject
+from streamreg.sources.source import TOPICS, Reject
 from tests.engine.running import (
     batch_fit,
     engine_in_thread,
@@ -86,7 +86,7 @@ def test_a_dead_letter_holds_the_original_bytes_and_the_reason(tmp_path):
 
 def test_a_dead_letter_for_a_topic_fits_in_a_record():
     reject = Reject("undecodable", "no", "t/0", 7, b"\0" * 2_000_000, 0)
-    letter = encoding.dead_letter(reject, True, sinks.MAX_DEAD_LETTER_BYTES)
+    letter = encoding.dead_letter(reject, TOPICS, sinks.MAX_DEAD_LETTER_BYTES)
     assert len(letter) < 1_000_000
     assert b'"truncated":true' in letter
 

@@ -11,9 +11,9 @@ import pytest
 from confluent_kafka import Producer
 
 import streamreg as sr
+from streamreg.engine.loop import Engine
 from streamreg.errors import StreamregError
 from streamreg.spark import query, topics
-from streamreg.spark.engine import SparkEngine
 from tests.engine.running import (
     assert_fits,
     batch_fit,
@@ -34,14 +34,14 @@ def after_batch(monkeypatch):
     """Takes an action to call with each micro-batch's number, once it has been merged."""
 
     def register(action):
-        commit, merged = SparkEngine._commit, []
+        commit, merged = Engine._train, []
 
         def watched(engine, *arguments):
             commit(engine, *arguments)
             merged.append(engine)
             action(len(merged), engine)
 
-        monkeypatch.setattr(SparkEngine, "_commit", watched)
+        monkeypatch.setattr(Engine, "_train", watched)
 
     return register
 

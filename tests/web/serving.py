@@ -12,8 +12,9 @@ import numpy as np
 
 from streamreg.engine.config.values import Address
 from streamreg.engine.loop import Engine
+from streamreg.runner import open_engine
 from streamreg.sources.formats import RecordDecoder
-from streamreg.sources.source import Position
+from streamreg.sources.source import TOPICS, Position
 from streamreg.table import Labels
 from streamreg.web import monitor
 from streamreg.web.server import listen, serving
@@ -24,6 +25,7 @@ TOKEN = "correct-horse-battery"
 
 
 class FedSource:
+    traits = TOPICS
     healthy = True
 
     def __init__(self, fields):
@@ -82,7 +84,9 @@ class Site:
 
     def send(self, records):
         self.sent += len(records)
-        self.engine.source.waiting.put([json.dumps(record).encode() for record in records])
+        self.engine.feed.reader.source.waiting.put(
+            [json.dumps(record).encode() for record in records]
+        )
 
     def feed(self, records):
         """Returns once requests can see what became of `records`."""
@@ -116,7 +120,7 @@ def served(records=(), port=0, **options):
     settings = settings_for("fed", **options)
     with ExitStack() as closing:
         listener = closing.enter_context(listen(Address("127.0.0.1", port), settings.http_token))
-        engine = Engine(settings, closing, lambda _, fields, *__: FedSource(fields))
+        engine = open_engine(settings, closing, lambda _, fields, *__: FedSource(fields))
         with mock.patch.object(monitor, "PERIOD", OFTEN):
             watching = closing.enter_context(serving(engine, listener))
         closing.enter_context(mock.patch.object(monitor, "_TIME_SHARE", 0.5))

@@ -45,7 +45,7 @@ def test_the_token_opens_everything_under_any_name(guarded, authorization):
 
 
 def test_only_the_token_learns_why_a_run_is_unhealthy(guarded, monkeypatch):
-    monkeypatch.setattr(guarded.engine.source, "healthy", False)
+    monkeypatch.setattr(guarded.engine.feed.reader.source, "healthy", False)
     answer = guarded.get("/healthz")
     assert (answer.status, answer.json) == (503, {"healthy": False})
     assert "lost" in guarded.get("/healthz", {"Authorization": f"Bearer {TOKEN}"}).json["problem"]

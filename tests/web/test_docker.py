@@ -22,6 +22,6 @@ def test_the_health_check_follows_the_run(host, token, monkeypatch, capsys):
         monkeypatch.setenv("STREAMREG_HTTP", f"{host}{site.port}")
         monkeypatch.setenv("STREAMREG_HTTP_TOKEN", token or "")
         assert check() == 0
-        site.engine.source.healthy = False
+        site.engine.feed.reader.source.healthy = False
         assert check() == 1
         assert "source is lost" in capsys.readouterr().out

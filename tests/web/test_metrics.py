@@ -60,7 +60,7 @@ def test_the_series_are_bounded_and_the_counts_still_add_up():
 
 def test_health_fails_while_the_source_is_lost(site, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(site.engine.source, "healthy", False)
+        patch.setattr(site.engine.feed.reader.source, "healthy", False)
         answer = site.get("/healthz")
         assert (answer.status, scrape(site)["healthy",]) == (503, 0)
         assert "source is lost" in answer.json["problem"]

@@ -93,7 +93,7 @@ def test_the_page_follows_a_run_from_no_rows_to_a_lost_server_and_a_new_one(brow
             site.feed(rows(100))
             page.wait_for_selector("#status:text-is('Live')")
             assert (page.locator("h3").count(), page.locator(".band").count()) == (2, 0)
-            site.engine.source.healthy = False
+            site.engine.feed.reader.source.healthy = False
             status_becomes(page, "Unhealthy")
             assert "source is lost" in page.inner_text("#alert")
             first.close()

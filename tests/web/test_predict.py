@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from streamreg.engine.feeds.slicing import Pace
+from streamreg.engine.scheduler import Pace
 from streamreg.web import app, predict
 from streamreg.web.app import MAX_BODY_BYTES
 from streamreg.web.predict import MAX_ROWS

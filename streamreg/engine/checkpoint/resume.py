@@ -7,15 +7,24 @@ import secrets
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from streamreg.engine.checkpoint.provenance import fingerprint
-from streamreg.engine.checkpoint.saved import Saved, from_document, open_saved, sound, to_document
-from streamreg.engine.config.models import build_estimator, retune, shape_of
+from streamreg.engine.checkpoint.saved import (
+    Saved,
+    from_document,
+    open_saved,
+    sound,
+    to_document,
+    write_saved,
+)
+from streamreg.engine.config.models import build_estimator, build_model, retune, shape_of
 from streamreg.engine.config.settings import Settings, flag
 from streamreg.engine.config.sources import reads_topics
 from streamreg.engine.config.values import spelled
 from streamreg.errors import UsageError
+from streamreg.join import LabelJoin
 from streamreg.metrics import Sample, Scoreboard
 from streamreg.models.protocol import is_keyed
 from streamreg.sources.source import Fields, Position
@@ -36,6 +45,8 @@ class Start:
     group: str | None
     """The consumer group that is named after the state folder's run."""
     origins: tuple[str, ...] = ()
+    join: LabelJoin | None = None
+    """What waited for a label, or for its row."""
 
 
 def with_saved_target(settings: Settings) -> Settings:
@@ -81,13 +92,17 @@ def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
     sample = _new_sample(settings)
     if saved.sample is not None and saved.sample.size == sample.size:
         sample = saved.sample
-    trainer = Trainer(saved.model, scores, counts, fields.targets, sample)
-    trainer.join = run.get("join")
-    return Start(settings, trainer, fields, saved.position, run["group"], saved.origins)
+    trainer = Trainer(saved.model, scores, sample, counts, fields.targets)
+    origins, join = saved.origins, run.get("join")
+    return Start(settings, trainer, fields, saved.position, run["group"], origins, join)
 
 
 def checkpoint_document(
-    start: Start, fields: Fields, position: Position, read_again: Counter[str]
+    start: Start,
+    fields: Fields,
+    position: Position,
+    read_again: Counter[str],
+    join: LabelJoin | None,
 ) -> dict[str, Any]:
     """`read_again` counts the rejects after `position`, which a restart will count anew."""
     trainer, counts = start.trainer, start.trainer.counts
@@ -102,10 +117,23 @@ def checkpoint_document(
         "rejected": dict(counts.rejected - read_again),
         "ignored": dict(counts.ignored),
         "id": fields.old_name(start.settings.id),
-        "join": trainer.join,
+        "join": join,
     }
     saved = Saved(trainer.model, fields, position, trainer.sample, start.origins)
     return to_document(saved) | {"run": run}
+
+
+def save_model(start: Start, fields: Fields, position: Position) -> None:
+    """Write the file of --save, if there is one."""
+    settings, trainer = start.settings, start.trainer
+    if settings.save and not trainer.counts.rows:
+        log.warning("nothing was learned, so %s was not written", settings.save)
+    elif settings.save:
+        sample = trainer.sample
+        if sample and settings.sample is None:
+            # Saved models get passed around, so they hold rows of the data only on request.
+            sample = sample.without_rows()
+        write_saved(settings.save, Saved(trainer.model, fields, position, sample, start.origins))
 
 
 def wanted_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
@@ -141,7 +169,8 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
         build_estimator(settings, fields.targets)  # only to refuse wrong settings at once
     scores = _scoreboard(settings, settings.warmup)
     scores.rows = counts.rows
-    trainer = Trainer(model, scores, counts, fields.targets, _new_sample(settings))
+    build = partial(build_model, settings)
+    trainer = Trainer(model, scores, _new_sample(settings), counts, fields.targets, build)
     return Start(settings, trainer, fields, position, group if settings.state else None, origins)
 
 

@@ -9,42 +9,55 @@ from __future__ import annotations
 import logging
 from typing import Any
 
-from streamreg.engine.checkpoint.saved import from_document
-from streamreg.engine.checkpoint.store import StateFolder
+from streamreg.engine.checkpoint.saved import from_document, positions_in
+from streamreg.engine.checkpoint.store import REWINDS, CheckpointStore, Document
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_options
-from streamreg.sources.source import Position
+from streamreg.sources.source import Batch, Position
 
 log = logging.getLogger("streamreg")
 
-
-def keep_way_back(folder: StateFolder, before: dict[str, Any], file: str, after: Position) -> None:
-    """`before` is a checkpoint that lacks only the open last line of `file`."""
-    bookmark = after.identity["files"][file]
-    folder.write_rewind(before | {"open_line": {"file": file, "checksum": bookmark["checksum"]}})
+Bookmarks = dict[str, dict[str, Any]]
 
 
-def checkpoint_to_resume(folder: StateFolder, settings: Settings) -> dict[str, Any] | None:
+def keep_way_back(
+    store: CheckpointStore, side: int, before: Document, batch: Batch, after: Position
+) -> None:
+    """`before` is a checkpoint that lacks only the open last line of `batch`."""
+    file = batch.parts.labels[batch.parts.codes[-1]]
+    checksum = after.identity["files"][file]["checksum"]
+    store.write_rewind(REWINDS[side], before | {"open_line": {"file": file, "checksum": checksum}})
+
+
+def checkpoint_to_resume(store: CheckpointStore, settings: Settings) -> Document | None:
     """The newest checkpoint, unless it has learned a line that was finished afterwards."""
-    current, before = folder.read(), folder.read_rewind()
-    if current is None or before is None:
-        return current
+    current = store.read()
+    for name in REWINDS:
+        # After one step back, the other applies only if its line came earlier still.
+        if current and (before := store.read_rewind(name)):
+            line = before.pop("open_line")
+            if _was_finished(line, _bookmarks(before), _bookmarks(current), settings):
+                file = line["file"]
+                log.info(
+                    "The last line of %s has been finished since it was learned; redoing it", file
+                )
+                store.write(current := before)
+    return current
+
+
+def _was_finished(
+    line: dict[str, Any], then: Bookmarks, now: Bookmarks, settings: Settings
+) -> bool:
     from streamreg.sources.files.resume import last_line_has_grown
 
-    line, then, now = before.pop("open_line"), _bookmarks(before), _bookmarks(current)
-    file = line["file"]
-    read_since = {name for name in now if now[name] != then.get(name)}
-    if (
-        now.get(file, {}).get("checksum") != line["checksum"]
-        or not read_since | {file} <= set(settings.sources)
-        or not last_line_has_grown(file, file_options(settings).encoding, now[file])
-    ):
-        return current
-    log.info("The last line of %s has been finished since it was learned; redoing it", file)
-    folder.write(before)
-    return before
+    file, read_since = line["file"], {name for name in now if now[name] != then.get(name)}
+    return (
+        now.get(file, {}).get("checksum") == line["checksum"]
+        and read_since | {file} <= {*settings.sources, *settings.labels}
+        and last_line_has_grown(file, file_options(settings).encoding, now[file])
+    )
 
 
-def _bookmarks(checkpoint: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    position = from_document(checkpoint).position
-    return position.identity.get("files", {}) if position else {}
+def _bookmarks(checkpoint: Document) -> Bookmarks:
+    positions = filter(None, positions_in(from_document(checkpoint).position))
+    return {name: mark for p in positions for name, mark in p.identity.get("files", {}).items()}

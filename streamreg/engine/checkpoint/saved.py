@@ -18,6 +18,9 @@ from streamreg.metrics import Sample
 from streamreg.persist import DamagedFile, read_document, write_document
 from streamreg.sources.source import Fields, Position
 
+LABELS = "labels"
+"""The key in a position's `identity` that holds the position of the labels."""
+
 
 @dataclass(frozen=True)
 class Saved:
@@ -81,6 +84,15 @@ def to_document(saved: Saved) -> dict[str, Any]:
     fields = asdict(saved.fields)
     document = {"model": saved.model, "position": position, "fields": fields}
     return document | {"sample": saved.sample, "origins": saved.origins}
+
+
+def positions_in(position: Position | None) -> tuple[Position | None, Position | None]:
+    """That of the rows, and that of the labels."""
+    if position is None or LABELS not in position.identity:
+        return position, None
+    identity = dict(position.identity)
+    labels = Position(**identity.pop(LABELS)["position"])
+    return Position(position.offsets, identity), labels
 
 
 def write_saved(path: Path, saved: Saved) -> None:

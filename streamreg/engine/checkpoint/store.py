@@ -1,11 +1,11 @@
-"""The state folder: one process at a time, a current checkpoint and the one before it."""
+"""Where checkpoints are kept: what any store does, and the state folder."""
 
 from __future__ import annotations
 
 import fcntl
 import logging
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from streamreg.errors import StreamregError, UsageError
 from streamreg.persist import DamagedFile, read_document, write_document
@@ -14,14 +14,31 @@ log = logging.getLogger("streamreg")
 
 CURRENT = "checkpoint"
 PREVIOUS = "checkpoint.previous"
-REWIND = "checkpoint.rewind"
+REWINDS = ("checkpoint.rewind", "checkpoint.rewind.labels")
+"""The state before the open last line of a file of rows, and of a file of labels."""
+
+Document = dict[str, Any]
 
 
 class CheckpointFailed(StreamregError):
     """A checkpoint could not be written. The earlier ones are as they were."""
 
 
-def read_checkpoint(folder: Path) -> tuple[Path, dict[str, Any]] | None:
+class CheckpointStore(Protocol):
+    """It has one writer at a time. A write is whole and durable, or raises `CheckpointFailed`."""
+
+    def read(self) -> Document | None:
+        """The newest sound checkpoint, or None if none was ever written."""
+
+    def write(self, document: Document) -> None: ...
+
+    def read_rewind(self, name: str) -> Document | None:
+        """`name` is one of `REWINDS`."""
+
+    def write_rewind(self, name: str, document: Document) -> None: ...
+
+
+def read_checkpoint(folder: Path) -> tuple[Path, Document] | None:
     """The newest sound checkpoint and its file, or None if none was ever written."""
     damage = []
     for path in (folder / CURRENT, folder / PREVIOUS):
@@ -44,7 +61,7 @@ def read_checkpoint(folder: Path) -> tuple[Path, dict[str, Any]] | None:
 
 
 class StateFolder:
-    """A folder that this process alone writes, until `close` or its death."""
+    """The current checkpoint and the one before. This process alone writes it, until `close`."""
 
     def __init__(self, path: Path) -> None:
         if path.exists() and not path.is_dir():
@@ -64,29 +81,29 @@ class StateFolder:
         for unfinished in path.glob(f".{CURRENT}.*.tmp"):
             unfinished.unlink()
 
-    def read(self) -> dict[str, Any] | None:
+    def read(self) -> Document | None:
         found = read_checkpoint(self.path)
         if found is None:
             return None
         self._current_is_sound = found[0].name == CURRENT
         return found[1]
 
-    def write(self, document: dict[str, Any]) -> None:
+    def write(self, document: Document) -> None:
         # A damaged file must not take the place of the sound one that we fell back to.
         previous = self.path / PREVIOUS if self._current_is_sound else None
         self._write(CURRENT, document, previous)
         self._current_is_sound = True
 
-    def read_rewind(self) -> dict[str, Any] | None:
+    def read_rewind(self, name: str) -> Document | None:
         try:
-            return read_document(self.path / REWIND)
+            return read_document(self.path / name)
         except (FileNotFoundError, DamagedFile):
             return None
 
-    def write_rewind(self, document: dict[str, Any]) -> None:
-        self._write(REWIND, document, None)
+    def write_rewind(self, name: str, document: Document) -> None:
+        self._write(name, document, None)
 
-    def _write(self, name: str, document: dict[str, Any], previous: Path | None) -> None:
+    def _write(self, name: str, document: Document, previous: Path | None) -> None:
         try:
             write_document(self.path / name, document, keep_previous_as=previous, verify=False)
         except OSError as error:

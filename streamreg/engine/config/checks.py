@@ -6,7 +6,7 @@ import os
 from datetime import timedelta
 from pathlib import Path
 
-from streamreg.engine.checkpoint.store import CURRENT, PREVIOUS, REWIND
+from streamreg.engine.checkpoint.store import CURRENT, PREVIOUS, REWINDS
 from streamreg.engine.config import values
 from streamreg.engine.config.settings import Settings, flag
 from streamreg.engine.config.sources import is_topic, reads_topics
@@ -99,7 +99,7 @@ def _check_labels(settings: Settings) -> None:
 def _check_outputs(settings: Settings) -> None:
     sources = *settings.sources, *settings.labels
     taken = {place: "a source" for source in sources for place in _places(source)}
-    for name in (CURRENT, PREVIOUS, REWIND) if settings.state else ():
+    for name in (CURRENT, PREVIOUS, *REWINDS) if settings.state else ():
         taken |= dict.fromkeys(_places(f"{settings.state}/{name}"), "a checkpoint")
     outputs = [(flag(name), where) for name in _SINKS for where in getattr(settings, name)]
     if settings.save:

@@ -1,4 +1,4 @@
-"""The key of each row of a run. With a model for each key, it is the first of the tags."""
+"""The keys of a saved model, as the command reads them from records."""
 
 from __future__ import annotations
 
@@ -7,17 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from streamreg.errors import UsageError
-from streamreg.models.protocol import estimator_of, is_keyed
-from streamreg.sources.source import KEY, Batch, Fields
-from streamreg.table import Labels, Rows
+from streamreg.models.protocol import Model, estimator_of, is_keyed
+from streamreg.sources.source import KEY, Fields
 
 
-def key_of(batch: Batch, rows: Rows, keyed: bool) -> dict[str, Labels]:
-    """The keyword that the model's `_many` methods need for these rows."""
-    return {"key": next(iter(batch.tags.values())).take(rows)} if keyed else {}
-
-
-def keyed_fields(model: Any, fields: Fields, column: str | None, owner: Path | str) -> Fields:
+def keyed_fields(model: Model, fields: Fields, column: str | None, owner: Path | str) -> Fields:
     """`fields` for reading files, with the key in `column` if that is given."""
     if column and not is_keyed(model):
         raise UsageError(f"{owner} has no model for each key; leave out --key")
@@ -27,7 +21,7 @@ def keyed_fields(model: Any, fields: Fields, column: str | None, owner: Path | s
     return replace(fields, tags=tags)
 
 
-def spell_keys(model: Any, owner: Path | str) -> None:
+def spell_keys(model: Model, owner: Path | str) -> None:
     """Records give keys as text, so those of a model from Python become text too."""
     if is_keyed(model):
         try:

@@ -11,7 +11,15 @@ from streamreg.kernels.limits import MAX_ADAPTIVE_FEATURES, MAX_EXACT_FEATURES
 from streamreg.models import LMS, AdaptiveRegression, LinearRegression, MultiTargetRegression
 from streamreg.models.least_squares import READING_OPTIONS, LeastSquares
 from streamreg.models.per_key import DEFAULT_MAX_KEYS, PerKey
-from streamreg.models.protocol import estimator_of, is_keyed, pooled_of
+from streamreg.models.protocol import (
+    Model,
+    categories_of,
+    estimator_of,
+    is_keyed,
+    lags_of,
+    pooled_of,
+    step_of,
+)
 from streamreg.sources.source import Fields
 
 DEFAULT_MAX_CATEGORIES = 1000
@@ -21,9 +29,9 @@ _EXACT_ONLY = ("half_life", "window", "standardize", "solver")
 _UNTUNED = {"l1": 0.0, "l2": 0.0, "standardize": False, "solver": "qr"}
 
 
-def build_model(settings: Settings, fields: Fields) -> Any:
+def build_model(settings: Settings, fields: Fields) -> Model:
     """The bare estimator, unless the columns or the settings call for features."""
-    model = build_estimator(settings, fields.targets)
+    model: Model = build_estimator(settings, fields.targets)
     numeric = len(set(fields.features or ()) - set(fields.categorical)) * (1 + (settings.lags or 0))
     if not numeric and fields.categorical and (settings.lags or (settings.poly or 1) > 1):
         raise UsageError("--lags and --poly work on numeric features, and there are none")
@@ -87,7 +95,7 @@ def build_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
         raise UsageError(str(error)) from error
 
 
-def retune(model: Any, settings: Settings, keep_unset: bool) -> None:
+def retune(model: Model, settings: Settings, keep_unset: bool) -> None:
     """Apply the settings that only say how an exact fit is read from its state."""
     estimator = estimator_of(model)
     if isinstance(estimator, PerKey) and settings.max_keys:
@@ -102,9 +110,9 @@ def retune(model: Any, settings: Settings, keep_unset: bool) -> None:
         raise UsageError(str(error)) from error
 
 
-def shape_of(model: Any) -> dict[str, Any]:
+def shape_of(model: Model) -> dict[str, Any]:
     """The settings that `model` was learned with and cannot change, by name."""
-    estimator, steps = pooled_of(model), _steps(model)
+    estimator, polynomial, lags = pooled_of(model), step_of(model, "Polynomial"), lags_of(model)
     options = estimator._get_options()
     fixed = ["half_life", "window", "huber", "learning_rate"]
     if not isinstance(estimator, LeastSquares):
@@ -112,40 +120,21 @@ def shape_of(model: Any) -> dict[str, Any]:
     shape = {
         "model": _MODEL_NAMES.get(type(estimator), "ols"),
         "no_intercept": not options.get("fit_intercept", True),
-        "poly": steps["Polynomial"].degree if "Polynomial" in steps else 1,
-        "lags": steps["Lags"].lags if "Lags" in steps else None,
+        "poly": polynomial.degree if polynomial else 1,
+        "lags": lags.lags if lags else None,
         **{name: options.get(name) for name in fixed},
     }
     if is_keyed(model):
         shape["key_expiry"] = estimator_of(model).expire_after
-    if "OneHot" in steps:
-        shape["max_categories"] = steps["OneHot"].max_categories
+    if one_hot := step_of(model, "OneHot"):
+        shape["max_categories"] = one_hot.max_categories
     return shape
 
 
-def inputs_of(model: Any) -> Fields:
+def inputs_of(model: Model) -> Fields:
     """The columns that a model from Python reads. `features` is None if they have no names."""
     targets = tuple(map(str, getattr(estimator_of(model), "target_names", ())))
     names = getattr(model, "input_names", model.feature_names)
     if not names or not all(isinstance(name, str) for name in names):
         return Fields(targets)
     return Fields(targets, tuple(names), tuple(categories_of(model)), settled=True)
-
-
-def overflow_of(model: Any) -> dict[str, int]:
-    one_hot = _steps(model).get("OneHot")
-    return dict(one_hot.overflow) if one_hot else {}
-
-
-def categories_of(model: Any) -> dict[str, list[str]]:
-    one_hot = _steps(model).get("OneHot")
-    return dict(one_hot.categories) if one_hot else {}
-
-
-def lags_of(model: Any) -> Any:
-    """Its `Lags` step, or None."""
-    return _steps(model).get("Lags")
-
-
-def _steps(model: Any) -> dict[str, Any]:
-    return {type(step).__name__: step for step in getattr(model, "steps", ())}

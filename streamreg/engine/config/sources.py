@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from streamreg.sources.files import FileOptions
     from streamreg.sources.formats import FormatOptions
     from streamreg.sources.kafka import KafkaWriter
+
+OpenSource = Callable[[Settings, Fields, Position | None, str | None], Source]
 
 _WAIT_SECONDS = 0.2
 

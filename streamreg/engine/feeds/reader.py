@@ -1,29 +1,55 @@
-"""A source as the loop takes it: piece by piece, always knowing where it is safe to resume."""
+"""A source as the loop takes it: slice by slice, always knowing where it is safe to resume."""
 
 from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
+from typing import Protocol
 
 from streamreg.engine.feeds.slicing import Remainder
 from streamreg.engine.feeds.streaks import Streaks
-from streamreg.sources.source import Batch, Position, Source
+from streamreg.sources.source import Batch, Position, Source, SourceStatus
+
+ALL = 1 << 40
+
+
+class Cursor(Protocol):
+    """How far a source has been taken."""
+
+    ended: bool
+    halted: bool
+    """It has ended at a long run of unreadable records."""
+    problem: str | None
+
+    @property
+    def source(self) -> SourceStatus: ...
+
+    def rows_left(self) -> int:
+        """Those that have been read, and not yet taken."""
+
+    def offsets(self) -> dict[str, int]:
+        """How far each part has been taken."""
+
+    def position(self) -> Position:
+        """Where a restart would begin."""
+
+    def held_back(self) -> Counter[str]:
+        """The rejects, by reason, that lie after `position` and will be read again."""
 
 
 class Reader:
-    """Unless rejects are kept elsewhere, it halts at a long run of unreadable records."""
+    """A `Cursor`. Unless rejects are kept elsewhere, it halts at a long run of unreadable ones."""
 
     def __init__(
-        self, source: Source, in_topic: bool, rejects_are_kept: bool, streaks: Streaks | None = None
+        self, source: Source, rejects_are_kept: bool, streaks: Streaks | None = None
     ) -> None:
         self.source = source
         self.ended = False
         self.halted = False
         self.problem: str | None = None
         self._holds_back = not rejects_are_kept
-        self.streaks = streaks or Streaks(in_topic)
+        self.streaks = streaks or Streaks(source.traits)
         self._remainder: Remainder | None = None
-        self._in_topic = in_topic
         self._held: dict[str, int] = {}
         self._held_in_file: Position | None = None
 
@@ -40,41 +66,44 @@ class Reader:
             self._remainder = Remainder(batch)
         return self._remainder.batch
 
-    def peek(self, rows: int) -> Batch | None:
-        return None if self._remainder is None else self._remainder.peek(rows)
+    @property
+    def batch(self) -> Batch:
+        """The one that `wait` gave."""
+        assert self._remainder is not None
+        return self._remainder.batch
+
+    def peek(self) -> Batch | None:
+        return None if self._remainder is None else self._remainder.peek(ALL)
 
     def rows_left(self) -> int:
-        """Of the batch that `wait` gave."""
         return 0 if self._remainder is None else self._remainder.rows_left()
 
     def take(self, rows: int) -> Batch:
         assert self._remainder is not None
-        piece = self._remainder.peek(rows)
-        last = self.streaks.follow(piece, stop=self._holds_back)
+        taken = self._remainder.peek(rows)
+        last = self.streaks.follow(taken, stop=self._holds_back)
         if last is not None:
-            before = self._remainder.peek(piece.rejects[last].rows_before)
-            piece = replace(before, rejects=piece.rejects[: last + 1], ignored={})
+            before = self._remainder.peek(taken.rejects[last].rows_before)
+            taken = replace(before, rejects=taken.rejects[: last + 1], ignored={})
             self.ended = self.halted = True
         self.problem = self.streaks.problem()
         if self._holds_back and (held := self.streaks.first_offsets()) != self._held:
             self._held = held
             # A file can give the position of a line only while that line's batch is at hand.
-            self._held_in_file = self.source.position(held) if held and not self._in_topic else None
-        self._remainder.advance(piece)
+            in_file = held and not self.source.traits.partitioned
+            self._held_in_file = self.source.position(held) if in_file else None
+        self._remainder.advance(taken)
         if not self._remainder:
             self._remainder = None
-        return piece
+        return taken
 
     def offsets(self) -> dict[str, int]:
-        """How far each part has been taken."""
         return self.source.position().offsets | self._untaken()
 
     def position(self) -> Position:
-        """Where a restart would begin."""
         return self._held_in_file or self.source.position(self._untaken() | self._held or None)
 
     def held_back(self) -> Counter[str]:
-        """The rejects, by reason, that lie after `position` and will be read again."""
         return self.streaks.reasons() if self._holds_back else Counter()
 
     def _untaken(self) -> dict[str, int]:

@@ -1,42 +1,13 @@
-"""Cuts batches into pieces short enough for the loop to keep its appointments.
-
-A row costs anything from 100 ns to many milliseconds, and a signal, a snapshot or a request has
-to wait for the piece in hand.
-"""
+"""Cuts a batch into slices, each with the rejects that came among its rows."""
 
 from __future__ import annotations
 
 from bisect import bisect_left
+from dataclasses import replace
 
 import numpy as np
 
-from streamreg.kernels.limits import MAX_EXACT_FEATURES
 from streamreg.sources.source import Batch
-
-_PIECE_SECONDS = 0.1
-_PIECE_OPERATIONS = 500_000_000
-# While requests come. Fewer rows than this would leave a wide model only its overheads.
-_BRIEF_SECONDS, _BRIEF_ROWS = 0.004, 256
-
-
-class Pace:
-    """How many rows to take next, judged by how long the last ones took."""
-
-    def __init__(self) -> None:
-        self._rows = 64
-        self._brief_rows = _BRIEF_ROWS
-
-    def rows(self, features: int, brief: bool = False) -> int:
-        """`features` is what the model may have by then: new categories can come all at once."""
-        rows = min(self._rows, self._brief_rows) if brief else self._rows
-        return min(rows, _PIECE_OPERATIONS // min(features, MAX_EXACT_FEATURES) ** 2)
-
-    def note(self, rows: int, seconds: float) -> None:
-        self._brief_rows = max(_BRIEF_ROWS, int(rows * _BRIEF_SECONDS / max(seconds, 1e-6)))
-        if seconds > _PIECE_SECONDS:
-            self._rows = max(1, min(self._rows, int(rows * _PIECE_SECONDS / seconds)))
-        elif seconds < _PIECE_SECONDS / 4:
-            self._rows = max(self._rows, rows * 4)
 
 
 class Remainder:
@@ -60,25 +31,15 @@ class Remainder:
         end = len(batch.rejects)
         if stop < len(batch.x):
             end = bisect_left(batch.rejects, stop, key=lambda reject: reject.rows_before)
-        rejects = batch.rejects[self._reject : end]
-        taken = slice(start, stop)
-        return Batch(
-            x=batch.x.take(taken),
-            y=batch.y[taken],
-            parts=batch.parts.take(taken),
-            offsets=batch.offsets[taken],
-            raw=lambda row: batch.raw(start + row),
-            w=None if batch.w is None else batch.w[taken],
-            t=None if batch.t is None else batch.t[taken],
-            arrived=None if batch.arrived is None else batch.arrived[taken],
-            tags={name: column.take(taken) for name, column in batch.tags.items()},
-            rejects=[reject.after(reject.rows_before - start) for reject in rejects],
+        return replace(
+            batch.take(slice(start, stop)),
+            rejects=[r.after(r.rows_before - start) for r in batch.rejects[self._reject : end]],
             ignored=batch.ignored if stop >= len(batch.x) else {},
         )
 
-    def advance(self, piece: Batch) -> None:
-        self._row += len(piece.x)
-        self._reject += len(piece.rejects)
+    def advance(self, taken: Batch) -> None:
+        self._row += len(taken.x)
+        self._reject += len(taken.rejects)
 
     def first_offsets(self) -> dict[str, int]:
         """For each part that has a record left, the offset of its first."""

@@ -1,50 +1,15 @@
-"""Shows rejected records, and tells stray garbage from a stream whose format has changed."""
+"""Tells stray garbage from a stream whose format has changed."""
 
 from __future__ import annotations
 
-import logging
-import time
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamreg.sources.source import Batch, Reject
-
-log = logging.getLogger("streamreg")
+from streamreg.sources.source import Batch, Reject, Traits
 
 MAX_UNREADABLE = 1000
-_BURST = 5
-_SECONDS_BETWEEN = 10.0
-
-
-def place(reject: Reject, in_topic: bool) -> str:
-    return f"{reject.part} {'offset' if in_topic else 'line'} {reject.offset}"
-
-
-class RejectLog:
-    """Logs the first few rejects for each reason, and after them one in ten seconds."""
-
-    def __init__(self, in_topic: bool) -> None:
-        self._in_topic = in_topic
-        self._seen: Counter[str] = Counter()
-        self._shown: dict[str, tuple[float, int]] = {}
-
-    def show(self, rejects: Sequence[Reject]) -> None:
-        now = time.monotonic()
-        for reject in rejects:
-            self._seen[reject.reason] += 1
-            seen = self._seen[reject.reason]
-            shown_at, seen_then = self._shown.get(reject.reason, (now, 0))
-            if seen > _BURST and now - shown_at < _SECONDS_BETWEEN:
-                continue
-            self._shown[reject.reason] = now, seen
-            more = f" (and {seen - seen_then - 1:,} more like it)" if seen > seen_then + 1 else ""
-            if seen == _BURST:
-                more = " (more like it will be counted, and shown now and then)"
-            where = place(reject, self._in_topic)
-            log.warning("rejected %s: %s%s", where, reject.detail, more)
 
 
 @dataclass
@@ -61,8 +26,8 @@ class Streaks:
     hide the change in the others. Files are one sequence, and share a run.
     """
 
-    def __init__(self, in_topic: bool) -> None:
-        self._in_topic = in_topic
+    def __init__(self, traits: Traits) -> None:
+        self._traits = traits
         self._open: dict[str, _Streak] = {}
         self.length = 0
 
@@ -96,11 +61,11 @@ class Streaks:
         first = max(self._open.values(), key=lambda streak: streak.reasons.total()).first
         return (
             f"{self.length:,} records in a row could not be read, from "
-            f"{place(first, self._in_topic)} on: {first.detail.rstrip('.')}"
+            f"{self._traits.place(first)} on: {first.detail.rstrip('.')}"
         )
 
     def _lane(self, part: str) -> str:
-        return part if self._in_topic else ""
+        return part if self._traits.partitioned else ""
 
     def _end(self, part: str) -> None:
         if streak := self._open.pop(self._lane(part), None):

@@ -6,11 +6,13 @@ import logging
 from collections.abc import Iterable
 
 from streamreg.engine.config.settings import Settings
-from streamreg.engine.config.sources import reads_topics
-from streamreg.engine.feeds.streaks import RejectLog
+from streamreg.engine.feeds.feed import Feed, Output
+from streamreg.engine.feeds.join.feed import NO_VALUE
+from streamreg.engine.output.reject_log import RejectLog
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.errors import StreamregError, UsageError, no_such_column
-from streamreg.sources.source import METADATA, Reject, Source
+from streamreg.join import LabelJoin
+from streamreg.sources.source import METADATA
 from streamreg.training.rejects import REFUSED
 from streamreg.training.trainer import Trainer
 
@@ -19,24 +21,32 @@ log = logging.getLogger("streamreg")
 FIRST_RECORDS = 1000
 _PERFECT_R2 = 1 - 1e-9
 _FEW_SCORES = 10
+_JOIN_LOSSES = {
+    "expired": "some rows got no label within --label-timeout, and are not learned",
+    "evicted": "more rows wait for a label than --max-pending allows, so the oldest are dropped",
+    "unmatched": "some labels found no row within --label-timeout or --max-pending",
+    "repeated": "some rows have the --id of an earlier row, and are predicted but not learned",
+}
 
 
 class Diagnostics:
-    def __init__(self, settings: Settings, trainer: Trainer, source: Source) -> None:
+    def __init__(self, settings: Settings, trainer: Trainer, feed: Feed) -> None:
         self._settings = settings
         self._trainer = trainer
-        self._source = source
-        self._rejects = RejectLog(reads_topics(settings))
+        self._feed = feed
+        self._rejects = RejectLog()
         self._suspects_leak = not settings.features and not settings.init
-        self._overflowed: set[str] = set()
+        self._said: set[str] = set()
         self._warned = False
         self._rows, self._unlabelled = trainer.counts.rows, trainer.counts.unlabelled
 
-    def after_batch(self, rejects: list[Reject]) -> None:
-        if rejects:
-            self._rejects.show(rejects)
+    def after_batch(self, output: Output) -> None:
+        if rejects := output.scored.batch.rejects:
+            self._rejects.show(rejects, output.traits)
         counts = self._trainer.counts
-        if not counts.rows and counts.rejected[REFUSED] >= FIRST_RECORDS:
+        if counts.ignored[NO_VALUE] >= FIRST_RECORDS:
+            self.require_target()
+        if rejects and not counts.rows and counts.rejected[REFUSED] >= FIRST_RECORDS:
             # Not a stray row, then, but settings that no row can meet.
             raise UsageError(f"the model refuses every row: {rejects[-1].detail}")
         if counts.rows > self._rows:
@@ -52,13 +62,14 @@ class Diagnostics:
 
     def after_snapshot(self, snapshot: RunSnapshot) -> None:
         for column, rows in snapshot.overflow.items():
-            if rows and column not in self._overflowed:
-                self._overflowed.add(column)
-                log.warning(
-                    "%s has more categories than are kept; %s rows so far went to %s=<other>. "
-                    "Raise --max-categories, or leave the column out",
-                    *(column, f"{rows:,}", column),
+            if rows:
+                self._warn_once(
+                    f"overflow {column}",
+                    f"{column} has more categories than are kept; {rows:,} rows so far went to "
+                    f"{column}=<other>. Raise --max-categories, or leave the column out",
                 )
+        if self._feed.join:
+            self._watch_join(self._feed.join, snapshot.final)
         scores = snapshot.rolling
         if self._suspects_leak and scores.n >= _FEW_SCORES and (scores.r2 or 0) > _PERFECT_R2:
             self._suspects_leak = False
@@ -67,13 +78,38 @@ class Diagnostics:
                 "target. Choose the columns that are known in advance with --features"
             )
 
+    def _watch_join(self, join: LabelJoin, final: bool) -> None:
+        counts, id = join.counts, self._settings.id
+        if not counts.joined and min(counts.pending, counts.early) >= (final or FIRST_RECORDS):
+            row, label = next(iter(join.pending.slots)), next(iter(join.early.slots))
+            self._warn_once(
+                "ids",
+                f"no label has matched a row yet. A row's {id} is {row!r}, and a label's "
+                f"{label!r}; check --id",
+            )
+        for loss, message in _JOIN_LOSSES.items():
+            if getattr(counts, loss):
+                self._warn_once(loss, f"{message}; labels.{loss} in the snapshots counts them")
+
+    def _warn_once(self, subject: str, message: str) -> None:
+        if subject not in self._said:
+            self._said.add(subject)
+            log.warning("%s", message)
+
     def at_end(self) -> None:
-        """Raise if the input gave the model nothing."""
+        """Raise if the feed halted, or gave the model nothing."""
+        if self._feed.halted:
+            self.require_features()
+            raise StreamregError(
+                f"{self._feed.problem}. No checkpoint has passed them: mend the settings "
+                "(--rename OLD=NEW, --format, --columns for CSV in a topic) and start again, or "
+                "set them aside with --dead-letters."
+            )
         counts = self._trainer.counts
-        predicted = counts.unlabelled or (self._trainer.join and self._trainer.join.counts.pending)
+        join = self._feed.join and self._feed.join.counts
+        predicted = counts.unlabelled or (join and join.pending)
         if counts.rows > counts.inherited or (counts.inherited and predicted):
             return
-        join = self._trainer.join and self._trainer.join.counts
         if counts.unlabelled or (join and not join.early):
             self.require_target()
         self.require_features()
@@ -90,11 +126,11 @@ class Diagnostics:
         raise StreamregError(f"nothing was learned: {', '.join(fates)}. {self._cure()}.")
 
     def _cure(self) -> str:
-        time = self._source.fields.time
+        time = self._feed.fields.time
         for reason, _ in self._trainer.counts.rejected.most_common(1):
             if time and reason in (f"unreadable {time}", f"out of range {time}"):
                 return "Give the pattern or the unit of the times in --time-format"
-            if reason == "undecodable" and reads_topics(self._settings):
+            if reason == "undecodable" and self._feed.traits.partitioned:
                 return "Check --format; lines of CSV need --columns"
         return "Check --target and --features"
 
@@ -108,9 +144,9 @@ class Diagnostics:
 
     def _require(self, names: Iterable[str]) -> None:
         """A file's header vouches for its columns; records have to show theirs."""
-        seen = getattr(self._source, "fields_seen", None)
+        seen = self._feed.fields_seen
         if self._trainer.counts.rows or not seen:
             return
         for name in names:
-            if name not in seen and self._source.fields.renamed.get(name) not in seen:
+            if name not in seen and self._feed.fields.renamed.get(name) not in seen:
                 raise no_such_column("the stream", name, seen)

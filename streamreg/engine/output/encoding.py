@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.kernels.lines import joined
-from streamreg.sources.source import Reject
+from streamreg.sources.source import Reject, Traits
 from streamreg.table import Floats, Labels
 
 Columns = dict[str, Labels | NDArray[Any]]
@@ -26,9 +26,9 @@ def per_target(name: str, targets: Sequence[str], values: Floats) -> Columns:
     return {f"{name}_{target}": values[:, i] for i, target in enumerate(targets)}
 
 
-def origins(parts: Labels, offsets: NDArray[np.int64], in_topic: bool) -> Columns:
+def origins(parts: Labels, offsets: NDArray[np.int64], traits: Traits) -> Columns:
     """The columns that say which record each row came from."""
-    if not in_topic:
+    if not traits.partitioned:
         return {"file": parts, "line": offsets}
     named = [label.rpartition("/") for label in parts.labels]
     partitions = np.array([int(number) for _, _, number in named], dtype=np.int64)
@@ -50,11 +50,11 @@ def csv_header(columns: Columns) -> bytes:
     return b",".join(map(_csv_text, columns)) + b"\n"
 
 
-def dead_letter(reject: Reject, in_topic: bool, most_bytes: int | None) -> bytes:
+def dead_letter(reject: Reject, traits: Traits, most_bytes: int | None) -> bytes:
     topic, _, partition = reject.part.rpartition("/")
     letter: dict[str, object] = (
         {"topic": topic, "partition": int(partition), "offset": reject.offset}
-        if in_topic
+        if traits.partitioned
         else {"file": _printable(reject.part), "line": reject.offset}
     )
     raw = reject.raw[:most_bytes]

@@ -7,7 +7,6 @@ sequence number, the others their record's place in the source.
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
 from contextlib import ExitStack
 
 import msgspec
@@ -16,11 +15,12 @@ from numpy.typing import NDArray
 
 from streamreg.engine.config import values
 from streamreg.engine.config.settings import Settings
-from streamreg.engine.config.sources import is_topic, open_writer, reads_topics
+from streamreg.engine.config.sources import is_topic, open_writer
+from streamreg.engine.feeds.feed import Output
 from streamreg.engine.output import encoding
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.engine.output.writers import FileWriter, TopicWriter, Writer
-from streamreg.sources.source import Reject
+from streamreg.sources.source import Traits
 from streamreg.table import Floats, Labels
 from streamreg.training.trainer import Scored
 
@@ -29,9 +29,9 @@ MAX_DEAD_LETTER_BYTES = 700_000
 
 
 class Sinks:
-    def __init__(self, settings: Settings, closing: ExitStack) -> None:
+    def __init__(self, settings: Settings, traits: Traits, closing: ExitStack) -> None:
         self._targets = settings.target
-        self._in_topic = reads_topics(settings)
+        self._traits = traits
         self._tags = [role for role in ("key", "id") if getattr(settings, role)]
 
         def opened(destination: str) -> Writer:
@@ -51,26 +51,16 @@ class Sinks:
         self._of_records = [*self._dead_letters, *(writer for writer, _ in self._predictions)]
 
     @property
-    def take_predictions(self) -> bool:
-        return bool(self._predictions)
-
-    @property
-    def keep_rejects(self) -> bool:
-        return bool(self._dead_letters)
-
-    @property
     def full(self) -> bool:
         return any(writer.full for writer in self._of_records)
 
-    def write(self, scored: Scored) -> None:
-        if self._predictions and len(scored.predicted):
-            self._write_predictions(scored)
-        self.write_rejects(scored.rejects, self._in_topic)
-
-    def write_rejects(self, rejects: Sequence[Reject], in_topic: bool) -> None:
+    def write(self, output: Output) -> None:
+        if self._predictions and output.publish and len(output.scored.predicted):
+            self._write_predictions(output.scored)
+        rejects = output.scored.batch.rejects
         for writer in self._dead_letters if rejects else ():
             most = MAX_DEAD_LETTER_BYTES if isinstance(writer, TopicWriter) else None
-            letters = (encoding.dead_letter(reject, in_topic, most) for reject in rejects)
+            letters = (encoding.dead_letter(reject, output.traits, most) for reject in rejects)
             writer.write(b"".join(letters))
 
     def write_snapshot(self, snapshot: RunSnapshot) -> None:
@@ -99,12 +89,8 @@ class Sinks:
         self._predictions.append((writer, named_csv and isinstance(writer, FileWriter)))
 
     def _write_predictions(self, scored: Scored) -> None:
-        batch, refused = scored.batch, np.isnan(scored.predicted[:, 0])
-        rows = ~refused if refused.any() else slice(None)
-        tags = [column.take(rows) for column in batch.tags.values()]
-        columns = self._columns(
-            batch.parts.take(rows), batch.offsets[rows], tags, scored.predicted[rows], batch.y[rows]
-        )
+        batch, tags = scored.batch, list(scored.batch.tags.values())
+        columns = self._columns(batch.parts, batch.offsets, tags, scored.predicted, batch.y)
         for writer, as_csv in self._predictions:
             writer.write(encoding.lines(columns, as_csv))
 
@@ -117,7 +103,7 @@ class Sinks:
         actual: Floats,
     ) -> encoding.Columns:
         return (
-            encoding.origins(parts, offsets, self._in_topic)
+            encoding.origins(parts, offsets, self._traits)
             | {role: tags[0 if role == "key" else -1] for role in self._tags}
             | encoding.per_target("prediction", self._targets, predicted)
             | encoding.per_target("actual", self._targets, actual)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import secrets
-import time
 from datetime import UTC, datetime
 
-from streamreg.engine.config.models import overflow_of
-from streamreg.engine.feeds.reader import Reader
-from streamreg.metrics.snapshot import Snapshot, health_of, keys_of
+from streamreg.engine.feeds.feed import Feed
+from streamreg.engine.scheduler import Monotonic
+from streamreg.metrics.snapshot import Snapshot
+from streamreg.models.protocol import overflow_of
 from streamreg.training.trainer import Trainer
 
 
@@ -28,22 +28,20 @@ class RunSnapshot(Snapshot, kw_only=True):
 class Reporter:
     """Makes the snapshots of one process."""
 
-    def __init__(self, trainer: Trainer, reader: Reader) -> None:
-        self._trainer = trainer
-        self.reader = reader
+    def __init__(self, trainer: Trainer, feed: Feed, clock: Monotonic) -> None:
+        self._trainer, self._feed, self._clock = trainer, feed, clock
         self._run = secrets.token_hex(6)
         self._seq = 0
-        self._first = self._last = time.monotonic(), trainer.counts.rows
+        self._first = self._last = clock(), trainer.counts.rows
 
     def next(self, final: bool) -> RunSnapshot:
         self._seq += 1
         snapshot = self.describe(final)
-        self._last = time.monotonic(), snapshot.rows
+        self._last = self._clock(), snapshot.rows
         return snapshot
 
     def describe(self, final: bool = False) -> RunSnapshot:
-        trainer, source = self._trainer, self.reader.source
-        model, counts = trainer.model, trainer.counts
+        trainer, feed, counts = self._trainer, self._feed, self._trainer.counts
         since, rows_then = self._first if final else self._last
         with trainer.lock:
             return RunSnapshot(
@@ -56,16 +54,11 @@ class Reporter:
                 unlabelled=counts.unlabelled,
                 rejected_by_reason=dict(counts.rejected),
                 ignored=dict(counts.ignored),
-                overflow=overflow_of(model),
-                rows_per_s=round((counts.rows - rows_then) / (time.monotonic() - since + 1e-9), 1),
-                lag=source.lag(),
-                progress=source.progress(),
-                position=self.reader.offsets(),
-                rolling=trainer.scores.rolling(),
-                total=trainer.scores.total(),
-                intercept=0.0 if model is None else model.intercept,
-                weights={} if model is None else model.weights,
-                **health_of(model),
-                keys=keys_of(model),
-                labels=trainer.join.counts if trainer.join else None,
+                overflow=overflow_of(trainer.model),
+                rows_per_s=round((counts.rows - rows_then) / (self._clock() - since + 1e-9), 1),
+                lag=feed.lag(),
+                progress=feed.progress(),
+                position=feed.offsets(),
+                labels=feed.join.counts if feed.join else None,
+                **trainer.figures(),
             )

@@ -1,184 +1,159 @@
-"""The engine with late labels: predict a row when it comes, score and learn it with its label."""
+"""Late labels: predict a row when it comes, and score and learn it with its label."""
 
 from __future__ import annotations
 
-import logging
-import time
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
-from streamreg.engine.config.models import build_model, lags_of
+from streamreg.engine.checkpoint.resume import Start
+from streamreg.engine.checkpoint.saved import LABELS, positions_in
 from streamreg.engine.config.settings import Settings
-from streamreg.engine.config.sources import open_source
+from streamreg.engine.config.sources import OpenSource
+from streamreg.engine.feeds.feed import Feed, Output, Take
 from streamreg.engine.feeds.join import pending
 from streamreg.engine.feeds.join.scheduler import JoinScheduler
-from streamreg.engine.feeds.join.sides import BothReaders, Side, Sources, of_label
-from streamreg.engine.feeds.streaks import RejectLog
-from streamreg.engine.loop import Engine, OpenSource
-from streamreg.engine.output.snapshot import RunSnapshot
+from streamreg.engine.feeds.join.sides import Side
+from streamreg.engine.scheduler import Monotonic
 from streamreg.errors import UsageError
 from streamreg.join import LabelJoin
 from streamreg.join.label_join import Joined
-from streamreg.join.waiting import rows_of
-from streamreg.sources.source import Batch, Fields, Position, Source
+from streamreg.models.protocol import lags_of
+from streamreg.sources.source import Batch, Fields, Position
 from streamreg.table import Floats
-from streamreg.training.predictions import predict_rows
-from streamreg.training.trainer import Scored, coefficients
-
-log = logging.getLogger("streamreg")
+from streamreg.training.trainer import Scored
 
 NO_VALUE = "label without a value"
-FIRST_RECORDS = 1000
+
 _LONGEST_WAIT = 0.03
 
 
-class JoinEngine(Engine):
+class JoinFeed(Feed):
     """The model, the rows and labels that wait, and both positions share one checkpoint."""
 
+    join: LabelJoin
+
     def __init__(
-        self, settings: Settings, closing: ExitStack, open_source: OpenSource = open_source
+        self, start: Start, open_source: OpenSource, closing: ExitStack, clock: Monotonic
     ) -> None:
-        def open_both(
-            settings: Settings, fields: Fields, start: Position | None, group: str | None
-        ) -> Source:
-            self._sources = Sources(settings, fields, start, group, open_source)
-            return self._sources
-
-        super().__init__(settings, closing, open_both)
-        if lags_of(self.trainer.model):
+        settings, fields, self._trainer = start.settings, start.fields, start.trainer
+        if lags_of(self._trainer.model):
             raise UsageError("a model with lags needs its rows in order, which late labels are not")
-        self._join = self.trainer.join = self.trainer.join or LabelJoin()
-        self._join.timeout = settings.label_timeout.total_seconds()
-        self._join.max_pending = settings.max_pending
-        self._both = self._reader = self._reporter.reader = BothReaders(self._sources, self._join)
-        self._scheduler = JoinScheduler(self._sources, self._join)
-        self._label_rejects = RejectLog(self._sources.labels.in_topic)
-        self._warned: set[str] = set()
-        self.snapshot = self.describe()
-        self.on_snapshot.append(self._warn)
+        self.join = start.join or LabelJoin()
+        self.join.timeout = settings.label_timeout.total_seconds()
+        self.join.max_pending = settings.max_pending
+        self._id, self._tags = fields.old_name(settings.id) or "", fields.tags
+        of_rows = replace(fields, tags=tuple(dict.fromkeys([*fields.tags, self._id])))
+        of_labels = Fields(
+            fields.targets, (), tags=(self._id,), renamed=fields.renamed, settled=True
+        )
+        columns = (self._id, *fields.targets) if settings.columns else ()
+        labelling = replace(
+            settings, sources=settings.labels, labels=(), partitions=None, columns=columns
+        )
 
-    def _read(self, wait: float) -> None:
-        rows, labels = self._sources.sides
-        rows.poll(0)
-        labels.poll(0)
-        busy = self._take(rows, self._scheduler.rows_due(self.trainer))
-        rows.poll(0)
-        if not rows.reader.halted:
-            busy |= self._take(labels, self._scheduler.labels_due())
-        self._both.follow()
-        if not self._both.halted:
-            self._scheduler.advance()
-        if not busy and not self._both.ended:
-            self._wait(wait)
+        def opened(settings: Settings, fields: Fields, position: Position | None) -> Side:
+            source = open_source(settings, fields, position, start.group)
+            closing.callback(source.close)
+            return Side(source, bool(settings.dead_letters), clock)
 
-    def _wait(self, seconds: float) -> None:
+        sides = map(
+            opened, (settings, labelling), (of_rows, of_labels), positions_in(start.position)
+        )
+        self._rows, self._labels = self._sides = list(sides)
+        self.cursors = [side.reader for side in self._sides]
+        self._scheduler = JoinScheduler(self._rows, self._labels, self._id, self.join, clock)
+        self._idle = False
+
+    @property
+    def fields(self) -> Fields:
+        """What a prediction needs, so without the id."""
+        return replace(super().fields, tags=self._tags)
+
+    def wait(self, timeout: float) -> bool:
         """Only one source can be waited on: that which is behind, or else that of the rows."""
-        sides = self._sources.sides
-        empty = [side for side in sides if side.ready is None and not side.reader.ended]
-        if empty:
-            max(empty, key=lambda side: side.awaited).poll(min(seconds, _LONGEST_WAIT))
-
-    def _take(self, side: Side, due: int) -> bool:
-        if side.ready is None or (side.size and not due):
-            return False
-        batch = side.take(max(1, min(due, self._pace.rows(self.trainer.widest(side.ready)))))
-        started = time.monotonic()
-        if side is self._sources.rows:
-            self._predict(batch)
-        else:
-            self._label(batch)
-        self._pace.note(len(batch.x), time.monotonic() - started)
+        empty = [side for side in self._sides if side.ready is None and not side.reader.ended]
+        if empty and self._idle:
+            max(empty, key=lambda side: side.awaited).poll(min(timeout, _LONGEST_WAIT))
+        for side in self._sides:
+            side.poll(0)
+        # Time passes in the join, and rows expire, even while no record comes.
         return True
 
-    def _predict(self, batch: Batch) -> None:
-        trainer, fields = self.trainer, self.source.fields
-        size, targets = len(batch.x), len(fields.targets)
-        with trainer.lock:
-            if trainer.model is None and size:
-                trainer.model = build_model(self.settings, fields)
-            found, refused = predict_rows(trainer.model, batch, None, targets)
-            trainer.count_others([*batch.rejects, *refused], batch.ignored)
-        # A target among the features is no label: those come from their own source.
-        unlabelled = replace(batch, y=np.full((size, targets), np.nan))
-        scored = Scored(unlabelled, found["prediction"], [*batch.rejects, *refused])
-        self._sinks.write(scored)
-        self._diagnostics.after_batch(scored.rejects)
-        if size:
-            warm = not trainer.scores.unscored(coefficients(trainer.model))
-            columns = pending.to_columns(batch, fields, found["prediction"], warm)
-            kept = ~np.isnan(found["prediction"][:, 0]) if refused else slice(None)
-            ids, times = self._arrivals(batch, kept)
-            self._learn_joined(self._join.add_rows(ids, rows_of(columns, kept), times))
+    def train(self, take: Take) -> Iterator[Output]:
+        self._idle = True
+        if batch := self._take(self._rows, take, self._scheduler.rows_due(self._trainer)):
+            yield from self._predict(batch)
+        self._rows.poll(0)
+        if not self.halted and (
+            batch := self._take(self._labels, take, self._scheduler.labels_due())
+        ):
+            yield from self._label(batch)
+        if not self.halted:
+            self._scheduler.advance()
 
-    def _label(self, batch: Batch) -> None:
-        rejects = [replace(reject, reason=of_label(reject.reason)) for reject in batch.rejects]
+    def position(self) -> Position:
+        rows, labels = (cursor.position() for cursor in self.cursors)
+        # Records expire while no offset moves, and that is worth a checkpoint too.
+        waiting = len(self.join.pending) + len(self.join.early)
+        more = {LABELS: {"position": asdict(labels), "waiting": waiting}}
+        return Position(rows.offsets, rows.identity | more)
+
+    def held_back(self) -> Counter[str]:
+        rows, labels = (cursor.held_back() for cursor in self.cursors)
+        return rows + Counter({_of_label(reason): count for reason, count in labels.items()})
+
+    def acknowledge(self, position: Position) -> None:
+        for cursor, own in zip(self.cursors, positions_in(position), strict=True):
+            assert own is not None
+            cursor.source.acknowledge(own)
+
+    def _take(self, side: Side, take: Take, due: int) -> Batch | None:
+        if side.ready is None or (side.size and not due):
+            return None
+        self._idle = False
+        return side.take(take, max(1, due))
+
+    def _predict(self, batch: Batch) -> Iterator[Output]:
+        self._trainer.prepare(self.fields)
+        # A target among the features is no label: those come from their own source.
+        unlabelled = np.full((len(batch.x), len(self.fields.targets)), np.nan)
+        scored, issued = self._trainer.issue(replace(batch, y=unlabelled))
+        yield Output(scored, self.traits)
+        if len(scored.batch.x):
+            ids, times = self._arrivals(scored.batch)
+            columns = pending.to_columns(scored.batch, self.fields, issued)
+            yield from self._learn(self.join.add_rows(ids, columns, times))
+
+    def _label(self, batch: Batch) -> Iterator[Output]:
         kept = ~np.asarray(np.isnan(batch.y).any(axis=1))
-        ignored = {of_label(reason): count for reason, count in batch.ignored.items()}
+        ignored = {_of_label(reason): count for reason, count in batch.ignored.items()}
         if not kept.all():
             ignored[NO_VALUE] = len(kept) - int(kept.sum())
-        with self.trainer.lock:
-            self.trainer.count_others(rejects, ignored)
-        self._sinks.write_rejects(rejects, self._sources.labels.in_topic)
-        self._label_rejects.show(rejects)
-        if self.trainer.counts.ignored[NO_VALUE] >= FIRST_RECORDS:
-            self._diagnostics.require_target()
+        if ignored or batch.rejects:
+            rejects = [replace(reject, reason=_of_label(reject.reason)) for reject in batch.rejects]
+            others = replace(batch.take(slice(0)), rejects=rejects, ignored=ignored)
+            with self._trainer.lock:
+                self._trainer.count(others)
+            yield Output(Scored(others, others.y), self._labels.traits)
         if kept.any():
-            ids, times = self._arrivals(batch, kept)
-            self._learn_joined(self._join.add_labels(ids, {"y": batch.y[kept]}, times))
+            batch = batch if kept.all() else batch.take(kept)
+            ids, times = self._arrivals(batch)
+            yield from self._learn(self.join.add_labels(ids, {"y": batch.y}, times))
 
-    def _arrivals(self, batch: Batch, rows: np.ndarray | slice) -> tuple[list[str], Floats | float]:
-        ids = batch.tags[self._sources.id].take(rows).tolist()
+    def _arrivals(self, batch: Batch) -> tuple[list[str], Floats | float]:
         timed = self._scheduler.timed and batch.arrived is not None
-        return ids, batch.arrived[rows] if timed else self._join.now  # type: ignore[index]
+        return batch.tags[self._id].tolist(), batch.arrived if timed else self.join.now  # type: ignore[return-value]
 
-    def _learn_joined(self, joined: Joined) -> None:
-        if not joined.ids:
-            return
-        batch = pending.to_batch(joined, self.source.fields, self._sources.id)
-        scored = self.trainer.learn_late(batch, joined.rows["predicted"], joined.rows["warm"])
-        self._sinks.write_rejects(scored.rejects, self._sources.rows.in_topic)
-        for watch in self.on_scored:
-            watch(scored)
-        self._diagnostics.after_batch(scored.rejects)
+    def _learn(self, joined: Joined) -> Iterator[Output]:
+        if joined.ids:
+            batch = pending.to_batch(joined, self.fields, self._id)
+            scored = self._trainer.train_late(batch, pending.to_issued(joined))
+            yield Output(scored, self.traits, publish=False)
 
-    def _warn(self, snapshot: RunSnapshot) -> None:
-        join, counts = self._join, self._join.counts
-        enough = 1 if snapshot.final else FIRST_RECORDS
-        if not counts.joined and min(counts.pending, counts.early) >= enough:
-            row, label = next(iter(join.pending.slots)), next(iter(join.early.slots))
-            self._once(
-                "ids",
-                f"no label has matched a row yet. A row's {self._sources.id} is {row!r}, and a "
-                f"label's {label!r}; check --id",
-            )
-        if counts.expired:
-            self._once(
-                "expired",
-                "some rows got no label within --label-timeout, and are not learned; "
-                "labels.expired in the snapshots counts them",
-            )
-        if counts.evicted:
-            self._once(
-                "evicted",
-                "more rows wait for a label than --max-pending allows, so the oldest are dropped "
-                "and not learned; labels.evicted in the snapshots counts them",
-            )
-        if counts.unmatched:
-            self._once(
-                "unmatched",
-                "some labels found no row within --label-timeout or --max-pending; "
-                "labels.unmatched in the snapshots counts them",
-            )
-        if counts.repeated:
-            self._once(
-                "repeated",
-                f"some rows have the {self._sources.id} of an earlier row, and are predicted but "
-                f"not learned; --id must tell every row from the others",
-            )
 
-    def _once(self, topic: str, message: str) -> None:
-        if topic not in self._warned:
-            self._warned.add(topic)
-            log.warning("%s", message)
+def _of_label(reason: str) -> str:
+    return f"label: {reason}"

@@ -10,17 +10,16 @@ from streamreg.join import Columns
 from streamreg.join.label_join import Joined
 from streamreg.join.waiting import objects
 from streamreg.sources.source import Batch, Fields
-from streamreg.table import Floats, Labels, Table
+from streamreg.table import Labels, Table
+from streamreg.training.trainer import Issued
 
 
-def to_columns(batch: Batch, fields: Fields, predicted: Floats, warm: bool) -> Columns:
-    """`warm` says that the model was past its warm-up, so that the predictions will be scored."""
+def to_columns(batch: Batch, fields: Fields, issued: Issued) -> Columns:
     names = _numeric(fields)
     order = slice(None) if batch.x.names == names else [batch.x.names.index(n) for n in names]
     columns: Columns = {
         "x": batch.x.values[:, order],
-        "predicted": predicted,
-        "warm": np.full(len(predicted), warm),
+        **issued._asdict(),
         "part": _texts(batch.parts),
         "offset": batch.offsets,
     }
@@ -51,6 +50,10 @@ def to_batch(joined: Joined, fields: Fields, id_name: str) -> Batch:
         t=rows.get("t"),
         tags={name: Labels(np.arange(len(c)), c.tolist()) for name, c in tags.items()},
     )
+
+
+def to_issued(joined: Joined) -> Issued:
+    return Issued(**{name: joined.rows[name] for name in Issued._fields if name in joined.rows})
 
 
 def _numeric(fields: Fields) -> tuple[str, ...]:

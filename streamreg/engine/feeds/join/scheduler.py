@@ -9,11 +9,11 @@ from __future__ import annotations
 import math
 import time
 
-from streamreg.engine.feeds.join.sides import Side, Sources
+from streamreg.engine.feeds.join.sides import Side
+from streamreg.engine.scheduler import Monotonic
 from streamreg.join import LabelJoin
 from streamreg.join.waiting import Waiting
-from streamreg.models import AdaptiveRegression
-from streamreg.models.protocol import estimator_of, is_keyed, pooled_of
+from streamreg.models.protocol import estimator_of, is_adaptive, is_keyed
 from streamreg.training.trainer import Trainer
 
 # In a backlog, a row is predicted by a model that lacks at most this many of the labels before
@@ -25,19 +25,21 @@ _PROBE = 1024
 
 
 class JoinScheduler:
-    def __init__(self, sources: Sources, join: LabelJoin) -> None:
-        self._rows, self._labels = sources.sides
-        self._id, self._join = sources.id, join
-        self.timed = self._rows.in_topic and self._labels.in_topic
+    def __init__(
+        self, rows: Side, labels: Side, id: str, join: LabelJoin, clock: Monotonic
+    ) -> None:
+        self._rows, self._labels = rows, labels
+        self._id, self._join, self._clock = id, join, clock
+        self.timed = rows.traits.live and labels.traits.live
         self._favoured = self._rows
-        self._ticked = time.monotonic()
+        self._ticked = self._clock()
         if not self.timed and join.now == -math.inf:
             join.advance(time.time())
 
     def rows_due(self, trainer: Trainer) -> int:
         rows, labels = self._rows, self._labels
         stale = min(MAX_STALE_LABELS, trainer.counts.rows // 16)
-        if isinstance(pooled_of(trainer.model), AdaptiveRegression):
+        if is_adaptive(trainer.model):
             models = estimator_of(trainer.model)._slots_used if is_keyed(trainer.model) else 1
             stale = min(stale, MAX_STALE_WHEN_ADAPTIVE * models)
         due = rows.size
@@ -58,7 +60,7 @@ class JoinScheduler:
 
     def advance(self) -> None:
         """Move the join's clock: by the timestamps, and by the wall's while nothing is behind."""
-        join, then, self._ticked = self._join, self._ticked, time.monotonic()
+        join, then, self._ticked = self._join, self._ticked, self._clock()
         sides = self._rows, self._labels
         if not any(side.behind for side in sides):
             join.advance(max(join.now + self._ticked - then, join.latest))
@@ -84,7 +86,7 @@ class JoinScheduler:
         step = max(1, min(_PROBE, self._join.max_pending // 8))
         if not other.behind:
             # A file of labels can wait for rows that are yet to be sent.
-            can_wait = side is self._labels and not (side.in_topic or other.reader.ended)
+            can_wait = side is self._labels and not (side.traits.live or other.reader.ended)
             if can_wait and room < step <= room_there:
                 return min(due, step) if self._matches(side, _PROBE) else 0
             return min(due, max(room, step))

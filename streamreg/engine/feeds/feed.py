@@ -1,0 +1,94 @@
+"""What the engine reads from: one source, the label join, or Spark."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from streamreg.engine.feeds.reader import Cursor, Reader
+from streamreg.join import LabelJoin
+from streamreg.sources.source import Batch, Fields, Position, Traits
+from streamreg.training.trainer import Scored
+
+Take = Callable[[Reader, int], Batch]
+"""Takes so many rows from a reader, or fewer if the engine needs its turn sooner."""
+
+
+class Output(NamedTuple):
+    """Records that the trainer has dealt with, for the sinks and the log."""
+
+    scored: Scored
+    traits: Traits
+    publish: bool = True
+    """False if these predictions were published before, as those of a late label were."""
+
+
+class Feed(ABC):
+    """Brings records to the trainer, and knows where a restart would find the next ones.
+
+    Between calls of `train`, the trainer holds exactly the records before `position`, and the
+    rejects that `held_back` counts. The first of the `cursors` is that of the rows.
+    """
+
+    cursors: Sequence[Cursor]
+    join: LabelJoin | None = None
+    commits_each_step = False
+    """Whether a checkpoint and a snapshot follow each call of `train`."""
+
+    @abstractmethod
+    def wait(self, timeout: float) -> bool:
+        """Whether there is something to `train` on within `timeout` seconds."""
+
+    @abstractmethod
+    def train(self, take: Take) -> Iterator[Output]: ...
+
+    @property
+    def fields(self) -> Fields:
+        return self.cursors[0].source.fields
+
+    @property
+    def traits(self) -> Traits:
+        return self.cursors[0].source.traits
+
+    @property
+    def fields_seen(self) -> Collection[str]:
+        """The fields of the first records that should have the target, if no header names them."""
+        return getattr(self.cursors[-1].source, "fields_seen", ())
+
+    @property
+    def healthy(self) -> bool:
+        return all(cursor.source.healthy for cursor in self.cursors)
+
+    @property
+    def problem(self) -> str | None:
+        return next((cursor.problem for cursor in self.cursors if cursor.problem), None)
+
+    @property
+    def halted(self) -> bool:
+        return any(cursor.halted for cursor in self.cursors)
+
+    @property
+    def ended(self) -> bool:
+        return self.halted or all(cursor.ended for cursor in self.cursors)
+
+    def lag(self) -> int | None:
+        lags = [lag + c.rows_left() for c in self.cursors if (lag := c.source.lag()) is not None]
+        return sum(lags) if lags else None
+
+    def progress(self) -> float | None:
+        known = [share for c in self.cursors if (share := c.source.progress()) is not None]
+        return sum(known) / len(known) if len(known) == len(self.cursors) else None
+
+    def offsets(self) -> dict[str, int]:
+        return {part: n for c in reversed(self.cursors) for part, n in c.offsets().items()}
+
+    def position(self) -> Position:
+        return self.cursors[0].position()
+
+    def held_back(self) -> Counter[str]:
+        return self.cursors[0].held_back()
+
+    def acknowledge(self, position: Position) -> None:
+        self.cursors[0].source.acknowledge(position)
