@@ -107,5 +107,5 @@ class OrderGuard(Stateful, kind="OrderGuard", version=1):
 
 def _mostly_fall(rises: Any, falls: Any) -> Any:
     """In shuffled rows, falls less rises has a deviation of √(steps / 3), so this is seven."""
-    clear = (falls >= 2 * rises) & (falls - rises >= 4 * (falls + rises) ** 0.5)
+    clear = (falls >= 2 * rises) & (falls - rises > 4 * (falls + rises) ** 0.5)
     return clear | ((rises == 0) & (falls >= 3))
