@@ -56,8 +56,9 @@ def check(data: bytes) -> None:
         return
     # A plain record ends any rest that the kernel takes after a miss.
     row = decode(QUICK, [PLAIN, form, PLAIN, record])
-    framed = record[:1] == b"\0" and record[5:].lstrip()[:1] == b"{"
-    body = record[5:] if framed else record.removeprefix(BOM)
+    frame = {b"\0": 5, b"\1": 17}.get(record[:1], 0)
+    framed = frame and record[frame:].lstrip()[:1] == b"{"
+    body = record[frame:] if framed else record.removeprefix(BOM)
     expected = decode(GENERAL, [PLAIN, BOM + body])
     assert (row is None) == (expected is None), record
     if row is not None:
