@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from datetime import timedelta
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from streamreg.join.settled import Settled
 from streamreg.join.waiting import Columns, Waiting, rows_of
+from streamreg.kernels.clock import Clock
 from streamreg.state import Stateful
 from streamreg.table import Floats
 
@@ -49,7 +51,7 @@ class Joined(NamedTuple):
     labels: Columns
 
 
-class LabelJoin(Stateful, kind="LabelJoin", version=1):
+class LabelJoin(Stateful, kind="LabelJoin", version=2):
     """Pairs each row with the first label of its id, whichever of them comes first.
 
     They join if they come within `timeout` of each other, on whatever clock the caller's times
@@ -74,11 +76,17 @@ class LabelJoin(Stateful, kind="LabelJoin", version=1):
             raise ValueError(f"max_pending is {max_pending!r}; expected a positive whole number")
         self.timeout = timeout
         self.max_pending = max_pending
-        self.now = self.latest = -math.inf
-        """The clock, and the time of the latest record."""
+        self.now = -math.inf
+        """The time of the last `advance`."""
+        self._clock = Clock(None, timedelta(seconds=min(max(timeout, 1e-6), 1e12)))
         self.pending, self.early = Waiting(), Waiting()
         self._settled = Settled()
         self._counts = JoinCounts()
+
+    @property
+    def latest(self) -> float:
+        """The latest time that the records bear out, which one stray time does not move."""
+        return self._clock.now if self._clock.rows else -math.inf
 
     @property
     def counts(self) -> JoinCounts:
@@ -127,7 +135,7 @@ class LabelJoin(Stateful, kind="LabelJoin", version=1):
     def _arrivals(self, times: Floats | float, count: int) -> Floats:
         """A record came no sooner than `now`, whatever its time says."""
         arrivals: Floats = np.maximum(times, np.full(count, self.now))
-        self.latest = float(arrivals.max(initial=self.latest))
+        self._clock.presents(arrivals)
         return arrivals
 
     def _meet(
@@ -179,7 +187,8 @@ class LabelJoin(Stateful, kind="LabelJoin", version=1):
             "early": self.early.get_state(),
             "settled": self._settled.get_state(),
             "counts": asdict(self._counts),
-            "clock": [self.now, self.latest],
+            "now": self.now,
+            "clock": self._clock.get_state(),
         }
 
     def _set_state(self, state: dict[str, Any]) -> None:
@@ -188,4 +197,5 @@ class LabelJoin(Stateful, kind="LabelJoin", version=1):
         self.early.set_state(state["early"])
         self._settled.set_state(state["settled"])
         self._counts = JoinCounts(**state["counts"])
-        self.now, self.latest = state["clock"]
+        self.now = state["now"]
+        self._clock.set_state(state["clock"])

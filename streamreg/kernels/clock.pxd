@@ -37,6 +37,9 @@ cdef class Clock:
     cdef list release_after_leap(self)
     cdef list waiting_times(self, Py_ssize_t last)
     cdef void note_due(self) except *
+    cdef void take(self, double t) except *
+    @cython.locals(i=Py_ssize_t, presents=double[::1], result=object)
+    cpdef object presents(self, const double[:] times)
     cpdef double tick(self) noexcept
     cpdef double key(self) noexcept
     cpdef double horizon(self) noexcept

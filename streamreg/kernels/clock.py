@@ -217,11 +217,11 @@ class Clock:
 
     def presents(self, times: Floats) -> Floats:
         """Take each of these times, and give the present after it."""
-        presents = np.empty(len(times))
-        for i, t in enumerate(times.tolist()):
-            self.take(t)
+        presents = result = np.empty(times.shape[0])
+        for i in range(times.shape[0]):
+            self.take(times[i])
             presents[i] = self.now
-        return presents
+        return result
 
     def merge(self, other: Clock) -> list[Any]:
         """Take in the present of `other`. Returns each `[t, row]` that the owner must take anew.

@@ -56,6 +56,12 @@ def upgrade_keys(options: State, state: State) -> None:
     keys["learners"] = [stacked([_learner(one, _in_time(template)) for one in g]) for g in groups]
 
 
+@upgrades("LabelJoin", from_version=1)
+def upgrade_join(options: State, state: State) -> None:
+    state["now"], latest = state["clock"]
+    state["clock"] = _clock([float(latest > NEVER), latest], True)
+
+
 def _in_time(options: State) -> bool:
     return any(isinstance(options.get(span), timedelta) for span in ("half_life", "window"))
 
