@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from streamreg.kernels.dates cimport DateReader
 
 cdef int _NO_MARK, _MAX_QUOTED_LINES, _UNCLOSED, _UNFINISHED, _LF, _CR, _QUOTE, _SPACE
-cdef int _TEXT, _LONGEST_AMOUNT
+cdef int _TAB, _TEXT, _LONGEST_AMOUNT
 cdef uint64_t _EACH_BYTE, _SCATTER
 
 
@@ -21,8 +21,9 @@ cdef class Scanner:
     cdef bytes _owner
     cdef const unsigned char* _data
     cdef Py_ssize_t _end
-    cdef int _delimiter
-    cdef bint _final
+    cdef Py_ssize_t _record_start
+    cdef int _delimiter, _other_delimiter, _numbers_in_line
+    cdef bint _final, _aligned
     cdef double _value
     cdef DateReader _dates
     cdef int _breaks, _count, _fewest, _most
@@ -35,6 +36,15 @@ cdef class Scanner:
     cdef inline bint _ends_cell(self, unsigned char byte) noexcept nogil
 
     cdef inline Py_ssize_t _past_spaces(self, Py_ssize_t at) noexcept nogil
+
+    cdef inline Py_ssize_t _past_blanks(self, Py_ssize_t at) noexcept nogil
+
+    @cython.locals(at=Py_ssize_t, first=int64_t, numbers=int64_t, lines=int64_t)
+    cdef bint _encloses_rows(self, Py_ssize_t closing) noexcept nogil
+
+    @cython.locals(data=cython.p_const_uchar, start=Py_ssize_t, left=Py_ssize_t, cells=int,
+                   numbers=int, is_number=bint, is_row=bint)
+    cdef Py_ssize_t _measure_line(self, Py_ssize_t at) noexcept nogil
 
     cdef inline Py_ssize_t _number(self, Py_ssize_t at, int mark) noexcept nogil
 

@@ -20,7 +20,7 @@ if not cython.compiled:
 if TYPE_CHECKING:
     from streamreg.kernels.dates import DateReader
 
-_LF, _CR, _QUOTE, _SPACE = b'\n\r" '
+_LF, _CR, _QUOTE, _SPACE, _TAB = b'\n\r" \t'
 # A column's mark is the byte of its decimal mark, or one of these.
 _NO_MARK = INTEGERS_ONLY = 256
 _TEXT = TEXT = -1
@@ -53,10 +53,19 @@ def _currency_size(data: Any, at: int) -> int:
 
 
 class Scanner:
-    """Reads `data[:end]`, which ends a line. Unless it is `final`, more may follow."""
+    """Reads `data[:end]`, which ends a line. Unless it is `final`, more may follow.
+
+    If it is `aligned`, the delimiter is a space, and any run of spaces and tabs counts as one.
+    """
 
     def __init__(
-        self, data: bytes, end: int, delimiter: int, final: bool, dates: DateReader
+        self,
+        data: bytes,
+        end: int,
+        delimiter: int,
+        final: bool,
+        dates: DateReader,
+        aligned: bool = False,
     ) -> None:
         # The closing line end stops every loop below, so that none needs a bound.
         if not (0 < end <= min(len(data), 2**30) and data[end - 1] in b"\r\n"):
@@ -67,6 +76,8 @@ class Scanner:
         self._data: Any = self._owner
         self._end = end
         self._delimiter = delimiter
+        self._aligned = aligned
+        self._other_delimiter = _TAB if aligned else delimiter
         self._final = final
         self._count = 0
         self._dates = dates
@@ -135,9 +146,12 @@ class Scanner:
         while at < self._end and row < values.shape[0]:
             start, first_cell = at, count
             column = filled = self._breaks = closing = 0
+            self._record_start = start
+            if self._aligned:
+                at = self._past_blanks(at)
             while True:
                 slot = slots[column] if column < slots.shape[0] else -1
-                if slot < -3:
+                if slot < -3 and not self._aligned:
                     at = self._skip_cells(at, -slot - 1)
                     column += self._count
                     filled = column if self._passed_text else filled
@@ -170,9 +184,14 @@ class Scanner:
                         cells[count, 0], cells[count, 1] = row, slot
                         cells[count, 2], cells[count, 3] = left, right
                         count += 1
-                if data[at] != self._delimiter:
+                if self._aligned:
+                    at = self._past_blanks(at)
+                    if data[at] == _LF or data[at] == _CR:
+                        break
+                elif data[at] != self._delimiter:
                     break
-                at += 1
+                else:
+                    at += 1
             if closing == _UNFINISHED:
                 at, count = start, first_cell
                 break
@@ -213,10 +232,15 @@ class Scanner:
         return at
 
     def _ends_cell(self, byte: int) -> bool:
-        return byte == self._delimiter or byte in (_LF, _CR)
+        return byte in (self._delimiter, _LF, _CR, self._other_delimiter)
 
     def _past_spaces(self, at: int) -> int:
         while self._data[at] == _SPACE and self._delimiter != _SPACE:
+            at += 1
+        return at
+
+    def _past_blanks(self, at: int) -> int:
+        while self._data[at] == _SPACE or self._data[at] == _TAB:
             at += 1
         return at
 
@@ -230,6 +254,8 @@ class Scanner:
                 if data[at + 1] != _QUOTE:
                     if not self._ends_cell(data[self._past_spaces(at + 1)]):
                         return _UNCLOSED if breaks else 0
+                    if breaks and not self._breaks and self._encloses_rows(at):
+                        return 0
                     self._breaks += breaks
                     return at
                 at += 1
@@ -237,6 +263,38 @@ class Scanner:
                 breaks += 1
             at += 1
         return _UNCLOSED if self._final or breaks > _MAX_QUOTED_LINES else _UNFINISHED
+
+    def _encloses_rows(self, closing: int) -> bool:
+        """Whether the record's lines up to `closing` are rows, so that its quotes are stray.
+
+        Text that runs over several lines seldom has the cells and the numbers of a row on each.
+        """
+        at = self._measure_line(self._record_start)
+        first, numbers, lines = self._numbers_in_line, 0, 0
+        while at < closing and first > 0:
+            at = self._measure_line(at + 1)
+            if self._numbers_in_line >= 0:
+                numbers, lines = numbers + self._numbers_in_line, lines + 1
+        return 2 * numbers > first * lines
+
+    def _measure_line(self, at: int) -> int:
+        """Returns where it ends. `_numbers_in_line` is -1 if it is blank, and 0 if it is no row."""
+        data = self._data
+        start, cells, numbers = at, 0, 0
+        while True:
+            left = at = self._past_blanks(at) if self._aligned else self._past_spaces(at)
+            is_number = False
+            while not self._ends_cell(data[at]):
+                is_number = _is_digit(data[at]) or (is_number and data[at] == _SPACE)
+                at += 1
+            cells += at > left or not self._aligned
+            numbers += is_number and (_is_digit(data[left]) or data[left] in b"-+.$")
+            if data[at] == _LF or data[at] == _CR:
+                break
+            at += 1
+        is_row = self._fewest <= cells <= self._most
+        self._numbers_in_line = -1 if at == start else numbers * is_row
+        return at
 
     def _number(self, at: int, mark: int) -> int:
         end: int = read_decimal(self._data, at, self._end, mark, cython.address(self._value))

@@ -129,7 +129,7 @@ class Converter:
             texts = cells.texts[slot]
             column, spelling = self.places[slot], self._fields.dates.get(name)
             if spelling is None:
-                read, expected = self._notation.numbers(column, texts, cells), "a number"
+                read, expected = self._notation.numbers(column, slot, cells), "a number"
             else:
                 read, expected = self._notation.dates(column, texts, cells, spelling), "a date"
             values[texts.rows] = _checked(name, texts, read, faults, expected, required)

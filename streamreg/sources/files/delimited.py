@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import logging
 import re
 import sys
@@ -12,15 +13,23 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.errors import StreamregError
+from streamreg.errors import StreamregError, UsageError
 from streamreg.kernels.delimited import INTEGERS_ONLY, TEXT, UNCLOSED, Scanner
+from streamreg.sources.files import totals
 from streamreg.sources.files.cells import Block, Cells, Fault, Texts
-from streamreg.sources.files.header import MAX_LINES_ABOVE, Header, find_header, loosely, tidy
+from streamreg.sources.files.header import (
+    ALIGNED,
+    MAX_LINES_ABOVE,
+    Header,
+    find_header,
+    loosely,
+    tidy,
+)
 from streamreg.sources.files.notation import Notation
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.resume import Bookmark, Span, resume, skip_to
-from streamreg.sources.files.stream import Stream, not_text
-from streamreg.sources.files.totals import reject_totals, sound_values
+from streamreg.sources.files.second_table import rows_under_names, second_table_line
+from streamreg.sources.files.stream import HEAD_BYTES, TAIL_BYTES, Stream, not_text
 from streamreg.sources.source import Batch
 from streamreg.table import Labels
 
@@ -40,11 +49,12 @@ class DelimitedFile:
         self.notation = Notation(self.name, options, self._look_ahead, header.delimiter != ";")
         self._stream = stream
         self._warned = False
-        self._delimiter = header.delimiter
+        self._header = header
+        self._subtotals: set[totals.Label] | None = None
         self._head, self._head_start = stream.data, stream.mark.size
         self._needed = max(place for place, name in enumerate(self.names, start=1) if name)
         self._sizes = range(self._needed, header.most_cells + 1)
-        self._keys = [loosely(name) for name in self.names[: self._needed]]
+        self._keys = [loosely(name) for name in header.written[: self._needed]]
 
     @classmethod
     def open(
@@ -62,17 +72,26 @@ class DelimitedFile:
             if found or not wanted or len(lines) == count or not stream.wait_for_more(1.0):
                 break
         if header is None:
+            if "".join(lines).strip() and options.columns:
+                raise UsageError(
+                    f"--columns has {len(options.columns)} names, but the first lines of "
+                    f"{stream.name} are not rows of so many cells. Check --columns and --delimiter"
+                )
             if "".join(lines).strip():
                 raise StreamregError(f"{stream.name} has no line that names its columns")
             return None
         try:
-            b"".join(raw_lines[header.lines_above : header.lines]).decode()
+            b"".join(raw_lines[len(header.above) : header.lines]).decode()
         except UnicodeDecodeError as error:
             raise not_text(stream.name, stream.encoding, error.reason) from None
         if any("\0" in name for name in header.names):
             raise not_text(stream.name, stream.encoding, "its header holds NUL bytes")
-        if "".join(lines[: header.lines_above]).strip():
-            log.info("%s: the header is line %d", stream.name, header.lines_above + 1)
+        if options.columns and header.lines:
+            log.info("%s: the rows begin after line %d", stream.name, header.lines)
+        elif "".join(header.above).strip():
+            log.info("%s: the header is line %d", stream.name, len(header.above) + 1)
+        if not header.lines and stream.data.startswith(codecs.BOM_UTF8):
+            stream.take(len(codecs.BOM_UTF8), 0)
         stream.take(sum(map(len, raw_lines[: header.lines])), header.lines)
         return cls(stream, header, options)
 
@@ -109,13 +128,16 @@ class DelimitedFile:
             return int(starts[row]), int(lines[row])
 
         self._warn_of_joined_rows(data, records, cells)
+        block = totals.Scanned(cells, data, records, self._header.split)
+        self._check_for_second_table(block, places, marks, time_slot)
+        self._reject_subtotals(block, places, marks)
         span = Span(stream, locate)
         open_ended = stream.ended and int(starts[-1]) >= len(data) and data[-1] not in b"\r\n"
         before = range(self._head_start, stream.mark.size)
         stream.take(int(starts[-1]), int(records[-1, 2]))
         if stream.ended and not stream.data:
-            earlier = map(sound_values, self._read_again(before, places, marks, time_slot))
-            reject_totals(self._head[: len(before)], data, records, cells, earlier)
+            earlier = map(totals.sound_values, self._read_again(before, places, marks, time_slot))
+            span.closing = totals.reject_closing(self._head[: len(before)], block, earlier)
         learned = self.notation.learned
         return Block(
             cells,
@@ -132,10 +154,10 @@ class DelimitedFile:
         for reject in batch.rejects:
             text = reject.raw.decode(self._stream.encoding, "replace")
             if hint in (text.lower() if text.isascii() else loosely(text)):
-                keys = [loosely(_unquoted(cell.strip())) for cell in text.split(self._delimiter)]
-                if keys[: self._needed] == self._keys and not any(keys[self._needed :]):
+                cells = self._header.split(text.lstrip("\ufeff"))
+                if self._header.is_repeated_by(cells):
                     continue
-                if set(keys) >= set(self._keys) - {""} and len(self._keys) > 1:
+                if set(map(loosely, cells)) >= set(self._keys) - {""} and len(self._keys) > 1:
                     raise StreamregError(
                         f"{self.name}:{reject.offset} is a second header, with its columns in "
                         "other places. Pass the files one by one, and not joined"
@@ -146,26 +168,86 @@ class DelimitedFile:
             return batch
         return replace(batch, rejects=rejects, ignored={"repeated header": headers})
 
+    def _check_for_second_table(
+        self, block: totals.Scanned, places: Sequence[int], marks: list[int], time_slot: int
+    ) -> None:
+        slots = [slot for slot, mark in enumerate(marks) if mark != TEXT and slot != time_slot]
+        for row in rows_under_names(block.cells, slots) if slots else ():
+            start, end = block.records[row, :2].tolist()
+            above = (self._stream.tail + block.data[max(0, start - TAIL_BYTES) : start])[
+                -TAIL_BYTES:
+            ]
+            raw_lines = [*above.splitlines()[-MAX_LINES_ABOVE:], block.data[start:end]]
+            lines = [line.decode(errors="replace").lstrip("\ufeff") for line in raw_lines]
+            numeric, last = [places[slot] for slot in slots], int(block.cells.offsets[row])
+            if line := second_table_line(self._header, numeric, lines, last):
+                raise StreamregError(
+                    f"{self.name}:{line} is the header of a second table, whose rows may not "
+                    "belong with those above. Save each table as a file of its own, and name "
+                    "those that are to be learned"
+                )
+
+    def _reject_subtotals(
+        self, block: totals.Scanned, places: Sequence[int], marks: list[int]
+    ) -> None:
+        """The head of the file shows how its subtotals are labelled, wherever reading began."""
+        stream = self._stream
+        room = HEAD_BYTES - len(stream.head)
+        is_first = self._subtotals is None
+        if is_first or (room and totals.mentions_totals(block.data[:room])):
+            data = bytes(stream.head[self._head_start :]) + block.data[:room]
+            end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+            self._subtotals = set()
+            if end:
+                cells, records = self._cells(
+                    data, end, False, self._header.lines + 1, places, marks, -1, end
+                )
+                head = replace(block, cells=cells, data=data, records=records)
+                self._subtotals = totals.subtotal_labels(head)
+                totals.reject_subtotals(head, self._subtotals)
+                if lines := totals.unlabelled_subtotals(cells):
+                    raise StreamregError(
+                        f"{self.name}:{lines[0]} holds the totals of the rows above it, and so "
+                        f"does line {lines[1]}. Remove such rows, or write Total in a cell of each"
+                    )
+        if self._subtotals:
+            totals.reject_subtotals(block, self._subtotals)
+
     def _scan(
         self, stream: Stream, places: Sequence[int], marks: list[int], time_slot: int, max_rows: int
     ) -> tuple[Cells, Any] | None:
-        dates = self.notation.times.plain_dates()
         more = False
         while True:
             data, end = stream.lines(more)
             if not end:
                 return None
-            scanner = Scanner(data, end, ord(self._delimiter), stream.ended, dates)
-            room = min(max_rows, end // self._needed + 1)
-            values, records, spans, firsts = scanner.scan(
-                len(self.names), self._sizes, list(places), marks, time_slot, room
+            cells, records = self._cells(
+                data, end, stream.ended, stream.mark.line, places, marks, time_slot, max_rows
             )
-            if len(values):
-                break
+            if len(cells.offsets):
+                return cells, records
             # Only blank lines, or the start of a record whose quotes enclose a line end.
             stream.take(int(records[0, 0]), int(records[0, 2]))
             more = records[0, 0] < end
-        offsets = records[:-1, 2].astype(np.int64) + stream.mark.line
+
+    def _cells(
+        self,
+        data: bytes,
+        end: int,
+        final: bool,
+        first_line: int,
+        places: Sequence[int],
+        marks: list[int],
+        time_slot: int,
+        max_rows: int,
+    ) -> tuple[Cells, Any]:
+        delimiter, dates = self._header.delimiter, self.notation.times.plain_dates()
+        scanner = Scanner(data, end, ord(delimiter[0]), final, dates, delimiter == ALIGNED)
+        room = min(max_rows, end // self._needed + 1)
+        values, records, spans, firsts = scanner.scan(
+            len(self.names), self._sizes, list(places), marks, time_slot, room
+        )
+        offsets = records[:-1, 2].astype(np.int64) + first_line
         bad = np.flatnonzero(records[:, 3])
         faults = dict(zip(bad.tolist(), map(self._fault, records[bad, 3].tolist()), strict=True))
         return Cells(values, _texts(scanner, spans, firsts), offsets, faults), records
@@ -179,8 +261,8 @@ class DelimitedFile:
         return Fault("wrong number of cells", detail, structural=True)
 
     def _warn_of_joined_rows(self, data: bytes, records: Any, cells: Cells) -> None:
-        """Two stray quotes in one column are valid CSV, but hide the rows between them."""
-        delimiter = self._delimiter.encode()
+        """Two stray quotes in one column may hide rows that have too few numbers to show it."""
+        delimiter = self._header.delimiter.encode()
         for row in np.flatnonzero(np.diff(records[:, 2]) > 1)[:100].tolist():
             lines = data[records[row, 0] : records[row, 1]].splitlines()
             counts = {line.count(delimiter) + 1 for line in lines}

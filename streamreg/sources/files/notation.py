@@ -11,9 +11,10 @@ import numpy as np
 from streamreg.errors import UsageError
 from streamreg.kernels.record_cells import is_missing
 from streamreg.sources.files.cells import Cells, Texts
-from streamreg.sources.files.numbers import is_number, mark_shown, read_number
+from streamreg.sources.files.numbers import are_thousands, is_number, mark_shown, read_number
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.times import AmbiguousTime, TimeReader, bare_number
+from streamreg.table import Floats
 
 
 class Notation:
@@ -40,6 +41,10 @@ class Notation:
         self._look_ahead = look_ahead
         self._point_is_usual = point_is_usual
         self._marks: dict[int, str] = {}
+        self._inferred: set[int] = set()
+        """The columns whose own cells did not show their mark."""
+        self._whole: dict[int, list[float]] = {}
+        """The largest whole numbers that have been seen in a column whose mark is open."""
 
     def learned(self) -> dict[str, Any]:
         """What a resumed run must know to read the rest of the file in the same way."""
@@ -76,14 +81,19 @@ class Notation:
         if self.mark(column):
             return None
         mark, doubtful = mark_shown(texts.cells.labels)
+        whole = (
+            float(text) for text in texts.cells.labels[:1000] if text.isascii() and text.isdigit()
+        )
+        self._whole[column] = sorted({*self._whole.get(column, ()), *whole})[-2:]
         if mark:
             self._marks[column] = mark
         return None if mark else doubtful
 
-    def numbers(self, column: int, texts: Texts, cells: Cells) -> list[float | None]:
+    def numbers(self, column: int, slot: int, cells: Cells) -> list[float | None]:
         """For each label its value, NaN if it is missing, or None if it is unreadable."""
+        texts, others = cells.texts[slot], cells.values[:, slot]
         doubtful = self.observe(column, texts)
-        if doubtful is not None and not self._settle_mark(column, doubtful):
+        if doubtful is not None and not self._settle_mark(column, texts, doubtful, others):
             raise UsageError(
                 f"{self._owner}:{texts.offset_of(doubtful, cells.offsets)}: {doubtful!r} is "
                 f"{read_number(doubtful, '.'):g} with a decimal point and "
@@ -137,12 +147,19 @@ class Notation:
                 seconds[code] = math.nan if is_missing(labels[code]) else None
         return seconds
 
-    def _settle_mark(self, column: int, doubtful: str) -> bool:
-        elsewhere = set(self._marks.values())
-        if "." in doubtful and self._point_is_usual:
+    def _settle_mark(self, column: int, texts: Texts, doubtful: str, others: Floats) -> bool:
+        """`others` are the column's plain numbers, which so far are all whole."""
+        elsewhere = {mark for other, mark in self._marks.items() if other not in self._inferred}
+        whole = {*self._whole.get(column, ()), *np.unique(others[~np.isnan(others)])[-2:].tolist()}
+        if (
+            "." in doubtful
+            and self._point_is_usual
+            and not are_thousands(texts.cells.labels, whole)
+        ):
             elsewhere.add(".")
         if len(elsewhere) == 1:
             self._marks[column] = elsewhere.pop()
+            self._inferred.add(column)
             return True
         for later in self._look_ahead(column):
             self.observe(column, later)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from streamreg.kernels.record_cells import MISSING
 
@@ -83,6 +83,19 @@ def mark_shown(texts: Iterable[str]) -> tuple[str | None, str | None]:
             if len(votes) == 25:
                 break
     return (max(".,", key=votes.count) if votes else None), doubtful
+
+
+def are_thousands(texts: Iterable[str], whole: Collection[float]) -> bool:
+    """Whether `texts` such as 1.020 would be odd as decimals in a column with `whole` numbers.
+
+    Whoever writes 980 without decimals does not write 1.020 for 1.02, nor has much under 10.
+    """
+    grouped = list(filter(_GROUPED.fullmatch, texts))
+    whole = [number for number in whole if number > 0]
+    if len(whole) < 2 or max(whole) >= 1000 or not grouped:
+        return False
+    largest = max(abs(float(text.replace(",", "."))) for text in grouped)
+    return any(text.endswith("0") for text in grouped) or largest < max(whole) / 10
 
 
 def unit_of(text: str) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from streamreg.errors import UsageError
@@ -17,11 +18,14 @@ class FileOptions:
     """`csv` (with any delimiter), `jsonl` or `parquet`. `auto` goes by the first bytes."""
     encoding: str = "utf-8"
     delimiter: str | None = None
-    """By default the one of comma, semicolon, tab and `|` that splits the header."""
+    """By default the one of comma, semicolon, tab and `|` that splits the header, or else
+    the runs of spaces that align the columns."""
     decimal: str | None = None
     """`.` or `,`. By default each column's own numbers show which."""
     header_line: int | None = None
     """The line that names the columns, counted from 1."""
+    columns: Sequence[str] = ()
+    """The names of the columns, in order, for a file that has no header or other names in it."""
     time_format: str | None = None
     """A `strptime` pattern, or the unit of numbers, such as `ms`, `days`, `year` or `excel`."""
     day_first: bool | None = None
@@ -46,6 +50,8 @@ class FileOptions:
             raise UsageError(f"--decimal is {self.decimal!r}; expected '.' or ','")
         if self.header_line is not None and self.header_line < 1:
             raise UsageError(f"--header-line is {self.header_line}; lines count from 1")
+        if isinstance(self.columns, str) or len(set(self.columns)) < len(self.columns):
+            raise UsageError(f"--columns is {self.columns!r}; expected a list of distinct names")
         self.time_reader()
 
     def time_reader(self) -> TimeReader:

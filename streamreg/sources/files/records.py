@@ -110,7 +110,7 @@ def _numbers(file: TableFile, cells: Cells, slot: int, place: int) -> Any:
         whole = (values == np.floor(values)) & (np.abs(values) <= 2.0**53)
     column[whole] = values[whole].astype(np.int64)
     if texts := cells.texts.get(slot):
-        read = zip(texts.cells.labels, file.notation.numbers(place, texts, cells), strict=True)
+        read = zip(texts.cells.labels, file.notation.numbers(place, slot, cells), strict=True)
         labels = np.array([_as_json(text, value) for text, value in read], dtype=object)
         column[texts.rows] = labels[texts.cells.codes]
     return column.tolist()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from streamreg.errors import StreamregError
-from streamreg.sources.files.stream import STDIN, Mark, Stream
+from streamreg.sources.files.stream import STDIN, Mark, Stream, name_of, other_data
 from streamreg.sources.source import Batch, Fields
 
 log = logging.getLogger("streamreg")
@@ -37,6 +37,9 @@ class Span:
         self._data = memoryview(stream.data)
         self._locate = locate
         self._first = self._known = stream.mark
+        self._trail = stream.trail
+        self.closing: int | None = None
+        """The line from which the rest was rejected for closing the file, which may yet grow."""
 
     def mark(self, line: int) -> Mark:
         size, line = self._locate(line)
@@ -50,6 +53,10 @@ class Span:
     def bookmark(self, line: int, batch: Batch) -> Bookmark:
         mark = self.mark(line)
         bookmark = asdict(mark)
+        if self._trail:
+            bookmark["trail"] = self._trail.up_to(mark.size)
+        if self.closing and self.closing < mark.line and not (batch.offsets > self.closing).any():
+            bookmark["closing"] = asdict(self.mark(self.closing))
         at_end = mark.size - self._first.size == len(self._data)
         if at_end and self._data[-1] not in b"\r\n" and batch.rejects:
             last = batch.rejects[-1]
@@ -60,6 +67,8 @@ class Span:
 
 
 def changed(name: str) -> StreamregError:
+    if name == name_of(STDIN):
+        return other_data(name, "differs")
     return StreamregError(
         f"{name} has changed in the part that was already read, so it cannot be resumed. "
         "Restore it, or start afresh with a new state or without start="
@@ -80,6 +89,13 @@ def skip_to(stream: Stream, size: int) -> bytes:
 
 def resume(stream: Stream, bookmark: Bookmark) -> None:
     """Move `stream` to `bookmark`, or refuse if what comes before is not what was read then."""
+    if "closing" in bookmark:
+        resume(stream, bookmark["closing"])
+        end = bookmark["size"] - stream.mark.size
+        while (byte := _peek(stream, end)).isspace():
+            end += 1
+        if byte:
+            return
     if "cut_off" in bookmark:
         resume(stream, bookmark["cut_off"])
         if _peek(stream, bookmark["size"] - stream.mark.size) not in b"\r\n":

@@ -19,7 +19,7 @@ from streamreg.sources.files.json_lines import json_chunks
 from streamreg.sources.files.opening import check_exists, format_of, open_table
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.resume import Bookmark, Chunk, changed, former_name
-from streamreg.sources.files.stream import STDIN, Stream, name_of
+from streamreg.sources.files.stream import PIPE_RESUMES, STDIN, Stream, name_of
 from streamreg.sources.files.tables import table_chunks
 from streamreg.sources.lookalikes import Lookalikes
 from streamreg.sources.source import FILES, Batch, Fields, Position
@@ -151,7 +151,14 @@ class FileSource:
         lookalikes = Lookalikes()
         for number, path in enumerate(self._paths):
             bookmark = self._bookmark(path, bookmarks.get(names[number]), others, spellings)
-            with closing(Stream(path, self._options.encoding, self._closed)) as stream:
+            if bookmark and not _is_file(path):
+                log.warning(
+                    "Expecting %s to repeat the %s lines that were read before, which are checked "
+                    "and not learned again. %s",
+                    *(names[number], f"{bookmark['line'] - 1:,}", PIPE_RESUMES),
+                )
+            trail = bookmark.get("trail", ()) if bookmark else ()
+            with closing(Stream(path, self._options.encoding, self._closed, trail)) as stream:
                 for chunk in self._chunks_of(stream, fields, bookmark):
                     fields = chunk.fields
                     lookalikes.check(chunk.batch, stream.name)

@@ -12,15 +12,19 @@ import sys
 import threading
 import time
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from crc32c import crc32c
 
 from streamreg.errors import StreamregError, UsageError
+from streamreg.sources.files.trail import Trail
 
 CHUNK_BYTES = 2 << 20
 MAX_LINE_BYTES = 16 << 20
+HEAD_BYTES = 512 << 10
+TAIL_BYTES = 32 << 10
 STDIN = "-"
 _GATHER_SECONDS = 0.02
 
@@ -42,14 +46,25 @@ def name_of(path: str) -> str:
 
 
 class Stream:
-    """`data` holds what has been read and not yet taken, and `mark` says where it starts."""
+    """`data` holds what has been read and not yet taken, and `mark` says where it starts.
 
-    def __init__(self, path: str, encoding: str, closed: threading.Event | None = None) -> None:
+    `head` and `tail` are the first and the last of what has been taken. A pipe must bear out the
+    `trail` of checksums from an earlier reading.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        encoding: str,
+        closed: threading.Event | None = None,
+        trail: Sequence[int] = (),
+    ) -> None:
         self._closed = closed
         self.path = path
         self.name = name_of(path)
         self.encoding = encoding
-        self.data = b""
+        self.data = self.tail = b""
+        self.head = bytearray()
         self.mark = Mark()
         self.ended = False
         self._file = _open(path)
@@ -64,6 +79,7 @@ class Stream:
         except io.UnsupportedOperation:
             pass
         self.can_reopen = self.size is not None and path != STDIN
+        self.trail = None if self.can_reopen else Trail(trail)
         self.magic: bytes = self._file.peek(8)[:8]
         self._reader = gzip.open(self._file) if self.magic[:2] == b"\x1f\x8b" else self._file  # noqa: SIM115
         self._decoder = None
@@ -111,6 +127,8 @@ class Stream:
                 piece = self._reader.read1(wanted)
                 wanted -= len(piece)
                 pieces.append(self._as_utf8(piece))
+                if self.trail and (line := self.trail.add(pieces[-1])):
+                    raise other_data(self.name, f"differs by line {line:,}")
                 self.ended = not piece
                 late = self.size is None and time.monotonic() > deadline
                 if late or not self.has_more(0.001):
@@ -148,7 +166,10 @@ class Stream:
         return data, len(data)
 
     def take(self, size: int, lines: int) -> None:
-        self.mark = self.mark.after(memoryview(self.data)[:size], lines)
+        taken = memoryview(self.data)[:size]
+        self.mark = self.mark.after(taken, lines)
+        self.head += taken[: HEAD_BYTES - len(self.head)]
+        self.tail = (self.tail + taken[-TAIL_BYTES:])[-TAIL_BYTES:]
         self.data = self.data[size:]
 
     def original(self, text: bytes) -> bytes:
@@ -162,6 +183,16 @@ class Stream:
             return self._decoder.decode(piece, not piece).encode()
         except UnicodeError as error:
             raise not_text(self.name, self.encoding, error) from None
+
+
+PIPE_RESUMES = (
+    "Send the same data again from its start, followed by the new rows. To learn only new rows, "
+    "start from the saved model with --init, and name a new --state folder"
+)
+
+
+def other_data(name: str, how: str) -> StreamregError:
+    return StreamregError(f"{name} {how} from what was read before. {PIPE_RESUMES}")
 
 
 def not_text(where: str, encoding: str, cause: object) -> UsageError:

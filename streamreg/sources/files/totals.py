@@ -1,60 +1,212 @@
-"""Finds the rows that close a spreadsheet by summing up the others."""
+"""Finds the rows of a spreadsheet that sum up others: at its end, and under each group."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamreg.sources.files.cells import Cells, Fault
 from streamreg.table import Floats
 
-_TOTALS = re.compile(
-    rb'(?:^|[,;\t|])[ "]*((?:grand )?totals?|sum|average):?[ "]*(?=[,;\t|]|$)', re.IGNORECASE
-)
+_CLOSING_WORD = re.compile(r"((?:grand )?totals?|sum|average):?", re.IGNORECASE)
+# These count only where the numbers bear them out.
+_SUM_WORDS = ("total", "sum")
+_GROUP_WORDS = (*_SUM_WORDS, "average", "mean")
+_GROUP_WORD = re.compile(rf"\b(?:sub)?({'|'.join(_GROUP_WORDS)})s?\b", re.IGNORECASE)
 _FOOTER_ROWS = 5
+_GROUPS_JUDGED = 200
 _SPREADSHEET_LINES = 1 << 20
 # A spreadsheet adds up its numbers before it rounds them for the file.
 _TOLERANCE = 1e-3
+_MEAN_TOLERANCE = 0.02
+
+Label = tuple[int, str]
+"""A column, and the word by which it marks the rows of subtotals."""
 
 
-def reject_totals(
-    head: bytes, data: bytes, records: Any, cells: Cells, earlier: Iterable[Floats]
-) -> None:
-    """Add them to the faults of a file's last `cells`. `earlier` gives the values before those.
+@dataclass(frozen=True)
+class Scanned:
+    """Some records' cells, and the text that `records` gives their places in."""
 
-    A row may say Total, unless rows near it or at the file's `head` do, or just hold the sums.
-    """
-    for row in range(len(cells.offsets))[: -_FOOTER_ROWS - 1 : -1]:
-        word = _TOTALS.search(data[records[row, 0] : records[row, 1]])
-        others = head + data[: records[row, 0]]
-        if word and others and word[1] not in others:
-            detail = f"it closes the file and says {word[1].decode()!r}, so it sums up other rows"
-            cells.faults[row] = Fault("totals row", detail)
-        elif row not in cells.faults and not np.isnan(cells.values[row]).all():
-            if cells.offsets[row] <= _SPREADSHEET_LINES and _holds_sums(cells, row, earlier):
-                detail = "it closes the file and holds the sums of the rows above"
-                cells.faults[row] = Fault("totals row", detail)
-            return
+    cells: Cells
+    data: bytes
+    records: Any
+    split: Callable[[str], list[str]]
+
+    def texts(self, row: int) -> list[str]:
+        line = self.data[self.records[row, 0] : self.records[row, 1]]
+        return self.split(line.decode(errors="replace"))
+
+    def labelled(self) -> Iterator[tuple[int, set[Label]]]:
+        """The rows that have a word for totals."""
+        text = self.data[: self.records[-1, 0]].lower()
+        words = [word.encode() for word in _GROUP_WORDS if word.encode() in text]
+        starts = [found.start() for word in words for found in re.finditer(word, text)]
+        for row in np.unique(self.records[:, 0].searchsorted(starts, "right") - 1).tolist():
+            found = enumerate(map(_GROUP_WORD.search, self.texts(row)))
+            if labels := {(place, word[1].lower()) for place, word in found if word}:
+                yield row, labels
+
+
+def mentions_totals(data: bytes) -> bool:
+    text = data.lower()
+    return any(word.encode() in text for word in _GROUP_WORDS)
+
+
+@dataclass(frozen=True)
+class _Summary:
+    """Of some rows' values, by column."""
+
+    sum: Floats
+    count: NDArray[np.int64]
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> _Summary:
+        low = np.fmin.reduce(values, axis=0, initial=np.inf)
+        high = np.fmax.reduce(values, axis=0, initial=-np.inf)
+        return cls(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0), low, high)
+
+    def merge(self, other: _Summary) -> _Summary:
+        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        return _Summary(self.sum + other.sum, self.count + other.count, low, high)
+
+    def summed_by(self, row: Floats) -> NDArray[np.bool_]:
+        return _agree(row, self.sum)
+
+    def averaged_by(self, row: Floats) -> NDArray[np.bool_]:
+        """Whether each number is the mean, to as many decimals as it has."""
+        decimals = sum(row != np.round(row, places) for places in range(8))
+        tolerance = np.fmin(0.51 * 10.0**-decimals, _MEAN_TOLERANCE * (self.high - self.low))
+        return np.abs(row - self.sum / self.count) < tolerance
+
+    def dwarfed_by(self, row: Floats) -> NDArray[np.bool_]:
+        largest = np.where(self.count, np.fmax(np.abs(self.low), np.abs(self.high)), 0)
+        return np.abs(row) > 2 * largest
+
+
+def _agree(values: Floats, sums: Floats) -> NDArray[np.bool_]:
+    return np.abs(values - sums) < _TOLERANCE * np.abs(values)
+
+
+def _are_sums(agree: NDArray[np.bool_], stand_out: NDArray[np.bool_]) -> Any:
+    """Two columns or more must agree, and one stand out, as small numbers can agree by chance."""
+    return (agree.sum(axis=-1) >= 2) & (agree & stand_out).any(axis=-1)
 
 
 def sound_values(cells: Cells) -> Floats:
     return np.delete(cells.values, list(cells.faults), axis=0)
 
 
-def _holds_sums(cells: Cells, row: int, earlier: Iterable[Floats]) -> bool:
-    """Two columns or more must agree, and one stand out, as small numbers can agree by chance."""
-    last = cells.values[row]
-    above = sound_values(cells)[: row - sum(fault < row for fault in cells.faults)]
-    with np.errstate(all="ignore"):
-        stands_out = np.abs(last) > 2 * np.fmax.reduce(np.abs(above), axis=0, initial=0)
-        if not stands_out.any():
-            return False
-        sums = np.nansum(above, axis=0)
-        for values in earlier:
-            sums += np.nansum(values, axis=0)
-            stands_out &= np.abs(last) > 2 * np.fmax.reduce(np.abs(values), axis=0, initial=0)
-        agree = np.abs(last - sums) < _TOLERANCE * np.abs(last)
-    return bool(agree.sum() >= 2 and (agree & stands_out).any())
+@np.errstate(all="ignore")
+def reject_closing(head: bytes, last: Scanned, earlier: Iterable[Floats]) -> int | None:
+    """Add the totals to the faults of a file's `last` cells. `earlier` gives the values before.
+
+    A row may say Total, unless rows near it or at the file's `head` do, or just hold the sums.
+    Returns the line from which rows were rejected on little more than their word, if any were.
+    """
+    cells, words = last.cells, dict[int, str]()
+    for row in range(len(cells.offsets))[: -_FOOTER_ROWS - 1 : -1]:
+        word = next(filter(None, map(_CLOSING_WORD.fullmatch, last.texts(row))), None)
+        others = word and head + last.data[: last.records[row, 0]]
+        if word and others and word[1].encode() not in others:
+            words[row] = word[1]
+        elif row not in cells.faults and not np.isnan(cells.values[row]).all():
+            break
+    sound = sound_values(cells)
+
+    @cache
+    def before() -> _Summary:
+        blocks = earlier if cells.offsets[-1] <= _SPREADSHEET_LINES else ()
+        return reduce(_Summary.merge, map(_Summary.of, blocks), _Summary.of(sound[:0]))
+
+    def near(end: int) -> _Summary:
+        return _Summary.of(sound[: end - sum(fault < end for fault in cells.faults)])
+
+    final = cells.values[row]
+    if row not in words and row not in cells.faults and near(row).dwarfed_by(final).any():
+        above = near(row).merge(before())
+        if _are_sums(above.summed_by(final), above.dwarfed_by(final)):
+            words[row] = ""
+    if not words:
+        return None
+
+    first = min(words)
+    above = near(first).merge(before())
+    if all(word.lower() == "average" for word in words.values()):
+        # Unlike a total, an average among the rows does a fit no harm, so it must prove itself.
+        agree = above.averaged_by(cells.values[first]).sum()
+        varying = ((above.high > above.low) & ~np.isnan(cells.values[first])).sum()
+        if agree < max(1, min(varying, 2), varying / 2):
+            return None
+    for row, word in words.items():
+        why = (
+            f"says {word!r}, so it sums up other rows" if word else "holds the sums of those above"
+        )
+        cells.faults[row] = Fault("totals row", f"it closes the file and {why}")
+    is_sure = any(above.summed_by(cells.values[row]).any() for row in words)
+    return None if is_sure else int(cells.offsets[first])
+
+
+@np.errstate(all="ignore")
+def subtotal_labels(head: Scanned) -> set[Label]:
+    """The labels of which most rows sum up the group above them, or the group below."""
+    values = head.cells.values.copy()
+    values[list(head.cells.faults)] = np.nan
+    labelled = dict(head.labelled())
+    edges = [-1, *labelled, len(values)]
+    groups = [values[start + 1 : end] for start, end in pairwise(edges)]
+    found = set()
+    for step in 1, -1:
+        agreements: defaultdict[Label, list[int]] = defaultdict(list)
+        group = values[:0]
+        for row, nearest in zip(
+            list(labelled)[::step][:_GROUPS_JUDGED], groups[::step], strict=False
+        ):
+            # A total and an average may follow the same group.
+            group = nearest if len(nearest) else group
+            if len(group) > 1:
+                summary = _Summary.of(group)
+                for label in labelled[row]:
+                    test = summary.summed_by if label[1] in _SUM_WORDS else summary.averaged_by
+                    agreements[label].append(int(test(values[row]).sum()))
+        found |= {
+            label
+            for label, counts in agreements.items()
+            if sum(counts) >= 2 and 2 * np.count_nonzero(counts) > len(counts)
+            # One row may be average by chance.
+            if label[1] in _SUM_WORDS or len(counts) > 1
+        }
+    return found
+
+
+def reject_subtotals(block: Scanned, labels: set[Label]) -> None:
+    for row, own in block.labelled():
+        for place, _ in own & labels:
+            detail = f"it says {block.texts(row)[place][:60]!r}, as do rows that sum up a group"
+            block.cells.faults[row] = Fault("totals row", detail)
+
+
+@np.errstate(all="ignore")
+def unlabelled_subtotals(cells: Cells) -> list[int]:
+    """The lines of the first two rows in turn that hold the sums of the rows above, or none."""
+    values, lines = sound_values(cells), np.delete(cells.offsets, list(cells.faults))
+    found = []
+    for _ in range(2):
+        sums, largest = np.nancumsum(values[:-1], axis=0), np.fmax.accumulate(np.abs(values[:-1]))
+        rows = values[1:]
+        are_sums = np.flatnonzero(_are_sums(_agree(rows, sums), np.abs(rows) > 2 * largest))
+        if not len(are_sums):
+            return []
+        found.append(int(lines[are_sums[0] + 1]))
+        values, lines = values[are_sums[0] + 2 :], lines[are_sums[0] + 2 :]
+    return found

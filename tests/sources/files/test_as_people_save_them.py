@@ -196,10 +196,10 @@ def test_a_stray_quote_costs_only_its_line(read, write):
     assert (result.lines, result.reasons) == ([3, 4, 5, 6, 8], [(2, "undecodable")])
 
 
-def test_two_stray_quotes_that_hide_rows_are_pointed_out(read, write, caplog):
+def test_two_stray_quotes_that_may_hide_rows_are_pointed_out(read, write, caplog):
     assert read(write('a,note,y\n1,"one\ntwo",1\n')).y == [1]
     assert "quotes join" not in caplog.text
-    assert read(write('a,note,y\n1,"big,1\n2,small,2\n3,5",3\n')).y == [3]
+    assert read(write('a,note,y\n1,"big,NA\nNA,small,NA\nNA,5",3\n')).y == [3]
     assert "data.csv:2: quotes join 3 lines" in caplog.text
 
 

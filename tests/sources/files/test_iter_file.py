@@ -64,3 +64,20 @@ def test_a_late_date_with_other_separators_is_asked_about(tmp_path, suffix):
     getattr(frame, f"write_{suffix}")(path)
     with pytest.raises(StreamregError, match="'01/02/2024' may have its day or its month first"):
         list(sr.iter_file(path, target="y", time="t"))
+
+
+def test_a_file_that_cannot_be_read_raises_once_and_then_ends(write):
+    rows = sr.iter_file(write('[{"x": 1, "y": 2}]'), target="y")
+    with pytest.raises(ValueError, match="one JSON array"):
+        next(rows)
+    assert list(rows) == []
+
+
+@pytest.mark.parametrize("lines", [1, 50])
+def test_a_json_key_that_first_appears_late_is_logged_once_as_left_out(write, caplog, lines):
+    usual, late = '{"x": 1, "y": 2, "c": "a"}\n', '{"x": 1, "y": 2, "z": 3}\n'
+    rows = sr.iter_file(path := write(usual * 2000 + late * lines + usual), target="y")
+    assert {tuple(x) for x, _ in rows} == {("x",)}
+    assert [message for message in caplog.messages if "first appears" in message] == [
+        f"Left out of {path}, as it first appears at 2001: z. To use it, name it among the features"
+    ]
