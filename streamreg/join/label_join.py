@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from datetime import timedelta
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -78,7 +77,7 @@ class LabelJoin(Stateful, kind="LabelJoin", version=2):
         self.max_pending = max_pending
         self.now = -math.inf
         """The time of the last `advance`."""
-        self._clock = Clock(None, timedelta(seconds=min(max(timeout, 1e-6), 1e12)))
+        self._clock = Clock.with_span(timeout)
         self.pending, self.early = Waiting(), Waiting()
         self._settled = Settled()
         self._counts = JoinCounts()

@@ -70,6 +70,11 @@ class Clock:
         self.due = INFINITY  # the earliest time that waits
         self.run = 0  # how many of the last waiting rows came with none at the present between
 
+    @staticmethod
+    def with_span(seconds: float) -> Clock:
+        """A clock for a time-out or a delay, which may be 0 or endless."""
+        return Clock(None, timedelta(seconds=min(max(seconds, 1e-6), 1e12)))
+
     def restarted(self) -> Clock:
         return Clock(*self.spans)
 

@@ -18,11 +18,15 @@ import numpy as np
 from streamreg import frames
 from streamreg.join import LabelJoin
 from streamreg.join.waiting import objects
+from streamreg.kernels.clock import Clock
+from streamreg.table import Floats
 
 Span = float | timedelta
 Delay = Span | Callable[[Any, Any], Span | None]
 
 JOINED_TOGETHER = 1024
+# So many further rows are enough for the clock to tell a stray time from a gap.
+AHEAD = 3
 
 
 @dataclass(slots=True)
@@ -52,31 +56,58 @@ class Delays:
 
         A label comes before any row that is later than it is due.
         """
-        rows, ids, now = iter(stream), count(), -math.inf
+        ids = count()
         coming: list[tuple[float, int]] = []
         # Short steps keep the count bound close to what it would be row by row.
         step = max(1, min(JOINED_TOGETHER, self.join.max_pending // 16))
-        while cases := [self._case(*row) for row in islice(rows, step)]:
+        for cases, times in self._arrivals(iter(stream), step):
             numbers = list(islice(ids, len(cases)))
-            times = np.array(numbers, dtype=float)
-            if self._in_time:
-                given = [case.extra.get("t") for case in cases]
-                times = np.maximum(frames.read_times(given, len(cases), True), now)  # type: ignore[arg-type]
-                times = np.maximum.accumulate(times)
             self.join.add_rows(numbers, {"case": objects(cases)}, times)
-            for case, number, now in zip(cases, numbers, times.tolist(), strict=True):
-                case.due += now
+            for case, number, time in zip(cases, numbers, times.tolist(), strict=True):
+                case.due += time
                 if case.due < math.inf:
                     heapq.heappush(coming, (case.due, number))
-            labelled = self._labels_before(now, coming)
+            labelled = self._labels_before(times[-1], coming)
             for case, time in zip(cases, times.tolist(), strict=True):
                 while labelled and labelled[0].due < time:
                     yield labelled.popleft(), True
                 yield case, False
-            self.join.advance(now)
+            self.join.advance(times[-1])
         yield from ((case, True) for case in self._labels_before(math.inf, coming))
         # No more labels will come, so only a row without a time-out is still pending.
         self.join.advance(np.nextafter(math.inf, 0))
+
+    def _arrivals(
+        self, rows: Iterator[tuple[Any, ...]], step: int
+    ) -> Iterator[tuple[list[Case], Floats]]:
+        """`step` cases at a time, and when each comes: at its number in the stream, or at its `t`.
+
+        A late row comes with the one before it, and so does one whose time the next rows do not
+        bear out.
+        """
+        clock, now, first = None, -math.inf, 0
+        cases: list[Case] = []
+        while cases := cases + [
+            self._case(*row) for row in islice(rows, step + AHEAD - len(cases))
+        ]:
+            size = min(step, len(cases))
+            times = np.arange(first, first + size, dtype=float)
+            if self._in_time:
+                given = frames.read_times([case.extra.get("t") for case in cases], len(cases), True)
+                assert given is not None
+                if clock is None:
+                    delay = min(case.due for case in cases)
+                    clock, now = Clock.with_span(delay), given[: AHEAD + 1].min()
+                presents = [clock.presents(given[:size]), clock.duplicate().presents(given[size:])]
+                later = np.concatenate(presents)[
+                    np.minimum(np.arange(size) + AHEAD, len(cases) - 1)
+                ]
+                borne_out = given[:size] <= later
+                # The very last row can put no other out.
+                borne_out[-1] |= size == len(cases)
+                times = np.maximum.accumulate(np.where(borne_out, given[:size], now).clip(now))
+            yield cases[:size], times
+            cases, now, first = cases[size:], times[-1], first + size
 
     def _labels_before(self, time: float, coming: list[tuple[float, int]]) -> deque[Case]:
         due = []

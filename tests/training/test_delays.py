@@ -84,3 +84,22 @@ def test_a_delay_that_cannot_be_followed_is_refused(options, message):
 def test_lags_are_refused_as_they_would_differ_between_predicting_and_learning():
     with pytest.raises(ValueError, match="Lags"):
         sr.evaluate(sr.features.Lags(1) | sr.LinearRegression(), [], delay=5)
+
+
+@pytest.mark.parametrize("stray", [0, 150, 159, 299])
+@pytest.mark.parametrize("max_pending", [160, 100_000])
+def test_one_stray_time_neither_hurries_labels_nor_holds_them_back(stray, max_pending):
+    x, y = stream()
+    t = T0 + 10.0 * np.arange(300) + 1000 * (np.arange(300) >= 200)
+    # The stray comes with its neighbour, and the last row may keep its time.
+    came = t.copy()
+    came[stray] = {0: t[1], 299: np.inf}.get(stray, t[stray - 1])
+    t[stray] += 3e7
+    rows = [({"x": x[i]}, y[i], {"t": t[i]}) for i in range(300)]
+    options = {"label_timeout": timedelta(seconds=100), "max_pending": max_pending}
+    last = final(sr.LinearRegression(), rows, delay=timedelta(seconds=70), **options)
+    known = [np.flatnonzero(came + 70 < time) for time in came]
+    fits = {i: np.polyfit(x[k], y[k], 1) for i, k in enumerate(known) if len(k) >= 20}
+    errors = np.array([y[i] - np.polyval(fit, x[i]) for i, fit in fits.items()])
+    assert last.labels == JoinCounts(joined=300)
+    assert last.total.rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
