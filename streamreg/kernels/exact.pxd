@@ -1,6 +1,7 @@
 cimport cython
 from libc.math cimport sqrt
 
+from streamreg.kernels.categories cimport Categories, Naming
 from streamreg.kernels.clock cimport Clock
 from streamreg.kernels.factor cimport Factor
 from streamreg.kernels.learner cimport Learner
@@ -16,6 +17,7 @@ cdef class Exact(Learner):
     cdef readonly Solver solver
     cdef public bint one_feature
     cdef public long long too_old
+    cdef public Naming naming
     cdef Factor ridge
     cdef Window window
     cdef bint solved, sweep_predicts
@@ -24,10 +26,11 @@ cdef class Exact(Learner):
     cdef double *coef
 
     cdef void adopt(self, Factor state) except *
+    cpdef Categories categories(self)
     cdef void solve(self) except *
     cdef void predict(self, Row row) except *
     @cython.final
-    cdef void evaluate(self, Row row, const double *coef) noexcept
+    cdef void evaluate(self, Row row, const double *coef) except *
     cdef void learn(self, Row row) except *
     @cython.locals(sweeps=bint, source=Factor)
     cdef void predict_learn(self, Row row) except *

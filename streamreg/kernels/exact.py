@@ -10,6 +10,7 @@ import numpy as np
 from streamreg.kernels.limits import MAX_EXACT_FEATURES, MAX_WINDOW_BYTES
 
 if not cython.compiled:
+    from streamreg.kernels.categories import Categories, Naming
     from streamreg.kernels.clock import Clock
     from streamreg.kernels.factor import Factor
     from streamreg.kernels.learner import Learner
@@ -38,6 +39,7 @@ class Exact(Learner):
         self.solver = solver
         self.one_feature = False
         self.too_old = 0
+        self.naming: Naming | None = None
         self.ridge: Factor | None = None
         self.window: Window | None = None
         self.adopt(Factor(1))
@@ -47,7 +49,10 @@ class Exact(Learner):
 
     def adopt(self, state: Factor) -> None:
         self.state = state
-        state.fading = self.clock.half_life > 0
+        if self.clock.half_life > 0:
+            state.start_fading()
+        if self.naming is not None:
+            self.naming.stale = True
         self.data = np.zeros(state.size + self.features * self.targets + 1)
         self.point = doubles(self.data)
         self.coef = self.point + state.size
@@ -106,6 +111,17 @@ class Exact(Learner):
     def window_rows(self) -> int:
         return 0 if self.window is None else self.window.ring.count() + len(self.clock.waiting)
 
+    def categories(self) -> Categories | None:
+        """The one-hot columns among the features, if there may be any."""
+        return None if self.naming is None else self.naming.categories(self.features)
+
+    def baselines(self) -> list[int]:
+        """The features that get the coefficient 0 where categories leave the fit a choice."""
+        categories, solver = self.categories(), self.solver
+        if categories is None or solver.l1 or solver.l2 or solver.only_if_dependent:
+            return []
+        return categories.baselines(self.state)
+
     def solve(self) -> None:
         if self.ridge is None:
             self.solver.solve(self.state, False, self.features, self.coef)
@@ -119,10 +135,12 @@ class Exact(Learner):
         self.evaluate(row, self.coef)
 
     def evaluate(self, row: Row, coef: Doubles) -> None:
-        features, values = self.features, row.values
-        if not (row.in_order and row.size == features):
+        features, values, categories = self.features, row.values, self.categories()
+        if categories is not None or not (row.in_order and row.size == features):
             row.scatter(self.point, features)
             values = self.point
+        if categories is not None:
+            categories.fill(self.state, values)
         mean, carry = self.state.mean, self.state.carry
         for k in range(self.targets):
             if not self.solver.fit_intercept:
@@ -145,13 +163,16 @@ class Exact(Learner):
         features = self.features
         source = self.state if self.ridge is None else self.ridge
         sweeps = self.sweep_predicts and self.targets == 1 and row.w > 0
+        if sweeps:
+            row.scatter(self.point, features)
+            categories = self.categories()
+            sweeps = categories is None or not categories.meets_unseen(self.state, self.point)
         if not sweeps or source.weight == 0 or source.has_false_pivot(features):
             self.predict(row)
             self.learn(row)
             return
         # The rotations that take the row in work out its prediction on the way.
         mean, carry = source.mean[features], source.carry[features]
-        row.scatter(self.point, features)
         self.point[features] = row.targets[0]
         self.take(row.w, row.t, features)
         row.predictions[0] = mean + (carry + source.explained)
@@ -175,6 +196,8 @@ class Exact(Learner):
             self.remember(weight, t, target)
         self.rows += 1
         self.solved = False
+        if self.naming is not None:
+            self.naming.ignored = False
 
     def take_in_time(self, weight: float, t: float) -> None:
         if self.clock.expects(t):
@@ -247,13 +270,13 @@ class Exact(Learner):
         self.restart_fit(self.solver)
 
     def coefficients(self) -> tuple[Floats, Floats]:
-        if not self.solved:
-            self.solve()
-        coef = (
-            self.data[self.state.size : len(self.data) - 1]
-            .reshape(self.targets, self.features)
-            .copy()
-        )
+        if baselines := self.baselines():
+            coef = self.solver.against(self.state, self.features, baselines)
+        else:
+            if not self.solved:
+                self.solve()
+            coef = self.data[self.state.size : len(self.data) - 1].copy()
+            coef = coef.reshape(self.targets, self.features)
         if not self.solver.fit_intercept:
             return coef, np.zeros(self.targets)
         # Extended precision, where there is any: the intercept is often a small difference.
@@ -262,6 +285,8 @@ class Exact(Learner):
         return coef, (mean[self.features :] - coef @ mean[: self.features]).astype(float)
 
     def location(self) -> Floats | None:
+        if self.categories() is not None:
+            return None
         mean, _, spread, _, _ = self.state.arrays()
         variance = np.abs(spread) / (self.state.weight or 1.0)
         return np.array([mean, np.sqrt(variance)])[:, : self.features]
@@ -272,6 +297,7 @@ class Exact(Learner):
             "rows": self.rows,
             "clock": self.clock.get_state(),
             "state": self.state.get_state(),
+            "baselines": self.naming is None or not self.naming.ignored,
             "ridge": None if self.ridge is None else self.ridge.get_state(),
             "window": None if self.window is None else self.window.get_state(),
         }
@@ -285,6 +311,8 @@ class Exact(Learner):
         self.clock.set_state(state["clock"])
         self.clock.check_waiting(1 + self.targets, 1 + factor.size)
         self.adopt(factor)
+        if self.naming is not None:
+            self.naming.ignored = not state["baselines"]
         self.ridge = None if state["ridge"] is None else Factor.from_state(state["ridge"])
         if self.ridge is not None and self.ridge.size != factor.size:
             raise ValueError("the saved states differ in size")

@@ -10,6 +10,7 @@ import numpy as np
 if not cython.compiled:
     from math import fabs, log, sqrt
 
+    from streamreg.kernels.squared import SquaredMoments
     from streamreg.kernels.vectors import clear, copy, dot, doubles, indices
 
     # How many numbers `write_totals` writes. The .pxd has the same name for the compiler.
@@ -30,6 +31,9 @@ WEAK = 1e-6
 SWAMPED = 1e-30
 # Removing a row cancels digits, so it adds as much rounding error as this many additions.
 DOWNDATE_CHURN = 16.0
+# False pivots are dropped after this many roundings, before the drift of U can feed them.
+AUDIT_CHURN = 65536.0
+AUDITS_PER_CHURN = 1 / AUDIT_CHURN
 # Up to this length a product of rows is quicker than a call.
 SHORT_ROW = 16
 
@@ -44,6 +48,7 @@ class Factor:
     `count` and `count2` sum the rows' decay factors and their squares. `tick` is the moment to
     which a `Clock` has decayed the state. For the noise floor, `churn` counts roundings, and `bulk`
     is the weight of all rows but the heaviest, which alone would leave no scatter to round.
+    Under a half-life, `squared` has the same rows' moments under their squared decay factors.
     """
 
     def __init__(self, size: int) -> None:
@@ -60,7 +65,9 @@ class Factor:
         self.entries = self.upper + self.size * stride
         self.scratch = self.entries + stride
         self.fading = False
+        self.squared: SquaredMoments | None = None
         self.met_noise = False
+        self.strong = 0
         self.explained = 0.0
         self.tick = 0.0
         self.reset()
@@ -70,6 +77,14 @@ class Factor:
         clear(self.mean, (self.size + 4) * self.stride)
         for j in range(self.size):
             self.upper[j * self.stride + j] = 1.0
+        if self.squared is not None:
+            self.squared.reset()
+
+    def start_fading(self) -> None:
+        """Prepare for a half-life, before the first row."""
+        self.fading = True
+        if self.squared is None:
+            self.squared = SquaredMoments(self.size)
 
     def arrays(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         """Views of the means, their low-order parts, the sums of squares, D and U."""
@@ -80,7 +95,8 @@ class Factor:
     def get_state(self) -> dict[str, Any]:
         totals = np.empty(TOTALS)
         self.write_totals(doubles(totals))
-        return {"totals": totals.tolist(), "fading": self.fading, "rows": np.vstack(self.arrays())}
+        squared = None if self.squared is None else self.squared.data.copy()
+        return {"totals": totals.tolist(), "rows": np.vstack(self.arrays()), "squared": squared}
 
     @staticmethod
     def from_state(state: dict[str, Any]) -> Factor:
@@ -92,7 +108,10 @@ class Factor:
             view[...] = saved
         totals = np.array(state["totals"], dtype=float).reshape(TOTALS)
         factor.read_totals(doubles(totals))
-        factor.fading = state["fading"]
+        if state["squared"] is not None:
+            factor.start_fading()
+            assert factor.squared is not None
+            factor.squared.data[:] = state["squared"]
         return factor
 
     def write_totals(self, out: Doubles) -> None:
@@ -105,6 +124,16 @@ class Factor:
 
     def assign(self, other: Factor) -> None:
         """Become a copy of `other`, which has the same size."""
+        if other.squared is None:
+            self.squared = None
+        else:
+            if self.squared is None:
+                self.squared = SquaredMoments(self.size)
+            self.squared.assign(other.squared)
+        self.assign_scatter(other)
+
+    def assign_scatter(self, other: Factor) -> None:
+        """`assign`, but for `squared`, which coefficients do not need."""
         self.assign_totals(other)
         copy(self.mean, other.mean, (self.size + 4) * self.stride)
 
@@ -125,23 +154,29 @@ class Factor:
             raise IndexError(f"columns must lie within the state's {self.size}")
         factor = Factor(len(columns))
         factor.project(self, indices(chosen))
+        if self.squared is not None:
+            factor.squared = self.squared.select(chosen[: len(columns)])
         return factor
 
     def add(self, row: Doubles, weight: float, decay: float, target: int) -> None:
         """Take in a row that has already faded to `decay` times its weight.
 
         Leaves in `explained` what the earlier columns predicted of column `target`'s deviation.
+        Whoever gives a target has just asked `has_false_pivot`, which need not be done twice.
         """
+        weak = self.fading and self.first_weak(self.strong if target else 0, self.size) < self.size
+        delicate = weak and self.is_delicate()
         self.count += decay
         self.count2 += decay * decay
-        self.churn += decay
+        self.met_noise = self.add_churn(decay)
         if weight != 1.0:
             self.log_weight += decay * log(weight)
         weight *= decay
         self.bulk = min(self.bulk + weight, self.weight)
         remaining = self.recentre(row, cython.NULL, weight)
-        self.met_noise = False
-        self.rotate(0, remaining, max(remaining, self.bulk / self.count), target)
+        if self.squared is not None:
+            self.squared.add(self.entries, weight * decay, weight / self.weight, delicate)
+        self.rotate(0, remaining, max(remaining, self.bulk / self.count), target, weak)
         if self.met_noise:
             self.drop_false_pivots()
 
@@ -152,10 +187,23 @@ class Factor:
         self.bulk *= 1 - weight * decay / self.weight
         self.count -= decay
         self.count2 -= decay * decay
-        self.churn += DOWNDATE_CHURN * decay
+        due = self.add_churn(DOWNDATE_CHURN * decay)
         if weight != 1.0:
             self.log_weight -= decay * log(weight)
-        return self.rotate(0, self.recentre(row, cython.NULL, -weight * decay), 0.0, 0)
+        weight *= -decay
+        remaining = self.recentre(row, cython.NULL, weight)
+        if self.squared is not None:
+            self.squared.add(self.entries, weight * decay, weight / self.weight, False)
+        sound = self.rotate(0, remaining, 0.0, 0, False)
+        if sound and due:
+            self.drop_false_pivots()
+        return sound
+
+    def add_churn(self, roundings: float) -> bool:
+        """True at each multiple of `AUDIT_CHURN`, when the false pivots are to be dropped."""
+        before: int = cython.cast(cython.longlong, self.churn * AUDITS_PER_CHURN)
+        self.churn += roundings
+        return self.churn >= (before + 1.0) * AUDIT_CHURN
 
     def recentre(self, point: Doubles, carry: Doubles, weight: float) -> float:
         """Move the means towards `point`. Leaves its deviation in `entries`; returns its weight."""
@@ -188,14 +236,16 @@ class Factor:
             low[k] = step - (moved - mean[k])
             mean[k] = moved
 
-    def rotate(self, first: int, weight: float, reference: float, target: int) -> bool:
+    def rotate(
+        self, first: int, weight: float, reference: float, target: int, fading: bool
+    ) -> bool:
         """Add `weight` times the outer product of `entries[first:]`, which it overwrites.
 
         An entry is rounding noise if it is under the floor for data of weight `reference`.
-        False if a negative weight has used up a pivot.
+        `fading` keeps such noise out of weak pivots. False if a negative weight has used one up.
         """
         entries, pivots, upper, stride = self.entries, self.pivots, self.upper, self.stride
-        fading = self.fading and weight > 0
+        fading = fading and weight > 0
         explained = following = 0.0
         foreseen = False
         scale = 1.0
@@ -216,7 +266,7 @@ class Factor:
                 if entry == 0:
                     continue
                 if pivot == 0:
-                    if not energy > TINY or self.under_floor(i, energy, reference):
+                    if not energy > TINY or self.under_floor(i, energy, reference, self.churn):
                         continue
                 elif weight == 0 or (fading and self.spares(i, energy, reference)):
                     for k in range(i + 1, stride):
@@ -269,7 +319,7 @@ class Factor:
         As a pivot fades, noise divided by it would grow without bound in its row of U. Once the
         pivot is no more than noise itself, `add` drops it.
         """
-        if not (self.is_weak(j) and self.under_floor(j, energy, reference)):
+        if not (self.is_weak(j) and self.under_floor(j, energy, reference, self.audited_churn())):
             return False
         self.met_noise = True
         return energy <= self.pivots[j]
@@ -281,6 +331,7 @@ class Factor:
         if self.weight == 0:
             self.assign(other)
             return
+        fine, moved = other.has_fine_pivot(), other.weight / (self.weight + other.weight)
         self.bulk = min(self.bulk + other.weight, self.weight + other.bulk)
         self.count += other.count
         self.count2 += other.count2
@@ -289,11 +340,17 @@ class Factor:
         for k in range(self.size):
             self.spread[k] += other.spread[k]
         between = self.recentre(other.mean, other.carry, other.weight)
-        self.rotate(0, between, self.bulk, 0)
+        if self.squared is not None and other.squared is not None:
+            self.squared.merge(other.squared, self.entries, moved)
+        self.rotate(0, between, self.bulk, 0, self.fading)
+        churn = self.churn
+        if fine:
+            self.churn = self.audited_churn()
         for i in range(self.size):
             if other.pivots[i] > 0:
                 copy(self.entries, other.upper + i * self.stride, self.stride)
-                self.rotate(i, other.pivots[i], self.bulk, 0)
+                self.rotate(i, other.pivots[i], self.bulk, 0, self.fading)
+        self.churn = churn
         self.drop_false_pivots()
 
     def absorb(
@@ -320,6 +377,8 @@ class Factor:
         self.reset()
         self.assign_totals(source)
         self.fading = False
+        if source.has_fine_pivot():
+            self.churn = self.audited_churn()
         for k in range(self.size):
             j = columns[k]
             if j >= 0:
@@ -330,9 +389,9 @@ class Factor:
                 row = source.upper + i * source.stride
                 for k in range(self.size):
                     self.entries[k] = row[columns[k]] if columns[k] >= 0 else 0.0
-                self.rotate(0, source.pivots[i], self.bulk, 0)
+                self.rotate(0, source.pivots[i], self.bulk, 0, self.fading)
         self.drop_false_pivots()
-        self.fading = source.fading
+        self.fading, self.churn = source.fading, source.churn
 
     def decay(self, factor: float) -> None:
         """Multiply the weight of every row so far by `factor`."""
@@ -345,37 +404,34 @@ class Factor:
         self.count2 *= factor * factor
         self.churn *= factor
         self.log_weight *= factor
+        if self.squared is not None:
+            self.squared.decay(factor)
         spread, pivots, size = self.spread, self.pivots, self.size
+        for pair in range(self.stride >> 1):
+            s0, s1 = spread[2 * pair], spread[2 * pair + 1]
+            spread[2 * pair], spread[2 * pair + 1] = s0 * factor, s1 * factor
         for j in range(size):
-            spread[j] *= factor
-        least = 1.0
-        for j in range(size):
-            least = min(least, pivots[j])
-        if least * factor < TINY:
-            self.close_faded(factor)
-        for j in range(size):
+            if pivots[j] * factor < TINY:
+                self.close_faded(j)
             pivots[j] *= factor
 
-    def close_faded(self, factor: float) -> None:
+    def close_faded(self, j: int) -> None:
         """Zero what is about to fade to nothing."""
-        for j in range(self.size):
-            if self.pivots[j] * factor >= TINY:
-                continue
-            if self.pivots[j] != 0:
-                self.close(j)
-            if self.spread[j] < TINY and self.mean[j] * self.mean[j] < TINY:
-                self.spread[j] = self.mean[j] = self.carry[j] = 0.0
+        if self.pivots[j] != 0:
+            self.close(j)
+        if self.spread[j] < TINY and self.mean[j] * self.mean[j] < TINY:
+            self.spread[j] = self.mean[j] = self.carry[j] = 0.0
 
     def uncentre(self) -> None:
         """Turn UᵀDU into Σ w·z·zᵀ, for a fit without intercept. The means and spreads stay."""
         copy(self.entries, self.mean, self.size)
-        self.rotate(0, self.weight, self.bulk, 0)
+        self.rotate(0, self.weight, self.bulk, 0, self.fading)
 
     def penalise(self, j: int, strength: float) -> None:
         """Add `strength` to the scatter's diagonal at column j."""
         clear(self.entries, self.stride)
         self.entries[j] = 1.0
-        self.rotate(j, strength, 0.0, 0)
+        self.rotate(j, strength, 0.0, 0, self.fading)
 
     def regress(self, j: int, given: int, coef: Doubles) -> None:
         """Column j's coefficients on the first `given` columns. A dependent column gets 0."""
@@ -404,12 +460,25 @@ class Factor:
         offset = self.bulk * self.mean[j] * self.mean[j]
         return self.pivots[j] <= WEAK * (self.spread[j] + WEAK * offset)
 
-    def own_noise(self, j: int) -> float:
-        """The rounding error of one value in column j, and the drift of U over the stream."""
-        drift = sqrt(self.churn * fabs(self.spread[j]) / self.bulk) if self.bulk > 0 else 0.0
+    def first_weak(self, j: int, end: int) -> int:
+        # A loop with no call in it keeps its numbers in registers.
+        while j < end and not self.is_weak(j):
+            j += 1
+        return j
+
+    def is_delicate(self) -> bool:
+        """Whether a plain sum of rows like these may lose the small difference of two columns."""
+        j = 0
+        while j < self.size - 1 and not 0 < self.pivots[j] < WEAK * self.spread[j]:
+            j += 1
+        return j < self.size - 1 or self.count < self.size
+
+    def own_noise(self, j: int, churn: float) -> float:
+        """The rounding error of one value in column j, and the drift of U over `churn` steps."""
+        drift = sqrt(churn * fabs(self.spread[j]) / self.bulk) if self.bulk > 0 else 0.0
         return NOISE * (fabs(self.mean[j]) + drift)
 
-    def under_floor(self, j: int, energy: float, reference: float) -> bool:
+    def under_floor(self, j: int, energy: float, reference: float, churn: float) -> bool:
         """Whether rounding explains a reduced sum of squares in column j, of data this heavy.
 
         The floor is the column's own noise, and that of each earlier column times its coefficient.
@@ -418,34 +487,63 @@ class Factor:
         if reference <= 0:
             return False
         size = sqrt(energy / reference)
-        own = floor = self.own_noise(j)
+        own = floor = self.own_noise(j, churn)
         if size <= own:
             return True
         # U's column stands in for the coefficients, which cost O(j²), unless it is a close call.
         for i in range(j):
-            floor += fabs(self.upper[i * self.stride + j]) * self.own_noise(i)
+            floor += fabs(self.upper[i * self.stride + j]) * self.own_noise(i, churn)
         if size <= floor or size * WEAK > floor:
             return size <= floor
         self.regress(j, j, self.scratch)
         for i in range(j):
-            own += fabs(self.scratch[i]) * self.own_noise(i)
+            own += fabs(self.scratch[i]) * self.own_noise(i, churn)
         return size <= own
 
     def is_noise(self, j: int, energy: float, reference: float) -> bool:
-        return self.under_floor(j, energy, reference)
+        return self.under_floor(j, energy, reference, self.churn)
+
+    def noise(self) -> Floats:
+        """The rounding error that a row may have in each column, from that column alone."""
+        return np.array([self.own_noise(j, self.churn) for j in range(self.size)])
+
+    def dependences(self, features: int) -> Floats:
+        """A row v for each of the leading columns that has no pivot, with v·(z − m) = 0 always."""
+        closed = np.flatnonzero(self.arrays()[3][:features] == 0).tolist()
+        found = np.zeros((len(closed), features))
+        for k, j in enumerate(closed):
+            self.regress(j, j, doubles(found[k]))
+            found[k, j] = -1.0
+        return found
+
+    def audited_churn(self) -> float:
+        """The roundings by which an open pivot is judged, so that no stream outgrows a real one.
+
+        The drift of U keeps growing, and a row must exceed all of it to open a pivot. But a false
+        pivot has gathered drift only since the last audit, which is little beside all the rows.
+        """
+        return min(self.churn, AUDIT_CHURN)
+
+    def has_fine_pivot(self) -> bool:
+        """Whether a real pivot is too small to open again when these rows are rotated elsewhere."""
+        for j in range(self.size if self.churn > AUDIT_CHURN else 0):
+            real = self.pivots[j] > 0 and self.is_weak(j) and not self.is_false(j)
+            if real and self.under_floor(j, self.pivots[j], self.bulk, self.churn):
+                return True
+        return False
 
     def is_false(self, j: int) -> bool:
         pivot = self.pivots[j]
-        return pivot > 0 and self.under_floor(j, pivot, self.bulk)
+        return pivot > 0 and self.under_floor(j, pivot, self.bulk, self.audited_churn())
 
     def has_false_pivot(self, columns: int) -> bool:
-        j = 0
-        # A loop with no call in it keeps its numbers in registers.
-        while j < columns and not self.is_weak(j):
-            j += 1
+        self.strong = j = self.first_weak(0, columns)
         while j < columns and not (self.is_weak(j) and self.is_false(j)):
             j += 1
         return j < columns
+
+    def delicate(self) -> bool:
+        return self.is_delicate()
 
     def clean(self) -> None:
         self.drop_false_pivots()
@@ -459,7 +557,7 @@ class Factor:
                 self.entries[j] = 0.0
                 self.close(j)
                 explained = self.explained
-                self.rotate(j + 1, weight, self.bulk, 0)
+                self.rotate(j + 1, weight, self.bulk, 0, self.fading)
                 self.explained = explained
 
     def close(self, j: int) -> None:

@@ -2,6 +2,7 @@ cimport cython
 from libc.string cimport memcpy
 
 from streamreg.kernels.factor cimport TOTALS, Factor
+from streamreg.kernels.squared cimport SquaredMoments, squared_length
 from streamreg.kernels.vectors cimport indices
 
 cdef enum:
@@ -10,7 +11,8 @@ cdef enum:
 
 @cython.final
 cdef class Packing:
-    cdef Py_ssize_t length, stride, singles, pairs
+    cdef Py_ssize_t length, stride, singles, pairs, squared_from
+    cdef SquaredMoments squared
     cdef object places, move_data
     cdef Py_ssize_t *moves
 

@@ -1,7 +1,6 @@
 cimport cython
 
 from streamreg.kernels.exact cimport Exact
-from streamreg.kernels.factor cimport TOTALS
 from streamreg.kernels.learner cimport Learner
 from streamreg.kernels.packing cimport HEAD, Packing
 from streamreg.kernels.vectors cimport doubles

@@ -14,7 +14,6 @@ from streamreg.kernels.window import row_bytes, window_bytes
 
 if not cython.compiled:
     from streamreg.kernels.exact import Exact
-    from streamreg.kernels.factor import TOTALS
     from streamreg.kernels.learner import Learner
     from streamreg.kernels.packing import HEAD, Packing
     from streamreg.kernels.pointers import prefetch
@@ -130,7 +129,9 @@ class ObjectShelf(Shelf):
         if isinstance(learner, Exact) and learner.clock.window:
             # The rows of a window in time are counted as they come.
             rows = 0 if learner.clock.window_in_time else int(learner.clock.window)
-            size += WINDOW_OBJECT_BYTES + window_bytes(features + targets, rows)
+            size += WINDOW_OBJECT_BYTES + window_bytes(
+                features + targets, rows, learner.state.fading
+            )
         if isinstance(learner, HuberExact):
             size += early_bytes(features)
         return size
@@ -243,21 +244,22 @@ class PackedShelf(Shelf):
         self.loaded, self.lent = -1, None
 
     def bytes_at(self, features: int, targets: int) -> int:
-        size = features + targets
         factors = 1 if self.work.ridge is None else 2
-        return 8 * (HEAD + factors * (TOTALS + 4 * size + size * (size - 1) // 2))
+        return 8 * (HEAD + factors * self.packing.length_at(features + targets))
 
     def resize(self, features: int, targets: int) -> None:
         """A new feature was 0 until now, so its part of every record is that of a blank one."""
         columns = np.arange(self.features + self.targets)
         columns[self.features :] += features - self.features
         old = self.records[: self.count] if self.count else None
+        old_length = self.packing.length if self.count else 0
         self.lay_out(features, targets)
         if old is not None:
-            factor = self.packing.spots_of(columns)
-            starts = range(HEAD, self.width, self.packing.length)
-            spots = np.concatenate([np.arange(HEAD), *[start + factor for start in starts]])
-            self.records[: self.count, spots] = old
+            theirs, ours = self.packing.spots_of(columns)
+            self.records[: self.count, :HEAD] = old[:, :HEAD]
+            for k in range((self.width - HEAD) // self.packing.length):
+                spots = HEAD + k * self.packing.length + ours
+                self.records[: self.count, spots] = old[:, HEAD + k * old_length + theirs]
 
     def lay_out(self, features: int, targets: int) -> None:
         """Start again with blank records."""

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import cython
 import numpy as np
 
+from streamreg.kernels.categories import baselines_last
+
 if not cython.compiled:
     from math import sqrt
 
@@ -55,7 +57,7 @@ class Solver:
         if self.work is None or self.work.size != state.size:
             self.work = Factor(state.size)
         work = self.work
-        work.assign(state)
+        work.assign_scatter(state)
         work.drop_false_pivots()
         if not self.fit_intercept:
             work.uncentre()
@@ -70,7 +72,7 @@ class Solver:
         if not self.standardize or not state.spread[j] > 0:
             return 1.0
         deviation = sqrt(state.spread[j] / state.weight)
-        return deviation if deviation > state.own_noise(j) else 1.0
+        return deviation if deviation > state.own_noise(j, state.audited_churn()) else 1.0
 
     def solve(self, state: Factor, penalised: bool, features: int, coef: Doubles) -> None:
         """Overwrite `coef`, target by target. `penalised` says that l2 is already in `state`."""
@@ -103,6 +105,14 @@ class Solver:
         for j in range(features):
             self.lasso.thresholds[j] = l1 * self.scale(system, j)
         self.lasso.solve(system, target, coef)
+
+    def against(self, state: Factor, features: int, baselines: list[int]) -> Floats:
+        """The coefficients, as (targets, features), in which these aliased columns have 0."""
+        order = baselines_last(state.size, features, baselines)
+        coef = np.zeros((state.size - features) * features + 1)
+        self.solve(state.select(order), False, features, doubles(coef))
+        by_target = coef[: len(coef) - 1].reshape(state.size - features, features)
+        return by_target[:, np.argsort(order[:features])]
 
     def along(self, state: Factor, features: int, target: int, l1_values: Any, l2: float) -> Floats:
         """One target's coefficients at each l1, each started from the one before."""

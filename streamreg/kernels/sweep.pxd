@@ -1,5 +1,6 @@
 cimport cython
 
+from streamreg.kernels.categories cimport Categories
 from streamreg.kernels.exact cimport Exact
 from streamreg.kernels.factor cimport Factor
 from streamreg.kernels.vectors cimport doubles
@@ -11,6 +12,7 @@ cpdef bint can_sweep(object learner) except -1
 
 cdef class Sweep:
     cdef Exact learner
+    cdef Categories categories
     cdef Factor state, ridge, source
     cdef Py_ssize_t rows, features
     cdef object point_data

@@ -22,6 +22,8 @@ def can_sweep(learner: Any) -> bool:
     if type(learner) is not Exact:
         return False
     exact: Exact = learner
+    if exact.naming is not None and exact.naming.ignored:
+        return False
     return exact.sweep_predicts and exact.targets == 1 and not exact.clock.forgets
 
 
@@ -30,6 +32,7 @@ class Sweep:
 
     def __init__(self, learner: Exact) -> None:
         self.learner = learner
+        self.categories = self.learner.categories()
         self.state = learner.state.duplicate()
         ridge = self.learner.ridge
         self.ridge = None if ridge is None else ridge.duplicate()
@@ -46,16 +49,18 @@ class Sweep:
         with cython.nogil:
             while i < values.shape[0]:
                 weight = w[i] if weighted else 1.0
-                if weight == 0 or self.needs_solve():
-                    break
                 for k in range(values.shape[1]):
                     self.point[slots[k]] = values[i, k]
+                if weight == 0 or self.needs_solve():
+                    break
                 self.point[self.features] = y[i, 0]
                 predictions[i, 0] = self.add(weight, self.features)
                 i += 1
         self.rows = i
 
     def needs_solve(self) -> bool:
+        if self.categories is not None and self.categories.meets_unseen(self.state, self.point):
+            return True
         return self.source.weight == 0 or self.source.has_false_pivot(self.features)
 
     def add(self, weight: float, target: int) -> float:

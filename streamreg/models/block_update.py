@@ -41,7 +41,7 @@ def learn_block(state: Factor, block: Block, learn_rows: Callable[[Block], None]
     while start < rows:
         step, taken = min(_chunk(state), _stretch(state, SHORT_REACH)), 0
         if state.count >= 2 * size and worth_it(rows - start, size):
-            gram, taken = _whitened_gram(state, block.rows(start, rows), step)
+            gram, _, taken = _whitened_gram(state, block.rows(start, rows), step)
         if taken:
             _absorb(state, gram, taken, block.rows(start, start + taken).w)
         else:
@@ -85,7 +85,7 @@ def _decays(clock: Clock, block: Block) -> tuple[float, Floats]:
 def _learn_faded(state: Factor, block: Block, decays: Floats, state_decay: float) -> bool:
     """Learn all the rows, unless a pivot would rise or fall too far."""
     weights = decays if block.w is None else decays * block.w
-    gram, taken = _whitened_gram(state, block._replace(w=weights), _chunk(state))
+    gram, squared, taken = _whitened_gram(state, block._replace(w=weights), _chunk(state), decays)
     if taken < len(decays) or min(state_decay, decays.min()) < LEAST_DECAY:
         return False
     grown = state.duplicate()
@@ -93,11 +93,12 @@ def _learn_faded(state: Factor, block: Block, decays: Floats, state_decay: float
     if grown.weight == 0:
         return False
     try:
-        _absorb(grown, gram, taken, block.w, decays)
+        shift = _absorb(grown, gram, taken, block.w, decays)
     except np.linalg.LinAlgError:
         return False
     if not (MOST_GROWTH * grown.arrays()[3] >= state.arrays()[3]).all():
         return False
+    _absorb_squared(grown, squared, shift, state)
     state.assign(grown)
     return True
 
@@ -111,8 +112,14 @@ def _stretch(state: Factor, reach: int) -> int:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _whitened_gram(state: Factor, block: Block, step: int) -> tuple[Floats, int]:
-    """EᵀWE of the leading chunks, for as long as the present factor whitens them; their rows."""
+def _whitened_gram(
+    state: Factor, block: Block, step: int, decays: Floats | None = None
+) -> tuple[Floats, Floats, int]:
+    """EᵀWE of the leading chunks, for as long as the present factor whitens them.
+
+    With it come the same with each weight decayed again, which is whitened only if the state is
+    delicate, and their rows.
+    """
     size = state.size
     spread, pivots = state.arrays()[2:4]
     closed = (pivots == 0).nonzero()[0].tolist()
@@ -124,7 +131,7 @@ def _whitened_gram(state: Factor, block: Block, step: int) -> tuple[Floats, int]
     limit = MOST_GROWTH * (spread if mild else np.where(pivots > 0, pivots, np.inf))
     # Rows of a length that is a power of two would compete for the same cache lines.
     centred, whitened = np.empty((2, size + 1, min(step, len(block.values)) | 1))
-    gram = np.zeros((size + 1, size + 1))
+    gram, squared = np.zeros((2, size + 1, size + 1))
     taken = 0
     while taken < len(block.values):
         chunk = block.rows(taken, taken + step)
@@ -142,8 +149,12 @@ def _whitened_gram(state: Factor, block: Block, step: int) -> tuple[Floats, int]
         if not (grown.diagonal()[:size] <= limit).all():
             break
         gram = grown
+        if decays is not None:
+            columns = (whitened if state.delicate() else centred)[:, :count]
+            columns *= np.sqrt(decays[taken : taken + count])
+            squared += _gram(columns)
         taken += count
-    return whiten.T @ gram @ whiten if mild else gram, taken
+    return whiten.T @ gram @ whiten if mild else gram, squared, taken
 
 
 def _aligned(values: Floats) -> Floats:
@@ -164,7 +175,8 @@ def _gram(columns: Floats) -> Floats:
 
 def _absorb(
     state: Factor, gram: Floats, rows: int, w: Floats | None, decays: Floats | None = None
-) -> None:
+) -> Floats:
+    """Returns how far the means have moved."""
     size = state.size
     spread, pivots, upper = state.arrays()[2:]
     weight = gram[size, size]
@@ -174,13 +186,33 @@ def _absorb(
     diagonal = slice(None, None, len(middle) + 1)
     middle.flat[diagonal] += pivots[kept]
     root = np.linalg.cholesky(middle)
-    mean_shift = shift @ upper
+    mean_shift: Floats = shift @ upper
     pivots[kept] = root.diagonal() ** 2
     correction = root / root.diagonal()
     correction.flat[diagonal] = 0.0
     upper[kept] += correction.T @ upper[kept]
     spread[:] = pivots @ np.square(upper)
     state.absorb(mean_shift, weight, *_totals(rows, w, decays))
+    return mean_shift
+
+
+def _absorb_squared(state: Factor, gram: Floats, shift: Floats, before: Factor) -> None:
+    """Add a block's squared moments, which are about the means `before` they moved by `shift`."""
+    assert state.squared is not None
+    weight, offset, scatter, root = state.squared.read()
+    added, sums = gram[-1, -1], gram[-1, :-1]
+    share, centre = (added / (weight + added), sums / added) if added > 0 else (0.0, sums)
+    within = gram[:-1, :-1] - np.outer(sums, centre)
+    if before.delicate():
+        upper, units = before.arrays()[4], np.sqrt(np.maximum(within.diagonal(), 1e-300))
+        values, vectors = np.linalg.eigh(within / units / units[:, None])
+        rows = (vectors * np.sqrt(np.maximum(values, 0.0))).T * units
+        root, centre = np.vstack([root, rows @ upper]), centre @ upper
+    else:
+        scatter += within
+    between = centre - offset
+    root = np.vstack([root, np.sqrt(weight * share) * between])
+    state.squared.write(weight + added, offset + share * between - shift, scatter, root)
 
 
 def _totals(

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from streamreg.kernels import blocks
+from streamreg.kernels.categories import Categories, baselines_last
 from streamreg.kernels.factor import Factor
+from streamreg.models import unseen
 from streamreg.models.penalties import Problem
+from streamreg.models.sandwich import Sandwich
 from streamreg.models.summary import Summary
 from streamreg.table import Floats
 
 
 @dataclass
 class Fit:
-    """Coefficients that solve `problem` under these penalties, or with this Huber threshold."""
+    """Coefficients that solve `problem` under these penalties, or with this Huber threshold.
+
+    Of the features in `baselines`, those that are aliased have the coefficient 0.
+    """
 
     problem: Problem
     coef: Floats
@@ -26,6 +32,8 @@ class Fit:
     l1: float = 0.0
     l2: float = 0.0
     huber: float | None = None
+    categories: Categories | None = None
+    baselines: list[int] = field(default_factory=list)
 
     @property
     def penalised(self) -> bool:
@@ -67,46 +75,107 @@ class Fit:
     def _whitener(self) -> Floats:
         return _inverse_root(self._system, self.problem.features)
 
-    def _leverage(self, rows: Floats) -> Floats:
-        """The variance of the fitted value at each row, over σ². Overwrites `rows`."""
-        state = self.problem.state
-        base = 0.0
-        if self.problem.solver.fit_intercept:
-            high, low = state.arrays()[:2]
-            rows -= high[: self.problem.features]
-            rows -= low[: self.problem.features]
-            base = 1 / state.weight
-        if len(rows) > self.problem.features:
-            whitened = rows @ self._whitener
-            distances: Floats = np.einsum("ij,ij->i", whitened, whitened)
-        else:
-            distances = np.array([blocks.distance(self._system, row) for row in rows])
-        return (base + distances) * self._overlap
+    @cached_property
+    def _sandwich(self) -> Sandwich | None:
+        problem = self.problem
+        if problem.state.squared is None:
+            return None
+        penalty = self.l2 * problem.scales[:, None] ** 2
+        return Sandwich.of(problem.state, self._whitener, problem.solver.fit_intercept, penalty)
 
-    @property
-    def _overlap(self) -> float:
-        """Decay factors d are not precisions: they make the covariance Σd²/Σd times σ²(XᵀWX)⁻¹."""
-        return self.problem.state.count2 / self.problem.state.count
+    def _deviations(self, rows: Floats) -> Floats:
+        if not self.problem.solver.fit_intercept:
+            return rows
+        high, low = self.problem.state.arrays()[:2]
+        deviations = rows - high[: self.problem.features]
+        deviations -= low[: self.problem.features]
+        return deviations
+
+    def _distances(self, deviations: Floats) -> Floats:
+        """δᵀS⁻¹δ for each row."""
+        if len(deviations) <= self.problem.features:
+            return np.array([blocks.distance(self._system, row) for row in deviations.copy()])
+        whitened = deviations @ self._whitener
+        distances: Floats = np.einsum("ij,ij->i", whitened, whitened)
+        return distances
+
+    def _leverage(self, deviations: Floats, distances: Floats) -> Floats:
+        """The variance of the fitted value at each row, over σ²."""
+        if self._sandwich is not None:
+            return self._sandwich.variances(deviations @ self._whitener, with_level=True)
+        return distances + self.problem.solver.fit_intercept / self.problem.state.weight
 
     def margins(self, rows: Floats, level: float, w: Floats | None) -> Floats:
-        """Half the width of each row's prediction interval. Overwrites `rows`."""
-        quantile, sigma2 = _t_quantile(level, self.df_resid), self.sigma2
+        """Half the width of each row's prediction interval. Overwrites `rows`, in C order."""
+        check_level(level)
+        problem, sigma2 = self.problem, self.sigma2
         if math.isnan(sigma2):
             return np.full(len(rows), np.inf)
-        with np.errstate(divide="ignore", over="ignore"):
+        with np.errstate(all="ignore"):
+            effects = self._fill_unseen(rows)
+            deviations = self._deviations(rows)
+            distances = self._distances(deviations)
             noise = 1.0 if w is None else 1 / w
-            return quantile * np.sqrt(sigma2 * (noise + self._leverage(rows)))
+            variance = sigma2 * (noise + self._leverage(deviations, distances))
+            margins: Floats = _t_quantile(level, self.df_resid) * np.sqrt(variance)
+            if effects is not None:
+                # The degrees of freedom of a sum of estimated variances (Satterthwaite 1946).
+                places, added, uncertainty = effects
+                own = variance[places]
+                freedom = (own + added) ** 2 / (own**2 / self.df_resid + uncertainty)
+                quantiles = _t_quantile(level, np.where(freedom > 0, freedom, self.df_resid))
+                margins[places] = quantiles * np.sqrt(own + added)
+            if not problem.system.arrays()[3][: problem.features].all():
+                margins[unseen.undetermined(problem.system, rows, deviations, distances)] = np.inf
+        return margins
+
+    def _fill_unseen(self, rows: Floats) -> tuple[Any, Floats, Floats] | None:
+        """The rows with an unseen category, if any, and Σv and Σv²/df of its effects' variances."""
+        categories, state = self.categories, self.problem.state
+        if categories is None or not (found := categories.fill_rows(state, rows)).any():
+            return None
+        places = np.flatnonzero(found.any(axis=1))
+        added, uncertainty = np.zeros((2, len(rows)))
+        for group in np.flatnonzero(found.any(axis=0)).tolist():
+            new = found[:, group]
+            variance, df = unseen.effect_variance(categories, group, state, self.coef, rows[new])
+            added[new] += variance
+            uncertainty[new] += variance**2 / df
+        return places, added[places], uncertainty[places]
 
     def _stderr(self, aliased: Any) -> Floats:
         has_intercept = self.problem.solver.fit_intercept
         if self.penalised or math.isnan(self.sigma2):
             return np.full(len(self.coef) + has_intercept, np.nan)
-        variances = np.where(aliased, np.nan, np.square(self._whitener).sum(axis=1) * self._overlap)
+        if self._sandwich is None:
+            variances = np.square(self._whitener).sum(axis=1)
+        else:
+            variances = self._sandwich.variances(self._whitener, with_level=False)
+        variances[aliased] = np.nan
         if has_intercept:
-            variances = np.concatenate([self._leverage(np.zeros((1, len(self.coef)))), variances])
+            origin = self._deviations(np.zeros((1, len(self.coef))))
+            variances = np.append(self._leverage(origin, self._distances(origin)), variances)
         return np.sqrt(self.sigma2 * variances)
 
+    def _wald(self, system: Factor, centred: bool) -> float:
+        """What stands for the explained sum of squares in the F test, under a half-life."""
+        problem, (pivots, upper) = self.problem, system.arrays()[3:]
+        kept = np.flatnonzero(pivots[: problem.features])
+        slopes = np.sqrt(pivots[kept]) * upper[kept, problem.features + problem.target]
+        root = _inverse_root(system, problem.features)
+        return Sandwich.of(problem.state, root, centred).wald(slopes)
+
     def summary(self, names: list[Any]) -> Summary:
+        if self.penalised or not self.baselines:
+            return self._statistics(names)
+        state, features = self.problem.state, self.problem.features
+        columns = baselines_last(state.size, features, self.baselines)
+        problem, order = replace(self.problem, state=state.select(columns)), columns[:features]
+        fit = replace(self, problem=problem, coef=self.coef[order])
+        statistics = fit._statistics([names[j] for j in order])
+        return statistics.with_baselines(names, [names[j] for j in self.baselines])
+
+    def _statistics(self, names: list[Any]) -> Summary:
         from scipy import special
 
         problem, state = self.problem, self.problem.state
@@ -117,7 +186,7 @@ class Fit:
         aliased = problem.A.diagonal() == 0
         rank = int((~aliased).sum()) + (has_intercept and state.count > 0)
         # With no intercept the features may still span a constant, as a full set of dummies does.
-        has_constant = rank > np.count_nonzero(pivots[:features])
+        has_constant = bool(rank > np.count_nonzero(pivots[:features]))
         about_zero = float(np.square(problem.b).sum()) + problem.floor
         total = _sum_of_squares(centred, features + problem.target) if has_constant else about_zero
 
@@ -133,8 +202,10 @@ class Fit:
             explained = total - self.rss
             if has_intercept and not self.penalised:
                 explained = float(np.square(problem.b).sum())
-            f = np.nan if self.penalised else explained / np.float64(df_model) / self.sigma2
-            f = f / self._overlap if n else np.nan
+            tested = not (self.penalised or math.isnan(self.sigma2))
+            if tested and state.squared is not None:
+                explained = self._wald(centred if has_constant else problem.system, has_constant)
+            f = explained / np.float64(df_model) / self.sigma2 if tested else np.nan
             log_weight = state.log_weight / np.float64(state.count)
             loglik = -n / 2 * (np.log(2 * np.pi * self.sigma2_mle) + 1 - log_weight)
             if self.huber is not None:
@@ -189,8 +260,7 @@ def check_level(level: float) -> None:
         raise ValueError(f"level is {level!r}; expected a probability such as 0.95")
 
 
-def _t_quantile(level: float, freedom: float) -> float:
+def _t_quantile(level: float, freedom: Any) -> Any:
     from scipy import special
 
-    check_level(level)
-    return float(special.stdtrit(freedom, (1 + level) / 2))
+    return special.stdtrit(freedom, (1 + level) / 2)

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -30,6 +31,14 @@ log = logging.getLogger("streamreg")
 T = TypeVar("T")
 
 
+def _learner_like(template: Any, pooled: Any) -> Any:
+    """A blank learner for a key, whose features are those of the pooled model."""
+    learner = template.clone()._learner
+    if isinstance(learner, Exact):
+        learner.naming = pooled._learner.naming
+    return learner
+
+
 class KeyStore(KeyedRows):
     model: Any
     min_rows: int | None
@@ -40,7 +49,9 @@ class KeyStore(KeyedRows):
         template = self.model
         self.pooled: Any = template.clone()
         packs = type(template._learner) is Exact and not template._learner.clock.window
-        shelf = (PackedShelf if packs else ObjectShelf)(lambda: template.clone()._learner)
+        shelf = (PackedShelf if packs else ObjectShelf)(
+            partial(_learner_like, template, self.pooled)
+        )
         router = Router(shelf, Clock(None, self.expire_after), self.min_rows, MAX_KEY_BYTES)
         self._assemble(self.pooled, router)
         self._runner = KeyRunner(router, self.pooled)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from streamreg import frames
+from streamreg.kernels.categories import Naming
 from streamreg.kernels.clock import Clock
 from streamreg.kernels.columns import Columns
 from streamreg.kernels.exact import Exact
@@ -64,6 +65,7 @@ class LeastSquares(Estimator):
         robust = self.huber is not None and self.huber is not False
         learner = HuberExact(clock, solver, Huber(self.huber)) if robust else Exact(clock, solver)
         self._assemble(learner, feature_names, targets)
+        learner.naming = self._naming = Naming(self._features)
 
     def reconfigure(self, **options: Any) -> None:
         """Change `l1`, `l2`, `standardize` or `solver`, keeping all that was learned."""
@@ -102,6 +104,7 @@ class LeastSquares(Estimator):
             else:
                 block_update.learn_block(learner.state, block, learn_rows)
             learned += rows
+            self._naming.ignored = False
         except BaseException:
             # Ctrl-C may come between two steps of one update.
             learner.state.assign(before)
@@ -154,6 +157,7 @@ class LeastSquares(Estimator):
             self._features.note_other_value(self._features.slots[name])
         self._resize(len(self._features.names), other._learner.targets)
         self._learner.merge(other._learner, self._columns_in(other))
+        self._naming.ignored = False
         return self
 
     def _columns_in(self, other: Self) -> list[int]:
@@ -200,11 +204,12 @@ class LeastSquares(Estimator):
         learner = self._learner
         coef, intercepts = learner.coefficients()
         threshold = learner.huber.threshold if isinstance(learner, HuberExact) else None
+        one_hot = learner.categories(), learner.baselines()
         fits = []
         for k in range(learner.targets):
             problem = self._problem(k)
             l1, l2 = penalties.choose(problem, self.l1, self.l2)
-            fits.append(inference.Fit(problem, coef[k], intercepts[k], l1, l2, threshold))
+            fits.append(inference.Fit(problem, coef[k], intercepts[k], l1, l2, threshold, *one_hot))
         return fits
 
     def _problem(self, target: int) -> penalties.Problem:
@@ -232,7 +237,8 @@ class LeastSquares(Estimator):
     def predict_interval(self, x: Any, level: float = 0.95, w: float = 1.0) -> tuple[Any, Any]:
         """`(low, high)`, which holds a new target of weight `w` with probability `level`.
 
-        It is infinite until there are more rows than coefficients.
+        It is infinite until there are more rows than coefficients, and for a row whose prediction
+        the data cannot determine.
         """
         prediction = self.predict_one(x)
         margins = self._margins(self._dense_row()[None, :], level, w)[0]

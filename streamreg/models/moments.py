@@ -9,6 +9,7 @@ import numpy as np
 
 from streamreg.errors import no_such_column
 from streamreg.frames import has_names
+from streamreg.kernels.categories import Categories
 from streamreg.kernels.columns import is_named
 from streamreg.kernels.solver import Solver
 from streamreg.models.inference import Fit
@@ -132,8 +133,9 @@ class Moments(Stateful, kind="Moments", version=1):
             raise ValueError(f"a column comes twice among {target!r} and {names}")
         state = self._model._learner.state.select(columns)
         problem = Problem(Solver(True), state, len(names), 0)
-        coef = problem.solve(0.0, 0.0)
-        return Fit(problem, coef, problem.intercept(coef)).summary(names)
+        baselines = Categories(names).baselines(state)
+        coef = problem.solver.against(state, len(names), baselines)[0]
+        return Fit(problem, coef, problem.intercept(coef), baselines=baselines).summary(names)
 
     def _column(self, name: Any) -> int:
         features, targets = self.feature_names, self.target_names

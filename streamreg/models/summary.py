@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import html
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from streamreg.table import Floats
 
@@ -26,7 +26,7 @@ class Summary:
     vif: Floats
     partial_corr: Floats
     aliased: list[Any]
-    """The features that are combinations of earlier ones."""
+    """The features that are combinations of earlier ones, but for the baselines."""
     n: float
     """The rows remembered; under a half-life, their effective number."""
     rank: int
@@ -46,6 +46,28 @@ class Summary:
     l2: float
     """The penalties in force, as numbers even where they are `"auto"`."""
     robust: bool
+    baselines: list[Any] = field(default_factory=list)
+    """The categories, and their products, that have the coefficient 0 by definition."""
+
+    def with_baselines(self, features: list[Any], candidates: list[Any]) -> Self:
+        """This summary with its features in another order, and the aliased candidates marked."""
+        first, aliased = self._slopes_from, set(self.aliased)
+        places = {name: place for place, name in enumerate(self.names[first:])}
+        slopes = [places[name] for name in features]
+        rows = [*range(first), *(first + place for place in slopes)]
+        baselines = [name for name in candidates if name in aliased]
+        aliased.difference_update(baselines)
+        vif = self.vif.copy()
+        vif[[places[name] for name in baselines]] = float("nan")
+        return replace(
+            self,
+            **{name: getattr(self, name)[rows] for name in ("coef", "stderr", "t", "p", "ci")},
+            names=[*self.names[:first], *features],
+            vif=vif[slopes],
+            partial_corr=self.partial_corr[slopes],
+            aliased=[name for name in features if name in aliased],
+            baselines=baselines,
+        )
 
     @property
     def _slopes_from(self) -> int:
@@ -71,10 +93,12 @@ class Summary:
         columns["VIF"] = [*gap, *self.vif]
         digits = [6 if title in ("coef", "2.5%", "97.5%") else 3 for title in columns]
         rows = zip(self.names, *columns.values(), strict=True)
-        return [
-            ["", *columns],
-            *([_printable(name), *map(_number, r, digits)] for name, *r in rows),
-        ]
+        table = [[_printable(name), *map(_number, r, digits)] for name, *r in rows]
+        baselines = set(self.baselines)
+        for name, cells in zip(self.names, table, strict=True):
+            if name in baselines:
+                cells[2] = "baseline"
+        return [["", *columns], *table]
 
     def _notes(self) -> list[str]:
         groups = [
