@@ -13,6 +13,9 @@ from streamreg.errors import UsageError, no_such_column
 from streamreg.kernels.blocks import first_outside
 from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
 from streamreg.models.protocol import is_keyed
+from streamreg.sources.formats import FormatOptions
+from streamreg.sources.formats.time_cells import RowTimes
+from streamreg.sources.time_parts import time_columns
 from streamreg.table import Floats, Labels, Rows, Table
 
 if TYPE_CHECKING:
@@ -21,7 +24,12 @@ if TYPE_CHECKING:
 
 _NUMBERS = ("double", "float", "long", "integer", "short", "byte", "decimal", "boolean")
 _TEXT = ("string", "varchar", "char")
-_TIMES = ("timestamp", "timestamp_ntz", "date")
+# Each type's epoch seconds. A cast would go by the session's time zone.
+_TIMES = {
+    "timestamp": "unix_micros({}) / 1e6D",
+    "timestamp_ntz": "timestampdiff(MICROSECOND, TIMESTAMP_NTZ'1970-01-01 00:00:00', {}) / 1e6D",
+    "date": "unix_date({}) * 86400D",
+}
 
 
 def kinds_of(frame: DataFrame) -> dict[str, str]:
@@ -62,6 +70,8 @@ class Roles:
     weight: str | None = None
     time: str | None = None
     key: str | None = None
+    time_parts: tuple[str, ...] = ()
+    """The columns of a time that is text, or is joined from several."""
 
     @property
     def _numbers(self) -> list[str]:
@@ -84,10 +94,17 @@ class Roles:
             # Unquoted, a dot in the name would be read as a path into a struct.
             return "`" + name.replace("`", "``") + "`"
 
+        def number(name: str) -> str:
+            if name in self.numeric and kinds.get(name) == "time":
+                sql = _TIMES[frame.schema[name].dataType.typeName()]
+                return sql.format(column(name, "dates", "time"))
+            return f"double({column(name, 'numbers', 'number')})"
+
         # Spark writes one column of arrays to Arrow faster than many, and it arrives as a matrix.
-        numbers = [f"double({column(name, 'numbers', 'number')})" for name in self._numbers]
+        numbers = list(map(number, self._numbers))
         chosen = [f"array({', '.join(numbers)})"] if numbers else []
-        for name in _present(self.time):
+        chosen += [column(name, "a time", "number", "time", "text") for name in self.time_parts]
+        for name in () if self.time_parts else _present(self.time):
             time = column(name, "timestamps or epoch seconds", "number", "time")
             chosen.append(time if kinds[name] == "time" else f"double({time})")
         labelled = [*self.text, *_present(self.key)]
@@ -101,10 +118,19 @@ class Roles:
         parts = np.split(flat.reshape(rows, len(self._numbers)), edges, axis=1)
         x, y, weights = map(np.ascontiguousarray, parts)
         w = None if self.weight is None else weights[:, 0]
-        t = None if self.time is None else _floats(next(columns))
+        t = None if self.time is None else self._times(self.time, columns)
         text: dict[Any, Labels] = {name: _labels(next(columns)) for name in self.text}
         key = None if self.key is None else _labels(next(columns))
         return Block(Table(self.numeric, x, text), Table(self.targets, y), w, t, key)
+
+    def _times(self, name: str, columns: Iterator[Array]) -> Floats:
+        if not self.time_parts:
+            return _floats(next(columns))
+        cells = [next(columns).to_pylist() for _ in self.time_parts]
+        faults: dict[int, Exception] = {}
+        seconds = RowTimes(name, FormatOptions(), start=True).seconds(cells, 0, faults)
+        seconds[list(faults)] = np.nan
+        return seconds
 
     def faults(self, block: Block) -> Iterator[tuple[str, NDArray[np.bool_]]]:
         """Each reason for which a model would refuse rows, with those rows."""
@@ -129,7 +155,10 @@ class Roles:
 
 def roles_of(kinds: dict[str, str], inputs: Sequence[str], **others: Any) -> Roles:
     text = tuple(name for name in inputs if kinds.get(name) == "text")
-    return Roles(tuple(name for name in inputs if name not in text), text, **others)
+    time = others.get("time")
+    parts = time_columns(time) if time and kinds.get(time, "text") == "text" else ()
+    numeric = tuple(name for name in inputs if name not in text)
+    return Roles(numeric, text, time_parts=parts, **others)
 
 
 def check_key(model: Any, key: str | None) -> None:

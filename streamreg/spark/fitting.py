@@ -16,6 +16,7 @@ from streamreg.errors import UsageError
 from streamreg.features import OneHot, Pipeline
 from streamreg.models import LinearRegression, MultiTargetRegression, PerKey
 from streamreg.models.protocol import estimator_of
+from streamreg.sources.time_parts import time_columns
 from streamreg.spark.columns import Block, Roles, check_key, kinds_of, roles_of
 from streamreg.spark.partial import Partial, check_mergeable, learn_apart, merged
 from streamreg.spark.tree import over_frame
@@ -37,7 +38,7 @@ def fit(
     model: Any = None,
     categorical: Names = (),
     weight: str | None = None,
-    time: str | None = None,
+    time: Names | None = None,
     key: str | None = None,
     on_bad: Literal["raise", "skip"] = "raise",
 ) -> Any:
@@ -55,7 +56,7 @@ def fit(
         the result also holds whatever it had learned.
     weight, time, key
         The columns of each row's weight, of its time for a `half_life`, and of its key for a
-        `PerKey` model.
+        `PerKey` model. A time may be joined from several, such as a date and an hour.
     on_bad
         A null, or a number out of range, raises. `"skip"` leaves such rows out and logs how many.
     """
@@ -64,8 +65,10 @@ def fit(
     if df.isStreaming:
         raise UsageError("fit needs a frame that ends; for a topic use `streamreg run --spark`")
     targets, codes, kinds = _names(target), _names(categorical), kinds_of(df)
+    time = None if time is None else ",".join(_names(time))
     if features is None:
-        features = _default_features(kinds, {*targets, weight, time, key}, codes)
+        parts = time_columns(time) if time and time not in kinds else ()
+        features = _default_features(kinds, {*targets, weight, time, *parts, key}, codes)
     inputs = _names([*_names(features), *codes])
     if not targets or not inputs:
         raise UsageError(f"fit needs a target and a feature. Columns: {', '.join(kinds)}")

@@ -213,3 +213,28 @@ def test_what_cannot_be_exact_is_refused_with_the_reason(frame, options, message
 def test_an_empty_frame_is_an_error(frame):
     with pytest.raises(UsageError, match="the frame has no rows"):
         fit(frame.limit(0), target="y", features=AB)
+
+
+@pytest.mark.parametrize("day", ["date(at)", "date_format(at, 'dd/MM/yyyy')"])
+def test_a_time_is_joined_from_a_date_and_an_hour(spark, day):
+    x, hours = np.random.default_rng(0).normal(size=96), np.arange(96)
+    y = np.where(hours < 48, -x, 2 * x)
+    table = pd.DataFrame({"x": x, "y": y, "n": hours})
+    frame = spark.createDataFrame(table).selectExpr(
+        "x", "y", "n % 24 AS Hour", "date_add(DATE'1880-03-20', int(n / 24)) AS at"
+    )
+    frame = frame.selectExpr("x", "y", "Hour", f"{day} AS Date")
+    model = sr.LinearRegression(half_life=timedelta(hours=12))
+    model = fit(frame, target="y", time=["Date", "Hour"], model=model)
+    expected = np.polyfit(x, y, 1, w=2.0 ** (hours / 24))[0]
+    assert model.coef == pytest.approx([expected])
+
+
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamp_ntz"])
+def test_a_feature_of_dates_is_epoch_seconds(spark, kind):
+    days = spark.range(10).selectExpr("date_from_unix_date(int(id)) AS t", "id * 86400 AS y")
+    frame = days.selectExpr(f"cast(t AS {kind}) AS t", "y")
+    model = fit(frame, target="y", features="t")
+    assert model.coef == pytest.approx([1])
+    predicted = predict(frame, model).toPandas()
+    assert predicted["prediction"].tolist() == pytest.approx(predicted["y"].tolist(), abs=1e-3)

@@ -1,7 +1,8 @@
 """A way back to just before a file's last line, if that had no line end when it was learned.
 
 Most such lines are whole, so they are learned and checkpointed. But a writer may go on to make
-`2,2` into `2,25`, and a model cannot unlearn a row.
+`2,2` into `2,25`, and a model cannot unlearn a row. Standard input cannot be looked at
+beforehand, but is sent again from its start, so there such a line is always learned anew.
 """
 
 from __future__ import annotations
@@ -18,6 +19,8 @@ from streamreg.sources.source import Batch, Position
 log = logging.getLogger("streamreg")
 
 Bookmarks = dict[str, dict[str, Any]]
+
+_STDIN = "stdin"
 
 
 def keep_way_back(
@@ -37,11 +40,14 @@ def checkpoint_to_resume(store: CheckpointStore, settings: Settings) -> Document
         if current and (before := store.read_rewind(name)):
             line = before.pop("open_line")
             if _was_finished(line, _bookmarks(before), _bookmarks(current), settings):
-                file = line["file"]
-                log.info(
-                    "The last line of %s has been finished since it was learned; redoing it", file
-                )
-                store.write(current := before)
+                current, file = before, line["file"]
+                # Until the pipe has sent that line again, the newer checkpoint must stand.
+                if file != _STDIN:
+                    log.info(
+                        "The last line of %s has been finished since it was learned; redoing it",
+                        file,
+                    )
+                    store.write(before)
     return current
 
 
@@ -51,10 +57,13 @@ def _was_finished(
     from streamreg.sources.files.resume import last_line_has_grown
 
     file, read_since = line["file"], {name for name in now if now[name] != then.get(name)}
+    named = {_STDIN if name == "-" else name for name in (*settings.sources, *settings.labels)}
     return (
         now.get(file, {}).get("checksum") == line["checksum"]
-        and read_since | {file} <= {*settings.sources, *settings.labels}
-        and last_line_has_grown(file, file_options(settings).encoding, now[file])
+        and read_since | {file} <= named
+        and (
+            file == _STDIN or last_line_has_grown(file, file_options(settings).encoding, now[file])
+        )
     )
 
 

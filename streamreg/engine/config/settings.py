@@ -77,7 +77,8 @@ class Settings:
     categorical: tuple[str, ...] = option(
         DATA, "A,B", "Features whose numbers are codes, and become one-hot.", many="commas")
     weight: str | None = option(DATA, "COLUMN", "The weight of each row.")
-    time: str | None = option(DATA, "COLUMN", "The time of each row, for spans that are durations.")
+    time: str | None = option(
+        DATA, "COLUMN", "The time of each row, for spans that are durations. Date,Hour joins two.")
     key: str | None = option(
         DATA, "COLUMN", "Fit one model for each value of this column, or of kafka.key.")
     rename: tuple[tuple[str, str], ...] = option(
@@ -165,8 +166,11 @@ class Settings:
     delimiter: str | None = option(FORMAT, "CHAR", "What parts CSV fields.", values.character)
     decimal: str | None = option(FORMAT, ".|,", "The decimal mark of a file.", one_of(".", ","))
     header_line: int | None = option(FORMAT, "N", "The line that names the columns.", whole(1))
+    columns: tuple[str, ...] = option(
+        FORMAT, "A,B", "The names of the columns, for CSV without a header: a file, or a topic's "
+        "records.", many="commas")
     time_format: str | None = option(
-        FORMAT, "FORMAT", "A strptime pattern, or seconds, ms, us, ns or excel.")
+        FORMAT, "FORMAT", "A strptime pattern, or seconds, ms, us, ns, days, year or excel.")
     day_first: bool = option(FORMAT, "", "Read 01/02/2024 as 1 February.")
     month_first: bool = option(FORMAT, "", "Read 01/02/2024 as January 2.")
 
@@ -178,8 +182,6 @@ class Settings:
         one_of("auto", "kafka-python", "confluent"), "auto")
     kafka_config: Path | None = option(KAFKA, "FILE", "A client.properties for TLS or SASL.", path)
     accept_gap: bool = option(KAFKA, "", "Go on although records after the checkpoint are gone.")
-    columns: tuple[str, ...] = option(
-        KAFKA, "A,B", "The names of the fields in records that are CSV lines.", many="commas")
     learn_updates: bool = option(KAFKA, "", "Learn Debezium's updates as well as its inserts.")
     registry: str | None = option(KAFKA, "URL", "The schema registry of Avro records.")
     registry_auth: str | None = option(

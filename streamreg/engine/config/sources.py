@@ -99,6 +99,7 @@ def file_options(settings: Settings) -> FileOptions:
         delimiter=settings.delimiter or ("\t" if settings.format == "tsv" else None),
         decimal=settings.decimal,
         header_line=settings.header_line,
+        columns=settings.columns,
         time_format=settings.time_format,
         day_first=_day_first(settings),
     )

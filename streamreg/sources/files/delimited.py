@@ -133,6 +133,7 @@ class DelimitedFile:
         self._reject_subtotals(block, places, marks)
         span = Span(stream, locate)
         open_ended = stream.ended and int(starts[-1]) >= len(data) and data[-1] not in b"\r\n"
+        span.open_line = int(cells.offsets[-1]) if open_ended else None
         before = range(self._head_start, stream.mark.size)
         stream.take(int(starts[-1]), int(records[-1, 2]))
         if stream.ended and not stream.data:

@@ -38,6 +38,8 @@ class Span:
         self._locate = locate
         self._first = self._known = stream.mark
         self._trail = stream.trail
+        self.open_line: int | None = None
+        """The last line, if it has no end. A pipe that is resumed before it must still send it."""
         self.closing: int | None = None
         """The line from which the rest was rejected for closing the file, which may yet grow."""
 
@@ -55,6 +57,8 @@ class Span:
         bookmark = asdict(mark)
         if self._trail:
             bookmark["trail"] = self._trail.up_to(mark.size)
+        if self._trail and mark.line == self.open_line:
+            bookmark["open_line"] = asdict(self.mark(mark.line + 1))
         if self.closing and self.closing < mark.line and not (batch.offsets > self.closing).any():
             bookmark["closing"] = asdict(self.mark(self.closing))
         at_end = mark.size - self._first.size == len(self._data)
@@ -116,6 +120,11 @@ def resume(stream: Stream, bookmark: Bookmark) -> None:
         if _peek(stream, 0) == bytes([line_end]):
             stream.take(1, 0)
     stream.mark = Mark(bookmark["line"], stream.mark.size, stream.mark.checksum)
+    if ahead := bookmark.get("open_line"):
+        size = ahead["size"] - stream.mark.size
+        _peek(stream, size - 1)
+        if stream.mark.after(stream.data[:size], 0).checksum != ahead["checksum"]:
+            raise changed(stream.name)
 
 
 def last_line_has_grown(path: str, encoding: str, bookmark: Bookmark) -> bool:

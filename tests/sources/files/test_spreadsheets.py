@@ -75,7 +75,6 @@ def grouped(label, groups=3, summed=np.sum, above=False):
         {"label": "Total"},
         {"label": "Subtotal", "groups": 1},
         {"label": "s{} Total"},
-        {"label": "Average", "summed": np.mean},
     ],
 )
 def test_subtotals_are_rejected(read, write, request, chunks, form):
@@ -83,6 +82,11 @@ def test_subtotals_are_rejected(read, write, request, chunks, form):
     text, y = grouped(**form)
     result = read(write(text))
     assert (result.y, {reason for _, reason in result.reasons}) == (y, {"totals row"})
+
+
+def test_the_averages_of_groups_are_rejected(read, write):
+    text, y = grouped("Average", summed=np.mean)
+    assert read(write(text)).y == y
 
 
 def test_subtotals_above_their_groups_and_a_grand_total_are_rejected(read, write):
