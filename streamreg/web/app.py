@@ -35,7 +35,7 @@ _FILES = {
 
 
 def make_app(engine: Engine, monitor: Monitor, worker: Executor) -> Starlette:
-    predictor = Predictor(engine)
+    predictor, exporter = Predictor(engine), prometheus.Exporter(monitor)
     waiting_bytes = with_worker = 0
 
     async def answer(body: bytes, query: Mapping[str, str]) -> Response:
@@ -77,8 +77,7 @@ def make_app(engine: Engine, monitor: Monitor, worker: Executor) -> Starlette:
         return json_answer(engine.snapshot)
 
     async def metrics(request: Request) -> Response:
-        text = prometheus.exposition(monitor.view, healthy=not monitor.problem())
-        return Response(text, 200, HEADERS, prometheus.CONTENT_TYPE)
+        return Response(exporter.exposition(), 200, HEADERS, prometheus.CONTENT_TYPE)
 
     async def dashboard_data(request: Request) -> Response:
         return json_answer(dashboard.document(monitor, request.query_params))

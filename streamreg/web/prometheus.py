@@ -10,11 +10,13 @@ from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.exposition import generate_latest
 
-from streamreg.web.monitor import View
+from streamreg.engine.output.snapshot import RunSnapshot
+from streamreg.web.monitor import Monitor, View
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-MAX_REASONS = 50
+MAX_COLUMNS = 50
+"""Those whose rejects and overflow have series of their own."""
 MAX_COEFFICIENTS = 100
 MAX_TARGETS = 20
 MAX_PARTS = 200
@@ -23,22 +25,74 @@ OTHER = "<other>"
 _PROCESS = ProcessCollector(registry=None)
 
 
-def exposition(view: View, healthy: bool) -> bytes:
-    return generate_latest(_Families(view, healthy))
+# The label and the help of each counter.
+_COUNTERS = {
+    "rows": (None, "Rows learned."),
+    "unlabelled": (None, "Records with no target."),
+    "rejected": ("reason", "Records that gave no row."),
+    "ignored": ("reason", "Sound records that are not rows."),
+    "overflow": ("column", "Rows learned as column=<other>."),
+    "key_overflow": (None, "Rows of keys past the limit."),
+    "join": ("outcome", "What became of rows and their labels."),
+    "drift_events": (None, "Drift events found."),
+}
 
 
-class _Families:
-    def __init__(self, view: View, healthy: bool) -> None:
-        self._view = view
-        self._healthy = healthy
+class Exporter:
+    """Counters start from 0 in each process, and exist before their first event.
+
+    Otherwise `rate` would take a resumed count for a burst, and miss a reason's first rejects.
+    """
+
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+        self._before = _lifetime_counts(monitor.view.snapshot)
+        self._highest: dict[tuple[str, str], int] = {}
+
+    def exposition(self) -> bytes:
+        return generate_latest(self)
 
     def collect(self) -> Iterator[Metric]:
-        yield _gauge("healthy", "1 if /healthz succeeds.", self._healthy)
-        yield from _flow(self._view)
-        yield from _scores(self._view)
-        yield from _fit(self._view)
-        yield from _adaptation(self._view)
+        view = self._monitor.view
+        yield _gauge("healthy", "1 if /healthz succeeds.", not self._monitor.problem())
+        yield from self._counters(view.snapshot)
+        for families in _flow, _scores, _fit, _adaptation:
+            yield from families(view)
         yield from _PROCESS.collect()
+
+    def _counters(self, now: RunSnapshot) -> Iterator[Metric]:
+        engine = self._monitor.engine
+        rejected, ignored = engine.feed.reasons(MAX_COLUMNS)
+        columns = (engine.feed.fields.features or ())[:MAX_COLUMNS]
+        texts = [name for name in columns if name in engine.feed.fields.categorical]
+        listed = {"rejected": rejected, "ignored": ignored, "overflow": texts}
+        for name, counts in _lifetime_counts(now).items():
+            label, about = _COUNTERS[name]
+            family = CounterMetricFamily(
+                f"streamreg_{name}", about, labels=[label] if label else []
+            )
+            since = dict.fromkeys([*listed[name], OTHER] if name in listed else counts, 0)
+            for text, count in counts.items():
+                since[text if text in since else OTHER] += count - self._before[name].get(text, 0)
+            for text, count in since.items():
+                # A record that is counted anew under another name must not look like a restart.
+                count = self._highest[name, text] = max(count, self._highest.get((name, text), 0))
+                family.add_metric([text] if label else [], count)
+            yield family
+
+
+def _lifetime_counts(now: RunSnapshot) -> dict[str, Mapping[str, int]]:
+    fates = asdict(now.labels) if now.labels else {}
+    return {
+        "rows": {"": now.rows},
+        "unlabelled": {"": now.unlabelled},
+        "rejected": now.rejected_by_reason,
+        "ignored": now.ignored,
+        "overflow": now.overflow,
+        "key_overflow": {"": now.keys.overflow if now.keys else 0},
+        "join": {fate: n for fate, n in fates.items() if fate not in ("pending", "early")},
+        "drift_events": {"": now.drift.number if now.drift else 0},
+    }
 
 
 def _flow(view: View) -> Iterator[Metric]:
@@ -46,20 +100,14 @@ def _flow(view: View) -> Iterator[Metric]:
     yield _gauge(
         "updated_timestamp_seconds", "When these figures were taken.", now.time.timestamp()
     )
-    yield CounterMetricFamily("streamreg_rows", "Rows learned, across restarts.", now.rows)
-    yield CounterMetricFamily("streamreg_unlabelled", "Records with no target.", now.unlabelled)
-    yield _counts("rejected", "Records that gave no row.", "reason", now.rejected_by_reason)
-    yield _counts("ignored", "Sound records that are not rows.", "reason", now.ignored)
-    yield _counts("overflow", "Rows learned as column=<other>.", "column", now.overflow)
+    yield _gauge("lifetime_rows", "Rows learned, across restarts.", now.rows)
+    yield _gauge("lifetime_unlabelled", "Records with no target, across restarts.", now.unlabelled)
+    yield _gauge("lifetime_rejected", "Records that gave no row, across restarts.", now.rejected)
     if now.keys:
         yield _gauge("keys", "Keys that have a model.", now.keys.count)
-        about = "Rows of keys past the limit."
-        yield CounterMetricFamily("streamreg_key_overflow", about, now.keys.overflow)
     if now.labels:
-        fates = asdict(now.labels)
-        yield _gauge("pending_rows", "Rows that wait for their label.", fates.pop("pending"))
-        yield _gauge("early_labels", "Labels that wait for their row.", fates.pop("early"))
-        yield _counts("join", "What became of rows and their labels.", "outcome", fates)
+        yield _gauge("pending_rows", "Rows that wait for their label.", now.labels.pending)
+        yield _gauge("early_labels", "Labels that wait for their row.", now.labels.early)
     yield _gauge("lag_records", "Offsets waiting in the topics.", now.lag)
     yield _gauge("progress_ratio", "The share of a finite source that is done.", now.progress)
     position = _gauge(
@@ -112,9 +160,6 @@ def _adaptation(view: View) -> Iterator[Metric]:
         covered.add_metric([f"{coverage.level:g}", "rolling"], coverage.rolling)
         covered.add_metric([f"{coverage.level:g}", "total"], coverage.total)
         yield covered
-    if coverage or drift:
-        events = drift.number if drift else 0
-        yield CounterMetricFamily("streamreg_drift_events", "Drift events found.", events)
     if drift:
         yield _gauge("drift_row", "The rows learned at the latest drift event.", drift.row)
         yield _gauge("drift_shift", "How far it moved an average row's prediction.", drift.shift)
@@ -122,13 +167,3 @@ def _adaptation(view: View) -> Iterator[Metric]:
 
 def _gauge(name: str, about: str, value: float | None, *labels: str) -> GaugeMetricFamily:
     return GaugeMetricFamily(f"streamreg_{name}", about, value, labels or None)
-
-
-def _counts(name: str, about: str, label: str, counts: Mapping[str, int]) -> Metric:
-    family = CounterMetricFamily(f"streamreg_{name}", about, labels=[label])
-    items = iter(counts.items())
-    for text, count in islice(items, MAX_REASONS):
-        family.add_metric([text], count)
-    # It is there from the start, so that a sum over the family is 0 and not absent.
-    family.add_metric([OTHER], sum(count for _, count in items))
-    return family

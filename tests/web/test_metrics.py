@@ -1,11 +1,18 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+import streamreg
+from streamreg.sources import reasons
 from streamreg.web import monitor, prometheus
-from tests.engine.running import assert_fits, batch_fit, rows
+from tests.engine.running import assert_fits, batch_fit, rows, run, write_jsonl
 from tests.kafka_cluster import wait_until
 from tests.web.serving import served, wide_rows
+
+COUNTERS = ("rows_total", "unlabelled_total", "rejected_total", "ignored_total")
 
 
 def scrape(site):
@@ -39,6 +46,29 @@ def test_a_run_with_no_rows_shows_counts_and_no_scores():
     assert not {key[0] for key in found} & {"rmse", "r2", "intercept", "weight"}
 
 
+def test_counters_start_from_0_after_a_restart_and_exist_before_their_first_event(tmp_path):
+    records = [*rows(50), {"a": None, "b": 1, "y": 1}]
+    run(write_jsonl(tmp_path / "in.jsonl", records), "--state", tmp_path / "state")
+    with served(state=tmp_path / "state") as site:
+        site.sent = len(records)
+        before = scrape(site)
+        site.feed([*rows(7), {"a": "word", "b": 1, "y": 1}, {"a": None, "b": 1, "y": 1}])
+        after = scrape(site)
+    assert {value for key, value in before.items() if key[0] in COUNTERS} == {0}
+    assert (before["lifetime_rows",], after["lifetime_rows",], after["rows_total",]) == (50, 57, 7)
+    for reason in "missing a", "unreadable a":
+        assert (before["rejected_total", reason], after["rejected_total", reason]) == (0, 1)
+
+
+def test_every_reason_in_the_source_has_a_counter():
+    text = "".join(path.read_text() for path in Path(streamreg.__file__).parent.rglob("*.py"))
+    found = re.findall(
+        r'\b(?:Refused|Ignored|Fault|BadCell|BadRecord)\(\s*f?"([a-z ]+?)(?:"| \{name)', text
+    )
+    assert len(set(found)) > 10
+    assert set(found) <= {*reasons.OF_RECORDS, *reasons.OF_COLUMNS, *reasons.IGNORED}
+
+
 def test_categories_stay_text_in_labels():
     zone = 'a"} 1\nstreamreg_fake 1\n\\ é'
     with served([r | {"b": zone} for r in rows(30)], categorical=("b",)) as site:
@@ -54,7 +84,8 @@ def test_the_series_are_bounded_and_the_counts_still_add_up():
         site.feed(bad)
         found = scrape(site)
     rejected = [value for key, value in found.items() if key[0] == "rejected_total"]
-    assert (len(rejected), sum(rejected)) == (prometheus.MAX_REASONS + 1, 150)
+    assert sum(rejected) == 150
+    assert len(rejected) < 6 * prometheus.MAX_COLUMNS
     assert sum(key[0] == "weight" for key in found) == prometheus.MAX_COEFFICIENTS
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from streamreg.engine.feeds.reader import Cursor, Reader
 from streamreg.join import LabelJoin
+from streamreg.sources.reasons import IGNORED, reject_reasons
 from streamreg.sources.source import Batch, Fields, Position, Traits
 from streamreg.training.trainer import Scored
 
@@ -72,6 +73,10 @@ class Feed(ABC):
     @property
     def ended(self) -> bool:
         return self.halted or all(cursor.ended for cursor in self.cursors)
+
+    def reasons(self, most_columns: int) -> tuple[list[str], list[str]]:
+        """Those for which a record may be rejected, and ignored."""
+        return reject_reasons(self.cursors[0].source.fields, most_columns), list(IGNORED)
 
     def lag(self) -> int | None:
         lags = [lag + c.rows_left() for c in self.cursors if (lag := c.source.lag()) is not None]

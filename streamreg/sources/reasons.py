@@ -1,0 +1,19 @@
+"""Every reason for which a record is rejected or ignored, for counters that exist beforehand."""
+
+from __future__ import annotations
+
+from streamreg.sources.source import Fields
+
+OF_RECORDS = (
+    "undecodable", "empty", "too large", "too deep", "unknown schema", "no features",
+    "ambiguous time", "wrong number of cells", "totals row", "refused by model", "too old",
+)  # fmt: skip
+OF_COLUMNS = ("missing", "unreadable", "out of range", "too long", "wild")
+"""Each is followed by the column's name."""
+IGNORED = ("tombstone", "update", "delete", "truncate", "message", "header", "repeated header")
+
+
+def reject_reasons(fields: Fields, most_columns: int) -> list[str]:
+    named = (*fields.targets, fields.weight, fields.time, *fields.tags, *(fields.features or ()))
+    columns = list(dict.fromkeys(filter(None, named)))[:most_columns]
+    return [*OF_RECORDS, *(f"{reason} {name}" for name in columns for reason in OF_COLUMNS)]
