@@ -1,5 +1,7 @@
 """The range of input that the kernels accept."""
 
+import struct
+
 # With these two, a weighted square summed over any real stream stays inside a float64.
 MAX_VALUE = 1e100
 MAX_WEIGHT = 1e50
@@ -26,3 +28,7 @@ MAX_WINDOW_BYTES = 2 << 30
 
 # The models of all the keys of one PerKey.
 MAX_KEY_BYTES = 2 << 30
+
+NO_FIELD_BITS = 0x7FF8_0000_0000_0001
+NO_FIELD: float = struct.unpack("d", struct.pack("Q", NO_FIELD_BITS))[0]
+"""The NaN that stands for the target of a record that has no such field, not even a null one."""

@@ -312,7 +312,7 @@ class RecordReader:
                 raise BadCell("unreadable", column, emptied(cell)) from None
         if number != number and not optional:
             raise BadCell("missing", column, cell)
-        return number
+        return limits.NO_FIELD if cell is ABSENT else number
 
     def _code(
         self, column: int, category: bool, labels: dict[str, int], spellings: dict[Any, int]

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from streamreg.kernels.limits import NO_FIELD_BITS
 from streamreg.table import Floats, Labels, Rows, Table
 
 # The names by which a Kafka record's own key and time can be used as columns.
@@ -141,24 +142,33 @@ class Batch:
             **numbers,
         )
 
-    def reject_of(self, row: int, reason: str, detail: str) -> Reject:
-        part = self.parts.labels[self.parts.codes[row]]
-        return Reject(reason, detail, part, int(self.offsets[row]), self.raw(row), row)
+    def lacks_target(self) -> NDArray[np.bool_]:
+        """Which rows have no field for a target at all."""
+        return np.asarray((self.y.view(np.uint64) == NO_FIELD_BITS).any(axis=1))
 
-    def rejecting(self, bad: Mapping[int, tuple[str, str]]) -> Batch:
+    def reject_of(self, row: int, reason: str, detail: str, structural: bool = False) -> Reject:
+        part = self.parts.labels[self.parts.codes[row]]
+        return Reject(reason, detail, part, int(self.offsets[row]), self.raw(row), row, structural)
+
+    def rejecting(self, bad: Mapping[int, tuple[str, str]], structural: bool = False) -> Batch:
         """The same records, with these rows turned into rejects. Each has a reason and a detail."""
         if not bad:
             return self
-        kept = np.delete(np.arange(len(self.x)), list(bad))
-        rejects = [*self.rejects, *(self.reject_of(row, *why) for row, why in bad.items())]
+        rejects = [
+            *self.rejects,
+            *(self.reject_of(row, *why, structural) for row, why in bad.items()),
+        ]
         rejects.sort(key=lambda reject: reject.rows_before)
+        return replace(self, rejects=rejects).without(np.fromiter(bad, np.intp))
+
+    def without(self, rows: NDArray[np.intp]) -> Batch:
+        """The same records, but for these rows."""
+        kept = np.delete(np.arange(len(self.x)), rows)
         return replace(
             self.take(kept),
-            rejects=[
-                reject.after(int(kept.searchsorted(reject.rows_before))) for reject in rejects
-            ],
+            rejects=[r.after(int(kept.searchsorted(r.rows_before))) for r in self.rejects],
             ignored=self.ignored,
-            open_ended=self.open_ended and len(self.x) - 1 not in bad,
+            open_ended=self.open_ended and len(self.x) - 1 not in rows,
         )
 
 

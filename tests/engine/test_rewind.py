@@ -1,5 +1,7 @@
 """A CSV file that is read while it is being written."""
 
+import pytest
+
 from tests.engine.running import assert_fits, rows, run, write_csv
 
 RECORDS = rows(30)
@@ -38,3 +40,19 @@ def test_going_back_never_loses_a_file_that_was_read_since(tmp_path):
     alone = run(first, "--state", tmp_path / "one")
     assert alone.final["rows"] == 30
     assert "first.csv:21 was learned before" in alone.err
+
+
+@pytest.mark.parametrize("cut", [["x"], ["y"], ["x", "y"]], ids="+".join)
+def test_a_cut_last_line_of_rows_or_of_late_labels_is_done_again(cut, tmp_path):
+    inputs = [{"id": i, "a": r["a"], "b": r["b"]} for i, r in enumerate(RECORDS)]
+    labels = [{"id": i, "y": r["y"]} for i, r in enumerate(RECORDS)]
+    paths = {"x": write_csv(tmp_path / "x.csv", inputs), "y": write_csv(tmp_path / "y.csv", labels)}
+    whole = {name: path.read_bytes() for name, path in paths.items()}
+    late = "--labels", paths["y"], "--id", "id", "--state", tmp_path / "state"
+    for name in cut:
+        paths[name].write_bytes(whole[name][:-15])
+    assert run(paths["x"], *late).final["rows"] == 30
+    for name in reversed(cut):
+        paths[name].write_bytes(whole[name])
+        final = run(paths["x"], *late).final
+    assert_fits(final, RECORDS)

@@ -2,6 +2,8 @@
 
 import pytest
 
+import streamreg as sr
+from streamreg import persist
 from streamreg.engine.checkpoint.store import CURRENT
 from streamreg.persist import read_document, write_document
 from tests.engine.running import cli, rows, run, write_csv
@@ -53,3 +55,37 @@ def test_a_checkpoint_with_a_part_of_another_kind_is_refused(source, tmp_path, p
     write_document(state / CURRENT, read_document(state / CURRENT) | {part: [1]})
     assert run(source, "--state", state).fails(1, "not as streamreg writes it")
     assert part == "run" or cli("summary", state).fails(1, "not as streamreg writes it")
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "value"),
+    [
+        (persist, "FORMAT", 99),
+        (sr.LinearRegression, "_kind", "Forest"),
+        (sr.LinearRegression, "_get_options", lambda _: {"depth": 3}),
+    ],
+)
+def test_a_checkpoint_of_a_later_release_is_incompatible_and_left_alone(
+    source, tmp_path, monkeypatch, owner, name, value
+):
+    run(source, "--state", state := tmp_path / "state")
+    document = read_document(state / CURRENT)
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, name, value)
+        write_document(state / CURRENT, document, state / "checkpoint.previous", verify=False)
+    before = (state / CURRENT).read_bytes()
+    result = run(source, "--state", state)
+    assert result.fails(1, "intact, but incompatible")
+    assert "delete" not in result.err
+    assert (state / CURRENT).read_bytes() == before
+
+
+@pytest.mark.parametrize("option", ["--state", "--save", "--init"])
+@pytest.mark.parametrize("url", ["s3://me:secret@bucket/x", "hdfs://a/b", "file:///x"])
+def test_a_url_is_not_taken_for_a_local_path(source, tmp_path, monkeypatch, option, url):
+    monkeypatch.chdir(tmp_path)
+    before = list(tmp_path.iterdir())
+    result = run(source, option, url)
+    assert result.fails(2, option, "not a URL")
+    assert "secret" not in result.err
+    assert list(tmp_path.iterdir()) == before

@@ -45,6 +45,10 @@ def check_writable(option: str, path: Path) -> None:
 def _check_sources(settings: Settings) -> None:
     if not settings.sources:
         raise UsageError("no source was given; expected files, - or kafka://host:port/topic")
+    for source in *settings.sources, *settings.labels:
+        if values.is_url(source) and not is_topic(source):
+            # Not shown, as it may hold a password.
+            raise UsageError("a source is a URL; expected a file, - or kafka://host:port/topic")
     if reads_topics(settings) and not all(map(is_topic, settings.sources)):
         raise UsageError(
             "one run reads either files or topics. Run on the files with --save, "

@@ -96,8 +96,14 @@ def switch(text: str) -> bool:
 
 
 def path(text: str) -> Path:
+    if is_url(text):
+        raise ValueError("a path on this machine, not a URL")
     # Path.expanduser raises for ~name if there is no such user, yet a file may be called that.
     return Path(os.path.expanduser(words(text)))  # noqa: PTH111
+
+
+def is_url(text: str) -> bool:
+    return bool(re.match(r"[A-Za-z][\w+.-]+://", text))
 
 
 def words(text: str) -> str:

@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import replace
 from typing import Protocol
 
+import numpy as np
+
 from streamreg.engine.feeds.slicing import Remainder
 from streamreg.engine.feeds.streaks import Streaks
 from streamreg.sources.source import Batch, Position, Source, SourceStatus
@@ -47,6 +49,8 @@ class Reader:
         self.ended = False
         self.halted = False
         self.problem: str | None = None
+        self.needs_target = False
+        """Whether a record with no field for the target is unreadable, as a label is."""
         self._holds_back = not rejects_are_kept
         self.streaks = streaks or Streaks(source.traits)
         self._remainder: Remainder | None = None
@@ -63,7 +67,7 @@ class Reader:
                 return None
             if batch is None:
                 return None
-            self._remainder = Remainder(batch)
+            self._remainder = Remainder(self._with_targets(batch) if self.needs_target else batch)
         return self._remainder.batch
 
     @property
@@ -105,6 +109,13 @@ class Reader:
 
     def held_back(self) -> Counter[str]:
         return self.streaks.reasons() if self._holds_back else Counter()
+
+    def _with_targets(self, batch: Batch) -> Batch:
+        name = ", ".join(self.source.fields.targets)
+        why = f"missing {name}", f"the record has no field {name!r}"
+        return batch.rejecting(
+            dict.fromkeys(np.flatnonzero(batch.lacks_target()).tolist(), why), True
+        )
 
     def _untaken(self) -> dict[str, int]:
         return {} if self._remainder is None else self._remainder.first_offsets()

@@ -8,7 +8,9 @@ from contextlib import ExitStack
 from streamreg.engine.checkpoint.resume import Start
 from streamreg.engine.config.sources import OpenSource
 from streamreg.engine.feeds.feed import Feed, Output, Take
+from streamreg.engine.feeds.lost_target import LostTarget
 from streamreg.engine.feeds.reader import ALL, Reader
+from streamreg.sources.source import Position
 
 
 class SourceFeed(Feed):
@@ -18,11 +20,31 @@ class SourceFeed(Feed):
         closing.callback(source.close)
         self.reader = Reader(source, bool(start.settings.dead_letters))
         self.cursors = [self.reader]
+        self._lost_target = LostTarget(
+            start.trainer.counts, start.position, bool(start.settings.dead_letters)
+        )
+
+    @property
+    def problem(self) -> str | None:
+        return self.reader.problem or self._lost_target.problem
+
+    @property
+    def halted(self) -> bool:
+        return self.reader.halted or self._lost_target.halted
+
+    def position(self) -> Position:
+        position = self.reader.position()
+        if not self.traits.live:
+            return position
+        earlier = self.reader.source.position(self._lost_target.offsets(position))
+        return self._lost_target.position(position, earlier)
 
     def wait(self, timeout: float) -> bool:
         return self.reader.wait(timeout) is not None
 
     def train(self, take: Take) -> Iterator[Output]:
         batch = take(self.reader, ALL)
+        if self.traits.live:
+            batch = self._lost_target.screen(batch, self.fields.targets)
         self._trainer.prepare(self.fields)
         yield Output(self._trainer.train(batch, bool(self._settings.predictions)), self.traits)

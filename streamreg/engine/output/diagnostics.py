@@ -100,6 +100,8 @@ class Diagnostics:
         """Raise if the feed halted, or gave the model nothing."""
         if self._feed.halted:
             self.require_features()
+            if self._feed.join:
+                self.require_target()
             raise StreamregError(
                 f"{self._feed.problem}. No checkpoint has passed them: mend the settings "
                 "(--rename OLD=NEW, --format, --columns for CSV in a topic) and start again, or "

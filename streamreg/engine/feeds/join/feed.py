@@ -22,6 +22,7 @@ from streamreg.errors import UsageError
 from streamreg.join import LabelJoin
 from streamreg.join.label_join import Joined
 from streamreg.models.protocol import lags_of
+from streamreg.sources.reasons import reject_reasons
 from streamreg.sources.source import Batch, Fields, Position
 from streamreg.table import Floats
 from streamreg.training.trainer import Scored
@@ -64,6 +65,7 @@ class JoinFeed(Feed):
             opened, (settings, labelling), (of_rows, of_labels), positions_in(start.position)
         )
         self._rows, self._labels = self._sides = list(sides)
+        self._labels.reader.needs_target = self._labels.traits.live
         self.cursors = [side.reader for side in self._sides]
         self._scheduler = JoinScheduler(self._rows, self._labels, self._id, self.join, clock)
         self._idle = False
@@ -105,6 +107,11 @@ class JoinFeed(Feed):
     def held_back(self) -> Counter[str]:
         rows, labels = (cursor.held_back() for cursor in self.cursors)
         return rows + Counter({_of_label(reason): count for reason, count in labels.items()})
+
+    def reasons(self, most_columns: int) -> tuple[list[str], list[str]]:
+        rejected, ignored = super().reasons(most_columns)
+        rejected += map(_of_label, reject_reasons(self._labels.source.fields, most_columns))
+        return rejected, [*ignored, *map(_of_label, ignored), NO_VALUE]
 
     def acknowledge(self, position: Position) -> None:
         for cursor, own in zip(self.cursors, positions_in(position), strict=True):

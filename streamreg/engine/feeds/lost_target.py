@@ -1,0 +1,109 @@
+"""Tells records that ask for a prediction from a stream whose target has been renamed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreg.engine.feeds.streaks import MAX_UNREADABLE
+from streamreg.sources.source import TOPICS, Batch, Position, Reject
+from streamreg.training.trainer import Counts
+
+COUNTED = "counted"
+"""The key in a position's `identity` that says how far past its offsets records were counted."""
+
+
+class LostTarget:
+    """Follows, in each partition, the latest records that have no field for the target.
+
+    They are unlabelled, but a checkpoint stays before them until a record has the field again.
+    A restart reads them once more, and learns those in which --rename now finds the target. It
+    passes over the others, which were counted and predicted.
+    """
+
+    def __init__(self, counts: Counts, start: Position | None, rejects_are_kept: bool) -> None:
+        self._counts = counts
+        self._rejects_are_kept = rejects_are_kept
+        self._counted: dict[str, int] = dict(start.identity.get(COUNTED, {})) if start else {}
+        self._streaks: dict[str, list[Reject]] = {}
+        self._seen = counts.rows > counts.inherited
+        self._lost: set[str] = set()
+        """The partitions whose records go to the dead letters until the target is back."""
+        self.problem: str | None = None
+
+    @property
+    def halted(self) -> bool:
+        return bool(self.problem) and not self._rejects_are_kept
+
+    def screen(self, batch: Batch, targets: tuple[str, ...]) -> Batch:
+        lacking = batch.lacks_target()
+        if not (self._streaks or self._lost or self._counted or lacking.any()):
+            self._seen = self._seen or len(lacking) > 0
+            return batch
+        name = ", ".join(targets)
+        why = f"missing {name}", f"the record has no field {name!r}"
+        self._seen = self._seen or not lacking.all()
+        if self._seen:
+            self._follow(batch, lacking, why)
+        batch = self._without_counted(batch, lacking)
+        if sum(map(len, self._streaks.values())) >= MAX_UNREADABLE:
+            first = max(self._streaks.values(), key=len)[0]
+            self.problem = (
+                f"over {MAX_UNREADABLE - 1:,} records in a row have no field {name!r}, which "
+                f"earlier ones had, from {TOPICS.place(first)} on (a record to be predicted "
+                "should have the field as null)"
+            )
+        elif not self._lost:
+            self.problem = None
+        return self._set_aside(batch) if self.problem and self._rejects_are_kept else batch
+
+    def position(self, position: Position, earlier: Position) -> Position:
+        """`earlier`, which is at `offsets(position)`, with how far `position` had counted."""
+        counted = {
+            part: ahead
+            for part, offset in earlier.offsets.items()
+            if (ahead := max(position.offsets.get(part, 0), self._counted.get(part, 0))) > offset
+        }
+        identity = {key: value for key, value in earlier.identity.items() if key != COUNTED}
+        return Position(earlier.offsets, identity | ({COUNTED: counted} if counted else {}))
+
+    def offsets(self, position: Position) -> dict[str, int]:
+        """Those of `position`, moved back to the first record of each streak."""
+        firsts = {part: streak[0].offset for part, streak in self._streaks.items()}
+        return {part: min(at, firsts.get(part, at)) for part, at in position.offsets.items()}
+
+    def _follow(self, batch: Batch, lacking: NDArray[np.bool_], why: tuple[str, str]) -> None:
+        for code in np.unique(batch.parts.codes).tolist():
+            part, rows = batch.parts.labels[code], np.flatnonzero(batch.parts.codes == code)
+            if len(having := np.flatnonzero(~lacking[rows])):
+                self._streaks.pop(part, None)
+                self._lost.discard(part)
+                rows = rows[having[-1] + 1 :]
+            if len(rows):
+                rejects = (batch.reject_of(row, *why) for row in rows.tolist())
+                self._streaks.setdefault(part, []).extend(rejects)
+
+    def _without_counted(self, batch: Batch, lacking: NDArray[np.bool_]) -> Batch:
+        if not self._counted:
+            return batch
+        limits = np.array([self._counted.get(part, 0) for part in batch.parts.labels], np.int64)
+        again = batch.offsets < limits[batch.parts.codes]
+        self._counts.unlabelled -= min(self._counts.unlabelled, int((again & ~lacking).sum()))
+        rejects = [r for r in batch.rejects if r.offset >= self._counted.get(r.part, 0)]
+        for code in np.unique(batch.parts.codes[~again]).tolist():
+            self._counted.pop(batch.parts.labels[code], None)
+        return replace(batch, rejects=rejects).without(np.flatnonzero(again & lacking))
+
+    def _set_aside(self, batch: Batch) -> Batch:
+        """Turn the streaks into rejects, those of their records that came earlier too."""
+        lost = [reject for streak in self._streaks.values() for reject in streak]
+        self._lost |= self._streaks.keys()
+        self._streaks = {}
+        places = {(reject.part, reject.offset) for reject in lost}
+        here = zip(batch.parts.tolist(), batch.offsets.tolist(), strict=True)
+        rows = np.flatnonzero([place in places for place in here])
+        self._counts.unlabelled -= len(lost) - len(rows)
+        batch = batch.without(rows)
+        return replace(batch, rejects=[*(reject.after(0) for reject in lost), *batch.rejects])
