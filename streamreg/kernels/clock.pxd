@@ -9,8 +9,8 @@ cdef Py_ssize_t MOST_WAITING
 cdef class Clock:
     cdef readonly double half_life, window
     cdef readonly bint half_life_in_time, window_in_time, needs_time, forgets, established
-    cdef public double rows, now
-    cdef readonly double latest
+    cdef public double rows
+    cdef readonly double now, latest
     cdef readonly list waiting
     cdef double one_step, row_tick, row_key, row_horizon
     cdef double span, slack, pace, support, due

@@ -16,7 +16,9 @@ cdef class Exact(Learner):
     cdef readonly Clock clock
     cdef readonly Solver solver
     cdef public bint one_feature
-    cdef public long long too_old
+    cdef readonly long long too_old
+    cdef public list too_old_rows
+    cdef bint was_too_old
     cdef public Naming naming
     cdef Factor ridge
     cdef Window window
@@ -37,7 +39,7 @@ cdef class Exact(Learner):
     cdef void check_room(self, double t) except *
     cdef void take(self, double weight, double t, Py_ssize_t target) except *
     cdef void take_in_time(self, double weight, double t) except *
-    @cython.locals(provisional=bint)
+    @cython.locals(provisional=bint, too_old=bint)
     cdef void hear(self, double weight, double t) except *
     cdef double load(self, list waiting_row) except -1
     cdef void forget(self) except *

@@ -29,7 +29,7 @@ class Exact(Learner):
 
     With a fixed l2 and no forgetting, `ridge` is a second state that started from the penalty,
     which keeps a ridge fit at O(D²) a row. `too_old` counts the rows that were already outside
-    the window when they came; it is not saved.
+    the window when they came. If `too_old_rows` is a list, it gets their numbers. Neither is saved.
     """
 
     def __init__(self, clock: Clock, solver: Solver) -> None:
@@ -39,6 +39,8 @@ class Exact(Learner):
         self.solver = solver
         self.one_feature = False
         self.too_old = 0
+        self.too_old_rows: list[int] | None = None
+        self.was_too_old = False
         self.naming: Naming | None = None
         self.ridge: Factor | None = None
         self.window: Window | None = None
@@ -158,6 +160,10 @@ class Exact(Learner):
         for k in range(self.targets):
             self.point[self.features + k] = row.targets[k]
         self.take(row.w, row.t, 0)
+        if self.was_too_old:
+            self.too_old += 1
+            if self.too_old_rows is not None:
+                self.too_old_rows.append(self.rows - 1)
 
     def predict_learn(self, row: Row) -> None:
         features = self.features
@@ -214,8 +220,11 @@ class Exact(Learner):
         released = self.clock.hear(t, own)
         if provisional and released and self.state.weight > 0:
             self.forget()
+        too_old = False
         for time, row in released:
             self.remember(self.load(row), time, 0)
+            too_old = self.was_too_old and row is own
+        self.was_too_old = too_old
         self.load(own)
 
     def load(self, waiting_row: list[float]) -> float:
@@ -238,9 +247,8 @@ class Exact(Learner):
         clock.advance(t)
         bring_up_to_date(state, clock)
         decay = clock.decay(state.tick - clock.row_tick)
-        if self.window is not None and clock.row_key <= clock.row_horizon:
-            self.too_old += 1
-        elif weight * decay > 0:
+        self.was_too_old = self.window is not None and clock.row_key <= clock.row_horizon
+        if weight * decay > 0 and not self.was_too_old:
             state.add(self.point, weight, decay, target)
             if self.window is not None:
                 self.window.push(self.point, weight)

@@ -32,6 +32,7 @@ cdef class Router(Learner):
     cdef public KeyIndex index
     cdef readonly object note_data
     cdef public long long overflow, expired
+    cdef public list too_old_rows
     cdef public bint always_scores, crowded
     cdef public Py_ssize_t most_bytes
     cdef Py_ssize_t started

@@ -82,6 +82,7 @@ class Router(Learner):
         self.crowded = False  # whether windows have cost a key its room; its owner resets this
         self.index = KeyIndex()
         self.overflow = self.expired = 0
+        self.too_old_rows: list[int] | None = None  # as in `Exact`, by the window of each key
         self.most_bytes = most_bytes
         self.started = 0  # how many of the first slots have had a row
         self.next_sweep = self.emptied = -np.inf
@@ -243,6 +244,7 @@ class Router(Learner):
 
     def learn_at(self, slot: int, row: Row, predicts: bool) -> bool:
         """True if the key first made a prediction of its own."""
+        self.rows += 1
         if slot < 0 or not self.starts(slot):
             self.overflow += 1
             self.count_row(-1, row)
@@ -268,7 +270,12 @@ class Router(Learner):
         else:
             learner.learn(row)
         self.shelf.put(slot)
-        note[ROWS] += row.w > 0
+        if self.shelf.row_bytes and cython.cast(Exact, learner).was_too_old:
+            self.shelf.too_old += 1
+            if self.too_old_rows is not None:
+                self.too_old_rows.append(self.rows - 1)
+        else:
+            note[ROWS] += row.w > 0
         self.count_row(slot, row)
         if self.is_overfull():
             self.make_room(slot)

@@ -13,7 +13,7 @@ cdef Py_ssize_t LINE
 
 cdef class Shelf:
     cdef readonly Py_ssize_t features, targets, key_bytes, row_bytes, window_rows
-    cdef readonly long long too_old
+    cdef public long long too_old
     cdef object make
 
     cpdef Learner take(self, Py_ssize_t slot)
@@ -30,7 +30,6 @@ cdef class ObjectShelf(Shelf):
 
     @cython.locals(learner=Learner)
     cpdef Learner take(self, Py_ssize_t slot)
-    @cython.locals(learner=Exact)
     cpdef void put(self, Py_ssize_t slot) noexcept
     cdef Py_ssize_t rows_of(self, object learner) noexcept
 

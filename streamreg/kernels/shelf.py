@@ -87,10 +87,7 @@ class ObjectShelf(Shelf):
 
     def put(self, slot: int) -> None:
         if self.row_bytes:
-            learner: Exact = self.learners[slot]
-            self.window_rows += learner.window_rows() - self.taken_rows
-            self.too_old += learner.too_old
-            learner.too_old = 0
+            self.window_rows += self.rows_of(self.learners[slot]) - self.taken_rows
 
     def rows_of(self, learner: Any) -> int:
         return cython.cast(Exact, learner).window_rows() if self.row_bytes else 0

@@ -22,6 +22,8 @@ LONG_REACH, SHORT_REACH = 40, 2
 LONGEST = 1 << 17
 # Older rows go through the loop, which knows when a weight has faded to nothing.
 LEAST_DECAY = 1e-50
+# So many rows go through the loop from a leap in time on, as it may take several to settle.
+ROWS_AFTER_LEAP = 256
 
 
 def worth_it(rows: int, size: int) -> bool:
@@ -57,6 +59,13 @@ def learn_fading_block(
     start, reach = 0, LONG_REACH
     while start < rows:
         part = block.rows(start, start + _stretch(state, reach))
+        expected = _expected_rows(clock, part)
+        if expected < len(part.values) and not worth_it(expected, size):
+            part = part.rows(0, expected + ROWS_AFTER_LEAP)
+            learn_rows(part)
+            start += len(part.values)
+            continue
+        part = part.rows(0, expected)
         now, decays = _decays(clock, part)
         if decays.sum() > MOST_GROWTH / 2 * state.count:
             part = part.rows(0, _stretch(state, SHORT_REACH))
@@ -64,13 +73,22 @@ def learn_fading_block(
         if state.count < 2 * size or not worth_it(len(decays), size):
             learn_rows(part)
         elif _learn_faded(state, part, decays, clock.decay(now - state.tick)):
-            clock.rows += len(decays)
-            clock.now = now if clock.half_life_in_time else clock.now
+            if clock.needs_time and part.t is not None:
+                clock.advance_while_expected(part.t)
+            else:
+                clock.rows += len(decays)
             state.tick = now
         else:
             reach = SHORT_REACH
             learn_rows(part)
         start += len(decays)
+
+
+def _expected_rows(clock: Clock, block: Block) -> int:
+    """How many rows come before one that leaps in time, or that bears on a leap."""
+    if not clock.needs_time or block.t is None:
+        return len(block.values)
+    return clock.duplicate().advance_while_expected(block.t)
 
 
 def _decays(clock: Clock, block: Block) -> tuple[float, Floats]:

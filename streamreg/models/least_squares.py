@@ -92,7 +92,7 @@ class LeastSquares(Estimator):
     def _learn_block(self, block: Block) -> None:
         learner, clock = self._learner, self._learner.clock
         rows = len(block.values)
-        summable = type(learner) is Exact and clock.window == 0 and not clock.needs_time
+        summable = type(learner) is Exact and clock.window == 0
         if not (summable and block_update.worth_it(rows, learner.state.size)):
             self._run(block, None)
             return
