@@ -10,6 +10,7 @@ import hashlib
 import math
 import os
 import re
+import threading
 from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from itertools import takewhile
@@ -21,6 +22,7 @@ import numpy as np
 from msgspec.msgpack import Ext
 
 from streamreg.errors import StreamregError
+from streamreg.kernels.lock import Lock
 from streamreg.state import Incompatible, Stateful, class_of, rebuild
 
 MAGIC = b"\x89streamreg\r\n"
@@ -81,7 +83,7 @@ def write_document(
                 f"the model was not saved, and {path} is as it was: {error}"
             ) from error
     header = MAGIC + FORMAT.to_bytes(2, "big") + hashlib.sha256(body).digest()
-    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.tmp")
     try:
         with temporary.open("wb") as file:
             file.write(header)
@@ -158,8 +160,7 @@ def _packed(value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
         return _extension(_ARRAY, [value.dtype.str, list(value.shape), value.tobytes()])
     if isinstance(value, Stateful) and value._kind:
-        parts = [value._kind, value._get_options(), value._get_state(), value._version]
-        return _extension(_OBJECT, parts)
+        return Lock(value).run(_packed_object, value)
     if isinstance(value, (tuple, frozenset)):
         return _extension(_TUPLE if isinstance(value, tuple) else _FROZENSET, list(value))
     if isinstance(value, timedelta):
@@ -169,6 +170,11 @@ def _packed(value: Any) -> Any:
             return _extension(_PANDAS_TIME, value.isoformat())
         return _extension(_DATETIME if isinstance(value, datetime) else _DATE, value.isoformat())
     raise TypeError(f"a {type(value).__name__} cannot be saved; use text, numbers or tuples")
+
+
+def _packed_object(value: Stateful) -> Ext:
+    parts = [value._kind, value._get_options(), value._get_state(), value._version]
+    return _extension(_OBJECT, parts)
 
 
 def _extension(code: int, value: Any) -> Ext:

@@ -17,11 +17,11 @@ from streamreg.features.step import Lessons, Step, joined
 from streamreg.features.wrapper import Wrapper
 from streamreg.kernels.columns import is_named
 from streamreg.kernels.limits import MAX_EXACT_FEATURES
-from streamreg.state import Stateful
+from streamreg.kernels.lock import Lock
 from streamreg.table import Floats, Table
 
 
-class Pipeline(Wrapper, Stateful, base.Regressor, kind="Pipeline", version=1):
+class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=1):
     """What `step | step | estimator` gives: a model with the interface of an estimator.
 
     A refused row or block changes neither the steps nor the estimator, and nor does predicting.
@@ -44,6 +44,7 @@ class Pipeline(Wrapper, Stateful, base.Regressor, kind="Pipeline", version=1):
         self._chain = Chain(steps)
         self.steps = self._chain.steps
         self.estimator = estimator
+        self._lock = Lock(*self.steps, estimator)
         # A lone step needs no chain around it on the path of a row.
         self._for_rows = self.steps[0] if len(self.steps) == 1 else self._chain
         self._names = Names((), (), False)
@@ -52,10 +53,15 @@ class Pipeline(Wrapper, Stateful, base.Regressor, kind="Pipeline", version=1):
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None, **extra: Any) -> None:
         """Learn one row. A bad row raises ValueError and changes nothing."""
         names, named = self._names, type(x) is dict or is_named(x)
+        if type(x) is dict:
+            # The steps remember the row as it was read, whatever a value's __float__ does to it.
+            x = x.copy()
         row = x if type(x) is dict else named_row(x)
         lessons: Lessons = []
         features = self._features(x, extra, lessons)
         new = not (names.outputs.issuperset(features) and row.keys() <= names.inputs.keys())
+        if lessons or new:
+            self._lock.begin_change()
         # A dict's new names would enter the estimator sorted; a block's keep the steps' order.
         in_order = new and len(names.outputs) < MAX_EXACT_FEATURES
         if in_order or (self._chain.lead_in and self._chain._rows_until_ready()):
@@ -174,34 +180,47 @@ class Pipeline(Wrapper, Stateful, base.Regressor, kind="Pipeline", version=1):
         estimator, waiting = self.estimator, self._chain._rows_until_ready()
         learn = estimator.predict_learn_many if predict else estimator.learn_many
         before: dict[str, Any] | None = None
-        outputs: set[Any] = set()
+        names = self._names
+        inputs = (*table.names, *table.text)
 
         def learn_slice(features: Table, **columns: Any) -> Any:
             nonlocal before, waiting
+            sliced = len(features) < len(table)
+            if sliced and self._names is names:
+                self._names = Names(names.inputs, names.outputs, names.positional)
+            if sliced and before is None and not waiting:
+                before = estimator._get_state()
             if waiting:
                 # Rows without all their lags are only checked, by a model that is thrown away.
                 waiting -= len(features)
                 estimator.clone().learn_many(features, **columns)
-                return self._point(features) if predict else None
-            if before is None and len(features) < len(table):
-                before = estimator._get_state()
-            outputs.update(features.names)
-            return learn(features, **columns)
+                result, outputs = self._point(features) if predict else None, ()
+            else:
+                result, outputs = learn(features, **columns), features.names
+            if len(features):
+                self._names.add(inputs, outputs, named)
+            return result
 
+        columns = {"y": y, "w": w, "t": t, **extra}
+        step = estimator._part_rows(predict)
         with self._chain._undone_on_error():
             try:
-                columns = {"y": y, "w": w, "t": t, **extra}
-                parts = self._each_slice(table, named, y, Mode.LEARN, columns, learn_slice)
+                return self._each_slice(table, named, y, Mode.LEARN, columns, learn_slice, step)
             except BaseException:
                 if before is not None:
                     estimator._set_state(before)
+                self._names = names
                 raise
-        if len(table):
-            self._names.add((*table.names, *table.text), outputs, named)
-        return parts
 
     def _each_slice(
-        self, table: Table, named: bool, y: Any, mode: Mode, columns: Row, do: Callable[..., Any]
+        self,
+        table: Table,
+        named: bool,
+        y: Any,
+        mode: Mode,
+        columns: Row,
+        do: Callable[..., Any],
+        most_rows: int | None = None,
     ) -> list[Any]:
         """The results of `do` on each slice of the features, with that slice of `columns`."""
         rows, inputs = len(table), (*table.names, *table.text)
@@ -210,9 +229,9 @@ class Pipeline(Wrapper, Stateful, base.Regressor, kind="Pipeline", version=1):
         self._check_keys(columns)
         if self._lags_target and y is not None:
             y = self._as_estimator_reads(y, rows)
-        results, start = [], 0
+        results, start, cut = [], 0, self._chain._rows_until_ready()
         try:
-            for features in self._chain._tables(table, y, mode, self._chain._rows_until_ready()):
+            for features in self._chain._tables(table, y, mode, cut, most_rows):
                 self._names.check_clashes(inputs, features.names)
                 stop = start + len(features)
                 part = {k: part_of(k, column, start, stop, rows) for k, column in columns.items()}

@@ -12,9 +12,11 @@ import numpy as np
 from river import base
 
 from streamreg import frames
+from streamreg.atomic import Atomic
 from streamreg.features import blocks
 from streamreg.features.blocks import Block, Mode
 from streamreg.features.inputs import Row, named_row, named_table, numeric_names, part_of
+from streamreg.kernels.signals import let_signals_in
 from streamreg.state import Stateful
 from streamreg.table import Table
 
@@ -26,7 +28,7 @@ MAX_TRANSFORMED_BYTES = 2 << 30
 Lessons = list[tuple["Step", Row]]
 
 
-class Step(Stateful, base.Transformer):
+class Step(Atomic, base.Transformer):
     """A transformer for rows and blocks. A subclass writes `_row` and `_block`, which must agree.
 
     One-hot columns travel beside the others, in `sparse`, so later steps can tell them apart.
@@ -79,12 +81,14 @@ class Step(Stateful, base.Transformer):
 
     def learn_one(self, x: Any, y: Any = None) -> None:
         """Remember one row: its categories, or its values for later lags."""
-        row = named_row(x)
+        row = named_row(x).copy()
         sparse: Row = {}
         lessons: Lessons = []
         joined(self._row(row, sparse, lessons), sparse)
         numeric_names(row)
         self._check_target(y)
+        if lessons:
+            self._lock.begin_change()
         for step, seen in lessons:
             step._learn_row(seen, y)
 
@@ -113,15 +117,23 @@ class Step(Stateful, base.Transformer):
             for _ in self._tables(table, y, Mode.LEARN):
                 pass
 
-    def _tables(self, table: Table, y: Any, mode: Mode, cut: int = 0) -> Iterator[Table]:
-        """The transformed rows, in slices of bounded size. None of them crosses row `cut`."""
+    def _tables(
+        self, table: Table, y: Any, mode: Mode, cut: int = 0, most_rows: int | None = None
+    ) -> Iterator[Table]:
+        """The transformed rows, in slices of bounded size. None of them crosses row `cut`.
+
+        A signal handler may run when the next is asked for.
+        """
         rows = len(table)
         step = blocks.SLICE_VALUES // (self._width(len(table.names) + len(table.text)) + 1) + 1
+        step = min(step, most_rows or step)
         learning = mode is Mode.LEARN and rows > 1
         apart = self._rows_apart(table) if learning else 0
         singles = range(min(apart + 1, rows))
         starts = sorted({*range(0, rows or 1, step), cut if cut < rows else 0, *singles})
         for start, stop in pairwise([*starts, rows]):
+            if start:
+                let_signals_in()
             part = Block(table.take(slice(start, stop)))
             yield from blocks.tables_of(self._block(part, part_of("y", y, start, stop, rows), mode))
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from streamreg.atomic import Atomic
 
-class Wrapper:
+
+class Wrapper(Atomic):
     """Each member is that of `estimator`, in terms of the features that reach it."""
 
     estimator: Any

@@ -8,6 +8,7 @@ import cython
 import numpy as np
 
 from streamreg.kernels.dummy_names import find_dummies
+from streamreg.kernels.signals import hold_signals_if_learning
 
 if not cython.compiled:
     from math import fabs
@@ -147,6 +148,7 @@ class Naming:
         if self.stale or self.found.width != features:
             names = self.columns.names[:features]
             if names != self.found.names:
+                hold_signals_if_learning()
                 self.found = Categories(names)
             self.stale = False
         return self.found if self.found.count else None

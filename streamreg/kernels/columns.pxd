@@ -50,8 +50,9 @@ cdef class Columns:
     cdef bint read_array(self, const double[:] x, Row row) except -1
     @cython.locals(number=double, slot=Py_ssize_t, known=Py_ssize_t, unknown=list, in_order=bint)
     cdef list read_dict(self, dict x, Row row)
-    @cython.locals(name=Borrowed, value=Borrowed, cursor=Py_ssize_t)
+    @cython.locals(name=Borrowed, value=Borrowed, cursor=Py_ssize_t, held=object)
     cdef bint read_familiar(self, object x, Row row) except -1
     @cython.locals(size=Py_ssize_t, number=double)
     cdef list read_sequence(self, list x, Row row)
+    cdef int check_unchanged(self, Py_ssize_t size, Py_ssize_t before) except -1
     cpdef void check_positional(self, Py_ssize_t size) except *

@@ -176,7 +176,9 @@ class Columns:
         self.last.reserve(row.capacity)
         known = 0
         in_order = True
-        for name, value in x.items():
+        size = len(x)
+        # A copy, as a value's __float__ or a name's __eq__ may change the dict.
+        for name, value in x.copy().items():
             number = value if type(value) is float else as_number(value)
             if not fabs(number) <= LARGEST:
                 raise bad_number(value, self.role, name)
@@ -193,6 +195,7 @@ class Columns:
             else:
                 unknown.append((name, number))
             self.last.in_order = in_order
+        self.check_unchanged(len(x), size)
         row.size = known
         row.in_order = in_order
         if self.fixed and (unknown is not None or known != len(self.names)):
@@ -221,10 +224,10 @@ class Columns:
             if PyFloat_Check(value):
                 number = PyFloat_AS_DOUBLE(value)
             else:
-                number = as_number(cython.cast(object, value))
-                # A __float__ written in Python may have used this very model.
-                if values != row.values or slots != self.last.slots or size != len(names):
-                    return False
+                # Held, since its __float__ may take it out of the dict.
+                held = cython.cast(object, value)
+                number = as_number(held)
+                self.check_unchanged(PyDict_GET_SIZE(x), size)
             if not fabs(number) <= LARGEST:
                 return False
             values[k] = number
@@ -253,7 +256,11 @@ class Columns:
         row.reserve(size)
         for k in range(size):
             value = x[k]
-            number = value if type(value) is float else as_number(value)
+            if type(value) is float:
+                number = value
+            else:
+                number = as_number(value)
+                self.check_unchanged(len(x), size)
             if not fabs(number) <= LARGEST:
                 raise bad_number(value, self.role, self.names[k] if self.names else k)
             row.values[k] = number
@@ -263,6 +270,15 @@ class Columns:
         if size == row.size:
             return None
         return [(k, row.values[k]) for k in range(size)]
+
+    def check_unchanged(self, size: int, before: int) -> int:
+        """Refuse a row that was changed by a value's `__float__`, or by another thread."""
+        if size != before:
+            raise ValueError(
+                f"the row had {before} {self.role}s, and then {size} while it was being read; "
+                f"pass a copy if something else changes it"
+            )
+        return 0
 
     def check_positional(self, size: int) -> None:
         """Refuse a bare sequence of this length, unless it can only mean one thing."""

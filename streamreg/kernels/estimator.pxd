@@ -3,6 +3,7 @@ from libc.math cimport NAN, fabs
 
 from streamreg.kernels.columns cimport Columns
 from streamreg.kernels.learner cimport Learner
+from streamreg.kernels.lock cimport CHANGE, ROW, Locked
 from streamreg.kernels.row cimport Row
 from streamreg.kernels.values cimport read_number, read_time, read_weight
 from streamreg.kernels.vectors cimport copy, doubles
@@ -10,7 +11,7 @@ from streamreg.kernels.vectors cimport copy, doubles
 cdef Py_ssize_t SHORT_ROW
 
 
-cdef class RowEstimator:
+cdef class RowEstimator(Locked):
     cdef readonly Columns _features, _targets
     cdef public Learner _learner
     cdef Row _row, _target_row
@@ -19,7 +20,7 @@ cdef class RowEstimator:
     cdef void _learn_new(self, object x, object y, list unknown) except *
     cdef object _predictions(self)
     @cython.locals(adjacent=bint)
-    cpdef void _run_rows(
+    cdef void _loop(
         self,
         const double[:, :] values,
         const Py_ssize_t[::1] slots,

@@ -15,6 +15,7 @@ if not cython.compiled:
 
     from streamreg.kernels.columns import Columns
     from streamreg.kernels.learner import Learner
+    from streamreg.kernels.lock import CHANGE, ROW, Locked
     from streamreg.kernels.row import Row
     from streamreg.kernels.values import read_number, read_time, read_weight
     from streamreg.kernels.vectors import copy, doubles
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 SHORT_ROW = 16
 
 
-class RowEstimator:
+class RowEstimator(Locked):
     """`_targets` is None where the target is one plain number."""
 
     def _assemble(
@@ -54,18 +55,30 @@ class RowEstimator:
         `x` is a dict, a sequence or a 1-D array. `w` is a precision weight, as in weighted least
         squares. `t` is a datetime or epoch seconds.
         """
-        unknown = self._read(x, y, w, t)
-        if unknown is None:
-            self._learner.learn(self._row)
-            self._features.note_row(self._row)
-        else:
-            self._learn_new(x, y, unknown)
+        lock = self._lock
+        lock.enter(CHANGE | ROW)
+        try:
+            unknown = self._read(x, y, w, t)
+            if unknown is None:
+                lock.changing = True
+                self._learner.learn(self._row)
+                self._features.note_row(self._row)
+            else:
+                lock.begin_change()
+                self._learn_new(x, y, unknown)
+        finally:
+            lock.leave(CHANGE | ROW)
 
     def predict_one(self, x: Any) -> Any:
         """The prediction for one row; 0.0 before any row is learned."""
-        self._features.read(x, self._row)
-        self._learner.predict(self._row)
-        return self._predictions()
+        lock = self._lock
+        lock.enter(ROW)
+        try:
+            self._features.read(x, self._row)
+            self._learner.predict(self._row)
+            return self._predictions()
+        finally:
+            lock.leave(ROW)
 
     def _read(self, x: Any, y: Any, w: Any, t: Any) -> list[tuple[Any, float]] | None:
         """Check a row into `_row`. Returns its new features, or None if no column is new."""
@@ -143,6 +156,23 @@ class RowEstimator:
 
         Column k is feature `slots[k]`. From column `sparse_from` on, a zero is an absent feature.
         """
+        lock = self._lock
+        lock.enter(ROW)
+        try:
+            self._loop(values, slots, sparse_from, y, w, t, predictions)
+        finally:
+            lock.leave(ROW)
+
+    def _loop(
+        self,
+        values: Floats,
+        slots: NDArray[np.intp],
+        sparse_from: int,
+        y: Floats | None,
+        w: Floats | None,
+        t: Floats | None,
+        predictions: Floats | None,
+    ) -> None:
         row, learner = self._row, self._learner
         width, targets = values.shape[1], learner.targets
         row.reserve(width)

@@ -8,11 +8,17 @@ import cython
 
 if not cython.compiled:
     from streamreg.kernels.estimator import RowEstimator
+    from streamreg.kernels.lock import CHANGE, READ, ROW, Lock, Locked
     from streamreg.kernels.router import Router
 
 
-class KeyedRows:
+class KeyedRows(Locked):
     def _assemble(self, pooled: RowEstimator, router: Router) -> None:
+        if self._lock.parts:
+            # A state is being set, perhaps under the lock, which must stay the same.
+            pooled._lock = self._lock.parts[0]
+        else:
+            self._lock = Lock(pooled)
         self._pooled = pooled
         self._router = router
         self._needs_time = router.clock.needs_time
@@ -21,23 +27,46 @@ class KeyedRows:
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None, *, key: Any = None) -> None:
         """Learn one row in the model of `key`, and in the pooled one."""
-        pooled, router = self._pooled, self._router
+        lock = self._lock
+        lock.enter(CHANGE)
+        try:
+            if not self._learn_usual(x, y, w, t, key):
+                lock.begin_change()
+                self._learn_with_care(x, y, w, t, key)
+            elif self._router.crowded:
+                self._report_crowding()
+        finally:
+            lock.leave(CHANGE)
+
+    def _learn_usual(self, x: Any, y: Any, w: Any, t: Any, key: Any) -> bool:
+        """Learn a row of a known key and known features that cannot be refused, or say no."""
+        pooled, router, lock = self._pooled, self._router, self._pooled._lock
         slot = self._slot_of(key)
         safe = self._never_refuses or not pooled._learner.may_refuse(1)
         usual = slot >= 0 and safe and pooled._learner.features == router.features
-        if usual and not (self._needs_time and t is None) and pooled._read(x, y, w, t) is None:
+        if not usual or (self._needs_time and t is None):
+            return False
+        lock.enter(CHANGE | ROW)
+        try:
+            if pooled._read(x, y, w, t) is not None:
+                return False
+            lock.changing = True
             pooled._learner.learn(pooled._row)
             pooled._features.note_row(pooled._row)
             router.learn_at(slot, pooled._row, router.always_scores)
-            if router.crowded:
-                self._report_crowding()
-        else:
-            self._learn_with_care(x, y, w, t, key)
+            return True
+        finally:
+            lock.leave(CHANGE | ROW)
 
     def predict_one(self, x: Any, *, key: Any = None) -> Any:
         """The prediction of the model of `key`, or the pooled one's while it has too few rows."""
-        self._predict_row(x, key)
-        return self._pooled._predictions()
+        lock = self._lock
+        lock.enter(READ)
+        try:
+            self._predict_row(x, key)
+            return self._pooled._predictions()
+        finally:
+            lock.leave(READ)
 
     def _predict_row(self, x: Any, key: Any) -> bool:
         """True if the key's own model answered."""
@@ -47,11 +76,16 @@ class KeyedRows:
             slot = self._slot_of(self._check_key(key))
         if pooled._learner.features != router.features:
             self._follow_width()
-        pooled._features.read(x, pooled._row)
-        if router.predict_at(slot, pooled._row):
-            return True
-        pooled._learner.predict(pooled._row)
-        return False
+        lock = pooled._lock
+        lock.enter(ROW)
+        try:
+            pooled._features.read(x, pooled._row)
+            if router.predict_at(slot, pooled._row):
+                return True
+            pooled._learner.predict(pooled._row)
+            return False
+        finally:
+            lock.leave(ROW)
 
     def _slot_of(self, key: Any) -> int:
         """−1 for a key that is new, or that cannot be one."""
@@ -62,7 +96,12 @@ class KeyedRows:
 
     def _new_names(self, x: Any, y: Any, w: Any, t: Any) -> list[Any]:
         """Check a row, and give the features that it would add."""
-        return [name for name, _ in self._pooled._read(x, y, w, t) or ()]
+        lock = self._pooled._lock
+        lock.enter(ROW)
+        try:
+            return [name for name, _ in self._pooled._read(x, y, w, t) or ()]
+        finally:
+            lock.leave(ROW)
 
     def _pass_on(self, slot: int) -> None:
         """Teach the row that the pooled model has just learned to the learner in `slot`."""

@@ -9,6 +9,7 @@ import cython
 import numpy as np
 
 from streamreg.errors import ConvergenceWarning
+from streamreg.kernels.signals import hold_signals_if_learning
 
 if not cython.compiled:
     from math import copysign, fabs, sqrt
@@ -64,6 +65,7 @@ class Lasso:
             clear(coef, self.size)
             self.descend()
             if not self.finish(10 * self.size + 50):
+                hold_signals_if_learning()
                 warnings.warn("the lasso did not converge", ConvergenceWarning, stacklevel=1)
 
     def load(self) -> None:

@@ -2,6 +2,7 @@ cimport cython
 from libc.math cimport NAN, fabs, log1p, sqrt
 
 from streamreg.kernels.clock cimport Clock
+from streamreg.kernels.lock cimport CHANGE, READ, Locked
 from streamreg.kernels.tally cimport COUNT, TERMS, TICK, WEIGHT, Tally, r_squared
 from streamreg.kernels.values cimport read_number, read_time, read_weight
 from streamreg.kernels.vectors cimport dot, doubles
@@ -12,11 +13,13 @@ cdef Py_ssize_t GROUP
 cdef int AVERAGE, ROOT, SUM, R_SQUARED
 
 
-cdef class RowMetric:
+cdef class RowMetric(Locked):
     cdef readonly Tally _tally
     cdef int _term, _summary
     cdef public long long skipped
 
+    @cython.final
+    cdef double _value(self) except? -1
     @cython.final
     cdef double _measure(self, double y, double predicted) noexcept
     @cython.locals(size=Py_ssize_t)

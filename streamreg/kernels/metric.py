@@ -13,6 +13,7 @@ if not cython.compiled:
     from math import nan as NAN
 
     from streamreg.kernels.clock import Clock
+    from streamreg.kernels.lock import CHANGE, READ, Locked
     from streamreg.kernels.tally import COUNT, TERMS, TICK, WEIGHT, Tally, r_squared
     from streamreg.kernels.values import read_number, read_time, read_weight
     from streamreg.kernels.vectors import dot, doubles
@@ -29,7 +30,7 @@ UNIT = 1.0
 GROUP = 250
 
 
-class RowMetric:
+class RowMetric(Locked):
     """`skipped` counts the rows whose target left the metric undefined."""
 
     def _assemble(self, term: str, summary: str, clock: Clock) -> None:
@@ -41,15 +42,26 @@ class RowMetric:
     def update(self, y_true: float, y_pred: float, w: float = 1.0, t: Any = None) -> None:
         """Score one prediction. A bad row raises ValueError and changes nothing."""
         timed = self._tally.clock.needs_time
-        self._add(
-            read_number(y_true, "y_true", None),
-            read_number(y_pred, "y_pred", None),
-            1.0 if w is UNIT else read_weight(w),
-            NAN if t is None and not timed else read_time(t, timed),
-        )
+        y, predicted = read_number(y_true, "y_true", None), read_number(y_pred, "y_pred", None)
+        weight = 1.0 if w is UNIT else read_weight(w)
+        time = NAN if t is None and not timed else read_time(t, timed)
+        lock = self._lock
+        lock.enter(CHANGE)
+        try:
+            self._add(y, predicted, weight, time)
+        finally:
+            lock.leave(CHANGE)
 
     def get(self) -> float:
         """The metric over the rows that are remembered; NaN if there are none."""
+        lock = self._lock
+        lock.enter(READ)
+        try:
+            return self._value()
+        finally:
+            lock.leave(READ)
+
+    def _value(self) -> float:
         sums, clock = self._tally.sums(), self._tally.clock
         if sums[COUNT] == 0:
             return NAN
@@ -63,7 +75,12 @@ class RowMetric:
     @property
     def n(self) -> int:
         """How many rows the value rests on."""
-        return int(self._tally.sums()[COUNT])
+        lock = self._lock
+        lock.enter(READ)
+        try:
+            return int(self._tally.sums()[COUNT])
+        finally:
+            lock.leave(READ)
 
     def _measure(self, y: float, predicted: float) -> float:
         """A row's term, or −1 if its target leaves that undefined."""

@@ -9,6 +9,7 @@ import cython
 import numpy as np
 
 from streamreg.kernels.huber_exact import HuberExact, early_bytes
+from streamreg.kernels.signals import hold_signals
 from streamreg.kernels.stacks import bytes_of, stacked, unstacked
 from streamreg.kernels.window import row_bytes, window_bytes
 
@@ -81,6 +82,7 @@ class ObjectShelf(Shelf):
     def take(self, slot: int) -> Learner:
         learner: Learner = self.learners[slot]
         if learner.features != self.features or learner.targets != self.targets:
+            hold_signals()
             learner.resize(self.features, self.targets)
         self.taken_rows = self.rows_of(learner)
         return learner
@@ -93,6 +95,7 @@ class ObjectShelf(Shelf):
         return cython.cast(Exact, learner).window_rows() if self.row_bytes else 0
 
     def clear(self, slot: int) -> None:
+        hold_signals()
         blank = self.make()
         self.window_rows -= self.rows_of(self.learners[slot])
         self.learners[slot] = blank

@@ -8,6 +8,7 @@ import cython
 import numpy as np
 
 from streamreg.kernels.categories import baselines_last
+from streamreg.kernels.signals import hold_signals_if_learning
 
 if not cython.compiled:
     from math import sqrt
@@ -90,6 +91,7 @@ class Solver:
 
     def solve_custom(self, state: Factor, features: int, coef: Doubles) -> None:
         assert self.custom is not None
+        hold_signals_if_learning()
         solution = np.ravel(self.custom(self, state, features)).tolist()
         for k in range(features * (state.size - features)):
             coef[k] = solution[k]

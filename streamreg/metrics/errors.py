@@ -9,12 +9,12 @@ from typing import Any, ClassVar, Self
 from river import base
 
 from streamreg import frames
+from streamreg.atomic import Atomic
 from streamreg.kernels.clock import Clock
 from streamreg.kernels.metric import RowMetric
-from streamreg.state import Stateful
 
 
-class Metric(RowMetric, Stateful, base.Base, version=2):
+class Metric(RowMetric, Atomic, base.Base, version=2):
     """A weighted measure of error over all rows, a `window`, a `half_life`, or both of those.
 
     Each is a number of rows, or a `timedelta`, which needs each row's `t`. A row costs O(1).

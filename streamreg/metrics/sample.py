@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg import frames
+from streamreg.atomic import Atomic
 from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE
 from streamreg.kernels.values import as_seconds, bad_time
 from streamreg.metrics.reservoir import MAX_COLUMNS, Reservoir
 from streamreg.metrics.scoreboard import Scoreboard, warmup_coefficients
 from streamreg.metrics.snapshot import Scores
-from streamreg.state import Stateful
 from streamreg.table import Floats
 
 MAX_SIZE = 100_000
@@ -50,7 +50,7 @@ class Point(NamedTuple):
     """A row for each target: the intercept, then the first of the sample's `feature_names`."""
 
 
-class Sample(Stateful, kind="Sample", version=2):
+class Sample(Atomic, kind="Sample", version=2):
     """Up to `size` random rows with their predictions, and a thinned history of scores and fits.
 
     Fill it by `evaluate(..., sample=sample)`, or by `update` in a loop; `streamreg.plots` draws it.
@@ -120,9 +120,10 @@ class Sample(Stateful, kind="Sample", version=2):
 
     def _flush(self, model: Any = None) -> None:
         if self._pending:
+            self._lock.begin_change()
             xs, y, predicted, w, t = map(list, zip(*self._pending, strict=True))
             self._pending = []
-            self.update_many(xs, y, predicted, w, None if None in t else t, model)
+            self._take(xs, y, predicted, w, None if None in t else t, model, None)
 
     def update_many(
         self,
@@ -137,6 +138,11 @@ class Sample(Stateful, kind="Sample", version=2):
         """Take a block. A caller that has already scored it passes its `scores`."""
         frames.check_aligned(X=X, y=y, predicted=predicted, w=w, t=t)
         self._flush()
+        self._take(X, y, predicted, w, t, model, scores)
+
+    def _take(
+        self, X: Any, y: Any, predicted: Any, w: Any, t: Any, model: Any, scores: Scoreboard | None
+    ) -> None:
         x = X if isinstance(X, list) else frames.as_table(X)
         rows = len(x)
         if rows == 0:
@@ -159,7 +165,7 @@ class Sample(Stateful, kind="Sample", version=2):
                 t=np.full(len(at), np.nan) if t is None else t[at],
             )
         if due:
-            self.record(model, scores)
+            self._record(model, scores)
 
     def _checked(self, rows: int, y: Any, predicted: Any, w: Any, t: Any) -> tuple[Any, ...]:
         targets = frames.as_table(y, "target")
@@ -177,6 +183,9 @@ class Sample(Stateful, kind="Sample", version=2):
     def record(self, model: Any = None, scores: Scoreboard | None = None) -> None:
         """Add a point to the history now, as at the end of a stream."""
         self._flush(model)
+        self._record(model, scores)
+
+    def _record(self, model: Any, scores: Scoreboard | None) -> None:
         if self.history and self.history[-1].rows == self.rows:
             self.history.pop()
         scores = scores or self._scores

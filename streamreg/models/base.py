@@ -11,14 +11,19 @@ from numpy.typing import NDArray
 from river import base
 
 from streamreg import frames
+from streamreg.atomic import Atomic
 from streamreg.kernels.columns import Columns
 from streamreg.kernels.estimator import RowEstimator
 from streamreg.kernels.learner import Learner
-from streamreg.state import Stateful, option_names
+from streamreg.kernels.limits import MAX_EXACT_FEATURES
+from streamreg.kernels.signals import let_signals_in
+from streamreg.state import option_names
 from streamreg.table import Floats, Table
 
-# Between slices of this many values a long block lets other threads and Ctrl-C in.
+# Between slices of this many values a long block lets other threads run.
 SLICE_VALUES = 1 << 18
+# A block is learned in parts of this many values, and Ctrl-C comes in between two of them.
+PART_VALUES = 1 << 21
 # A matrix product repays its calls from about this many values, and may lose this much accuracy.
 PRODUCT_VALUES = 20_000
 MOST_CANCELLED = 1e3
@@ -42,7 +47,7 @@ class Block(NamedTuple):
         return Block(self.values[rows], self.slots, self.sparse_from, y, w, t)
 
 
-class Estimator(RowEstimator, Stateful, base.Estimator):
+class Estimator(RowEstimator, Atomic, base.Estimator):
     """A linear model behind river's interface, for rows and for blocks.
 
     A block `X` is an array, or a pandas, polars or arrow frame, whose columns are matched by name.
@@ -55,7 +60,8 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
         """Learn a block of rows."""
         with self._learning(X, y, w, t) as block:
-            self._learn_block(block)
+            for part in self._parts(block, predicting=False):
+                self._learn_block(part)
 
     def predict_many(self, X: Any) -> Any:
         """The prediction for each row: an array for an array, and a series for a frame."""
@@ -64,8 +70,8 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
     def predict_learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> Any:
         """Each row's prediction from the rows before it. All of them are then learned."""
         with self._learning(X, y, w, t) as block:
-            predictions = self._predict_block(block)
-        return self._output(X, predictions)
+            parts = [self._predict_block(part) for part in self._parts(block, predicting=True)]
+        return self._output(X, parts[0] if len(parts) == 1 else np.concatenate(parts))
 
     @property
     def n(self) -> int:
@@ -99,6 +105,20 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
         if self._targets is None:
             return results[0]
         return dict(zip(self._targets.names, results, strict=True))
+
+    def _parts(self, block: Block, predicting: bool) -> Iterator[Block]:
+        """A block's rows, for the caller to learn. Between two parts the model is whole."""
+        rows, step = len(block.values), self._part_rows(predicting)
+        for start in range(0, rows or 1, step):
+            if start:
+                let_signals_in()
+            part = block if rows <= step else block.rows(start, start + step)
+            self._features.note_block(part.values, part.slots)
+            yield part
+
+    def _part_rows(self, predicting: bool) -> int:
+        """About as many rows as take a second at worst."""
+        return PART_VALUES // (min(self._learner.features, MAX_EXACT_FEATURES) + 1) + 1
 
     def _learn_block(self, block: Block) -> None:
         self._run(block, None)
@@ -187,10 +207,8 @@ class Estimator(RowEstimator, Stateful, base.Estimator):
             target_values = target_table.values[:, np.argsort(targets.slots_of(target_table.names))]
         if new or target_values.shape[1] != learner.targets:
             self._resize(len(features.names), target_values.shape[1])
-        block = _block(table, features, target_values, weights, times)
-        features.note_block(block.values, block.slots)
         try:
-            yield block
+            yield _block(table, features, target_values, weights, times)
         except ValueError:
             if before is not None:
                 self._set_state(before)
@@ -273,7 +291,7 @@ def _listed(names: Iterable[Hashable] | None) -> Any:
 def _read(block: Any, columns: Columns) -> tuple[Table, list[Any]]:
     """A checked table under the model's names, and those of its names that are new."""
     table = frames.as_table(block, columns.role)
-    if isinstance(block, list) and not block:
+    if isinstance(block, list) and not len(table):
         table = Table(tuple(columns.names), np.empty((0, len(columns.names))))
     elif not frames.has_names(block):
         if np.ndim(block) == 1 and len(columns.names) > 1:

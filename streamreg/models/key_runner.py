@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from streamreg.kernels.router import Router
+from streamreg.kernels.signals import hold_signals
 from streamreg.models.base import Block, Estimator
 from streamreg.table import Floats
 
@@ -15,6 +16,11 @@ class KeyRunner(Estimator):
     def __init__(self, router: Router, pooled: Estimator) -> None:
         self._assemble(router, None, None)
         self.pooled = pooled
+
+    def _resize(self, features: int, targets: int) -> None:
+        # Even a call that only reads may widen the keys.
+        hold_signals()
+        super()._resize(features, targets)
 
     def learn(self, block: Block) -> None:
         self._learn_block(block)

@@ -20,6 +20,7 @@ from streamreg.kernels.keyed import KeyedRows
 from streamreg.kernels.limits import MAX_KEY_BYTES
 from streamreg.kernels.router import Router
 from streamreg.kernels.shelf import ObjectShelf, PackedShelf
+from streamreg.kernels.signals import let_signals_in
 from streamreg.kernels.values import bad_time
 from streamreg.kernels.window import row_bytes
 from streamreg.models.base import Block
@@ -70,9 +71,16 @@ class KeyStore(KeyedRows):
         self._router.always_scores = type(learner) is not Exact or learner.solver.custom is None
 
     def _learn_parts(
-        self, X: Any, y: Any, w: Any, t: Any, key: Any, learn: Callable[[Block], T]
+        self,
+        X: Any,
+        y: Any,
+        w: Any,
+        t: Any,
+        key: Any,
+        learn: Callable[[Block], T],
+        predicting: bool,
     ) -> list[T]:
-        """Check the block and its keys. Then `learn` it, in parts if new keys wait for room."""
+        """Check the block and its keys. Then `learn` it, in parts if it is long or keys wait."""
         router = self._router
         found: list[Any] = []
 
@@ -84,6 +92,7 @@ class KeyStore(KeyedRows):
 
         def learn_part(part: Block, keys: BlockKeys) -> T:
             self._follow_width()
+            self.pooled._features.note_block(part.values, part.slots)
             if len(keys.unknown):
                 keys.slots[keys.unknown] = self._admit(keys.labels, keys.codes)
             router.follow(keys.slots)
@@ -97,16 +106,24 @@ class KeyStore(KeyedRows):
             if len(keys.unknown) and router.sweep():
                 keys = BlockKeys(labels, codes, router)
             cuts = router.rows_past_marks(len(codes), block.t) if self._lacks_room(keys) else []
+            step = self._part_rows(predicting)
+            cuts = sorted({*cuts, *range(step, len(codes), step)})
             if not cuts:
                 with self._undone_on_refusal(len(codes), keys.slots):
                     return [learn_part(block, keys)]
             results = []
             with self._undone_on_refusal(len(codes), None):
                 for start, stop in pairwise([0, *cuts, len(codes)]):
+                    if start and start % step == 0:
+                        let_signals_in()
                     router.sweep()
                     keys = BlockKeys(labels, codes[start:stop], router)
                     results.append(learn_part(block.rows(start, stop), keys))
             return results
+
+    def _part_rows(self, predicting: bool) -> int:
+        # The keys take their rows one by one, however quickly the pooled model sums them.
+        return int(min(self.pooled._part_rows(predicting), self._runner._part_rows(predicting)))
 
     def _lacks_room(self, keys: BlockKeys) -> bool:
         """Whether a new key may have to wait for an old one to expire."""

@@ -11,8 +11,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamreg.atomic import reading
 from streamreg.frames import is_frame
 from streamreg.kernels.key_index import KeyIndex, are_plain
+from streamreg.kernels.lock import Lock
 from streamreg.kernels.router import Router
 from streamreg.table import Labels
 
@@ -117,7 +119,8 @@ def _labels_and_codes(key: Any, rows: int) -> tuple[list[Any] | None, Codes]:
     if isinstance(key, Labels):
         if len(key.codes) and not 0 <= key.codes.min() <= key.codes.max() < len(key.labels):
             raise ValueError("key has a code that is not one of its labels")
-        return _listed(key.labels), np.ascontiguousarray(key.codes, dtype=np.intp)
+        labels = key.labels if type(key.labels) is list else _listed(key.labels)
+        return labels, np.ascontiguousarray(key.codes, dtype=np.intp)
     if isinstance(key, (str, bytes, tuple)) or not hasattr(key, "__len__"):
         return [checked_key(key)], np.zeros(rows, dtype=np.intp)
     if getattr(key, "ndim", 1) != 1 or is_frame(key) or isinstance(key, (set, dict)):
@@ -132,6 +135,9 @@ def _labels_and_codes(key: Any, rows: int) -> tuple[list[Any] | None, Codes]:
 
 
 def _listed(column: Any) -> list[Any]:
+    if type(column) is list:
+        # The index reads it unchecked, while a key's __hash__ or another thread may change it.
+        return column.copy()
     for method in ("to_pylist", "to_list", "tolist"):
         if hasattr(column, method):
             column = getattr(column, method)()
@@ -141,24 +147,29 @@ def _listed(column: Any) -> list[Any]:
 class Models(Mapping[Any, Any]):
     """The keys that have a model, in the order of their first rows."""
 
-    def __init__(self, router: Router, model_in: Callable[[int], Any]) -> None:
+    def __init__(self, router: Router, model_in: Callable[[int], Any], lock: Lock) -> None:
+        self._lock = lock
         self._router, self._model_in = router, model_in
 
+    @reading
     def __getitem__(self, key: Any) -> Any:
         slot = self._slot_of(key)
         if slot < 0:
             raise KeyError(key)
         return self._model_in(slot)
 
+    @reading
     def __contains__(self, key: object) -> bool:
         return self._slot_of(key) >= 0
 
     def _slot_of(self, key: Any) -> int:
         return self._router.slot_of(as_known(key, self._router.index))
 
+    @reading
     def __iter__(self) -> Iterator[Any]:
         return iter(list(compress(self._router.index.keys, self._router.live())))
 
+    @reading
     def __len__(self) -> int:
         return int(np.count_nonzero(self._router.live()))
 

@@ -33,6 +33,10 @@ SolverName = Literal["qr", "svd", "cg", "gmres"]
 # Ctrl-C after about this many operations.
 SWEEP_ROWS, SWEEP_WORK = 100, 1 << 25
 
+# Ctrl-C waits for this many rows that each need a solve in Python, or for a part this many times
+# the usual length that is summed by matrix products.
+SOLVED_PART_ROWS, SUMMED_PARTS = 64, 16
+
 # These only say how the fit is read from the state, so they may change at any time.
 READING_OPTIONS = ("l1", "l2", "standardize", "solver")
 
@@ -88,6 +92,14 @@ class LeastSquares(Estimator):
     @property
     def _mutable_attributes(self) -> set[str]:
         return set(READING_OPTIONS) & self._get_options().keys()
+
+    def _part_rows(self, predicting: bool) -> int:
+        learner, rows = self._learner, super()._part_rows(predicting)
+        solver, robust = learner.solver, isinstance(learner, HuberExact)
+        if predicting or robust:
+            in_python = solver.custom is not None and not solver.only_if_dependent
+            return min(rows, SOLVED_PART_ROWS) if in_python else rows
+        return rows if learner.clock.window else SUMMED_PARTS * rows
 
     def _learn_block(self, block: Block) -> None:
         learner, clock = self._learner, self._learner.clock

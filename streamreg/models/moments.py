@@ -7,10 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from streamreg.atomic import Atomic
 from streamreg.errors import no_such_column
 from streamreg.frames import has_names
 from streamreg.kernels.categories import Categories
 from streamreg.kernels.columns import is_named
+from streamreg.kernels.lock import Lock
 from streamreg.kernels.solver import Solver
 from streamreg.models.inference import Fit
 from streamreg.models.least_squares import LeastSquares, Span
@@ -18,11 +20,10 @@ from streamreg.models.linear import LinearRegression
 from streamreg.models.multi_target import MultiTargetRegression
 from streamreg.models.penalties import Problem
 from streamreg.models.summary import Summary
-from streamreg.state import Stateful
 from streamreg.table import Floats
 
 
-class Moments(Stateful, kind="Moments", version=1):
+class Moments(Atomic, kind="Moments", version=1):
     """Weighted means and covariances of `[x, y]`, each divided by the total weight.
 
     Rows, blocks and options are those of `LinearRegression`. With a plain number for `y`, `mean_y`
@@ -52,7 +53,7 @@ class Moments(Stateful, kind="Moments", version=1):
     @classmethod
     def _of(cls, model: LeastSquares) -> Self:
         moments = cls.__new__(cls)
-        moments._model = model
+        moments._model, moments._lock = model, Lock(model)
         return moments
 
     def update(self, x: Any, y: Any, w: float = 1.0, t: Any = None) -> None:

@@ -12,16 +12,16 @@ import numpy as np
 from river import base
 
 from streamreg import frames
+from streamreg.atomic import Atomic
 from streamreg.models.base import Block, Estimator
 from streamreg.models.key_store import KeyStore
 from streamreg.models.keys import BlockKeys, Codes, KeyScore, Models, read_keys
-from streamreg.state import Stateful
 from streamreg.table import Floats, Table
 
 DEFAULT_MAX_KEYS = 1_000_000
 
 
-class PerKey(KeyStore, Stateful, base.Regressor, kind="PerKey", version=2):
+class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
     """A model with the options of `model` for each key, fitted to that key's rows alone.
 
     `pooled` learns every row, and predicts for a key that is unknown or has too few rows. The
@@ -81,13 +81,13 @@ class PerKey(KeyStore, Stateful, base.Regressor, kind="PerKey", version=2):
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, *, key: Any = None) -> None:
         """Learn a block of rows, whose keys may be interleaved."""
-        self._learn_parts(X, y, w, t, key, self._runner.learn)
+        self._learn_parts(X, y, w, t, key, self._runner.learn, predicting=False)
 
     def predict_learn_many(
         self, X: Any, y: Any, w: Any = None, t: Any = None, *, key: Any = None
     ) -> Any:
         """Each row's prediction from the rows before it. All of them are then learned."""
-        parts = self._learn_parts(X, y, w, t, key, self._runner.predict_learn)
+        parts = self._learn_parts(X, y, w, t, key, self._runner.predict_learn, predicting=True)
         return self.pooled._output(X, parts[0] if len(parts) == 1 else np.concatenate(parts))
 
     def predict_many(self, X: Any, *, key: Any = None) -> Any:
@@ -133,7 +133,7 @@ class PerKey(KeyStore, Stateful, base.Regressor, kind="PerKey", version=2):
     @property
     def models(self) -> Mapping[Any, Any]:
         """By key, an ordinary estimator: a copy of the key's model as it is when looked up."""
-        return Models(self._router, self._model_in)
+        return Models(self._router, self._model_in, self._lock)
 
     def worst(self, count: int = 5) -> list[KeyScore]:
         """The keys whose own recent predictions were furthest off, the worst first."""
