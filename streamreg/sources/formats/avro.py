@@ -140,7 +140,7 @@ def _fastavro() -> Any:
     return fastavro
 
 
-def _convert(cell: Any, schema: dict[str, Any], _reader_schema: Any) -> Any:
+def _convert(cell: Any, schema: Any, _reader_schema: Any) -> Any:
     return schema[_OURS](cell)
 
 
