@@ -1,4 +1,4 @@
-"""One decoded value of a record, as a number or a label."""
+"""One value of a record or a file, as a number or a label."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ MISSING = frozenset(
     ("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil")
 ) | {"missing", "\\n", "-", "--", "–", "—", ".", "?"}
 """How people write, in lower case, that a number has no value."""
-_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(MISSING, _NAN)
+WORDS = _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(MISSING, _NAN)
+"""The words that a column of numbers may hold. The second name is a C variable."""
 
 
 def is_missing(text: str) -> bool:
@@ -83,10 +84,15 @@ def to_label(cell: Any, category: bool) -> str | None:
         text = text.strip()
         if not text.isascii():
             text = unicodedata.normalize("NFC", text)
-        whole, _, fraction = text.partition(".")
-        if fraction and not fraction.strip("0") and whole.removeprefix("-").isdigit():
-            return whole
+        return without_zeros(text) or None
     return text or None
+
+
+def without_zeros(text: str) -> str:
+    """The "3" of "3.0", so that a code names one category however it was saved."""
+    whole, _, fraction = text.partition(".")
+    is_whole = fraction and not fraction.strip("0") and whole.removeprefix("-").isdecimal()
+    return whole if is_whole else text
 
 
 def emptied(cell: Any) -> Any:

@@ -5,9 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from enum import Enum
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,31 +13,12 @@ from streamreg.kernels.record_cells import is_missing
 from streamreg.sources.files.cells import Cells
 from streamreg.sources.files.header import loosely
 from streamreg.sources.files.numbers import all_plain, is_number, unit_of
-from streamreg.sources.formats.survey import log_choice
+from streamreg.sources.kinds import Content, Kind, content_of, log_choice, with_features
 from streamreg.sources.source import Fields
 from streamreg.sources.time_parts import time_columns
-from streamreg.sources.times import spelling_of_dates
 
 _TEXTS_JUDGED = 100
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__|Unnamed: \d+(?:\.\d+)?")
-
-
-class Kind(Enum):
-    NUMBERS = "numbers"
-    TEXT = "text"
-    DATES = "dates"
-    UNITS = "numbers with a unit"
-    EMPTY = "no values"
-
-
-class Content(NamedTuple):
-    """What most cells of a column hold."""
-
-    kind: Kind
-    example: str = ""
-    """The commonest cell that is no number."""
-    spelling: str = ""
-    """How dates are written, as `Fields.dates` keeps it."""
 
 
 Kinds = dict[int, Content]
@@ -72,14 +50,12 @@ def kind_of(sample: Cells, slot: int, time_format: str | None) -> Content:
                 numbers += share
             else:
                 words[text] = share
-    if numbers >= words.total():
-        return Content(Kind.NUMBERS if numbers else Kind.EMPTY)
-    example = words.most_common(1)[0][0]
-    if (spelling := spelling_of_dates(words, time_format)) is not None:
-        return Content(Kind.DATES, example, spelling)
+    return content_of(numbers, words, time_format, _kind_of_words)
+
+
+def _kind_of_words(words: Counter[str]) -> Kind:
     units = {unit_of(text) for text in words}
-    kind = Kind.UNITS if len(units) == 1 and None not in units else Kind.TEXT
-    return Content(kind, example)
+    return Kind.UNITS if len(units) == 1 and None not in units else Kind.TEXT
 
 
 class Columns:
@@ -137,8 +113,7 @@ class Columns:
         return set() if fields.settled else set(self.to_judge(fields)).difference(decided)
 
     def check_targets(self, fields: Fields, kinds: Kinds) -> None:
-        for name in fields.targets:
-            kind, example, _ = kinds[self.find(name) or 0]
+        for name, (kind, example, _) in self.contents(fields.targets, kinds).items():
             if kind not in (Kind.NUMBERS, Kind.EMPTY):
                 raise UsageError(
                     f"{self.owner} has {kind.value} in the target {name}, such as "
@@ -148,26 +123,10 @@ class Columns:
     def settle(self, fields: Fields, kinds: Kinds) -> Fields:
         """The fields, by the `kinds` of the first rows. They stay open while a feature is empty."""
         features = fields.features if fields.features is not None else self._choose(fields, kinds)
-        categorical, settled = [], True
-        for name in features:
-            kind, example, _ = kinds[self.find(name) or 0]
-            if name in fields.categorical or kind is Kind.TEXT:
-                categorical.append(name)
-            elif kind is Kind.UNITS:
-                raise UsageError(
-                    f"{self.owner} has a unit in the cells of {name}, as in {example!r}. "
-                    f"Remove it, or pass --categorical {name} if these are categories"
-                )
-            elif kind is Kind.EMPTY:
-                settled = False
-        return replace(fields, features=features, categorical=tuple(categorical), settled=settled)
+        return with_features(fields, self.contents(features, kinds), self.owner)
 
-    def dates(self, fields: Fields, kinds: Kinds) -> dict[str, str]:
-        """The numeric features that hold dates, here or in an earlier file."""
-        numeric = (name for name in fields.features or () if name not in fields.categorical)
-        contents = {name: kinds[self.find(name) or 0] for name in numeric}
-        here = {name: each.spelling for name, each in contents.items() if each.kind is Kind.DATES}
-        return here | fields.dates
+    def contents(self, names: Sequence[str], kinds: Kinds) -> dict[str, Content]:
+        return {name: kinds[self.find(name) or 0] for name in names}
 
     def _choose(self, fields: Fields, kinds: Kinds) -> tuple[str, ...]:
         taken = {self.find(name) for name in _other_roles(fields, self.times)}

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from streamreg.kernels.limits import MAX_LABEL_LENGTH
-from streamreg.kernels.record_cells import is_missing
+from streamreg.kernels.record_cells import is_missing, without_zeros
 from streamreg.sources.files.cells import Cells, Fault, TableFile, Texts
 from streamreg.sources.files.columns import Columns
 from streamreg.sources.screen import screen
@@ -18,7 +18,6 @@ from streamreg.sources.time_parts import TimeParts
 from streamreg.sources.times import AmbiguousTime, bare_number
 from streamreg.table import Floats, Labels, Table
 
-_WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -184,10 +183,10 @@ class Converter:
             elif not label or (coded and is_missing(label)):
                 read.append(math.nan)
             else:
-                if is_feature and (whole := _WHOLE_WITH_ZEROS.fullmatch(label)):
-                    label = whole[1]
-                elif is_feature and coded and label.lower() in ("true", "false"):
+                if is_feature and coded and label.lower() in ("true", "false"):
                     label = label.lower()  # as JSON and Parquet spell them
+                elif is_feature:
+                    label = without_zeros(label)
                 read.append(distinct.setdefault(label, len(distinct)))
         expected = f"up to {MAX_LABEL_LENGTH} characters of text. If it is garbled, pass --encoding"
         codes[texts.rows] = np.nan_to_num(_checked(name, texts, read, faults, expected, True))

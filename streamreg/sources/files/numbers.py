@@ -7,9 +7,9 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
-from streamreg.kernels.record_cells import MISSING
+from streamreg.kernels.record_cells import WORDS
 
-_WORDS = {"true": 1.0, "false": 0.0} | {
+_WORDS = WORDS | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
 _CURRENCY = re.compile(r"^([-+(]?)[$€£¥₹] ?| ?[$€£¥₹](?=\)?$)")
@@ -37,8 +37,6 @@ def read_number(text: str, mark: str) -> float | None:
     """
     text = text.lower()
     if not _PATTERNS[mark].fullmatch(text):
-        if text in MISSING:
-            return math.nan
         if text in _WORDS:
             return _WORDS[text]
         text = _plain_signs(text)

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from streamreg.errors import UsageError
 from streamreg.sources.files.cells import Cells, TableFile
-from streamreg.sources.files.columns import Columns, Content, Kind, Kinds, kind_of
+from streamreg.sources.files.columns import Columns, Kinds, kind_of
 from streamreg.sources.files.convert import Converter
 from streamreg.sources.files.resume import Bookmark, Chunk
+from streamreg.sources.kinds import Content, Kind, with_dates
 from streamreg.sources.source import Fields
 from streamreg.sources.time_parts import TimeParts
 
@@ -77,7 +78,7 @@ def table_chunks(
                 )
             fields, converter = columns.settle(fields, kinds), None
         if converter is None:
-            fields = replace(fields, dates=columns.dates(fields, kinds))
+            fields = with_dates(fields, columns.contents(fields.features or (), kinds))
             converter = Converter(file, columns, fields, time, coded, bookmark is not None)
         max_rows = MAX_ROWS if fields.settled else SAMPLE_ROWS
         block = file.read(converter.places, converter.text_slots, converter.time_slot, max_rows)

@@ -21,8 +21,9 @@ from streamreg.kernels.records import BadCell, Ignored, RecordReader, Refused, f
 from streamreg.sources.formats.layout import Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
-from streamreg.sources.formats.survey import SAMPLE_RECORDS, Sample, Survey, log_choice, spellings
+from streamreg.sources.formats.survey import SAMPLE_RECORDS, Sample, Survey, spellings
 from streamreg.sources.formats.time_cells import RowTimes, TimeCells
+from streamreg.sources.kinds import log_choice
 from streamreg.sources.screen import screen
 from streamreg.sources.source import KEY, METADATA, TIMESTAMP, Batch, Fields, Reject
 from streamreg.sources.times import TimeReader

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date, time
 from itertools import islice
 from math import isnan
@@ -17,15 +16,13 @@ import msgspec
 from streamreg.errors import UsageError
 from streamreg.kernels.record_cells import to_number
 from streamreg.kernels.records import Ignored, RecordReader, Refused
-from streamreg.sources.formats.base64_decimals import Base64Evidence
+from streamreg.sources.formats.base64_decimals import are_decimals, may_be_decimals
 from streamreg.sources.formats.layout import Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
-from streamreg.sources.source import KEY, METADATA, Fields
+from streamreg.sources.kinds import Content, Kind, content_of, listed, with_features
+from streamreg.sources.source import METADATA, TIMESTAMP, Fields
 from streamreg.sources.time_parts import time_columns
-from streamreg.sources.times import spelling_of_dates
-
-log = logging.getLogger("streamreg")
 
 Sample = Sequence[tuple[str, bytes | None]]
 """Each record's topic and value."""
@@ -35,49 +32,53 @@ MAX_WAIT_RECORDS = 20
 MAX_FIELDS = 5000
 MAX_PATH_KEYS = 16
 MAX_NAME_LENGTH = 200
-_DECORATED_NUMBER = re.compile(r"[-+]?(?:[$€£¥₹] ?[\d.,]+|[\d.,]+ ?[%$€£¥₹]|[\d.]+,[\d.,]+)")
+_FORMATTED_NUMBER = re.compile(r"[-+]?(?:[$€£¥₹] ?[\d.,]+|[\d.,]+ ?[%$€£¥₹]|[\d.]+,[\d.,]+)")
 
 
 @dataclass(slots=True)
 class _Tally:
     numbers: int = 0
     dates: int = 0
-    texts: int = 0
-    base64: Base64Evidence = field(default_factory=Base64Evidence)
-    decorated: int = 0
+    times: int = 0
+    """Of the numbers, those that are typed as dates and as times of day."""
     structures: int = 0
-    spelled: Counter[str] = field(default_factory=Counter)
-    """The texts and the dates."""
+    words: Counter[str] = field(default_factory=Counter)
 
     def add(self, cell: Any) -> None:
         try:
             self.numbers += not isnan(to_number(cell))
-            self.dates += isinstance(cell, (date, time))
-            if isinstance(cell, date):
-                self.spelled[cell.isoformat()] += 1
+            self.dates += isinstance(cell, date)
+            self.times += isinstance(cell, time)
         except ValueError:
             if isinstance(cell, (dict, list, msgspec.Struct)):
                 self.structures += 1
             else:
-                self.texts += 1
-                self.spelled[str(cell)[:MAX_NAME_LENGTH]] += 1
-                self.base64.add(cell)
-                if isinstance(cell, str) and len(cell) < 50:
-                    self.decorated += bool(_DECORATED_NUMBER.fullmatch(cell.strip()))
+                self.words[str(cell)[:MAX_NAME_LENGTH]] += 1
 
     def needs_more(self, rows: int) -> bool:
         """A run of bare numbers ends the sample early, and a lack of values prolongs it."""
         mixed = self.numbers < rows or self.dates > 0
-        return self.numbers + self.texts < 2 or (mixed and rows < SAMPLE_RECORDS)
+        return self.numbers + self.words.total() < 2 or (mixed and rows < SAMPLE_RECORDS)
+
+    def content(self, time_format: str | None) -> Content:
+        content = content_of(self.numbers, self.words, time_format, _kind_of_words)
+        is_typed = content.kind is Kind.NUMBERS and 2 * self.dates > self.numbers
+        return Content(Kind.DATES) if is_typed else content
 
     @property
-    def is_text(self) -> bool:
-        return self.texts > self.numbers
+    def has_shown_little(self) -> bool:
+        return self.numbers + self.structures == 0 and self.words.total() < 2
 
     @property
     def in_doubt(self) -> bool:
         """One word may be a stray in a column of numbers, and a few may be base64."""
-        return self.numbers == 0 and (self.texts == 1 or self.base64.is_possible)
+        return self.numbers == 0 and (self.words.total() == 1 or may_be_decimals(self.words))
+
+
+def _kind_of_words(words: Counter[str]) -> Kind:
+    if words.total() > 1 and all(_FORMATTED_NUMBER.fullmatch(word.strip()) for word in words):
+        return Kind.FORMATTED
+    return Kind.BASE64 if are_decimals(words) else Kind.TEXT
 
 
 class Survey:
@@ -115,16 +116,15 @@ class Survey:
             unknown = [name for name in fields.features if name not in fields.categorical]
             unknown = [name for name in unknown if name not in METADATA]
             tallies, rows = self._tally(fields, [*unknown, *fields.targets], values)
-            judged = _with_kinds(fields, fields.features, tallies, self._options.time_format)
-            if not all(tallies[name].numbers or tallies[name].texts for name in unknown):
-                return replace(judged, settled=False), False, []
-            return judged, _few(rows) and any(tallies[name].in_doubt for name in unknown), []
+            judged = self._with_features(fields, fields.features, tallies)
+            in_doubt = judged.settled and any(tallies[name].in_doubt for name in unknown)
+            return judged, in_doubt and _few(rows), []
 
         shares = self.names(values)
         if not shares:
             return fields, False, []
         if not choose:
-            raise UsageError(f"Name the features with --features. Fields seen: {_listed(shares)}")
+            raise UsageError(f"Name the features with --features. Fields seen: {listed(shares)}")
         return self._choose(fields, shares, values)
 
     def _choose(
@@ -143,22 +143,29 @@ class Survey:
             name
             for name, tally in tallies.items()
             if name in fields.categorical
-            or (tally.numbers > tally.dates and not tally.is_text and free[name] >= 0.5)
+            or (tally.content(None).kind is Kind.NUMBERS and not tally.times and free[name] >= 0.5)
         ]
         chosen = dict.fromkeys([*numeric, *fields.categorical])
         left_out = [name for name in tallies if name not in chosen]
-        in_doubt = _few(rows) and any(
-            tallies[name].numbers + tallies[name].structures == 0 and tallies[name].texts < 2
-            for name in left_out
-        )
+        in_doubt = _few(rows) and any(tallies[name].has_shown_little for name in left_out)
         if not chosen and not in_doubt:
             raise UsageError(
                 f"The records have no numeric field to use as a feature. Name the features."
-                f" Fields seen: {_listed(shares)}"
+                f" Fields seen: {listed(shares)}"
             )
         if not chosen:
             return fields, True, left_out
-        return _with_kinds(fields, tuple(chosen), tallies, None), in_doubt, left_out
+        return self._with_features(fields, tuple(chosen), tallies), in_doubt, left_out
+
+    def _with_features(
+        self, fields: Fields, features: Sequence[str], tallies: dict[str, _Tally]
+    ) -> Fields:
+        contents = {TIMESTAMP: Content(Kind.NUMBERS)}
+        contents |= {n: tally.content(self._options.time_format) for n, tally in tallies.items()}
+        for name in contents.keys() & fields.targets:
+            contents[name].refuse_unreadable_numbers(name)
+        # The record's key and the categorical features have no tally.
+        return with_features(fields, {n: contents.get(n, Content(Kind.TEXT)) for n in features})
 
     def _tally(
         self, fields: Fields, names: Sequence[str], values: Sample
@@ -196,44 +203,6 @@ def spellings(fields: Fields, name: str) -> tuple[str, ...]:
     return (name, fields.renamed[name]) if name in fields.renamed else (name,)
 
 
-def log_choice(features: Sequence[str], left_out: Sequence[str]) -> None:
-    log.info("Features: %s", _listed(features))
-    if left_out:
-        log.warning("Left out: %s. To use one, name it among the features", _listed(left_out))
-
-
-def _with_kinds(
-    fields: Fields, features: tuple[str, ...], tallies: dict[str, _Tally], time_format: str | None
-) -> Fields:
-    dates = {}
-    for name, tally in tallies.items():
-        mostly_dates = tally.is_text or 2 * tally.dates > tally.numbers
-        is_open = mostly_dates and name in features and name not in fields.categorical
-        if is_open and (spelling := spelling_of_dates(tally.spelled, time_format)) is not None:
-            dates[name] = spelling
-    tallies = {name: tally for name, tally in tallies.items() if name not in dates}
-    text = {name for name, tally in tallies.items() if tally.is_text and name in features}
-    for name in [*features, *fields.targets]:
-        tally = tallies.get(name)
-        if tally is None or not tally.is_text or name in fields.categorical:
-            continue
-        if tally.decorated == tally.texts > 1:
-            raise UsageError(
-                f"{name} holds numbers with a comma, a currency or a percent sign. Send them in"
-                f" the form 1234.5, or pass --categorical {name} if these are categories"
-            )
-        if tally.base64.is_convincing:
-            raise UsageError(
-                f"{name} holds base64, as Kafka Connect writes a decimal, and no schema gives its"
-                " scale. Give --registry if the topic has one, set schemas.enable=true on the"
-                " converter or decimal.handling.mode=double"
-                f" on Debezium, or pass --categorical {name} if these are categories"
-            )
-    text.update(fields.categorical, [KEY])
-    categorical = tuple(name for name in features if name in text)
-    return replace(fields, features=features, categorical=categorical, settled=True, dates=dates)
-
-
 def _leaves(node: Any, prefix: str, depth: int) -> Iterator[str]:
     if not isinstance(node, dict):
         return
@@ -251,8 +220,3 @@ def _leaves(node: Any, prefix: str, depth: int) -> Iterator[str]:
 
 def _few(rows: int) -> bool:
     return rows < MAX_WAIT_RECORDS
-
-
-def _listed(names: Sequence[str] | dict[str, float]) -> str:
-    more = f" and {len(names) - 50} more" if len(names) > 50 else ""
-    return ", ".join(islice(names, 50)) + more
