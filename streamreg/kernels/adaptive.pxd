@@ -1,22 +1,26 @@
 cimport cython
-from libc.math cimport copysign, fabs, pow, sqrt
+from libc.math cimport INFINITY, copysign, fabs, pow, sqrt
 
-from streamreg.kernels.conformal cimport Conformal
+from streamreg.kernels.conformal cimport Conformal, LateConformal
 from streamreg.kernels.drift cimport DriftDetector
 from streamreg.kernels.experts cimport Experts
 from streamreg.kernels.learner cimport Learner
 from streamreg.kernels.ranges cimport RECORD, UNIT
+from streamreg.kernels.rare_events cimport RareEvents
 from streamreg.kernels.row cimport Row
 from streamreg.kernels.stack cimport Stack
 from streamreg.kernels.vectors cimport copy, doubles
 
-cdef double FAST_RATE, SLOW_RATE, WEIGHT_RATE, OUTLYING, HEAVIEST, HOPELESS, YOUNG, TINY
+cdef double FAST_RATE, SLOW_RATE, WEIGHT_RATE, OUTLYING, HEAVIEST, HOPELESS, YOUNG, FIRST_EVENTS, TINY
 
 
 cdef class Adaptive(Learner):
     cdef Experts experts
     cdef Stack stack
-    cdef readonly Conformal conformal
+    cdef RareEvents events
+    cdef Conformal prompt
+    cdef LateConformal late
+    cdef long long late_rows
     cdef readonly DriftDetector drift
     cdef object data
     cdef double *coef
@@ -30,14 +34,21 @@ cdef class Adaptive(Learner):
     cdef double estimate(self, Row row) noexcept
     cdef void predict(self, Row row) except *
     cdef void learn(self, Row row) except *
-    @cython.locals(outweighs=bint)
+    @cython.locals(outweighs=bint, hopeless=bint)
     cdef void predict_learn(self, Row row) except *
     cdef double relative(self, double weight) noexcept
     cdef void begin(self, double y, double weight) except *
-    cdef void take(self, double y, double predicted, double weight) except *
+    @cython.locals(first=bint)
+    cdef void take(self, double target, double predicted, double weight) except *
     @cython.locals(young=bint)
     cdef bint is_hopeless(self, double y, double predicted) noexcept
+    @cython.locals(settled=bint)
+    cdef bint began_oddly(self) noexcept
     @cython.locals(stray=bint)
     cdef bint has_stray_feature(self) noexcept
     cdef double tamed(self, double y, double predicted, double limit) noexcept
-    cpdef double error_scale(self) noexcept
+    cdef double error_scale(self) noexcept
+    cdef bint is_late(self) noexcept
+    @cython.locals(quantile=double)
+    cpdef tuple issue(self)
+    cpdef void settle(self, double error, double scale, double quantile, double rows, Py_ssize_t later) except *

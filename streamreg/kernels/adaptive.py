@@ -11,12 +11,14 @@ from streamreg.kernels.limits import MAX_ADAPTIVE_FEATURES
 
 if not cython.compiled:
     from math import copysign, fabs, pow, sqrt
+    from math import inf as INFINITY
 
-    from streamreg.kernels.conformal import Conformal
+    from streamreg.kernels.conformal import Conformal, LateConformal
     from streamreg.kernels.drift import DriftDetector
     from streamreg.kernels.experts import Experts
     from streamreg.kernels.learner import Learner
     from streamreg.kernels.ranges import RECORD, UNIT
+    from streamreg.kernels.rare_events import RareEvents
     from streamreg.kernels.row import Row
     from streamreg.kernels.stack import Stack
     from streamreg.kernels.vectors import copy, doubles
@@ -33,7 +35,9 @@ OUTLYING = 10.0
 HOPELESS = 12.0
 # Up to this age, starting again costs little.
 YOUNG = 30.0
-TINY = 1e-140
+FIRST_EVENTS = 5.0
+# Smaller errors are only the nudges that keep the experts' numbers from becoming subnormal.
+TINY = 1e-90
 
 
 class Adaptive(Learner):
@@ -42,11 +46,16 @@ class Adaptive(Learner):
     `origin` is the first target and `centre` the last row, so large offsets cost no digits.
     `fast` and `slow` are mean absolute errors, and `age` counts the rows since the last start.
     `variation` is the target's mean absolute deviation over all of those.
+
+    `prompt` calibrates the intervals on each row as it is learned. `late` does so on those that
+    were issued before late labels, and is in force if the last row, number `late_rows`, had one.
     """
 
     def __init__(self) -> None:
         Learner.__init__(self)
-        self.conformal = Conformal()
+        self.prompt = Conformal()
+        self.late: LateConformal | None = None
+        self.late_rows = 0
         self.drift = DriftDetector()
         self.data: Any = np.zeros((3, 1))
         self.origin = self.last = self.usual_weight = 0.0
@@ -57,6 +66,7 @@ class Adaptive(Learner):
         self.experts = Experts()
         self.experts.resize(self.features)
         self.stack = Stack(self.experts.mixer)
+        self.events = RareEvents()
         self.data[0] = 0.0
         self.age = self.level = self.fast = self.slow = self.variation = 0.0
         self.allowance = self.outliers = self.failures = 0.0
@@ -100,14 +110,14 @@ class Adaptive(Learner):
         self.rows += 1
         if row.w == 0:
             return
-        y = row.targets[0] - self.origin
         if self.age > 0:
             if self.error_scale() < 1e300:
                 error = fabs(row.targets[0] - row.predictions[0])
-                self.conformal.update(error * sqrt(row.w / self.usual_weight) / self.error_scale())
+                self.prompt.update(error * sqrt(row.w / self.usual_weight) / self.error_scale())
             outweighs = self.age < YOUNG and row.w > HEAVIEST * HEAVIEST * self.usual_weight
-            if not (outweighs or self.is_hopeless(row.targets[0], row.predictions[0])):
-                self.take(y, predicted, self.relative(row.w))
+            hopeless = outweighs or self.is_hopeless(row.targets[0], row.predictions[0])
+            if not (hopeless or self.began_oddly()):
+                self.take(row.targets[0], predicted, self.relative(row.w))
                 if fabs(self.level) < 1e120:
                     return
             self.restart()
@@ -127,20 +137,25 @@ class Adaptive(Learner):
         for j in range(self.features):
             self.experts.ranges.start(j, self.point[j])
 
-    def take(self, y: float, predicted: float, weight: float) -> None:
+    def take(self, target: float, predicted: float, weight: float) -> None:
         """Learn `point`. `weight` is relative to the usual one."""
         shares = cython.declare(cython.double[8])
         experts, stack, root_weight = self.experts, self.stack, sqrt(weight)
-        limit = OUTLYING * max(self.fast, self.slow) / root_weight
+        y, events = target - self.origin, self.events
+        first = events.is_first(target) and self.variation <= TINY
+        limit = OUTLYING * max(self.fast, self.slow, events.reach()) / root_weight
         if fabs(y - predicted) > limit and self.has_stray_feature():
             return
         experts.predict(self.point)
         experts.observe(self.point)
-        if self.age > 2 and self.variation > 1e-90:
+        events.observe(target, root_weight * fabs(y - predicted))
+        if first:
+            y = predicted
+        elif self.age > 2 and max(self.variation, events.scale()) > TINY:
             # More is possible while the scale is a guess, or a feature moves for the first time.
             unknown = 100.0 if experts.ranges.novel else 1 + 20 / self.age
             y = self.tamed(y, predicted, unknown * limit)
-        self.drift.allow_for(experts.moving)
+        self.drift.allow_for(experts.moving, max(0.0, events.scale() - self.slow))
         self.drift.update(self.point, y, predicted, self.coef, root_weight, self.rows)
 
         # A wild prediction says nothing about the noise.
@@ -152,9 +167,15 @@ class Adaptive(Learner):
         self.variation += (fabs(y - stack.mean) - self.variation) / self.age
         self.age += 1
         # Rows from a noisy spell count for less.
-        fast, slow = self.fast * self.fast, self.slow * self.slow
-        stack.learn(experts.predictions, y, weight, 0.25 * fast + 0.75 * slow, self.fast)
-        experts.learn(y, weight, 0.6 + 0.4 * fast / slow, self.fast)
+        scale, usual = max(self.fast, events.scale()), max(self.slow, events.scale())
+        fast, slow, pace = scale * scale, usual * usual, self.slow / usual
+        if pace < 0.5 and events.events < FIRST_EVENTS:
+            # So few events cannot show drift, and the quick experts would chase each of them.
+            experts.mixer.losses[0] -= 1.0
+        # Or the chance of one large event would choose among the experts.
+        scale = max(scale, (1 - pace) * error)
+        stack.learn(experts.predictions, y, weight, 0.25 * fast + 0.75 * slow, scale, pace)
+        experts.learn(y, weight, 0.6 + 0.4 * fast / slow, scale, pace)
         stack.prepare()
 
         copy(self.centre, self.point, self.features)
@@ -175,6 +196,11 @@ class Adaptive(Learner):
             self.failures += HOPELESS / 3 if young else 1.0 if ratio > 10 else -1.0
             self.failures = max(0.0, self.failures)
         return self.failures >= HOPELESS or not fabs(predicted) < 1e300
+
+    def began_oddly(self) -> bool:
+        """Whether the target has been constant but for one early row, which the slopes fitted."""
+        settled = self.events.is_settled() and self.events.events <= 1
+        return settled and self.age < YOUNG and self.variation > TINY
 
     def has_stray_feature(self) -> bool:
         """Whether learning `point` would flatten a slope that matters, for one stray value."""
@@ -204,13 +230,51 @@ class Adaptive(Learner):
 
     def error_scale(self) -> float:
         """The size to expect of the next error, at the usual weight."""
-        return 0.6 * self.fast + 0.4 * self.slow if self.age > 3 else 1e300
+        if self.age <= 3:
+            return 1e300
+        scale, rare = 0.6 * self.fast + 0.4 * self.slow, self.events.scale()
+        if rare <= self.slow:
+            return scale
+        # One event says little of the next row. The root mean square is steadier.
+        pace = self.slow / rare
+        return pace * scale + (1 - pace) * sqrt(self.slow) * sqrt(rare)
+
+    def is_late(self) -> bool:
+        return self.late is not None and self.late_rows == self.rows
+
+    @property
+    def conformal(self) -> Conformal:
+        """The calibration of the intervals that are now given."""
+        return self.late.conformal if self.late is not None and self.is_late() else self.prompt
 
     def margin(self, level: float) -> float:
         """Half the width of the interval for a row of weight 1."""
         if self.error_scale() >= 1e300:
             return np.inf
-        return self.conformal.quantile(level) * self.error_scale() * sqrt(self.usual_weight)
+        quantiles: Any = self.late if self.is_late() else self.prompt
+        return float(quantiles.quantile(level) * self.error_scale() * sqrt(self.usual_weight))
+
+    def issue(self) -> tuple[float, float, float]:
+        """What `settle` must know of the interval that is now given: scale, quantile and rows."""
+        if self.error_scale() >= 1e300:
+            return INFINITY, INFINITY, self.rows
+        quantile = self.prompt.reported()
+        if self.late is not None and self.is_late():
+            quantile = self.late.reported()
+        return self.error_scale() * sqrt(self.usual_weight), quantile, self.rows
+
+    def settle(self, error: float, scale: float, quantile: float, rows: float, later: int) -> None:
+        """Judge an issued interval by √w·|error|, once its row and `later` more are learned.
+
+        An error that is NaN only marks the row as one whose label was late.
+        """
+        if self.late is None:
+            self.late = LateConformal()
+        self.late_rows = self.rows
+        lag = self.rows - later - 1 - rows
+        # A negative lag is that of a key which has expired since.
+        if error >= 0 and 0 < scale < INFINITY and lag >= 0:
+            self.late.update(error / scale, quantile, lag)
 
     def coefficients(self) -> tuple[Floats, Floats]:
         coef, centre = self.data[:2, : self.features]
@@ -226,7 +290,10 @@ class Adaptive(Learner):
             "guards": [self.last, self.variation, self.allowance, self.outliers, self.failures],
             "experts": self.experts.get_state(),
             "stack": self.stack.get_state(),
-            "conformal": self.conformal.get_state(),
+            "events": self.events.get_state(),
+            "conformal": self.prompt.get_state(),
+            "late": None if self.late is None else self.late.get_state(),
+            "late_rows": self.late_rows,
             "drift": self.drift.get_state(),
         }
 
@@ -241,5 +308,10 @@ class Adaptive(Learner):
         self.last, self.variation, self.allowance, self.outliers, self.failures = state["guards"]
         self.experts.set_state(state["experts"])
         self.stack.set_state(state["stack"])
-        self.conformal.set_state(state["conformal"])
+        self.events.set_state(state["events"])
+        self.prompt.set_state(state["conformal"])
+        self.late, self.late_rows = None, state["late_rows"]
+        if state["late"] is not None:
+            self.late = LateConformal()
+            self.late.set_state(state["late"])
         self.drift.set_state(state["drift"])

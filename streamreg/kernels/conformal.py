@@ -9,6 +9,7 @@ import cython
 import numpy as np
 
 if not cython.compiled:
+    from math import inf as INFINITY
     from math import sqrt
 
     COUNT = 14
@@ -22,6 +23,12 @@ SETTLING = 400.0
 # A quantile over WIDE falls fast once no score has come near it in the time of this many misses.
 IDLE_MISSES = 5.0
 WIDE = 5.0
+# Late scores are averaged over this many rows, and ten more for each row of delay.
+STRETCH_ROWS = 500.0
+MOST_STRETCH = 30.0
+LAG_RATE = 0.01
+# A delay of this many rows halves the steps.
+HALVING_LAG = 20.0
 
 
 class Conformal:
@@ -38,19 +45,36 @@ class Conformal:
         # The first guess is Laplace noise, in mean absolute errors.
         self.quantiles: Any = [-math.log1p(-LEVELS[g]) for g in range(COUNT)]
         self.idle: Any = np.zeros(COUNT)
-        self.hits: Any = np.zeros(RECENT, dtype=int)
+        self.hits: Any = np.zeros(RECENT, dtype=int).tolist()
+
+    def reported(self) -> float:
+        """The quantile at the level whose coverage is counted."""
+        enough = self.rows * (1 - LEVELS[REPORTED]) >= LEVELS[REPORTED]
+        return self.quantiles[REPORTED] if enough else INFINITY  # type: ignore[no-any-return]
 
     def update(self, score: float) -> None:
-        if self.rows * (1 - LEVELS[REPORTED]) >= LEVELS[REPORTED]:
-            hit = score <= self.quantiles[REPORTED]
-            self.hits[self.judged % RECENT] = hit
-            self.judged += 1
-            self.covered += hit
+        hit = score <= self.quantiles[REPORTED]
+        if self.reported() < INFINITY:
+            self.count(hit)
+        self.move(score, hit, 1.0)
+
+    def count(self, hit: bool) -> None:
+        self.hits[self.judged % RECENT] = hit
+        self.judged += 1
+        self.covered += hit
+
+    def move(self, score: float, hit: bool, pace: float) -> None:
+        """Take `pace` of a step at each level. `hit` is the outcome at the reported one."""
         self.rows += 1
-        boost = max(1.0, sqrt(SETTLING / (self.rows + 40)))
+        if score < 1e-9:
+            # It would be inside any interval, so a constant run says nothing of the width.
+            return
+        boost = pace * max(1.0, sqrt(SETTLING / (self.rows + 40)))
         for g in range(COUNT):
-            step = boost * STEPS[g] * (LEVELS[g] - (1.0 if score <= self.quantiles[g] else 0.0))
-            self.idle[g] = self.idle[g] + 1 - LEVELS[g] if 4 * score < self.quantiles[g] else 0.0
+            covered = hit if g == REPORTED else score <= self.quantiles[g]
+            step = boost * STEPS[g] * (LEVELS[g] - (1.0 if covered else 0.0))
+            idle = self.idle[g] + pace * (1 - LEVELS[g])
+            self.idle[g] = idle if 4 * score < self.quantiles[g] else 0.0
             if self.idle[g] > IDLE_MISSES and self.quantiles[g] > WIDE:
                 step = -0.1
             # exp(step), to third order. The bounds let a run of exact predictions be undone soon.
@@ -88,3 +112,43 @@ class Conformal:
         self.rows, self.judged, self.covered = state["counts"]
         self.quantiles, self.idle = state["quantiles"], state["idle"]
         self.hits = [int(hit) for hit in state["hits"]]
+
+
+class LateConformal:
+    """Calibrates on intervals that were issued some rows before their labels came.
+
+    A prediction from further back has a larger error, by the factor `stretch` on average. The
+    quantiles take steps that shrink with the mean `lag`, as each miss is answered that much later
+    and full steps would overshoot.
+    """
+
+    def __init__(self) -> None:
+        self.conformal = Conformal()
+        self.stretch = self.lag = 0.0
+
+    def reported(self) -> float:
+        return self.conformal.reported() * max(self.stretch, 1.0)
+
+    def quantile(self, level: float) -> float:
+        return self.conformal.quantile(level) * max(self.stretch, 1.0)
+
+    def update(self, score: float, quantile: float, lag: float) -> None:
+        """`quantile` is the reported one as it was issued, `lag` rows ago."""
+        conformal, stretch = self.conformal, max(self.stretch, 1.0)
+        rows = conformal.rows + 1.0
+        self.lag += max(LAG_RATE, 1 / rows) * (lag - self.lag)
+        hit = score <= quantile
+        if quantile < INFINITY:
+            conformal.count(hit)
+        else:
+            hit = score <= stretch * conformal.quantiles[REPORTED]
+        conformal.move(score / stretch, hit, HALVING_LAG / (HALVING_LAG + self.lag))
+        share = 1 / min(rows, STRETCH_ROWS + 10 * self.lag)
+        self.stretch += share * (min(score, MOST_STRETCH * stretch, 1e100) - self.stretch)
+
+    def get_state(self) -> dict[str, Any]:
+        return self.conformal.get_state() | {"totals": [self.stretch, self.lag]}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.conformal.set_state(state)
+        self.stretch, self.lag = state["totals"]

@@ -24,6 +24,7 @@ MOST_ADVANTAGE = 10.0
 CALIBRATION = 300.0
 SETTLING = 100.0
 CREEP_AGE = 1500.0
+EVENT_SHARE = 1.0
 KEPT_EVENTS = 100
 KEPT_MOVES = 5
 
@@ -74,6 +75,7 @@ class DriftDetector:
     def __init__(self) -> None:
         self.data: Any = np.zeros(1)
         self.age = self.mean = self.spread = self.last = self.shift = self.settling = 0.0
+        self.allowance = 0.0
         self.level = Advantage(smoothing=0.03, least=0.2, deviations=7.0)
         self.slopes = Advantage(smoothing=0.03, least=0.2, deviations=7.0)
         # Autocorrelated noise gives no advantage on changes, so this bar need not rise with it.
@@ -87,8 +89,11 @@ class DriftDetector:
         self.records = doubles(self.data)
         self.features = features
 
-    def allow_for(self, features: float) -> None:
-        """A fit of more features takes longer to settle. Call before `update`."""
+    def allow_for(self, features: float, event_size: float) -> None:
+        """Call before `update`. A fit of more features takes longer to settle, and small errors
+        between rare events are no advantage.
+        """
+        self.allowance = EVENT_SHARE * event_size
         self.settling = SETTLING + 5 * features
 
     def update(
@@ -111,7 +116,7 @@ class DriftDetector:
             live -= coef[j] * (x[j] - record[LAST])
         self.shift += 0.2 * (shift + 1e-140 - self.shift)
         # Without noise, differences in the last digits would count.
-        floor = 1e-4 * self.spread + 1e-14 * fabs(y) + 1e-140
+        floor = 1e-4 * self.spread + 1e-14 * fabs(y) + 1e-90 + self.allowance
         found = self.level.update(
             root_weight * fabs(error), root_weight * fabs(y - predicted), floor
         )
@@ -148,6 +153,10 @@ class DriftDetector:
         self.age = self.shift = 0.0
         self.level.recent, self.slopes.recent = self.level.mean, self.slopes.mean
         self.creep.recent = self.creep.mean
+        if self.level.variance < 1e-4:
+            # The stream had no noise until now, so the bars say nothing of the noise to come.
+            for advantage in self.level, self.slopes, self.creep:
+                advantage.set_state([0.0] * 5)
 
     def get_state(self) -> dict[str, Any]:
         return {

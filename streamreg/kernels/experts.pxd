@@ -13,7 +13,7 @@ cdef enum:
     FILTER = 24
 
 cdef double[8] LEVEL_GAIN, SWING_GAIN, PERSISTENCE, DRIFT, PRIOR
-cdef double POWER_RATE, LEAST_POWER, MOST_VARIANCE, LOST
+cdef double POWER_RATE, LEAST_POWER, MOST_VARIANCE, LOST, RARE_GAIN
 
 
 @cython.final
@@ -31,7 +31,7 @@ cdef class Experts:
     cdef void predict(self, const double *x) noexcept
     cdef void observe(self, const double *x) noexcept
     cdef void forget(self, Py_ssize_t j, double value) noexcept
-    cdef void learn(self, double y, double weight, double noise, double scale) noexcept
+    cdef void learn(self, double y, double weight, double noise, double scale, double pace) noexcept
     cdef void follow(self, double *state, const double *surprise) noexcept
     cdef void loosen(self, Py_ssize_t j, double share) noexcept
     cdef void revive(self, Py_ssize_t lane) noexcept

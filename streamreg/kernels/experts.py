@@ -35,6 +35,8 @@ LEAST_POWER = 0.003
 MOST_VARIANCE = 1e3
 # An expert with a standing under this starts again from the best one.
 LOST = 0.03
+# Rare events are slow to tell the experts apart, so there every level moves at least this fast.
+RARE_GAIN = 0.007
 
 
 class Experts:
@@ -125,14 +127,14 @@ class Experts:
         self.bank.forget(j)
         self.ranges.start(j, value)
 
-    def learn(self, y: float, weight: float, noise: float, scale: float) -> None:
+    def learn(self, y: float, weight: float, noise: float, scale: float, pace: float) -> None:
         """`noise` is the present variance over the usual one, and `scale` a typical error."""
         surprise = cython.declare(cython.double[8])
         errors = cython.declare(cython.double[8])
         noises = cython.declare(cython.double[8])
         for k in range(LANES):
             errors[k] = y - self.predictions[k]
-        self.mixer.update(errors, sqrt(weight), scale)
+        self.mixer.update(errors, sqrt(weight), scale, pace)
 
         inputs, coef = self.bank.inputs, self.bank.coef
         for k in range(LANES):
@@ -146,7 +148,8 @@ class Experts:
         self.rows += 1
         for k in range(LANES):
             self.seen[k] += weight
-            gain = LEVEL_GAIN[k] * weight / (1 + LEVEL_GAIN[k] * (weight - 1))
+            gain = max(LEVEL_GAIN[k], (1 - pace) * RARE_GAIN)
+            gain = gain * weight / (1 + gain * (weight - 1))
             self.level_gain[k] = max(gain, weight / self.seen[k])
             gain = SWING_GAIN[k] * weight / (1 + SWING_GAIN[k] * (weight - 1))
             self.swing_gain[k] = gain * (1 - self.level_gain[k])

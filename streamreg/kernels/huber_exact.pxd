@@ -1,16 +1,18 @@
 cimport cython
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 
 from streamreg.kernels.clock cimport Clock
 from streamreg.kernels.exact cimport Exact
-from streamreg.kernels.robust cimport MEDIAN_TO_SIGMA, Huber, huber_weight
+from streamreg.kernels.robust cimport EVENT_TO_SIGMA, MEDIAN_TO_SIGMA, Huber, huber_weight
 from streamreg.kernels.row cimport Row
 from streamreg.kernels.solver cimport Solver
+from streamreg.kernels.tail cimport Tail
 from streamreg.kernels.vectors cimport doubles
 
 
 cdef class HuberExact(Exact):
     cdef readonly Huber huber
+    cdef readonly Tail tail
     cdef list early
     cdef set used
     cdef Solver plain_solver

@@ -10,13 +10,14 @@ import cython
 import numpy as np
 
 if not cython.compiled:
-    from math import sqrt
+    from math import fabs, sqrt
 
     from streamreg.kernels.clock import Clock
     from streamreg.kernels.exact import Exact
-    from streamreg.kernels.robust import MEDIAN_TO_SIGMA, Huber, huber_weight
+    from streamreg.kernels.robust import EVENT_TO_SIGMA, MEDIAN_TO_SIGMA, Huber, huber_weight
     from streamreg.kernels.row import Row
     from streamreg.kernels.solver import Solver
+    from streamreg.kernels.tail import Tail
     from streamreg.kernels.vectors import doubles
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class HuberExact(Exact):
     def __init__(self, clock: Clock, solver: Solver, huber: Huber) -> None:
         Exact.__init__(self, clock, solver)
         self.huber = huber
+        self.tail = Tail()
         self.plain_solver = Solver(solver.fit_intercept)
         self.plain_coef = np.zeros(0)
         self.early: list[array[float]] | None = []
@@ -67,12 +69,16 @@ class HuberExact(Exact):
     def learn_judged(self, row: Row) -> None:
         weight = row.w
         residual = sqrt(weight) * (row.targets[0] - row.predictions[0])
-        row.w *= self.huber.weigh(residual)
+        row.w *= self.huber.weigh(row.targets[0], residual)
         Exact.learn(self, row)
         row.w = weight
+        if weight == 0:
+            return
+        self.tail.add(fabs(residual), self.huber.scale())
         if self.early is None:
-            self.huber.track(residual)
-        elif weight > 0:
+            self.huber.track(row.targets[0], residual)
+        else:
+            self.huber.events.observe(row.targets[0], fabs(residual))
             features = [self.point[j] for j in range(self.features)]
             self.early.append(array("d", [weight, row.t, row.targets[0], *features]))
             self.used.update(compress(range(self.features), features))
@@ -86,8 +92,12 @@ class HuberExact(Exact):
     def relearn(self, early: Floats) -> None:
         w, t, y, x = early[:, 0], early[:, 1], early[:, 2], early[:, 3:]
         intercept, threshold = self.solver.fit_intercept, self.huber.threshold
-        shares, self.huber.scale = _reweigh(x[:, sorted(self.used)], y, w, intercept, threshold)
-        self.huber.rows = len(early)
+        x_used, least = x[:, sorted(self.used)], EVENT_TO_SIGMA * self.huber.events.scale()
+        shares, sizes, scale = _reweigh(x_used, y, w, intercept, threshold, least)
+        self.huber.median.value, self.huber.median.rows = scale, len(early)
+        self.tail = Tail()
+        for size in sizes:
+            self.tail.add(size, scale)
         rows = self.rows
         fresh = Exact(self.clock.restarted(), self.solver)
         fresh.resize(self.features, 1)
@@ -99,11 +109,13 @@ class HuberExact(Exact):
 
     def get_state(self) -> dict[str, Any]:
         early = None if self.early is None else _padded(self.early, self.features + 3)
-        return {**Exact.get_state(self), "huber": self.huber.get_state(), "early": early}
+        own = {"huber": self.huber.get_state(), "tail": self.tail.get_state(), "early": early}
+        return Exact.get_state(self) | own
 
     def set_state(self, state: dict[str, Any]) -> None:
         Exact.set_state(self, state)
         self.huber.set_state(state["huber"])
+        self.tail.set_state(state["tail"])
         early = state["early"]
         if early is not None and early.shape[1:] != (self.features + 3,):
             raise ValueError("the saved first rows do not fit their model")
@@ -122,9 +134,12 @@ def _padded(rows: list[array[float]], width: int) -> Floats:
 
 
 def _reweigh(
-    x: Floats, y: Floats, w: Floats, fit_intercept: bool, threshold: float
-) -> tuple[Floats, float]:
-    """Each row's Huber weight and the residuals' scale, by iteratively reweighted least squares."""
+    x: Floats, y: Floats, w: Floats, fit_intercept: bool, threshold: float, least: float
+) -> tuple[Floats, Floats, float]:
+    """Each row's Huber weight and |residual|, by iteratively reweighted least squares.
+
+    The third result is the residuals' scale, which is at least `least`.
+    """
     if fit_intercept:
         x = np.column_stack([np.ones(len(x)), x - np.median(x, axis=0)])
     x = x * np.sqrt(w)[:, None]
@@ -137,11 +152,11 @@ def _reweigh(
         sizes = np.abs(y - x @ np.linalg.lstsq(x * roots[:, None], y * roots)[0])
         # As many residuals as there are coefficients are small only because they were fitted.
         typical = np.median(np.sort(sizes)[x.shape[1] :])
-        scale = max(MEDIAN_TO_SIGMA * typical, 1e-12 * np.median(np.abs(y)))
+        scale = max(MEDIAN_TO_SIGMA * typical, 1e-12 * np.median(np.abs(y)), least)
         if scale == 0:
             break
         previous = shares
         shares = np.array([huber_weight(size, threshold * scale) for size in sizes])
         if np.allclose(shares, previous, rtol=0.01, atol=0):
             break
-    return shares, scale
+    return shares, sizes, scale

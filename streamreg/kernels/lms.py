@@ -143,13 +143,13 @@ class LeastMeanSquares(Learner):
             residual = sqrt(row.w) * error
             share = 1.0
             if self.huber is not None:
-                share = self.huber.weigh(residual / self.excuse(row, residual))
+                share = self.huber.weigh(row.targets[0], residual / self.excuse(row, residual))
             if self.normalize:
                 self.scaled_step(row, share, error)
             else:
                 self.textbook_step(row, share, error)
             if self.huber is not None:
-                self.huber.track(residual)
+                self.huber.track(row.targets[0], residual)
             self.steps += 1
         self.rows += 1
 
@@ -174,7 +174,7 @@ class LeastMeanSquares(Learner):
         That is a large effect still to be learned. The running scale would never notice it.
         """
         assert self.huber is not None
-        far = self.huber.weigh(residual) < 0.25
+        far = self.huber.weigh(row.targets[0], residual) < 0.25
         longest, run = 0.0, self.table.run
         for k in range(row.size):
             j, value = row.slots[k], self.table.offset[k]

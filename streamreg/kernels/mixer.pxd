@@ -14,5 +14,5 @@ cdef class Mixer:
 
     cdef double mix(self, const double *values) noexcept
     @cython.locals(sudden=bint)
-    cdef void update(self, const double *errors, double root_weight, double scale) noexcept
+    cdef void update(self, const double *errors, double root_weight, double scale, double pace) noexcept
     cdef void weigh(self) noexcept

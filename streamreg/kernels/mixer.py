@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from streamreg.kernels.pointers import Doubles
 
 SIZE_RATE = 0.01
-TINY = 1e-140
+TINY = 1e-90
 
 
 class Mixer:
@@ -43,21 +43,24 @@ class Mixer:
             total += self.weights[k] * values[k]
         return total
 
-    def update(self, errors: Doubles, root_weight: float, scale: float) -> None:
+    def update(self, errors: Doubles, root_weight: float, scale: float, pace: float) -> None:
+        """`pace` is under 1 where events are rare: it is how much of a row's evidence each has."""
         self.rows += 1
+        memory, allowance = self.memory + (1 - pace) * (1 - self.memory), (1 - pace) * scale
         share, unit = max(SIZE_RATE, 1 / self.rows), 1 / scale
         if self.least > 5 * scale:
             # The start, or a jump, is over: do not wait for its errors to fade.
             share = max(share, 0.1)
-        self.losses[0] -= self.favour
+        self.losses[0] -= pace * self.favour
         lowest = 1e300
         for k in range(LANES):
             size = root_weight * fabs(errors[k])
             # Early errors are large for all. Without noise, they would long hide who is exact.
-            sudden = 100 * size < self.sizes[k] and self.rows < 200
-            self.sizes[k] += (0.3 if sudden else share) * (size + TINY - self.sizes[k])
+            padded = size + allowance
+            sudden = 100 * padded < self.sizes[k] and self.rows < 200
+            self.sizes[k] += (0.3 if sudden else share) * (padded + TINY - self.sizes[k])
             size = min(size * unit, 1e100)
-            self.losses[k] = self.memory * self.losses[k] + self.rate * size * size
+            self.losses[k] = memory * self.losses[k] + self.rate * size * size
             lowest = min(lowest, self.losses[k])
         for k in range(LANES):
             self.losses[k] = min(self.losses[k] - lowest, self.lead)

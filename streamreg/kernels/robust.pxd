@@ -1,7 +1,10 @@
 cimport cython
-from libc.math cimport exp, fabs
+from libc.math cimport fabs
 
-cdef double MEDIAN_TO_SIGMA, STEP, PATIENCE, FAR
+from streamreg.kernels.median cimport Median
+from streamreg.kernels.rare_events cimport RareEvents
+
+cdef double MEDIAN_TO_SIGMA, EVENT_TO_SIGMA, STEP, LEAST_WEIGHT, FAR
 
 cpdef double huber_weight(double size, double threshold) noexcept
 
@@ -9,7 +12,9 @@ cpdef double huber_weight(double size, double threshold) noexcept
 @cython.final
 cdef class Huber:
     cdef readonly double threshold
-    cdef public double scale, run, rows
+    cdef Median median
+    cdef RareEvents events
 
-    cdef double weigh(self, double residual) noexcept
-    cdef void track(self, double residual) noexcept
+    cdef double scale(self) noexcept
+    cdef double weigh(self, double y, double residual) noexcept
+    cdef void track(self, double y, double residual) noexcept

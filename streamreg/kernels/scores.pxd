@@ -19,6 +19,7 @@ cdef class TargetScores:
         const double[:] w,
         const double[:] t,
         Py_ssize_t unscored,
+        const double[:, :] baselines,
     ) except *
 
 

@@ -22,17 +22,32 @@ LARGEST = MAX_VALUE
 
 
 class TargetScores:
-    """The terms: squared and absolute error, and squared error of the running mean and last y."""
+    """The terms are the squared and absolute error, the squared errors of the running mean and of
+    the last y, and the weight of the rows that had those baselines. The first row has none.
+    """
 
     def __init__(self, window: Any) -> None:
-        self.rolling = Tally(4, Clock(None, window))
-        self.total = Tally(4, Clock(None, None))
+        self.rolling = Tally(5, Clock(None, window))
+        self.total = Tally(5, Clock(None, None))
         self.weight = self.mean = self.last = 0.0
 
+    def baselines(self) -> list[float]:
+        """The running mean and the last target, which are NaN until there has been a row."""
+        return [self.mean, self.last] if self.weight > 0 else [NAN, NAN]
+
     def add_rows(
-        self, y: Floats, predicted: Floats, w: Floats | None, t: Floats | None, unscored: int
+        self,
+        y: Floats,
+        predicted: Floats,
+        w: Floats | None,
+        t: Floats | None,
+        unscored: int,
+        baselines: Floats | None,
     ) -> None:
-        """The first `unscored` rows only inform the naive predictions."""
+        """The first `unscored` rows only inform the naive predictions.
+
+        With late labels, `baselines` has those that were known when each row was predicted.
+        """
         rolling, total = self.rolling, self.total
         clock = rolling.clock
         # Rows that will have left the window by the end of this block need not enter it.
@@ -48,10 +63,17 @@ class TargetScores:
                     error = LARGEST
                 total.row[TERMS] = weight * error * error
                 total.row[TERMS + 1] = weight * error
-                total.row[TERMS + 2] = weight * surprise * surprise
-                total.row[TERMS + 3] = weight * (target - self.last) * (target - self.last)
+                from_mean, from_last = surprise if self.weight > 0 else NAN, target - self.last
+                if baselines is not None:
+                    from_mean, from_last = target - baselines[i, 0], target - baselines[i, 1]
+                known = weight
+                if from_mean != from_mean:
+                    known = from_mean = from_last = 0.0
+                total.row[TERMS + 2] = weight * from_mean * from_mean
+                total.row[TERMS + 3] = weight * from_last * from_last
+                total.row[TERMS + 4] = known
                 if i >= passing:
-                    for k in range(TERMS, TERMS + 4):
+                    for k in range(TERMS, TERMS + 5):
                         rolling.row[k] = total.row[k]
                     rolling.add(target, weight, NAN if t is None else t[i])
                 total.add(target, weight, NAN)
@@ -89,11 +111,12 @@ def summarise(tally: Tally) -> tuple[int, float, float, float, float, float]:
     """The rows scored, RMSE, MAE, R², and the RMSE of the running mean and of the last target."""
     sums = tally.sums()
     weight = sums[WEIGHT] if sums[COUNT] > 0 else NAN
+    known = sums[TERMS + 4] if sums[TERMS + 4] > 0 else NAN
     return (
         int(sums[COUNT]),
         sqrt(sums[TERMS] / weight),
         sums[TERMS + 1] / weight,
         r_squared(sums),
-        sqrt(sums[TERMS + 2] / weight),
-        sqrt(sums[TERMS + 3] / weight),
+        sqrt(sums[TERMS + 2] / known),
+        sqrt(sums[TERMS + 3] / known),
     )

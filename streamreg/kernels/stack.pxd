@@ -27,5 +27,5 @@ cdef class Stack:
 
     cdef void prepare(self) noexcept
     cdef double combine(self, double *shares) noexcept
-    cdef void learn(self, const double *predictions, double y, double weight, double noise, double scale) noexcept
+    cdef void learn(self, const double *predictions, double y, double weight, double noise, double scale, double pace) noexcept
     cdef void remember(self, double y, double error, double noise) noexcept

@@ -81,7 +81,7 @@ class Stack:
         return float(known + coef[LAST_TARGET] * self.last - coef[AMPLITUDE] * self.mean)
 
     def learn(
-        self, predictions: Doubles, y: float, weight: float, noise: float, scale: float
+        self, predictions: Doubles, y: float, weight: float, noise: float, scale: float, pace: float
     ) -> None:
         """Call before the experts learn, and `prepare` after. `noise` is an error's variance."""
         terms = cython.declare(cython.double[12])
@@ -104,7 +104,7 @@ class Stack:
                 errors[k] -= term * coef[j * LANES + k]
             for k in range(LANES):
                 inputs[j * LANES + k] = term
-        self.mixer.update(errors, sqrt(weight), scale)
+        self.mixer.update(errors, sqrt(weight), scale, pace)
         self.bank.update(errors, noises)
         for j in range(TERMS):
             own = self.bank.variance(j)

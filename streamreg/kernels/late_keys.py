@@ -1,0 +1,23 @@
+"""Counts the errors of predictions that keys made before their labels came."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import cython
+
+if not cython.compiled:
+    from streamreg.kernels.router import NOTE, Router, score
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from streamreg.table import Floats
+
+
+def score_keys(router: Router, slots: NDArray[np.intp], w: Floats, squares: Floats) -> None:
+    """A row counts if its key has a slot, and made a prediction: its square is not NaN."""
+    for i in range(slots.shape[0]):
+        if slots[i] >= 0 and squares[i] >= 0:
+            score(router.notes + slots[i] * NOTE, w[i], w[i] * squares[i])
