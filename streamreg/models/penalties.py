@@ -16,6 +16,8 @@ from streamreg.table import Floats
 PATH_POINTS = 100
 # The smallest l1 on a default path, as a share of the least that zeroes every coefficient.
 PATH_DEPTH = 1e-4
+# It is smaller if need be, so as to shrink no coefficient by over this share of its standard error.
+LEAST_SHRINKAGE = 0.1
 
 
 @dataclass(frozen=True)
@@ -105,8 +107,23 @@ class Problem:
 
     def l1_grid(self) -> Floats:
         largest = np.abs(self.b @ self.A / self.scales).max(initial=0.0) or 1.0
+        depth = min(PATH_DEPTH, LEAST_SHRINKAGE * self._l1_of_one_stderr() / largest)
         # Just past the bound, so that rounding cannot leave a coefficient in the first fit.
-        return largest * (1 + 1e-8) * np.geomspace(1, PATH_DEPTH, PATH_POINTS)
+        return largest * (1 + 1e-8) * np.geomspace(1, max(depth, 1e-100), PATH_POINTS)
+
+    def _l1_of_one_stderr(self) -> float:
+        """The least l1 that shrinks a coefficient by about its standard error.
+
+        It depends on each feature's units, so that of a dummy can lie far below that of an area.
+        """
+        spreads = self.A.diagonal() / self.scales
+        spreads, signal = spreads[spreads > 0], float(np.linalg.norm(self.b))
+        if signal == 0:
+            return np.inf
+        spare = self.rows - self.solver.fit_intercept - len(spreads)
+        # With no row to spare, the residuals say nothing of the noise.
+        noise = max(np.sqrt(self.floor / spare), 1e-7 * signal) if spare >= 1 else 1e-2 * signal
+        return float(noise * spreads.min())
 
     def spectrum(self) -> tuple[Floats, Floats]:
         """The squared singular values of the scaled A, and b's squared part along each."""

@@ -1,0 +1,154 @@
+"""Lets a model judge itself by what it issued for a row, when that row's label comes late.
+
+A model that scores each row as it learns it would count a prediction that nobody was given, made
+from labels that had not come yet. So an adaptive model's interval and a key's prediction are noted
+when they are issued, wait with the row, and are judged in its place.
+
+A row's note is a few numbers, which are NaN where unknown: under `PerKey` the key's own prediction
+of each target, and for each adaptive learner its prediction and `Adaptive.issue`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from streamreg import frames
+from streamreg.features.blocks import Mode
+from streamreg.features.pipeline import Pipeline
+from streamreg.kernels.late_keys import score_keys
+from streamreg.models import AdaptiveRegression
+from streamreg.models.keys import BlockKeys, read_keys
+from streamreg.models.protocol import estimator_of, is_keyed, pooled_of
+from streamreg.table import Floats
+
+# A prediction, and the three numbers of its interval.
+INTERVAL = 4
+NO_INTERVAL = (math.nan,) * (INTERVAL - 1)
+
+
+class Issuer:
+    """Notes what `model` issues, and later teaches it those rows. Any model will do."""
+
+    def __init__(self, model: Any) -> None:
+        self._model, self._estimator, self._pooled = model, estimator_of(model), pooled_of(model)
+        self._keyed = is_keyed(model)
+        self._adaptive = isinstance(self._pooled, AdaptiveRegression)
+
+    def note_one(self, x: Any, **key: Any) -> Sequence[float]:
+        """The note on a row that has just been predicted."""
+        if not (self._keyed or self._adaptive):
+            return ()
+        if isinstance(self._model, Pipeline):
+            x = self._model._features(x, key, [])
+        note: list[float] = []
+        if self._keyed:
+            own = self._estimator._predict_row(x, key.get("key"))
+            note += self._in_order(self._pooled._predictions()) if own else [math.nan]
+            if self._adaptive:
+                note += self._interval_in(self._slot_of(key["key"]) if own else -1)
+        if self._adaptive:
+            note += [self._pooled.predict_one(x), *self._pooled._learner.issue()]
+        return note
+
+    def note_many(self, X: Any, targets: int, **key: Any) -> Floats:
+        """The notes on a block that has just been predicted."""
+        if not (self._keyed or self._adaptive):
+            return np.empty((len(X), 0))
+
+        def note(features: Any, key: Any = None) -> Floats:
+            parts: list[Any] = []
+            if self._keyed:
+                _, slots, own = self._estimator._own_predictions(features, key)
+                # A model that has learned nothing may not know how many targets it has.
+                parts.append(own if own.size else np.full((len(own), targets), np.nan))
+                if self._adaptive:
+                    parts.append(np.array([self._interval_in(slot) for slot in slots.tolist()]))
+            if self._adaptive:
+                pooled = self._pooled.predict_many(features)
+                parts += [pooled, np.tile(self._pooled._learner.issue(), (len(pooled), 1))]
+            return np.column_stack(parts)
+
+        if isinstance(self._model, Pipeline):
+            return np.concatenate(self._model._predict(X, None, Mode.PREDICT, key, note))
+        return note(X, **key)
+
+    def learn_one(self, x: Any, y: Any, note: Sequence[float], **extra: Any) -> None:
+        if not note:
+            self._model.learn_one(x, y, **extra)
+            return
+        with self._keys_unscored():
+            self._model.learn_one(x, y, **extra)
+        slots = [self._slot_of(extra["key"])] if self._keyed else []
+        targets, w = np.array([self._in_order(y)]), np.array([float(extra.get("w", 1.0))])
+        self._judge(targets, w, np.array([note]), np.array(slots, dtype=np.intp))
+
+    def learn_many(self, X: Any, y: Any, w: Any, t: Any, notes: Floats | None, **key: Any) -> None:
+        """`notes` is None for rows that were predicted by a release which took none."""
+        with self._keys_unscored():
+            self._model.learn_many(X, y, w, t, **key)
+        if not (self._keyed or self._adaptive):
+            return
+        table = frames.as_table(y, "target")
+        rows, targets = len(table), table.values
+        if len(table.names) > 1:
+            targets = targets[:, [table.names.index(name) for name in self._pooled.target_names]]
+        slots = np.empty(0, dtype=np.intp)
+        if self._keyed:
+            router = self._estimator._router
+            slots = BlockKeys(*read_keys(key["key"], rows, router.index), router).slots
+        if notes is None:
+            notes = np.full((rows, max(2 * INTERVAL, targets.shape[1])), np.nan)
+        self._judge(targets, np.ones(rows) if w is None else w, notes, slots)
+
+    @contextmanager
+    def _keys_unscored(self) -> Iterator[None]:
+        if not self._keyed:
+            yield
+            return
+        self._estimator._router.always_scores = False
+        try:
+            yield
+        finally:
+            self._estimator._follow_solver()
+
+    def _judge(self, y: Floats, w: Floats, notes: Floats, slots: Any) -> None:
+        if self._keyed:
+            squares = np.square(y - notes[:, : y.shape[1]]).mean(axis=1)
+            score_keys(self._estimator._router, slots, w, squares)
+        if not self._adaptive:
+            return
+        rows = list(zip(y[:, 0].tolist(), w.tolist(), notes.tolist(), strict=True))
+        for later, (target, weight, note) in zip(range(len(rows) - 1, -1, -1), rows, strict=True):
+            _settle(self._pooled._learner, target, weight, note[-INTERVAL:], later)
+        left = Counter(slots.tolist())
+        for slot, (target, weight, note) in zip(slots.tolist(), rows, strict=False):
+            left[slot] -= 1
+            if slot >= 0:
+                learner = self._estimator._router.shelf.take(slot)
+                _settle(learner, target, weight, note[:INTERVAL], left[slot])
+
+    def _slot_of(self, key: Any) -> int:
+        return int(self._estimator._router.slot_of(self._estimator._check_key(key)))
+
+    def _interval_in(self, slot: int) -> Sequence[float]:
+        return self._estimator._router.shelf.take(slot).issue() if slot >= 0 else NO_INTERVAL
+
+    def _in_order(self, values: Any) -> list[float]:
+        """One number, or one for each target by name or by position, in the model's order."""
+        if isinstance(values, float):
+            return [values]
+        if hasattr(values, "items"):
+            return [float(values[name]) for name in self._pooled.target_names]
+        return np.ravel(values).astype(float).tolist()
+
+
+def _settle(learner: Any, target: float, weight: float, note: list[float], later: int) -> None:
+    predicted, *interval = note
+    error = math.sqrt(weight) * abs(target - predicted) if weight > 0 else math.nan
+    learner.settle(error, *interval, later)
