@@ -92,8 +92,8 @@ class HuberExact(Exact):
     def relearn(self, early: Floats) -> None:
         w, t, y, x = early[:, 0], early[:, 1], early[:, 2], early[:, 3:]
         intercept, threshold = self.solver.fit_intercept, self.huber.threshold
-        x_used, least = x[:, sorted(self.used)], EVENT_TO_SIGMA * self.huber.events.scale()
-        shares, sizes, scale = _reweigh(x_used, y, w, intercept, threshold, least)
+        least = self.recount_events(y, np.sqrt(w) * np.abs(y - np.median(y)))
+        shares, sizes, scale = _reweigh(x[:, sorted(self.used)], y, w, intercept, threshold, least)
         self.huber.median.value, self.huber.median.rows = scale, len(early)
         self.tail = Tail()
         for size in sizes:
@@ -106,6 +106,15 @@ class HuberExact(Exact):
             self.data[: self.features + 1] = [*x[i], y[i]]
             self.take(w[i] * shares[i], t[i], 0)
         self.rows = rows
+
+    def recount_events(self, y: Floats, errors: Floats) -> float:
+        """Measure rare events afresh, by errors that no outlier has bent, and give their scale."""
+        events = self.huber.events
+        events.adopt(0.0)
+        for target, error in zip(y, errors, strict=True):
+            events.observe(target, error)
+        # One event alone may as well be an outlier.
+        return EVENT_TO_SIGMA * events.scale() if events.events > 1 else 0.0
 
     def get_state(self) -> dict[str, Any]:
         early = None if self.early is None else _padded(self.early, self.features + 3)
