@@ -8,10 +8,19 @@ cdef double LARGEST
 
 
 @cython.final
-cdef class TargetScores:
-    cdef readonly Tally rolling, total
+cdef class Baselines:
     cdef double weight, mean, last
 
+    cpdef void add(self, double y, double w) noexcept
+    cpdef void merge(self, Baselines later, Baselines began) except *
+
+
+@cython.final
+cdef class TargetScores:
+    cdef readonly Tally rolling, total
+    cdef readonly Baselines naive
+
+    @cython.locals(slides=bint, mean=double, last=double)
     cpdef void add_rows(
         self,
         const double[:] y,
@@ -19,6 +28,7 @@ cdef class TargetScores:
         const double[:] w,
         const double[:] t,
         Py_ssize_t unscored,
+        const unsigned char[:] warm,
         const double[:, :] baselines,
     ) except *
 

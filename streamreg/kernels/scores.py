@@ -16,9 +16,43 @@ if not cython.compiled:
     from streamreg.kernels.tally import COUNT, TERMS, WEIGHT, Tally, r_squared
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from streamreg.table import Floats
 
 LARGEST = MAX_VALUE
+
+
+class Baselines:
+    """The two naive predictions: the running mean and the last target."""
+
+    def __init__(self) -> None:
+        self.weight = self.mean = self.last = 0.0
+
+    def add(self, y: float, w: float) -> None:
+        if w > 0:
+            self.weight += w
+            self.mean += (y - self.mean) * (w / self.weight)
+            self.last = y
+
+    def predictions(self) -> list[float]:
+        """Both are NaN until there has been a row."""
+        return [self.mean, self.last] if self.weight > 0 else [NAN, NAN]
+
+    def merge(self, later: Baselines, began: Baselines) -> None:
+        """Take in the rows that `later` has had since it was `began`."""
+        if later.weight > began.weight:
+            self.weight += later.weight - began.weight
+            pull = later.weight * (later.mean - self.mean) - began.weight * (began.mean - self.mean)
+            self.mean += pull / self.weight
+            self.last = later.last
+
+    def get_state(self) -> list[float]:
+        return [self.weight, self.mean, self.last]
+
+    def set_state(self, state: list[float]) -> None:
+        self.weight, self.mean, self.last = state
 
 
 class TargetScores:
@@ -29,11 +63,7 @@ class TargetScores:
     def __init__(self, window: Any) -> None:
         self.rolling = Tally(5, Clock(None, window))
         self.total = Tally(5, Clock(None, None))
-        self.weight = self.mean = self.last = 0.0
-
-    def baselines(self) -> list[float]:
-        """The running mean and the last target, which are NaN until there has been a row."""
-        return [self.mean, self.last] if self.weight > 0 else [NAN, NAN]
+        self.naive = Baselines()
 
     def add_rows(
         self,
@@ -42,69 +72,60 @@ class TargetScores:
         w: Floats | None,
         t: Floats | None,
         unscored: int,
+        warm: NDArray[np.uint8] | None,
         baselines: Floats | None,
     ) -> None:
-        """The first `unscored` rows only inform the naive predictions.
+        """The first `unscored` rows, and any that are not `warm`, only inform the baselines.
 
         With late labels, `baselines` has those that were known when each row was predicted.
         """
-        rolling, total = self.rolling, self.total
+        rolling, total, naive = self.rolling, self.total, self.naive
         clock = rolling.clock
         # Rows that will have left the window by the end of this block need not enter it.
-        passing = 0.0 if clock.window_in_time or clock.window == 0 else y.shape[0] - clock.window
+        slides = clock.window > 0 and not clock.window_in_time and warm is None
+        passing = y.shape[0] - clock.window if slides else 0.0
         for i in range(y.shape[0]):
             target = y[i]
             weight = 1.0 if w is None else w[i]
-            surprise = target - self.mean
-            if i >= unscored:
+            if i >= unscored and (warm is None or warm[i]):
                 # A wild prediction must show in the score without overflowing it.
                 error = fabs(target - predicted[i])
                 if not error <= LARGEST:
                     error = LARGEST
+                mean, last = naive.mean if naive.weight > 0 else NAN, naive.last
+                if baselines is not None:
+                    mean, last = baselines[i, 0], baselines[i, 1]
+                total.row[TERMS + 4] = weight
+                if mean != mean:
+                    mean, last, total.row[TERMS + 4] = target, target, 0.0
                 total.row[TERMS] = weight * error * error
                 total.row[TERMS + 1] = weight * error
-                from_mean, from_last = surprise if self.weight > 0 else NAN, target - self.last
-                if baselines is not None:
-                    from_mean, from_last = target - baselines[i, 0], target - baselines[i, 1]
-                known = weight
-                if from_mean != from_mean:
-                    known = from_mean = from_last = 0.0
-                total.row[TERMS + 2] = weight * from_mean * from_mean
-                total.row[TERMS + 3] = weight * from_last * from_last
-                total.row[TERMS + 4] = known
+                total.row[TERMS + 2] = weight * (target - mean) * (target - mean)
+                total.row[TERMS + 3] = weight * (target - last) * (target - last)
                 if i >= passing:
                     for k in range(TERMS, TERMS + 5):
                         rolling.row[k] = total.row[k]
                     rolling.add(target, weight, NAN if t is None else t[i])
                 total.add(target, weight, NAN)
-            if weight > 0:
-                self.weight += weight
-                self.mean += surprise * (weight / self.weight)
-                self.last = target
+            naive.add(target, weight)
 
     def merge(self, later: TargetScores, began: TargetScores) -> None:
         """Take in what `later` has scored since it had the naive predictions of `began`."""
         self.rolling.merge(later.rolling.get_state())
         self.total.merge(later.total.get_state())
-        weight, mean, last = later.get_state()["naive"]
-        old_weight, old_mean, _ = began.get_state()["naive"]
-        if weight > old_weight:
-            self.weight += weight - old_weight
-            pull = weight * (mean - self.mean) - old_weight * (old_mean - self.mean)
-            self.mean += pull / self.weight
-            self.last = last
+        self.naive.merge(later.naive, began.naive)
 
     def get_state(self) -> dict[str, Any]:
         return {
             "rolling": self.rolling.get_state(),
             "total": self.total.get_state(),
-            "naive": [self.weight, self.mean, self.last],
+            "naive": self.naive.get_state(),
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
         self.rolling.set_state(state["rolling"])
         self.total.set_state(state["total"])
-        self.weight, self.mean, self.last = state["naive"]
+        self.naive.set_state(state["naive"])
 
 
 def summarise(tally: Tally) -> tuple[int, float, float, float, float, float]:
