@@ -70,3 +70,11 @@ def block_predictions(model, X, y, w=None, t=None):
 
 FEEDS = [by_row, by_block, by_scored_block]
 SCORERS = [loop_predictions, block_predictions]
+
+
+def baseline_errors(y, delay=0, warmup=0):
+    """The RMSE of the running mean and of the last target, if labels come `delay` rows late."""
+    y = np.asarray(y)
+    known = np.arange(max(1, warmup), len(y) - delay)
+    naive = np.cumsum(y)[known - 1] / known, y[known - 1]
+    return [np.sqrt(np.mean((y[known + delay] - each) ** 2)) for each in naive]

@@ -40,6 +40,8 @@ class Waiting:
         """`ids` are distinct, and none is here yet."""
         if not ids:
             return
+        if len(self._times):
+            self._widen(columns)
         if len(ids) > len(self._free):
             self._grow(columns, max(len(ids), len(self._times) // 2))
         free = self._free[-len(ids) :]
@@ -50,6 +52,11 @@ class Waiting:
             self._columns[name][slots] = column
         self._times[slots] = times
         self._earliest = min(self._earliest, times.min())
+
+    def _widen(self, like: Columns) -> None:
+        """Add the columns that the records so far lack. Theirs are NaN."""
+        for name in like.keys() - self._columns.keys():
+            self._columns[name] = np.full((len(self._times), *like[name].shape[1:]), np.nan)
 
     def _grow(self, like: Columns, more: int) -> None:
         self._free.extend(range(len(self._times), len(self._times) + more))

@@ -1,7 +1,7 @@
 cimport cython
-from libc.math cimport INFINITY, copysign, fabs, pow, sqrt
+from libc.math cimport NAN, copysign, fabs, pow, sqrt
 
-from streamreg.kernels.conformal cimport Conformal, LateConformal
+from streamreg.kernels.conformal cimport COUNT, Conformal, LateConformal
 from streamreg.kernels.drift cimport DriftDetector
 from streamreg.kernels.experts cimport Experts
 from streamreg.kernels.learner cimport Learner
@@ -49,6 +49,6 @@ cdef class Adaptive(Learner):
     cdef double tamed(self, double y, double predicted, double limit) noexcept
     cdef double error_scale(self) noexcept
     cdef bint is_late(self) noexcept
-    @cython.locals(quantile=double)
-    cpdef tuple issue(self)
-    cpdef void settle(self, double error, double scale, double quantile, double rows, Py_ssize_t later) except *
+    cpdef list issue(self)
+    @cython.locals(rows=double, scale=double)
+    cpdef void settle(self, double error, list issued, Py_ssize_t later) except *

@@ -11,9 +11,9 @@ from streamreg.kernels.limits import MAX_ADAPTIVE_FEATURES
 
 if not cython.compiled:
     from math import copysign, fabs, pow, sqrt
-    from math import inf as INFINITY
+    from math import nan as NAN
 
-    from streamreg.kernels.conformal import Conformal, LateConformal
+    from streamreg.kernels.conformal import COUNT, Conformal, LateConformal
     from streamreg.kernels.drift import DriftDetector
     from streamreg.kernels.experts import Experts
     from streamreg.kernels.learner import Learner
@@ -38,6 +38,7 @@ YOUNG = 30.0
 FIRST_EVENTS = 5.0
 # Smaller errors are only the nudges that keep the experts' numbers from becoming subnormal.
 TINY = 1e-90
+ISSUED = 3 + COUNT
 
 
 class Adaptive(Learner):
@@ -254,27 +255,33 @@ class Adaptive(Learner):
         quantiles: Any = self.late if self.is_late() else self.prompt
         return float(quantiles.quantile(level) * self.error_scale() * sqrt(self.usual_weight))
 
-    def issue(self) -> tuple[float, float, float]:
-        """What `settle` must know of the interval that is now given: scale, quantile and rows."""
-        if self.error_scale() >= 1e300:
-            return INFINITY, INFINITY, self.rows
-        quantile = self.prompt.reported()
-        if self.late is not None and self.is_late():
-            quantile = self.late.reported()
-        return self.error_scale() * sqrt(self.usual_weight), quantile, self.rows
+    def issue(self) -> list[float]:
+        """What `settle` must know of the intervals that are now given: `ISSUED` numbers.
 
-    def settle(self, error: float, scale: float, quantile: float, rows: float, later: int) -> None:
-        """Judge an issued interval by √w·|error|, once its row and `later` more are learned.
+        They are the rows so far, the errors' scale, the reported quantile, and those of `late`.
+        """
+        if self.error_scale() >= 1e300:
+            return [NAN] * ISSUED
+        scale = self.error_scale() * sqrt(self.usual_weight)
+        if self.late is not None and self.is_late():
+            return [self.rows, scale, self.late.reported(), *self.late.issue()]
+        return [self.rows, scale, self.prompt.reported()] + [NAN] * COUNT
+
+    def settle(self, error: float, issued: list[float], later: int) -> None:
+        """Judge what was `issued` by √w·|error|, once its row and `later` more are learned.
 
         An error that is NaN only marks the row as one whose label was late.
         """
+        if len(issued) != ISSUED:
+            raise ValueError(f"{len(issued)} numbers were noted of an interval; expected {ISSUED}")
         if self.late is None:
             self.late = LateConformal()
         self.late_rows = self.rows
+        rows, scale = issued[0], issued[1]
         lag = self.rows - later - 1 - rows
         # A negative lag is that of a key which has expired since.
-        if error >= 0 and 0 < scale < INFINITY and lag >= 0:
-            self.late.update(error / scale, quantile, lag)
+        if error >= 0 and scale > 0 and lag >= 0:
+            self.late.update(error / scale, issued[2], issued[3:], lag)
 
     def coefficients(self) -> tuple[Floats, Floats]:
         coef, centre = self.data[:2, : self.features]

@@ -1,5 +1,5 @@
 cimport cython
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, NAN, sqrt
 
 cdef enum:
     COUNT = 14
@@ -17,11 +17,9 @@ cdef class Conformal:
     cdef unsigned char[1000] hits
 
     cdef double reported(self) noexcept
-    @cython.locals(hit=bint)
     cdef void update(self, double score) noexcept
     cdef void count(self, bint hit) noexcept
-    @cython.locals(covered=bint)
-    cdef void move(self, double score, bint hit, double pace) noexcept
+    cdef void move(self, double score, const double *bounds, double pace) noexcept
 
 
 @cython.final
@@ -30,5 +28,5 @@ cdef class LateConformal:
     cdef double stretch, lag
 
     cdef double reported(self) noexcept
-    @cython.locals(hit=bint)
-    cdef void update(self, double score, double quantile, double lag) noexcept
+    cdef list issue(self)
+    cdef void update(self, double score, double reported, list issued, double lag) except *

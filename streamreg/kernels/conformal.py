@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
 
 if not cython.compiled:
     from math import inf as INFINITY
+    from math import nan as NAN
     from math import sqrt
 
     COUNT = 14
     REPORTED = 7  # the level whose coverage is counted
     RECENT = 1000
+
+if TYPE_CHECKING:
+    from streamreg.kernels.pointers import Doubles
 
 LEVELS = [0.1, 0.3, 0.5, 0.65, 0.8, 0.86, 0.9, 0.95, 0.975, 0.99, 0.995, 0.998, 0.999, 0.9999]
 STEPS = [0.05, 0.04, 0.03, 0.03, 0.03, 0.04, 0.04, 0.05, 0.06, 0.08, 0.1, 0.12, 0.15, 0.2]
@@ -53,26 +57,24 @@ class Conformal:
         return self.quantiles[REPORTED] if enough else INFINITY  # type: ignore[no-any-return]
 
     def update(self, score: float) -> None:
-        hit = score <= self.quantiles[REPORTED]
         if self.reported() < INFINITY:
-            self.count(hit)
-        self.move(score, hit, 1.0)
+            self.count(score <= self.quantiles[REPORTED])
+        self.move(score, self.quantiles, 1.0)
 
     def count(self, hit: bool) -> None:
         self.hits[self.judged % RECENT] = hit
         self.judged += 1
         self.covered += hit
 
-    def move(self, score: float, hit: bool, pace: float) -> None:
-        """Take `pace` of a step at each level. `hit` is the outcome at the reported one."""
+    def move(self, score: float, bounds: Doubles, pace: float) -> None:
+        """Take `pace` of a step at each level, by whether the score is within its bound."""
         self.rows += 1
         if score < 1e-9:
             # It would be inside any interval, so a constant run says nothing of the width.
             return
         boost = pace * max(1.0, sqrt(SETTLING / (self.rows + 40)))
         for g in range(COUNT):
-            covered = hit if g == REPORTED else score <= self.quantiles[g]
-            step = boost * STEPS[g] * (LEVELS[g] - (1.0 if covered else 0.0))
+            step = boost * STEPS[g] * (LEVELS[g] - (1.0 if score <= bounds[g] else 0.0))
             idle = self.idle[g] + pace * (1 - LEVELS[g])
             self.idle[g] = idle if 4 * score < self.quantiles[g] else 0.0
             if self.idle[g] > IDLE_MISSES and self.quantiles[g] > WIDE:
@@ -132,17 +134,27 @@ class LateConformal:
     def quantile(self, level: float) -> float:
         return self.conformal.quantile(level) * max(self.stretch, 1.0)
 
-    def update(self, score: float, quantile: float, lag: float) -> None:
-        """`quantile` is the reported one as it was issued, `lag` rows ago."""
+    def issue(self) -> list[float]:
+        """The quantile at each level, or NaN while there are too few scores."""
+        stretch = max(self.stretch, 1.0) if self.reported() < INFINITY else NAN
+        quantiles = self.conformal.quantiles
+        return [stretch * quantiles[g] for g in range(COUNT)]
+
+    def update(self, score: float, reported: float, issued: list[float], lag: float) -> None:
+        """Judge a score by the quantiles that were in force `lag` rows ago.
+
+        Those that were not this tracker's own would send it astray, and are NaN in `issued`.
+        """
+        bounds = cython.declare(cython.double[14])
         conformal, stretch = self.conformal, max(self.stretch, 1.0)
         rows = conformal.rows + 1.0
         self.lag += max(LAG_RATE, 1 / rows) * (lag - self.lag)
-        hit = score <= quantile
-        if quantile < INFINITY:
-            conformal.count(hit)
-        else:
-            hit = score <= stretch * conformal.quantiles[REPORTED]
-        conformal.move(score / stretch, hit, HALVING_LAG / (HALVING_LAG + self.lag))
+        if reported < INFINITY:
+            conformal.count(score <= reported)
+        for g in range(COUNT):
+            bounds[g] = issued[g]
+            bounds[g] = bounds[g] / stretch if bounds[g] > 0 else conformal.quantiles[g]
+        conformal.move(score / stretch, bounds, HALVING_LAG / (HALVING_LAG + self.lag))
         share = 1 / min(rows, STRETCH_ROWS + 10 * self.lag)
         self.stretch += share * (min(score, MOST_STRETCH * stretch, 1e100) - self.stretch)
 

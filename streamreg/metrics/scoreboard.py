@@ -52,10 +52,12 @@ class Scoreboard(Stateful, kind="Scoreboard", version=2):
         t: Floats | None = None,
         coefficients: int = 0,
         warm: NDArray[np.bool_] | None = None,
+        baselines: Floats | None = None,
     ) -> None:
         """Score rows that a model has accepted. `y` has a column for each target, or is one.
 
-        With late labels, `warm` marks the rows that were predicted after the warm-up.
+        With late labels, `warm` marks the rows that were predicted after the warm-up, and
+        `baselines` has for each row what the method of that name gave when it was predicted.
         """
         rows = len(y)
         if rows == 0:
@@ -66,15 +68,18 @@ class Scoreboard(Stateful, kind="Scoreboard", version=2):
         timed = isinstance(self.window, timedelta)
         times = frames.read_times(t, rows, True) if timed else None
         self._widen(y.shape[1])
-        unscored = self.unscored(coefficients) if warm is None else rows - int(warm.sum())
-        if warm is not None and unscored:
-            order = np.argsort(warm, kind="stable")
-            y, predicted = y[order], predicted[order]
-            w, times = (None if column is None else column[order] for column in (w, times))
+        unscored = self.unscored(coefficients) if warm is None else 0
+        flags = None if warm is None else warm.astype(np.uint8).reshape(rows)
         for k, scores in enumerate(self._targets):
-            scores.add_rows(y[:, k], predicted[:, k], w, times, unscored)
-        self._scoring |= rows > unscored
+            known = None if baselines is None else baselines.reshape(*y.shape, 2)[:, k]
+            scores.add_rows(y[:, k], predicted[:, k], w, times, unscored, flags, known)
+        self._scoring |= rows > unscored if warm is None else bool(warm.any())
         self.rows += rows
+
+    def baselines(self, targets: int) -> Floats:
+        """For each target its running mean and its last value, which are NaN before any row."""
+        self._widen(targets)
+        return np.array([target.naive.predictions() for target in self._targets])
 
     def branch(self) -> Scoreboard:
         """An empty board that goes on with this one's naive predictions."""

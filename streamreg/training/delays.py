@@ -6,7 +6,7 @@ import copy
 import heapq
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import count, islice
@@ -38,6 +38,9 @@ class Case:
     predicted: Any = None
     warm: bool = False
     """Whether the model was past its warm-up when it predicted."""
+    baselines: list[list[float]] | None = None
+    note: Sequence[float] = ()
+    """The `Issuer`'s."""
 
 
 class Delays:
@@ -45,6 +48,7 @@ class Delays:
 
     def __init__(self, delay: Delay, timeout: Span | None, max_pending: int) -> None:
         self._delay = delay
+        self.is_prompt = delay == 0
         self._in_time: bool | None = None
         if not callable(delay):
             self._length("delay", delay)

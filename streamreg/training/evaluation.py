@@ -14,10 +14,12 @@ import numpy as np
 
 from streamreg import frames
 from streamreg.join import DEFAULT_MAX_PENDING
+from streamreg.kernels.scores import Baselines
 from streamreg.metrics.sample import Sample
 from streamreg.metrics.scoreboard import Scoreboard, lag_allowance
 from streamreg.metrics.snapshot import Snapshot
 from streamreg.training.delays import Case, Delay, Delays, Span
+from streamreg.training.issued import Issuer
 from streamreg.training.trainer import Trainer
 
 # Rows of a plain iterator are scored together, at most this many at a time.
@@ -141,24 +143,37 @@ class _Evaluation:
     def _late_rows(self, delays: Delays) -> Iterator[int]:
         cases: list[Case] = []
         warm, pause = False, min(SCORED_TOGETHER, self._until_pause)
+        # The board hears of labels some thousands at a time, and so cannot say what was known.
+        issuer, naive, known = Issuer(self.model), list[Baselines](), None
         for case, labelled in delays.events(self.stream):
             if not labelled:
-                case.predicted = self.model.predict_one(case.x, **_key_in(case.extra))
+                key = _key_in(case.extra)
+                case.predicted, case.baselines = self.model.predict_one(case.x, **key), known
+                if not delays.is_prompt:
+                    case.note = issuer.note_one(case.x, case.predicted, **key)
                 case.warm = warm = warm or self.trainer.warmup_left(_width(case.x)) <= len(cases)
                 continue
-            self.model.learn_one(case.x, case.y, **case.extra)
+            issuer.learn_one(case.x, case.y, case.note, **case.extra)
+            targets = issuer.in_order(case.y)
+            naive = naive or [Baselines() for _ in targets]
+            for baselines, target in zip(naive, targets, strict=True):
+                baselines.add(target, case.extra.get("w", 1.0))
+            known = [baselines.predictions() for baselines in naive]
             cases.append(case)
             if len(cases) == pause:
-                yield self._score_late(cases)
+                yield self._score_late(cases, len(naive))
                 cases, pause = [], min(SCORED_TOGETHER, self._until_pause)
         if cases:
-            yield self._score_late(cases)
+            yield self._score_late(cases, len(naive))
 
-    def _score_late(self, cases: list[Case]) -> int:
+    def _score_late(self, cases: list[Case], count: int) -> int:
+        """`count` is the number of targets."""
         targets, predictions = [_copied(c.y) for c in cases], [c.predicted for c in cases]
         extras = {i: case.extra for i, case in enumerate(cases) if case.extra}
         warm = np.array([case.warm for case in cases])
-        self._score([case.x for case in cases], targets, predictions, extras, 0, warm)
+        unknown = [[np.nan, np.nan]] * count
+        baselines = np.array([case.baselines or unknown for case in cases])
+        self._score([case.x for case in cases], targets, predictions, extras, 0, warm, baselines)
         return len(cases)
 
     def _score(
@@ -169,6 +184,7 @@ class _Evaluation:
         extras: dict[int, Any],
         width: int,
         warm: Any = None,
+        baselines: Any = None,
     ) -> None:
         if not isinstance(targets[0], float):
             names = getattr(self.model, "target_names", None) or list(targets[0])
@@ -184,7 +200,7 @@ class _Evaluation:
             ):
                 t = frames.read_times(times, len(each), True)
         y, predicted = np.array(targets, dtype=float), np.array(predictions, dtype=float)
-        self.trainer.score(inputs, y, predicted, w, t, width, warm)
+        self.trainer.score(inputs, y, predicted, w, t, width, warm, baselines)
 
     def _snapshot(self, final: bool) -> Snapshot:
         self.seq += 1

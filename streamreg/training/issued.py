@@ -21,15 +21,15 @@ import numpy as np
 from streamreg import frames
 from streamreg.features.blocks import Mode
 from streamreg.features.pipeline import Pipeline
+from streamreg.kernels.adaptive import ISSUED
 from streamreg.kernels.late_keys import score_keys
-from streamreg.models import AdaptiveRegression
 from streamreg.models.keys import BlockKeys, read_keys
-from streamreg.models.protocol import estimator_of, is_keyed, pooled_of
+from streamreg.models.protocol import estimator_of, is_adaptive, is_keyed, pooled_of
 from streamreg.table import Floats
 
-# A prediction, and the three numbers of its interval.
-INTERVAL = 4
-NO_INTERVAL = (math.nan,) * (INTERVAL - 1)
+# An adaptive learner's part of a note.
+INTERVAL = 1 + ISSUED
+NO_INTERVAL = (math.nan,) * ISSUED
 
 
 class Issuer:
@@ -38,9 +38,9 @@ class Issuer:
     def __init__(self, model: Any) -> None:
         self._model, self._estimator, self._pooled = model, estimator_of(model), pooled_of(model)
         self._keyed = is_keyed(model)
-        self._adaptive = isinstance(self._pooled, AdaptiveRegression)
+        self._adaptive = is_adaptive(model)
 
-    def note_one(self, x: Any, **key: Any) -> Sequence[float]:
+    def note_one(self, x: Any, predicted: Any, **key: Any) -> Sequence[float]:
         """The note on a row that has just been predicted."""
         if not (self._keyed or self._adaptive):
             return ()
@@ -49,11 +49,12 @@ class Issuer:
         note: list[float] = []
         if self._keyed:
             own = self._estimator._predict_row(x, key.get("key"))
-            note += self._in_order(self._pooled._predictions()) if own else [math.nan]
+            note += self.in_order(predicted) if own else [math.nan]
             if self._adaptive:
                 note += self._interval_in(self._slot_of(key["key"]) if own else -1)
         if self._adaptive:
-            note += [self._pooled.predict_one(x), *self._pooled._learner.issue()]
+            pooled = self._pooled.predict_one(x) if self._keyed else predicted
+            note += [pooled, *self._pooled._learner.issue()]
         return note
 
     def note_many(self, X: Any, targets: int, **key: Any) -> Floats:
@@ -85,7 +86,7 @@ class Issuer:
         with self._keys_unscored():
             self._model.learn_one(x, y, **extra)
         slots = [self._slot_of(extra["key"])] if self._keyed else []
-        targets, w = np.array([self._in_order(y)]), np.array([float(extra.get("w", 1.0))])
+        targets, w = np.array([self.in_order(y)]), np.array([float(extra.get("w", 1.0))])
         self._judge(targets, w, np.array([note]), np.array(slots, dtype=np.intp))
 
     def learn_many(self, X: Any, y: Any, w: Any, t: Any, notes: Floats | None, **key: Any) -> None:
@@ -139,16 +140,16 @@ class Issuer:
     def _interval_in(self, slot: int) -> Sequence[float]:
         return self._estimator._router.shelf.take(slot).issue() if slot >= 0 else NO_INTERVAL
 
-    def _in_order(self, values: Any) -> list[float]:
+    def in_order(self, values: Any) -> list[float]:
         """One number, or one for each target by name or by position, in the model's order."""
         if isinstance(values, float):
             return [values]
         if hasattr(values, "items"):
-            return [float(values[name]) for name in self._pooled.target_names]
+            names = getattr(self._model, "target_names", None) or list(values)
+            return [float(values[name]) for name in names]
         return np.ravel(values).astype(float).tolist()
 
 
 def _settle(learner: Any, target: float, weight: float, note: list[float], later: int) -> None:
-    predicted, *interval = note
-    error = math.sqrt(weight) * abs(target - predicted) if weight > 0 else math.nan
-    learner.settle(error, *interval, later)
+    error = math.sqrt(weight) * abs(target - note[0]) if weight > 0 else math.nan
+    learner.settle(error, note[1:], later)

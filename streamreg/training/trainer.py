@@ -17,6 +17,7 @@ from streamreg.metrics.snapshot import health_of, keys_of
 from streamreg.models.protocol import Model, is_adaptive, lags_of
 from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats, Rows, Table
+from streamreg.training.issued import Issuer
 from streamreg.training.predictions import key_of, predict_batch, predict_some
 from streamreg.training.rejects import BadRows, sparing_others
 
@@ -52,9 +53,13 @@ class Issued(NamedTuple):
     predicted: Floats
     warm: NDArray[np.bool_]
     """Whether the warm-up was over, so that the prediction is scored."""
+    baselines: Floats
+    notes: Floats | None
+    """The `Issuer`'s."""
 
     def take(self, rows: Rows) -> Issued:
-        return Issued(self.predicted[rows], self.warm[rows])
+        notes = None if self.notes is None else self.notes[rows]
+        return Issued(self.predicted[rows], self.warm[rows], self.baselines[rows], notes)
 
 
 class Trainer:
@@ -100,12 +105,17 @@ class Trainer:
     def issue(self, batch: Batch) -> tuple[Scored, Issued]:
         """Predict rows whose labels will come later, and go to `train_late` with the `Issued`."""
         with self.lock:
-            predicted, width = np.empty((0, len(self.targets))), _width(batch.x)
+            targets, width = len(self.targets), _width(batch.x)
+            predicted, notes = np.empty((0, targets)), None
             if len(batch.x):
-                batch, found = predict_batch(self._predictor, batch, None, len(self.targets))
+                batch, found = predict_batch(self._predictor, batch, None, targets)
                 predicted = found["prediction"]
+            if rows := len(predicted):
+                key = key_of(self._predictor, batch, slice(rows))
+                notes = Issuer(self._predictor).note_many(batch.x, targets, **key)
             self.count(batch)
-            issued = Issued(predicted, np.full(len(predicted), not self.warmup_left(width)))
+            baselines = np.tile(self.scores.baselines(targets), (rows, 1, 1))
+            issued = Issued(predicted, np.full(rows, not self.warmup_left(width)), baselines, notes)
             return Scored(batch, self._once_warm(predicted, width)), issued
 
     def train_late(self, batch: Batch, issued: Issued) -> Scored:
@@ -135,10 +145,13 @@ class Trainer:
         assert self.model is not None
         named, before = Table(self.targets, y) if y.ndim > 1 and self.targets else y, self.model.n
         predicted: Floats
-        if issued is None and self._scorer is None:
+        if issued is not None:
+            predicted = issued.predicted
+            Issuer(self.model).learn_many(x, named, w, t, issued.notes, **key)
+        elif self._scorer is None:
             predicted = self.model.predict_learn_many(x, named, w, t, **key)
         else:
-            predicted = issued.predicted if issued else self._predictor.predict_many(x, **key)
+            predicted = self._scorer.predict_many(x, **key)
             self.model.learn_many(x, named, w, t, **key)
         self.counts.rows += self.model.n - before
         return predicted.reshape(y.shape)
@@ -152,10 +165,11 @@ class Trainer:
         t: Floats | None,
         width: int,
         warm: NDArray[np.bool_] | None = None,
+        baselines: Floats | None = None,
     ) -> None:
         """Add rows that the model has learned to the scores and the sample."""
         coefficients = warmup_coefficients(self._predictor, width)
-        self.scores.update_many(y, predicted, w, t, coefficients, warm)
+        self.scores.update_many(y, predicted, w, t, coefficients, warm, baselines)
         if self.sample:
             self.sample.update_many(x, y, predicted, w, t, self.model, self.scores)
 
@@ -243,9 +257,9 @@ class Trainer:
         bad = sparing_others(learn, labelled)
         # Outside `learn`, which is called again for rows that it failed on.
         for rows, x, y, found, w, t in learned:
-            warm = issued.warm[rows] if issued else None
+            _, warm, baselines, _ = issued.take(rows) if issued else (None,) * 4
             cold = slice(max(blind, self.warmup_left(_width(x)))) if warm is None else ~warm
-            self.score(x, y, found, w, t, _width(x), warm)
+            self.score(x, y, found, w, t, _width(x), warm, baselines)
             found[cold] = np.nan
             predicted[rows], blind = found.reshape(len(y), -1), 0
         return bad

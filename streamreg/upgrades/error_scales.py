@@ -60,5 +60,7 @@ def add_to_sample(options: State, state: State) -> None:
 def _tally(state: State) -> State:
     if state["ring"] is None:
         return state | {"sums": np.append(state["sums"], state["sums"][WEIGHT])}
-    rows = state["ring"]["rows"]
-    return state | {"ring": state["ring"] | {"rows": np.column_stack([rows, rows[:, 1 + WEIGHT]])}}
+    ring = state["ring"]
+    parts = {name: ring[name] for name in ("rows", "late") if name in ring}
+    wider = {name: np.column_stack([rows, rows[:, 1 + WEIGHT]]) for name, rows in parts.items()}
+    return state | {"ring": ring | wider}

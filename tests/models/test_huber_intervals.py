@@ -33,7 +33,9 @@ def test_under_heavy_tails_the_99_percent_interval_is_no_worse_than_the_plain_on
     assert 0.005 < robust < plain
 
 
-@pytest.mark.parametrize("noise", [HEAVY, stats.norm(), stats.cauchy()], ids=["t", "normal", "Cauchy"])
+@pytest.mark.parametrize(
+    "noise", [HEAVY, stats.norm(), stats.cauchy()], ids=["t", "normal", "Cauchy"]
+)
 @pytest.mark.parametrize("level", [0.5, 0.8, 0.95, 0.99])
 def test_intervals_hold_their_level(noise, level):
     misses = [outside(fitted(5000, seed, noise, huber=True), level, noise) for seed in range(4)]

@@ -16,7 +16,9 @@ def houses(area_unit, garage_unit, rows=2000):
     return model, np.linalg.lstsq(np.column_stack([np.ones(rows), sqft, garage]), price)[0][1:]
 
 
-@pytest.mark.parametrize("units", [(1, 1), (1e6, 1), (1e-4, 1e4), (1, 1e-9), (1e12, 1e-12)], ids=str)
+@pytest.mark.parametrize(
+    "units", [(1, 1), (1e6, 1), (1e-4, 1e4), (1, 1e-9), (1e12, 1e-12)], ids=str
+)
 def test_auto_l1_and_the_path_reach_every_real_effect(units):
     model, expected = houses(*units)
     assert model.coef[:2] * units == pytest.approx(expected, rel=0.03)

@@ -53,7 +53,12 @@ def to_batch(joined: Joined, fields: Fields, id_name: str) -> Batch:
 
 
 def to_issued(joined: Joined) -> Issued:
-    return Issued(**{name: joined.rows[name] for name in Issued._fields if name in joined.rows})
+    """Rows from a checkpoint of format 1 have no baselines and no notes."""
+    rows = joined.rows
+    unknown = np.full((*rows["predicted"].shape, 2), np.nan)
+    return Issued(
+        rows["predicted"], rows["warm"], rows.get("baselines", unknown), rows.get("notes")
+    )
 
 
 def _numeric(fields: Fields) -> tuple[str, ...]:
