@@ -61,7 +61,9 @@ def test_a_keys_error_is_that_of_its_published_predictions(tmp_path):
     last, low, high = in_bursts(tmp_path, records, "--key", "site", "--half-life", 10)
     errors = np.array([record["y"] for record in records[1 + BURST :]]) - (low + high) / 2
     fading = 0.5 ** (np.arange(BURST)[::-1] / 50)
-    expected = {f"s{k}": np.sqrt(np.average(errors[1 - k :: 2] ** 2, weights=fading)) for k in (0, 1)}
+    expected = {
+        f"s{k}": np.sqrt(np.average(errors[1 - k :: 2] ** 2, weights=fading)) for k in (0, 1)
+    }
     assert {key["key"]: key["rmse"] for key in last["keys"]["worst"]} == pytest.approx(expected)
 
 
