@@ -60,7 +60,10 @@ class Stateful:
 
 def option_names(cls: type) -> tuple[str, ...]:
     if cls not in _OPTION_NAMES:
-        _OPTION_NAMES[cls] = tuple(inspect.signature(cls).parameters)
+        # Not the signature of the class, which may be that of a `__new__`.
+        init = cls.__init__  # type: ignore[misc]
+        names = () if init is object.__init__ else inspect.signature(init).parameters
+        _OPTION_NAMES[cls] = tuple(names)[1:]
     return _OPTION_NAMES[cls]
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import streamreg as sr
 from streamreg.features import Lags, OneHot
+from streamreg.features.step import Step
 from tests.atomic_subjects import SUBJECTS, state_of
 
 
@@ -132,6 +133,15 @@ class Counting(sr.LinearRegression):
 
     def __reduce__(self):
         return *super().__reduce__()[:2], {"calls": self.calls}
+
+
+class Doubled(Step):
+    def _row(self, x, sparse, lessons):
+        return {name: 2 * value for name, value in x.items()}
+
+
+def test_a_step_without_options_or_an_init_is_copied():
+    assert copy.deepcopy(Doubled()).clone().transform_one({"x": 1}) == {"x": 2}
 
 
 def test_a_subclass_calls_its_own_model_freely_and_is_copied_as_it_says():

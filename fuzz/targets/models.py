@@ -30,6 +30,7 @@ SEEDS = [np.random.default_rng(seed).bytes(120) for seed in range(100)]
 
 # So that short blocks take the paths of long ones.
 base.SLICE_VALUES, base.PRODUCT_VALUES, blocks.SLICE_VALUES = 100, 50, 200
+base.PART_VALUES = 400
 least_squares.SWEEP_ROWS, least_squares.SWEEP_WORK = 5, 500
 block_update.CHUNK_VALUES = 200
 block_update.worth_it = lambda rows, size: rows >= max(2 * size, 20)
@@ -144,7 +145,10 @@ class Trial:
             given["X"] = dict(zip(names, columns, strict=True))
             if choose.rarely():
                 frame = choose.pick(pd.DataFrame, pl.DataFrame, pa.table)
-                given["X"] = frame(dict(zip(names, block["X"].T, strict=True)))
+                # Sorted, as the names of the loop's dicts enter the other model.
+                given["X"] = frame(
+                    {name: block["X"][:, names.index(name)] for name in sorted(names)}
+                )
         if self.keyed and all(type(key) is int for key in block["key"]) and choose.below(2):
             given["key"] = np.array(block["key"], dtype=int)
         method = choose.pick("predict_learn_many", "learn_many")

@@ -15,6 +15,7 @@ from streamreg.features.blocks import Block, Mode, collision
 from streamreg.features.inputs import Row, check_count, listed, select
 from streamreg.features.step import Lessons, Step, new_matrix
 from streamreg.kernels.columns import in_entry_order, is_named
+from streamreg.kernels.lag_rows import add_lags, lagged_name, numbers_in
 from streamreg.table import Floats, Table
 
 MAX_LAG = 10_000
@@ -88,8 +89,7 @@ class Lags(Step, kind="Lags", version=1):
 
     def _learn_row(self, x: Row, y: Any) -> None:
         if self._features.lags:
-            names = in_entry_order(x if self.columns is None else self.columns)
-            self._features.rows.append({k: float(x[k]) for k in names if not isinstance(x[k], str)})
+            self._features.rows.append(numbers_in(x, x if self.columns is None else self.columns))
         if self._targets.lags:
             self._targets.rows.append(self._target_row(y))
         self._rows += 1
@@ -187,14 +187,8 @@ class _History:
         self._names: dict[int, dict[Any, str]] = {lag: {} for lag in lags}
 
     def add_to(self, row: Row) -> None:
-        for lag, names in self._names.items():
-            if lag > len(self.rows):
-                return
-            for column, value in self.rows[-lag].items():
-                name = names.get(column) or names.setdefault(column, _lagged(column, lag))
-                if name in row:
-                    raise collision([name])
-                row[name] = value
+        if clash := add_lags(row, self.rows, self._names):
+            raise collision([clash])
 
     def columns(self, now: Table, moving: bool) -> list[tuple[str, Floats]]:
         """The lagged columns of the rows `now`. Unless `moving`, each of them is the next row."""
@@ -213,16 +207,12 @@ class _History:
             for lag in self.lags:
                 if count == 1 and -lag in past and column not in past[-lag]:
                     continue  # as in a dict row
-                result.append((_lagged(column, lag), series[depth - lag : depth - lag + count]))
+                result.append((lagged_name(column, lag), series[depth - lag : depth - lag + count]))
         return result
 
     def extend(self, now: Table) -> None:
         last = select(now.take(slice(-self.lags[-1], None)), in_entry_order(now.names))
         self.rows.extend(dict(zip(last.names, row, strict=True)) for row in last.values.tolist())
-
-
-def _lagged(column: Any, lag: int) -> str:
-    return f"{column}[t-{lag}]"
 
 
 def _read_lags(option: str, lags: Any) -> tuple[int | list[int], list[int]]:
