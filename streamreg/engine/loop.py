@@ -61,7 +61,7 @@ class Engine:
         self._checkpoint_problem: str | None = None
         self._committed: Position | None = None
         self._diagnostics = Diagnostics(self.settings, trainer, feed)
-        self._reporter = Reporter(trainer, feed, clock)
+        self._reporter = Reporter(trainer, start.guards, feed, clock)
         self.snapshot = self.describe()
         """The latest one published."""
 
@@ -106,7 +106,7 @@ class Engine:
             return "the source is lost; waiting for it to come back"
         if self._awaiting_sinks:
             return "output is waiting to be delivered"
-        return self.feed.problem or self._checkpoint_problem
+        return self.feed.problem or self._start.guards.problem or self._checkpoint_problem
 
     def _train(self) -> None:
         started, self._rows_taken = self.clock(), 0
@@ -183,6 +183,8 @@ class Engine:
         return True
 
     def _finish(self) -> None:
+        if self.feed.ended and not self.feed.halted:
+            self._start.guards.finish(self.feed.fields)
         self._publish(final=True)
         if not self._wait_for(self._sinks.flush_snapshots, _LAST_PATIENCE):
             log.warning("the last snapshots were not delivered to their topic")

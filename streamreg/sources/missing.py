@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreg.errors import UsageError
+from streamreg.errors import UsageError, no_such_column
 from streamreg.sources.source import Batch, Fields
 
 MissingValues = float | str | Iterable[float | str]
@@ -41,6 +41,14 @@ def as_missing_values(given: MissingValues) -> tuple[str, ...]:
         raise UsageError(f"missing_values is {given!r}; expected {error}, or a list") from None
 
 
+def check_columns(fields: Fields) -> None:
+    """Refuse a list that names a column which is not read, as a slip would leave its codes in."""
+    read = [*(fields.features or ()), *fields.targets, *filter(None, [fields.weight])]
+    for column in filter(None, (item.rpartition("=")[0] for item in fields.missing_values)):
+        if fields.old_name(column) not in read:
+            raise no_such_column("--missing-values: the model", column, read)
+
+
 def spell_number(value: float) -> str:
     """The shortest text that matches `value` in the list."""
     short = float(f"{value:.7g}")
@@ -57,21 +65,21 @@ def without_missing_values(batch: Batch, fields: Fields) -> Batch:
             rejected.setdefault(row, (f"missing {name}", f"{name} has the code for no value"))
     y = batch.y.copy()
     for name, column in zip(fields.targets, y.T, strict=True):
-        column[np.isin(column, _codes(name, fields))] = np.nan
+        column[np.isin(column, codes_of(name, fields))] = np.nan
     return replace(batch, y=y).rejecting(rejected)
 
 
 def _missing_inputs(batch: Batch, fields: Fields) -> Iterator[tuple[Hashable, NDArray[np.bool_]]]:
     for name, column in zip(batch.x.names, batch.x.values.T, strict=True):
-        yield name, np.isin(column, _codes(name, fields))
+        yield name, np.isin(column, codes_of(name, fields))
     for name, text in batch.x.text.items():
-        yield name, np.isin(list(map(_number, text.labels)), _codes(name, fields))[text.codes]
+        yield name, np.isin(list(map(_number, text.labels)), codes_of(name, fields))[text.codes]
     if batch.w is not None:
-        yield fields.weight, np.isin(batch.w, _codes(fields.weight, fields))
+        yield fields.weight, np.isin(batch.w, codes_of(fields.weight, fields))
 
 
-def _codes(name: Hashable, fields: Fields) -> list[float]:
-    """Each also as single precision holds it, which Parquet and Avro often use."""
+def codes_of(name: Hashable, fields: Fields) -> list[float]:
+    """Those of one column, each also in single precision, which Parquet and Avro often use."""
     items = (item.rpartition("=") for item in fields.missing_values if item != NONE)
     codes = [float(code) for column, _, code in items if fields.old_name(column) in ("", name)]
     return [*codes, *map(_single, codes)]

@@ -46,6 +46,7 @@ class SparkFeed(Feed):
 
     def __init__(self, start: Start, open_source: OpenSource, closing: ExitStack) -> None:
         self._start, self._trainer, self._closing = start, start.trainer, closing
+        self._guard = start.guards.values
         if self._trainer.model is not None:
             check_mergeable(self._trainer.model)
         self._first_look = SourceFeed(start, open_source, closing)
@@ -79,6 +80,7 @@ class SparkFeed(Feed):
         if marks is None or outcome is None:
             yield from self._first_look.train(take)
             return
+        self._merge_guard(outcome)
         with trainer.lock:
             merged(trainer.model, outcome.partial.model)
             trainer.scores.merge(outcome.scores, outcome.scores_began)
@@ -89,6 +91,15 @@ class SparkFeed(Feed):
         marks.follow(outcome.marks)
         for scored in outcome.output:
             yield Output(scored, self.traits)
+
+    def _merge_guard(self, outcome: Outcome) -> None:
+        """What the executors logged is not seen here, so it is said again."""
+        guard = self._guard
+        guard.merge(outcome.guard, outcome.guard_began)
+        for change in guard.levels.changes:
+            if change not in outcome.guard_began.levels.changes:
+                guard.log_change(change)
+        guard.review(self.fields, final=True)
 
     def _start_spark(self) -> _Marks:
         start, fields, position = self._start, self.fields, self.position()
@@ -122,6 +133,7 @@ class SparkFeed(Feed):
                 blank=None,
                 before=model if warm else None,
                 scores=began,
+                guard=copy.deepcopy(self._guard),
                 fields=fields,
                 streaks={part: mark.streaks for part, mark in marks.open.items()},
                 predictions=bool(settings.predictions),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ from streamreg.sources.kafka.address import part_name
 from streamreg.sources.source import TOPICS, Batch, Fields, Position, Source
 from streamreg.spark.partial import Partial
 from streamreg.table import Labels, Table
+from streamreg.training.guards import Guards, ValueGuard
 from streamreg.training.trainer import Counts, Scored, Trainer
 
 if TYPE_CHECKING:
@@ -46,6 +48,8 @@ class Outcome:
     partial: Partial
     scores: Scoreboard
     scores_began: Scoreboard
+    guard: ValueGuard
+    guard_began: ValueGuard
     counts: Counts = field(default_factory=Counts)
     marks: dict[str, Mark] = field(default_factory=dict)
     output: list[Scored] = field(default_factory=list)
@@ -54,6 +58,7 @@ class Outcome:
     def merge(self, later: Self) -> Self:
         self.partial.merge(later.partial)
         self.scores.merge(later.scores, later.scores_began)
+        self.guard.merge(later.guard, later.guard_began)
         add_counts(self.counts, later.counts)
         self.marks |= later.marks
         self.output += later.output
@@ -75,6 +80,7 @@ class Lesson:
     before: Any
     """The model that scores the batch. While it warms up it is None, and each task's own does."""
     scores: Scoreboard
+    guard: ValueGuard
     fields: Fields
     streaks: dict[str, Streaks]
     predictions: bool
@@ -93,7 +99,7 @@ class Lesson:
         """The connector gives each task consecutive records of one partition."""
         first = next(batches, None)
         if first is None:
-            return Outcome(Partial(self.blank), self.scores.branch(), self.scores)
+            return self._blank_outcome()
         part = part_name(first["topic"][0].as_py(), first["partition"][0].as_py())
         records = _Records(part, RecordDecoder(self.fields, formats), chain([first], batches))
         reader = Reader(cast(Source, records), self.dead_letters, self.streaks.get(part))
@@ -101,18 +107,23 @@ class Lesson:
         outcome.marks[part] = _mark(reader, Position(reader.offsets()))
         return outcome
 
+    def _blank_outcome(self) -> Outcome:
+        scores, guard = self.scores.branch(), copy.deepcopy(self.guard)
+        return Outcome(Partial(self.blank), scores, self.scores, guard, self.guard)
+
     def _learn(self, reader: Reader) -> Outcome:
         rows = 0 if self.before is None else self.before.n
         counts, targets = Counts(rows, inherited=rows), self.fields.targets
-        trainer = Trainer(
-            self.blank, self.scores.branch(), None, counts, targets, scorer=self.before
-        )
+        outcome = self._blank_outcome()
+        trainer = Trainer(self.blank, outcome.scores, None, counts, targets, scorer=self.before)
+        guards = Guards(outcome.guard)
         output: list[Scored] = []
         shown = 0
         while not reader.ended:
             if reader.wait(1.0) is None:
                 continue
-            batch, predicted = trainer.train(reader.take(ALL), self.predictions)
+            batch = guards.screen(reader.take(ALL), self.fields)
+            batch, predicted = trainer.train(batch, self.predictions)
             rejects = (
                 batch.rejects if self.dead_letters else batch.rejects[: _REJECTS_SHOWN - shown]
             )
@@ -122,7 +133,7 @@ class Lesson:
                 no_features = Table((), np.empty((len(sent.y), 0)))
                 sent = replace(sent, x=no_features, raw=bytes, w=None, t=None, rejects=rejects)
                 output.append(Scored(sent, predicted[: len(sent.y)]))
-        return Outcome(Partial(self.blank), trainer.scores, self.scores, counts, {}, output)
+        return replace(outcome, partial=Partial(self.blank), counts=counts, output=output)
 
 
 def _mark(reader: Reader, position: Position) -> Mark:

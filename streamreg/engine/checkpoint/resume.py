@@ -19,6 +19,7 @@ from streamreg.engine.checkpoint.saved import (
     to_document,
     write_saved,
 )
+from streamreg.engine.config.guards import build_guards, check_new_codes, guards_to_keep
 from streamreg.engine.config.models import build_estimator, build_model, retune, shape_of
 from streamreg.engine.config.settings import Settings, flag
 from streamreg.engine.config.sources import reads_topics
@@ -28,6 +29,7 @@ from streamreg.join import LabelJoin
 from streamreg.metrics import Sample, Scoreboard
 from streamreg.models.protocol import is_keyed
 from streamreg.sources.source import Fields, Position
+from streamreg.training.guards import Guards
 from streamreg.training.trainer import Counts, Trainer
 
 log = logging.getLogger("streamreg")
@@ -39,6 +41,7 @@ _DEFAULTS = {"model": "ols", "poly": 1}
 class Start:
     settings: Settings
     trainer: Trainer
+    guards: Guards
     fields: Fields
     position: Position | None
     """None if this is a new run."""
@@ -93,8 +96,10 @@ def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
     if saved.sample is not None and saved.sample.size == sample.size:
         sample = saved.sample
     trainer = Trainer(saved.model, scores, sample, counts, fields.targets)
+    guards = build_guards(settings, fields, saved.model, saved.sample, run)
+    check_new_codes(settings, guards, saved.fields, fields)
     origins, join = saved.origins, run.get("join")
-    return Start(settings, trainer, fields, saved.position, run["group"], origins, join)
+    return Start(settings, trainer, guards, fields, saved.position, run["group"], origins, join)
 
 
 def checkpoint_document(
@@ -118,6 +123,7 @@ def checkpoint_document(
         "ignored": dict(counts.ignored),
         "id": fields.old_name(start.settings.id),
         "join": join,
+        **guards_to_keep(start.guards),
     }
     saved = Saved(trainer.model, fields, position, trainer.sample, start.origins)
     return to_document(saved) | {"run": run}
@@ -152,16 +158,18 @@ def wanted_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
         time=settings.time and old.get(settings.time, settings.time),
         tags=named(settings.key) if settings.key else (),
         renamed=renamed,
+        missing_values=settings.missing_values,
     )
 
 
 def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
     origins: tuple[str, ...] = ()
+    sample = None
     if settings.init:
         saved = open_saved(settings.init, to_read_columns=True)
         origins = (*saved.origins, fingerprint(saved.model))
         model, fields = saved.model, _adopt(settings, saved, str(settings.init))
-        counts = Counts(rows=model.n, inherited=model.n)
+        counts, sample = Counts(rows=model.n, inherited=model.n), saved.sample
         log.info("Starting from %s, which has learned %s rows", settings.init, f"{model.n:,}")
         _warn_of_overlap(settings, saved)
     else:
@@ -171,7 +179,9 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
     scores.rows = counts.rows
     build = partial(build_model, settings)
     trainer = Trainer(model, scores, _new_sample(settings), counts, fields.targets, build)
-    return Start(settings, trainer, fields, position, group if settings.state else None, origins)
+    guards = build_guards(settings, fields, model, sample, {})
+    group_name = group if settings.state else None
+    return Start(settings, trainer, guards, fields, position, group_name, origins)
 
 
 def _scoreboard(settings: Settings, warmup: int | None) -> Scoreboard:
@@ -237,6 +247,7 @@ def _adopt(settings: Settings, saved: Saved, owner: str) -> Fields:
         time=wanted.time or kept.time,
         tags=wanted.tags or kept.tags,
         renamed=wanted.renamed,
+        missing_values=wanted.missing_values or kept.missing_values,
     )
 
 

@@ -87,6 +87,10 @@ class Settings:
     missing_values: tuple[str, ...] = option(
         DATA, "A,B|none", "Numbers that stand for no value, such as -999 or temp=0; none says that "
         "numbers which look like such codes are real.", parse_missing_value, many="commas")
+    wild: str | None = option(
+        DATA, "reject|learn", "What becomes of a value a thousand spreads from the rest. By "
+        "default topics reject it, and files learn it.", one_of("reject", "learn"))
+    keep_order: bool = option(DATA, "", "Learn the rows of files even if the newest are first.")
 
     model: str | None = option(
         MODEL, "ols|lms|adaptive",

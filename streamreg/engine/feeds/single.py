@@ -15,7 +15,7 @@ from streamreg.sources.source import Position
 
 class SourceFeed(Feed):
     def __init__(self, start: Start, open_source: OpenSource, closing: ExitStack) -> None:
-        self._trainer, self._settings = start.trainer, start.settings
+        self._trainer, self._guards, self._settings = start.trainer, start.guards, start.settings
         source = open_source(start.settings, start.fields, start.position, start.group)
         closing.callback(source.close)
         self.reader = Reader(source, bool(start.settings.dead_letters))
@@ -46,5 +46,6 @@ class SourceFeed(Feed):
         batch = take(self.reader, ALL)
         if self.traits.live:
             batch = self._lost_target.screen(batch, self.fields.targets)
+        batch = self._guards.screen(batch, self.fields)
         self._trainer.prepare(self.fields)
         yield Output(self._trainer.train(batch, bool(self._settings.predictions)), self.traits)

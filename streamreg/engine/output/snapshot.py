@@ -9,6 +9,8 @@ from streamreg.engine.feeds.feed import Feed
 from streamreg.engine.scheduler import Monotonic
 from streamreg.metrics.snapshot import Snapshot
 from streamreg.models.protocol import overflow_of
+from streamreg.training.guards import Guards
+from streamreg.training.guards.levels import LevelChange
 from streamreg.training.trainer import Trainer
 
 
@@ -22,14 +24,15 @@ class RunSnapshot(Snapshot, kw_only=True):
     ignored: dict[str, int]
     overflow: dict[str, int]
     """For each text column, the rows that went to `column=<other>`."""
+    level_changes: list[LevelChange]
     progress: float | None
 
 
 class Reporter:
     """Makes the snapshots of one process."""
 
-    def __init__(self, trainer: Trainer, feed: Feed, clock: Monotonic) -> None:
-        self._trainer, self._feed, self._clock = trainer, feed, clock
+    def __init__(self, trainer: Trainer, guards: Guards, feed: Feed, clock: Monotonic) -> None:
+        self._trainer, self._guards, self._feed, self._clock = trainer, guards, feed, clock
         self._run = secrets.token_hex(6)
         self._seq = 0
         self._first = self._last = clock(), trainer.counts.rows
@@ -55,6 +58,7 @@ class Reporter:
                 rejected_by_reason=dict(counts.rejected),
                 ignored=dict(counts.ignored),
                 overflow=overflow_of(trainer.model),
+                level_changes=self._guards.values.levels.changes,
                 rows_per_s=round((counts.rows - rows_then) / (self._clock() - since + 1e-9), 1),
                 lag=feed.lag(),
                 progress=feed.progress(),

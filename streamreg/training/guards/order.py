@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamreg.errors import UsageError
-from streamreg.sources.source import Batch
+from streamreg.sources.source import Batch, Fields
 from streamreg.state import Stateful
 from streamreg.table import Floats
 
@@ -38,10 +38,10 @@ class OrderGuard(Stateful, kind="OrderGuard", version=1):
         self._previous: _File | None = None
         self._file: _File | None = None
 
-    def check(self, batch: Batch) -> None:
+    def check(self, batch: Batch, fields: Fields) -> None:
         if batch.t is None or not len(batch.t):
             return
-        codes, keys = batch.parts.codes, next(iter(batch.tags.values()), None)
+        codes, keys = batch.parts.codes, batch.tags[fields.tags[0]] if fields.tags else None
         cuts = np.flatnonzero(codes[1:] != codes[:-1]) + 1
         for start, stop in pairwise([0, *cuts.tolist(), len(codes)]):
             key = None if keys is None else keys.labels[keys.codes[start]]

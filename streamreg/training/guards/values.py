@@ -14,6 +14,7 @@ from streamreg.training.guards.column import KEPT, Column, Entry, Span, count_ni
 from streamreg.training.guards.history import History
 from streamreg.training.guards.keys import KeyRows
 from streamreg.training.guards.levels import LevelChange, Levels
+from streamreg.training.rejects import BadRows
 
 log = logging.getLogger("streamreg")
 
@@ -41,15 +42,15 @@ class ValueGuard(Stateful, kind="ValueGuard", version=1):
         self._named: dict[str, list[float]] = {}
         self._keys = KeyRows()
 
-    def screen(self, batch: Batch, fields: Fields) -> Batch:
-        """`batch` with its wild rows turned into rejects."""
+    def judge(self, batch: Batch, fields: Fields) -> BadRows:
+        """The rows to reject. The others are taken to be learned."""
         size = len(batch.x)
         if not size:
-            return batch
+            return {}
         self.history.load(batch, fields)
         self._keys.load(batch.tags.get(fields.tags[0]) if fields.tags else None)
         extremes, row = self.history.extremes, 0
-        rejected: dict[int, tuple[str, str]] = {}
+        rejected: BadRows = {}
         while row < size:
             before, review = extremes.rows, max(_FIRST_REVIEW, 1 << extremes.rows.bit_length())
             watched = list(self.levels.leaps)
@@ -65,7 +66,7 @@ class ValueGuard(Stateful, kind="ValueGuard", version=1):
             if extremes.rows == review:
                 self.review(fields)
         self._keys.advance()
-        return batch.rejecting(rejected)
+        return rejected
 
     def review(self, fields: Fields, final: bool = False) -> None:
         """Look back at the values that came when too little was known to judge them."""
@@ -94,10 +95,12 @@ class ValueGuard(Stateful, kind="ValueGuard", version=1):
             self._place(change.part, change.offset),
         )
 
-    def _judge_row(self, batch: Batch, row: int, fields: Fields) -> dict[int, tuple[str, str]]:
+    def _judge_row(self, batch: Batch, row: int, fields: Fields) -> BadRows:
         """Every doubtful value is judged, so that columns which change together are followed so."""
         extremes = self.history.extremes
-        verdicts = [self._judge(j, value, batch, row, fields) for j, value in extremes.doubtful()]
+        verdicts = [
+            self._judge_value(j, value, batch, row, fields) for j, value in extremes.doubtful()
+        ]
         if verdict := next(filter(None, verdicts), None):
             self._rejected += 1
             self.rejected_in_a_row += 1
@@ -106,7 +109,7 @@ class ValueGuard(Stateful, kind="ValueGuard", version=1):
         extremes.admit(row)
         return {}
 
-    def _judge(
+    def _judge_value(
         self, j: int, value: float, batch: Batch, row: int, fields: Fields
     ) -> tuple[str, str] | None:
         """The reason and the detail, if the value costs its row."""

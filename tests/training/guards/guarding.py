@@ -29,13 +29,11 @@ def fields_of(batch, **more):
 def rejected(y, guard=None, missing_values=(), **columns):
     """The reason for each row that is rejected."""
     batch = batch_of(y, **columns)
-    screened = (guard or ValueGuard()).screen(
-        batch, fields_of(batch, missing_values=missing_values)
-    )
-    return {reject.offset: reject.reason for reject in screened.rejects}
+    bad = (guard or ValueGuard()).judge(batch, fields_of(batch, missing_values=missing_values))
+    return {row: reason for row, (reason, _) in bad.items()}
 
 
 def read_as_file(y, **columns):
     batch, guard = batch_of(y, part="a.csv", **columns), ValueGuard(rejects=False, in_topic=False)
-    assert not guard.screen(batch, fields_of(batch)).rejects
+    assert not guard.judge(batch, fields_of(batch))
     guard.review(fields_of(batch), final=True)

@@ -5,7 +5,7 @@ import pytest
 
 from streamreg.errors import UsageError
 from streamreg.training.guards import OrderGuard
-from tests.training.guards.guarding import batch_of
+from tests.training.guards.guarding import batch_of, fields_of
 
 DAYS = np.arange(50.0)
 
@@ -16,7 +16,7 @@ def check(*files, keys=None, cut=7, finish=True):
         file_keys = None if keys is None else keys[number]
         batch = batch_of(times, file_keys, t=np.asarray(times), part=f"{number}.csv")
         for start in range(0, len(times), cut):
-            guard.check(batch.take(slice(start, start + cut)))
+            guard.check(batch.take(slice(start, start + cut)), fields_of(batch))
             guard = pickle.loads(pickle.dumps(guard))
     if finish:
         guard.finish()

@@ -134,7 +134,7 @@ def test_one_code_does_not_hide_another():
 def test_a_long_file_is_stopped_before_its_end():
     batch = batch_of(spoiled(ordinary(5000), slice(9, None, 9), -200))
     with pytest.raises(UsageError, match="y is -200"):
-        ValueGuard(rejects=False, in_topic=False).screen(batch, fields_of(batch))
+        ValueGuard(rejects=False, in_topic=False).judge(batch, fields_of(batch))
 
 
 @pytest.mark.parametrize("row", [0, 40, 299])
@@ -153,12 +153,12 @@ def test_verdicts_do_not_depend_on_cuts_or_restarts(seed, tmp_path):
     y[(keys == 3) & (np.arange(size) > 3000)] *= 1e7
     y[random.random(size) < 0.1] = np.nan
     batch, whole, guard = batch_of(y, keys, x=x, z=z), ValueGuard(), ValueGuard()
-    expected = [(r.offset, r.detail) for r in whole.screen(batch, fields_of(batch)).rejects]
+    expected = whole.judge(batch, fields_of(batch))
 
-    found = []
+    found = {}
     for start, stop in pairwise([0, *np.sort(random.integers(0, size, 150)), size]):
-        piece = guard.screen(batch.take(slice(start, stop)), fields_of(batch))
-        found += [(reject.offset, reject.detail) for reject in piece.rejects]
+        piece = guard.judge(batch.take(slice(start, stop)), fields_of(batch))
+        found |= {start + row: why for row, why in piece.items()}
         guard = pickle.loads(pickle.dumps(guard))
     sr.save(guard, tmp_path / "guard")
     assert len(found) > 100 and len(whole.levels.changes) == 2
@@ -173,7 +173,7 @@ def test_guards_of_separate_files_merge_to_find_a_code_that_each_holds_once():
         for name in files:
             y = spoiled(ordinary(99, ord(name)), [7] if name != "a" else [], -200)
             batch, branch = batch_of(y, part=name), copy.deepcopy(began)
-            branch.screen(batch, fields_of(batch))
+            branch.judge(batch, fields_of(batch))
             branch.review(fields_of(batch), final=True)
             guard.merge(branch, began)
     with pytest.raises(UsageError, match="b line 7: y is -200"):

@@ -41,6 +41,7 @@ class JoinFeed(Feed):
         self, start: Start, open_source: OpenSource, closing: ExitStack, clock: Monotonic
     ) -> None:
         settings, fields, self._trainer = start.settings, start.fields, start.trainer
+        self._guards = start.guards
         if lags_of(self._trainer.model):
             raise UsageError("a model with lags needs its rows in order, which late labels are not")
         self.join = start.join or LabelJoin()
@@ -49,7 +50,12 @@ class JoinFeed(Feed):
         self._id, self._tags = fields.old_name(settings.id) or "", fields.tags
         of_rows = replace(fields, tags=tuple(dict.fromkeys([*fields.tags, self._id])))
         of_labels = Fields(
-            fields.targets, (), tags=(self._id,), renamed=fields.renamed, settled=True
+            fields.targets,
+            (),
+            tags=(self._id,),
+            renamed=fields.renamed,
+            settled=True,
+            missing_values=fields.missing_values,
         )
         columns = (self._id, *fields.targets) if settings.columns else ()
         labelling = replace(
@@ -125,6 +131,7 @@ class JoinFeed(Feed):
         return side.take(take, max(1, due))
 
     def _predict(self, batch: Batch) -> Iterator[Output]:
+        self._guards.check_order(batch, self.fields)
         self._trainer.prepare(self.fields)
         # A target among the features is no label: those come from their own source.
         unlabelled = np.full((len(batch.x), len(self.fields.targets)), np.nan)
@@ -158,7 +165,10 @@ class JoinFeed(Feed):
     def _learn(self, joined: Joined) -> Iterator[Output]:
         if joined.ids:
             batch = pending.to_batch(joined, self.fields, self._id)
-            scored = self._trainer.train_late(batch, pending.to_issued(joined))
+            issued = pending.to_issued(joined)
+            if wild := self._guards.wild_rows(batch, self.fields):
+                issued = issued.take(np.delete(np.arange(len(batch.x)), list(wild)))
+            scored = self._trainer.train_late(batch.rejecting(wild), issued)
             yield Output(scored, self.traits, publish=False)
 
 
