@@ -99,6 +99,13 @@ class Categories:
             self.fill(state, point)
         return found.view(np.bool_)
 
+    def seen(self, state: Factor) -> Floats:
+        """For each feature and group, 1 if it is a category of it that the state has seen."""
+        means, seen = state.arrays()[0], np.zeros((state.size, self.count))
+        for group, slots in enumerate(self.groups):
+            seen[slots, group] = means[slots] > FORGOTTEN
+        return seen
+
     def holders(self, group: int) -> dict[int, int]:
         """For each feature that is one of a group's categories, or a product of one, which."""
         held = {slot: slot for slot in self.groups[group]}

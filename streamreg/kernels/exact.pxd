@@ -22,19 +22,21 @@ cdef class Exact(Learner):
     cdef public Naming naming
     cdef Factor ridge
     cdef Window window
-    cdef bint solved, sweep_predicts
+    cdef bint solved, sweep_predicts, only_numbers
     cdef object data
     cdef double *point
     cdef double *coef
 
     cdef void adopt(self, Factor state) except *
+    @cython.locals(found=Categories, named=bint)
     cpdef Categories categories(self)
     cdef void solve(self) except *
     cdef void predict(self, Row row) except *
     @cython.final
+    @cython.locals(categories=Categories)
     cdef void evaluate(self, Row row, const double *coef) except *
     cdef void learn(self, Row row) except *
-    @cython.locals(sweeps=bint, source=Factor)
+    @cython.locals(sweeps=bint, source=Factor, categories=Categories)
     cdef void predict_learn(self, Row row) except *
     cdef void check_room(self, double t) except *
     cdef void take(self, double weight, double t, Py_ssize_t target) except *

@@ -53,6 +53,7 @@ class Exact(Learner):
         self.state = state
         if self.clock.half_life > 0:
             state.start_fading()
+        self.only_numbers = False
         if self.naming is not None:
             self.naming.stale = True
         self.data = np.zeros(state.size + self.features * self.targets + 1)
@@ -115,7 +116,13 @@ class Exact(Learner):
 
     def categories(self) -> Categories | None:
         """The one-hot columns among the features, if there may be any."""
-        return None if self.naming is None else self.naming.categories(self.features)
+        if self.naming is None:
+            return None
+        found = self.naming.categories(self.features)
+        # Most models have none, and their rows need not ask again.
+        named = self.naming.found.width == self.features and not self.naming.ignored
+        self.only_numbers = found is None and named
+        return found
 
     def baselines(self) -> list[int]:
         """The features that get the coefficient 0 where categories leave the fit a choice."""
@@ -137,7 +144,8 @@ class Exact(Learner):
         self.evaluate(row, self.coef)
 
     def evaluate(self, row: Row, coef: Doubles) -> None:
-        features, values, categories = self.features, row.values, self.categories()
+        features, values = self.features, row.values
+        categories = None if self.only_numbers else self.categories()
         if categories is not None or not (row.in_order and row.size == features):
             row.scatter(self.point, features)
             values = self.point
@@ -171,8 +179,8 @@ class Exact(Learner):
         sweeps = self.sweep_predicts and self.targets == 1 and row.w > 0
         if sweeps:
             row.scatter(self.point, features)
-            categories = self.categories()
-            sweeps = categories is None or not categories.meets_unseen(self.state, self.point)
+            if not self.only_numbers and (categories := self.categories()) is not None:
+                sweeps = not categories.meets_unseen(self.state, self.point)
         if not sweeps or source.weight == 0 or source.has_false_pivot(features):
             self.predict(row)
             self.learn(row)
@@ -278,7 +286,11 @@ class Exact(Learner):
         self.restart_fit(self.solver)
 
     def coefficients(self) -> tuple[Floats, Floats]:
-        if baselines := self.baselines():
+        return self.coefficients_against(self.baselines())
+
+    def coefficients_against(self, baselines: list[int]) -> tuple[Floats, Floats]:
+        """With no baselines they are those that predict. Any give the same where data decide."""
+        if baselines:
             coef = self.solver.against(self.state, self.features, baselines)
         else:
             if not self.solved:
@@ -293,8 +305,6 @@ class Exact(Learner):
         return coef, (mean[self.features :] - coef @ mean[: self.features]).astype(float)
 
     def location(self) -> Floats | None:
-        if self.categories() is not None:
-            return None
         mean, _, spread, _, _ = self.state.arrays()
         variance = np.abs(spread) / (self.state.weight or 1.0)
         return np.array([mean, np.sqrt(variance)])[:, : self.features]

@@ -29,7 +29,7 @@ cdef class Factor:
     cdef bint met_noise
     cdef Py_ssize_t strong
 
-    cpdef void reset(self) noexcept
+    cpdef void reset(self) noexcept nogil
     cdef void write_totals(self, double *out) noexcept nogil
     cdef void read_totals(self, const double *saved) noexcept nogil
     cpdef void assign(self, Factor other) noexcept
@@ -50,8 +50,8 @@ cdef class Factor:
     @cython.locals(fine=bint)
     cpdef void merge(self, Factor other) noexcept
     cdef void project(self, Factor source, const Py_ssize_t *columns) noexcept
-    cpdef void decay(self, double factor) noexcept
-    cdef void close_faded(self, Py_ssize_t j) noexcept
+    cpdef void decay(self, double factor) noexcept nogil
+    cdef void close_faded(self, Py_ssize_t j) noexcept nogil
     cpdef void uncentre(self) noexcept
     cdef void penalise(self, Py_ssize_t j, double strength) noexcept
     cdef void regress(self, Py_ssize_t j, Py_ssize_t given, double *coef) noexcept nogil

@@ -24,7 +24,7 @@ cdef class SquaredMoments:
 
     cdef Py_ssize_t in_sum(self, Py_ssize_t i, Py_ssize_t k) noexcept nogil
     cdef Py_ssize_t in_root(self, Py_ssize_t i, Py_ssize_t k) noexcept nogil
-    cdef void reset(self) noexcept
+    cdef void reset(self) noexcept nogil
     cdef void assign(self, SquaredMoments other) noexcept
     cdef void add(self, const double *deviation, double weight, double moved, bint delicate) noexcept nogil
     cdef void rotate(self, double multiple) noexcept nogil

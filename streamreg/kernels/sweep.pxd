@@ -15,6 +15,7 @@ cdef class Sweep:
     cdef Categories categories
     cdef Factor state, ridge, source
     cdef Py_ssize_t rows, features
+    cdef double decay
     cdef object point_data
     cdef double *point
 

@@ -24,7 +24,7 @@ def can_sweep(learner: Any) -> bool:
     exact: Exact = learner
     if exact.naming is not None and exact.naming.ignored:
         return False
-    return exact.sweep_predicts and exact.targets == 1 and not exact.clock.forgets
+    return exact.sweep_predicts and exact.targets == 1 and exact.clock.window == 0
 
 
 class Sweep:
@@ -38,6 +38,7 @@ class Sweep:
         self.ridge = None if ridge is None else ridge.duplicate()
         self.source = self.state if self.ridge is None else self.ridge
         self.rows, self.features = 0, self.state.size - 1
+        self.decay = self.learner.clock.one_step
         self.point_data = np.zeros(self.state.size)
         self.point = doubles(self.point_data)
 
@@ -66,6 +67,8 @@ class Sweep:
     def add(self, weight: float, target: int) -> float:
         """Learn `point`. If `target` is the target's column, the result is its prediction."""
         mean, carry = self.source.mean[self.features], self.source.carry[self.features]
+        if self.state.fading:
+            self.state.decay(self.decay)
         self.source.add(self.point, weight, 1.0, target)
         if self.state is not self.source:
             self.state.add(self.point, weight, 1.0, target)
@@ -77,6 +80,9 @@ class Sweep:
         learner.state.assign(self.state)
         if learner.ridge is not None:
             learner.ridge.assign(self.source)
+        if self.state.fading:
+            learner.clock.rows += self.rows
+            learner.state.tick += self.rows
         learner.rows += self.rows
         learner.solved = False
         return self.rows

@@ -137,7 +137,7 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
         location = learner.location() if repays else None
         if location is None:
             return None
-        coef, intercepts = learner.coefficients()
+        coef, intercepts = self._predicting_coefficients()
         with np.errstate(over="ignore", invalid="ignore"):
             offsets, spreads = np.abs(location) @ np.abs(coef.T)
             if not (offsets <= MOST_CANCELLED * spreads).all():
@@ -145,6 +145,9 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
             predictions: Floats = block.values @ coef.T[block.slots]
             predictions += intercepts
         return predictions
+
+    def _predicting_coefficients(self) -> tuple[Floats, Floats]:
+        return self._learner.coefficients()
 
     def _run(self, block: Block, predictions: Floats | None) -> None:
         step = SLICE_VALUES // (len(block.slots) + 1) + 1

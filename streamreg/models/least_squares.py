@@ -132,15 +132,30 @@ class LeastSquares(Estimator):
             return super()._predict_block(block)
         # Without the interpreter's lock, so that a source's thread can read ahead meanwhile.
         predictions = np.empty((rows, 1))
-        step = sweep_step(learner.state.size)
-        start = 0
+        step, start = sweep_step(learner.state.size), 0
         while start < rows:
             part, sweep = block.rows(start, start + step), Sweep(learner)
-            out = predictions[start : start + step]
-            sweep.run(part.values, part.slots, part.y, part.w, out)
+            sweep.run(part.values, part.slots, part.y, part.w, predictions[start : start + step])
             done = sweep.hand_back()
-            self._run(part.rows(done, step), out[done:])
-            start += step
+            start += done
+            if done < step:
+                # The loop takes the row that stopped it, and enough more to repay the next copy.
+                stop = start + SWEEP_ROWS * learner.state.size
+                self._run(block.rows(start, stop), predictions[start:stop])
+                start = stop
+        return predictions
+
+    def _predicting_coefficients(self) -> tuple[Floats, Floats]:
+        return self._learner.coefficients_against([])
+
+    def _predict_by_product(self, block: Block) -> Floats | None:
+        predictions, categories = super()._predict_by_product(block), self._learner.categories()
+        if predictions is not None and categories is not None:
+            known = block.values @ categories.seen(self._learner.state)[block.slots]
+            rows = np.flatnonzero((known == 0).any(axis=1))
+            filled = np.empty((len(rows), self._learner.targets))
+            self._run(block.take(rows), filled)
+            predictions[rows] = filled
         return predictions
 
     def merge(self, other: Self) -> Self:
