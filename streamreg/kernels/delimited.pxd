@@ -21,8 +21,10 @@ cdef class Scanner:
     cdef bytes _owner
     cdef const unsigned char* _data
     cdef Py_ssize_t _end
+    cdef bytearray _end_table
+    cdef const unsigned char* _ends
     cdef Py_ssize_t _record_start
-    cdef int _delimiter, _other_delimiter, _numbers_in_line
+    cdef int _delimiter, _numbers_in_line
     cdef bint _final, _aligned
     cdef double _value
     cdef DateReader _dates
@@ -33,6 +35,7 @@ cdef class Scanner:
                    ends=uint64_t, stops=uint64_t)
     cdef Py_ssize_t _skip_cells(self, Py_ssize_t at, int most) noexcept nogil
 
+    @cython.locals(ends=bint)
     cdef inline bint _ends_cell(self, unsigned char byte) noexcept nogil
 
     cdef inline Py_ssize_t _past_spaces(self, Py_ssize_t at) noexcept nogil
@@ -66,7 +69,7 @@ cdef class Scanner:
     @cython.locals(data=cython.p_const_uchar, at=Py_ssize_t, row=Py_ssize_t, line=int64_t,
                    count=Py_ssize_t, first_cell=Py_ssize_t, start=Py_ssize_t, column=int, slot=int,
                    filled=int, left=Py_ssize_t, right=Py_ssize_t, mark=int, closing=Py_ssize_t,
-                   quoted=bint, read=Py_ssize_t, sound=bint, usable=bint)
+                   quoted=bint, read=Py_ssize_t, sound=bint, usable=bint, aligned=bint)
     cdef (Py_ssize_t, Py_ssize_t) _scan(
         self, const int32_t[::1] slots, const int32_t[::1] marks, int time_slot,
         double[:, ::1] values, int32_t[:, ::1] records, int32_t[:, ::1] cells) noexcept nogil

@@ -77,7 +77,10 @@ class Scanner:
         self._end = end
         self._delimiter = delimiter
         self._aligned = aligned
-        self._other_delimiter = _TAB if aligned else delimiter
+        self._end_table = bytearray(256)
+        for byte in delimiter, _LF, _CR, _TAB if aligned else delimiter:
+            self._end_table[byte] = 1
+        self._ends: Any = self._end_table
         self._final = final
         self._count = 0
         self._dates = dates
@@ -141,17 +144,17 @@ class Scanner:
         records: Any,
         cells: Any,
     ) -> tuple[int, int]:
-        data = self._data
+        data, aligned = self._data, self._aligned
         at = row = line = count = 0
         while at < self._end and row < values.shape[0]:
             start, first_cell = at, count
             column = filled = self._breaks = closing = 0
             self._record_start = start
-            if self._aligned:
+            if aligned:
                 at = self._past_blanks(at)
             while True:
                 slot = slots[column] if column < slots.shape[0] else -1
-                if slot < -3 and not self._aligned:
+                if slot < -3 and not aligned:
                     at = self._skip_cells(at, -slot - 1)
                     column += self._count
                     filled = column if self._passed_text else filled
@@ -184,7 +187,7 @@ class Scanner:
                         cells[count, 0], cells[count, 1] = row, slot
                         cells[count, 2], cells[count, 3] = left, right
                         count += 1
-                if self._aligned:
+                if aligned:
                     at = self._past_blanks(at)
                     if data[at] == _LF or data[at] == _CR:
                         break
@@ -232,7 +235,8 @@ class Scanner:
         return at
 
     def _ends_cell(self, byte: int) -> bool:
-        return byte in (self._delimiter, _LF, _CR, self._other_delimiter)
+        ends: bool = self._ends[byte]
+        return ends
 
     def _past_spaces(self, at: int) -> int:
         while self._data[at] == _SPACE and self._delimiter != _SPACE:

@@ -85,7 +85,10 @@ class Columns:
             self.times = (fields.time,) if is_one else time_columns(fields.time)
         for name in [*fields.targets, *named_columns(fields, self.times)]:
             if self.find(name) is None and not (optional_targets and name in fields.targets):
-                raise no_such_column(owner, name, filter(None, names))
+                error = no_such_column(owner, name, filter(None, names))
+                if all(map(is_number, " ".join(names).split())):
+                    raise UsageError(f"{error}. If it has no header, name them with --columns")
+                raise error
 
     def find(self, name: str) -> int | None:
         spellings = [name, *([self._renamed[name]] if name in self._renamed else [])]

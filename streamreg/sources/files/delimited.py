@@ -50,6 +50,7 @@ class DelimitedFile:
         self._stream = stream
         self._warned = False
         self._header = header
+        self._mentions = 0
         self._subtotals: set[totals.Label] | None = None
         self._head, self._head_start = stream.data, stream.mark.size
         self._needed = max(place for place, name in enumerate(self.names, start=1) if name)
@@ -178,8 +179,7 @@ class DelimitedFile:
             above = (self._stream.tail + block.data[max(0, start - TAIL_BYTES) : start])[
                 -TAIL_BYTES:
             ]
-            raw_lines = [*above.splitlines()[-MAX_LINES_ABOVE:], block.data[start:end]]
-            lines = [line.decode(errors="replace").lstrip("\ufeff") for line in raw_lines]
+            lines = [*above.splitlines()[-MAX_LINES_ABOVE:], block.data[start:end]]
             numeric, last = [places[slot] for slot in slots], int(block.cells.offsets[row])
             if line := second_table_line(self._header, numeric, lines, last):
                 raise StreamregError(
@@ -194,8 +194,10 @@ class DelimitedFile:
         """The head of the file shows how its subtotals are labelled, wherever reading began."""
         stream = self._stream
         room = HEAD_BYTES - len(stream.head)
-        is_first = self._subtotals is None
-        if is_first or (room and totals.mentions_totals(block.data[:room])):
+        is_open = room and self._mentions < totals.GROUPS_JUDGED
+        more = len(totals.mentions(block.data[:room])) if is_open else 0
+        self._mentions += more
+        if self._subtotals is None or more:
             data = bytes(stream.head[self._head_start :]) + block.data[:room]
             end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
             self._subtotals = set()

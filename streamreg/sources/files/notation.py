@@ -81,13 +81,12 @@ class Notation:
         if self.mark(column):
             return None
         mark, doubtful = mark_shown(texts.cells.labels)
-        whole = (
-            float(text) for text in texts.cells.labels[:1000] if text.isascii() and text.isdigit()
-        )
-        self._whole[column] = sorted({*self._whole.get(column, ()), *whole})[-2:]
         if mark:
             self._marks[column] = mark
-        return None if mark else doubtful
+            return None
+        whole = map(float, filter(str.isdecimal, texts.cells.labels[:1000]))
+        self._whole[column] = sorted({*self._whole.get(column, ()), *whole})[-2:]
+        return doubtful
 
     def numbers(self, column: int, slot: int, cells: Cells) -> list[float | None]:
         """For each label its value, NaN if it is missing, or None if it is unreadable."""

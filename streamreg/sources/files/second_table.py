@@ -28,14 +28,14 @@ def rows_under_names(cells: Cells, slots: Sequence[int]) -> Iterator[int]:
 
 
 def second_table_line(
-    header: Header, places: Sequence[int], lines: Sequence[str], last_line: int
+    header: Header, places: Sequence[int], lines: Sequence[bytes], last_line: int
 ) -> int | None:
     """The line of the names of another table, if the last of `lines` is its first row.
 
     Joined files repeat the header, and the titles above it if they have any. Another table has
     a title of its own, or other names after a blank line. `places` are the columns of numbers.
     """
-    rows = map(header.split, reversed(lines))
+    rows = (header.split(line.decode(errors="replace").lstrip("\ufeff")) for line in lines[::-1])
     if not _is_data(next(rows), places):
         return None
     between: list[list[str]] = []

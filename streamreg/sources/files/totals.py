@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, reduce
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ _SUM_WORDS = ("total", "sum")
 _GROUP_WORDS = (*_SUM_WORDS, "average", "mean")
 _GROUP_WORD = re.compile(rf"\b(?:sub)?({'|'.join(_GROUP_WORDS)})s?\b", re.IGNORECASE)
 _FOOTER_ROWS = 5
-_GROUPS_JUDGED = 200
+GROUPS_JUDGED = 100
 _SPREADSHEET_LINES = 1 << 20
 # A spreadsheet adds up its numbers before it rounds them for the file.
 _TOLERANCE = 1e-3
@@ -47,18 +47,18 @@ class Scanned:
 
     def labelled(self) -> Iterator[tuple[int, set[Label]]]:
         """The rows that have a word for totals."""
-        text = self.data[: self.records[-1, 0]].lower()
-        words = [word.encode() for word in _GROUP_WORDS if word.encode() in text]
-        starts = [found.start() for word in words for found in re.finditer(word, text)]
+        starts = mentions(self.data[: self.records[-1, 0]])
         for row in np.unique(self.records[:, 0].searchsorted(starts, "right") - 1).tolist():
             found = enumerate(map(_GROUP_WORD.search, self.texts(row)))
             if labels := {(place, word[1].lower()) for place, word in found if word}:
                 yield row, labels
 
 
-def mentions_totals(data: bytes) -> bool:
+def mentions(data: bytes) -> list[int]:
+    """Where a word for totals may be. One search for each word is the quickest."""
     text = data.lower()
-    return any(word.encode() in text for word in _GROUP_WORDS)
+    words = [word.encode() for word in _GROUP_WORDS if word.encode() in text]
+    return [found.start() for word in words for found in re.finditer(word + rb"s?\b", text)]
 
 
 @dataclass(frozen=True)
@@ -162,16 +162,14 @@ def subtotal_labels(head: Scanned) -> set[Label]:
     """The labels of which most rows sum up the group above them, or the group below."""
     values = head.cells.values.copy()
     values[list(head.cells.faults)] = np.nan
-    labelled = dict(head.labelled())
+    labelled = dict(islice(head.labelled(), GROUPS_JUDGED))
     edges = [-1, *labelled, len(values)]
     groups = [values[start + 1 : end] for start, end in pairwise(edges)]
     found = set()
     for step in 1, -1:
         agreements: defaultdict[Label, list[int]] = defaultdict(list)
         group = values[:0]
-        for row, nearest in zip(
-            list(labelled)[::step][:_GROUPS_JUDGED], groups[::step], strict=False
-        ):
+        for row, nearest in zip(list(labelled)[::step], groups[::step], strict=False):
             # A total and an average may follow the same group.
             group = nearest if len(nearest) else group
             if len(group) > 1:
