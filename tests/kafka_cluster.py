@@ -26,6 +26,7 @@ from kafka import TopicPartition as Partition
 LOCAL_KAFKA = Path(__file__).parent.parent / "scripts" / "local-kafka"
 USE_BROKER = os.environ.get("STREAMREG_TEST_BROKER") == "1"
 PATIENCE = 60.0
+CLIENTS = "kafka-python", "confluent"
 QUIET = {"log_level": 0, "logger": logging.getLogger("tests.kafka")}
 
 
@@ -356,6 +357,6 @@ def three_brokers(running_three_brokers):
     return running_three_brokers
 
 
-@pytest.fixture(params=["kafka-python", "confluent"])
+@pytest.fixture(params=CLIENTS)
 def client(request):
     return request.param

@@ -10,7 +10,7 @@ import logging
 import time
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import open_source
@@ -20,7 +20,7 @@ from streamreg.sources.kafka.bookmark import Bookmark
 from streamreg.sources.kafka.client import Unavailable, choose_client, connection_to, patiently
 from streamreg.sources.kafka.feed import parts_of
 from streamreg.sources.kafka.watch import Extents, Watch
-from streamreg.sources.source import Fields, Position
+from streamreg.sources.source import TOPICS, Fields, Position
 from streamreg.spark.connector import hint, reading_options
 from streamreg.spark.failures import TaskFailed, explained
 from streamreg.spark.handover import Teach
@@ -29,6 +29,8 @@ from streamreg.spark.tasks import Outcome
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+    from streamreg.sources.kafka import KafkaSource
 
 log = logging.getLogger("streamreg")
 
@@ -39,6 +41,8 @@ _PAUSE_SECONDS = 2.0
 
 class SparkTopics:
     """Starts the query anew after a failure, or when the topics or their partitions change."""
+
+    traits = TOPICS
 
     def __init__(
         self,
@@ -90,8 +94,7 @@ class SparkTopics:
             return outcome if topics == self._topics else None
         with explained():
             active, reached, failure = query.active, query.reached(), query.failure
-        for part, offset in reached.items():
-            self._bookmark.offsets[part] = max(self._bookmark.offsets[part], offset)
+        self._move(reached)
         if not active:
             self._stop_query()
             if failure is None:
@@ -101,8 +104,12 @@ class SparkTopics:
 
     def advance(self, outcome: Outcome) -> None:
         for mark in outcome.marks.values():
-            self._bookmark.offsets.update(mark.position.offsets)
+            self._move(mark.position.offsets)
         self._failures, self._trouble = 0, None
+
+    def _move(self, offsets: dict[str, int]) -> None:
+        # Spark does not tell its records' leader epochs.
+        self._bookmark.move_within(offsets, self._watch.extents.answer.end)
 
     def go_on(self) -> None:
         assert self._query is not None
@@ -133,7 +140,11 @@ class SparkTopics:
             # Opening a source finds new partitions and gaps, as after any restart.
             with closing(open_source(self._settings, self.fields, self.position(), None)) as source:
                 self._bookmark = Bookmark(source.position(), self._settings.accept_gap)
+                # Spark cannot leave out a partition that has no leader, and so was not checked.
+                ready = not cast("KafkaSource", source).parts_waiting()
         except Unavailable:
+            ready = False
+        if not ready:
             self._retry_at = time.monotonic() + _PAUSE_SECONDS
             return
         offsets = {part: self._bookmark.offsets[part] for part in self._parts_of(self._topics)}
@@ -162,7 +173,7 @@ class SparkTopics:
         return self._bookmark.position(offsets)
 
     def lag(self) -> int:
-        ends, offsets = self._watch.extents.answer.end, self._bookmark.offsets
+        ends, offsets = self._watch.ends, self._bookmark.offsets
         return sum(max(0, end - offsets.get(part, 0)) for part, end in ends.items())
 
     def progress(self) -> float | None:

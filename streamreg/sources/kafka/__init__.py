@@ -9,6 +9,7 @@ from typing import Any
 from streamreg.sources.formats import FormatOptions
 from streamreg.sources.kafka.address import is_kafka_url, parse_url
 from streamreg.sources.kafka.bookmark import Gap
+from streamreg.sources.kafka.in_order import InOrder
 from streamreg.sources.kafka.source import KafkaSource, Start
 from streamreg.sources.kafka.writer import KafkaWriter
 from streamreg.sources.rows import Names, OnBad, RowIterator, as_position, fields_for
@@ -37,7 +38,7 @@ def iter_kafka(
 
     Without `features`, they are the numeric fields of the first records. `start` is "earliest"
     (the default), "latest", a time, or the `.position` of an earlier iterator. A bad record
-    raises, unless `on_bad="skip"`.
+    raises, unless `on_bad="skip"`. With `time`, a backlog comes in the order of that field.
     """
     begin = as_position(start) if isinstance(start, Mapping) else start
     source = KafkaSource(
@@ -52,4 +53,4 @@ def iter_kafka(
         formats=formats,
         choose_features=True,
     )
-    return RowIterator(source, on_bad)
+    return RowIterator(source if time is None else InOrder(source, by_time=True), on_bad)

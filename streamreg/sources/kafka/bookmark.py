@@ -10,7 +10,7 @@ from typing import Any
 
 from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.kafka.address import split_part
-from streamreg.sources.kafka.client import Topic
+from streamreg.sources.kafka.client import Mark, Topic
 from streamreg.sources.source import Position
 
 log = logging.getLogger("streamreg")
@@ -26,6 +26,13 @@ class Bookmark:
     """The next offset of each part, with the ids that give those offsets their meaning.
 
     Parts of topics that are no longer read stay in it, in case those topics come back.
+
+    Beside the ids, a position's identity may hold, for some parts:
+
+    - `epochs`: an offset and a leader epoch in which the log had been read up to it. A later
+      leader can say how much of that log it has kept.
+    - `starts`: for a part that had no leader when the run began, the time to begin it at.
+    - `truncated`: where a log was found to be cut, so that a restart refuses it too.
     """
 
     def __init__(self, saved: Position, accept_gap: bool) -> None:
@@ -39,11 +46,50 @@ class Bookmark:
         self._cluster: str | None = saved.identity.get("cluster")
         self._ids: dict[str, str | None] = dict(saved.identity.get("topics", {}))
         self._gaps: list[dict[str, Any]] = list(saved.identity.get("gaps", ()))
+        self.marks = {part: Mark(*at) for part, at in saved.identity.get("epochs", {}).items()}
+        self.starts: dict[str, int] = dict(saved.identity.get("starts", {}))
+        self._truncated: dict[str, int] = dict(saved.identity.get("truncated", {}))
         self._accept_gap = accept_gap
 
     def position(self, offsets: dict[str, int] | None = None) -> Position:
         identity = {"cluster": self._cluster, "topics": dict(self._ids), "gaps": list(self._gaps)}
-        return Position({**self.offsets, **(offsets or {})}, identity)
+        # An offset from before an accepted truncation may lie past the bookmark's.
+        earlier = {p: min(at, self.offsets.get(p, at)) for p, at in (offsets or {}).items()}
+        offsets = self.offsets | earlier
+        epochs = {p: [min(at, offsets.get(p, at)), epoch] for p, (at, epoch) in self.marks.items()}
+        truncated = {
+            part: at
+            for part, at in self._truncated.items()
+            if at < offsets[part] or offsets[part] == self.offsets[part]
+        }
+        notes = {"epochs": epochs, "starts": dict(self.starts), "truncated": truncated}
+        return Position(offsets, identity | {name: note for name, note in notes.items() if note})
+
+    def expect(self, parts: Collection[str], start: int) -> None:
+        """New parts begin at the time `start`, but one added to a known topic is due from 0."""
+        known = {split_part(part)[0] for part in (*self.offsets, *self.starts)}
+        for part in parts:
+            if part in self.offsets or part in self.starts:
+                continue
+            if split_part(part)[0] in known:
+                self.offsets[part] = 0
+            else:
+                self.starts[part] = start
+
+    def move(self, part: str, offset: int, epoch: int | None) -> None:
+        """`epoch` is of a leader whose log had all that lies before `offset`."""
+        self.offsets[part] = offset
+        if epoch is not None:
+            self.marks[part] = Mark(offset, epoch)
+
+    def move_within(self, offsets: dict[str, int], ends: dict[str, Mark]) -> None:
+        """Move on to offsets whose epochs are not known. `ends` vouch for what they cover."""
+        for part, offset in offsets.items():
+            if offset > self.offsets[part]:
+                self.offsets[part] = offset
+                end, old = ends.get(part), self.marks.get(part, Mark(0, 0))
+                if end is not None and end.epoch is not None and end.offset >= old.offset:
+                    self.marks[part] = Mark(min(offset, end.offset), max(end.epoch, old.epoch or 0))
 
     def has_new_id(self, name: str, topic: Topic) -> bool:
         known = self._ids.get(name)
@@ -63,26 +109,34 @@ class Bookmark:
                 self._stop_or_warn(f"{what}, so its offsets mean other records", "from its start")
                 for part in parts:
                     self._record(part, "re-created", self.offsets.pop(part), None)
+                    self.marks.pop(part, None)
+                    self._truncated.pop(part, None)
             self._ids[name] = topic.id or self._ids.get(name)
         self._cluster = cluster or self._cluster
 
-    def confine(self, parts: Collection[str], first: dict[str, int], end: dict[str, int]) -> None:
-        """Any of `parts` whose offset lies outside its log is a gap, and moves into the log."""
-        for part in parts:
-            offset = self.offsets[part]
-            if offset < first[part]:
-                self._stop_or_warn(
-                    f"retention has deleted offsets {offset} to {first[part] - 1} of {part} "
-                    "before they were read",
-                    f"from offset {first[part]}",
-                )
-                self._record(part, "retention", offset, first[part])
-                self.offsets[part] = first[part]
-            elif offset > end[part]:
-                self.truncate(part, end[part])
+    def confine(self, part: str, first: int, end: Mark, cut: int | None) -> None:
+        """An offset that the log no longer leads up to is a gap, and moves into the log.
 
-    def truncate(self, part: str, resume_at: int) -> None:
-        """The broker has lost records of `part` that were read already."""
+        `cut` is where to go on if the log is known to have lost records that were read.
+        """
+        offset = self.offsets[part]
+        cuts = [at for at in (cut, self._truncated.get(part)) if at is not None]
+        if cuts or end.offset < offset:
+            self._truncate(part, max(first, min(end.offset, offset, *cuts)))
+        elif offset < first:
+            self._stop_or_warn(
+                f"retention has deleted offsets {offset} to {first - 1} of {part} "
+                "before they were read",
+                f"from offset {first}",
+            )
+            self._record(part, "retention", offset, first)
+            self.offsets[part] = first
+        self._truncated.pop(part, None)
+        self.marks.pop(part, None)
+        self.move(part, self.offsets[part], end.epoch)
+
+    def _truncate(self, part: str, resume_at: int) -> None:
+        self._truncated[part] = resume_at
         self._stop_or_warn(
             f"{part} was read up to offset {self.offsets[part]}, but the broker no longer has all "
             "of those records: its log was truncated or replaced",

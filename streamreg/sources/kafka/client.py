@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from itertools import compress
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +57,19 @@ class Connection:
     properties: Properties
     timeout: float
     """Seconds to wait for a connection or an answer."""
+
+    @property
+    def transfer_timeout_ms(self) -> int:
+        """The same for a request that carries records. Past it, the broker counts as frozen."""
+        return min(300_000, max(5000, int(self.timeout * 2000)))
+
+
+class Mark(NamedTuple):
+    """An offset in the log as the leader of one epoch had it. Each election starts an epoch."""
+
+    offset: int
+    epoch: int | None
+    """None if the broker does not tell, as before Kafka 2.1."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +125,8 @@ class Records:
 class Inspector(Protocol):
     """Questions to a cluster, which raise `Unavailable` or `Refused` within the timeout.
 
-    One thread may call `topics` while another calls `offsets` and `commit`.
+    Several threads may ask at once. A part whose leader is silent or missing is left out of an
+    answer, so that it holds up no other.
     """
 
     def cluster_id(self) -> str | None: ...
@@ -122,8 +136,14 @@ class Inspector(Protocol):
     def topics(self, names: Sequence[str]) -> dict[str, Topic]:
         """Those of `names` that exist. None is created."""
 
-    def offsets(self, parts: Collection[str], milliseconds: int) -> dict[str, int]:
-        """The first committed offset at or after a time, for the parts that have one."""
+    def offsets(self, parts: Collection[str], milliseconds: int) -> dict[str, Mark]:
+        """The first committed offset at or after a time, which is negative if there is none."""
+
+    def surviving(self, marks: dict[str, Mark]) -> dict[str, int | None]:
+        """Up to which offset the log is still as it was at each mark, or None if it cannot say."""
+
+    def size_limit(self, topic: str) -> int | None:
+        """The topic's `max.message.bytes`, if the cluster tells it."""
 
     def commit(self, offsets: dict[str, int]) -> None: ...
 
@@ -136,7 +156,10 @@ class Reader(Protocol):
     lost: set[str]
     """The parts whose next offset is no longer in the log."""
 
-    def add(self, offsets: dict[str, int]) -> None: ...
+    def add(self, marks: dict[str, Mark]) -> None: ...
+
+    def epoch(self, part: str) -> int | None:
+        """The leader epoch of the last record that was fetched from `part`."""
 
     def fetch(
         self, timeout: float, keys: bool, timestamps: bool, schema_ids: bool = False
@@ -169,7 +192,8 @@ class Client:
     inspector: Callable[[str | None], Inspector]
     """Takes the group to commit to."""
     reader: Callable[[], Reader]
-    sender: Callable[[str], Sender]
+    sender: Callable[[str, int], Sender]
+    """Takes the topic, and the most bytes to put in a batch."""
 
 
 def choose_client(name: str, connection: Connection) -> Client:
@@ -178,16 +202,34 @@ def choose_client(name: str, connection: Connection) -> Client:
     if name != "kafka-python":
         obstacle = _obstacle_to_confluent()
         if obstacle is None:
-            from streamreg.sources.kafka import confluent
+            with _importing("confluent-kafka"):
+                from streamreg.sources.kafka import confluent
 
             return confluent.client(connection)
         if name == "confluent":
             raise UsageError(f"{obstacle}; run pip install --upgrade 'streamreg[fast]'")
         if find_spec("confluent_kafka"):
             log.info("%s, so the slower kafka-python is used", obstacle)
-    from streamreg.sources.kafka import kafka_python
+    with _importing("kafka-python"):
+        from streamreg.sources.kafka import kafka_python
 
     return kafka_python.client(connection)
+
+
+@contextmanager
+def _importing(library: str) -> Iterator[None]:
+    try:
+        yield
+    except (ImportError, AttributeError) as error:
+        raise incompatible(library, error) from error
+
+
+def incompatible(library: str, cause: object) -> StreamregError:
+    return StreamregError(
+        f"the installed {library} lacks a part that streamreg relies on ({cause}). "
+        "Install the version that is named in streamreg's requirements.lock, "
+        "or use the other --client"
+    )
 
 
 def _obstacle_to_confluent() -> str | None:
@@ -240,7 +282,7 @@ def unreadable(cause: object) -> Refused:
 def undelivered(topic: str, cause: object) -> Refused:
     return Refused(
         f"a record was not delivered to {topic}: {cause}. "
-        "Check the topic's max.message.bytes and the user's permissions"
+        "Check the topic's max.message.bytes, and that the user has Write and DescribeConfigs on it"
     )
 
 
@@ -252,6 +294,19 @@ def log_unused(names: Collection[str], client: str) -> None:
 def schema_ids_in(headers: Iterable[Any]) -> list[bytes | None]:
     """Each record's `SCHEMA_HEADER`, given its list of names and values, or None."""
     return [dict(own).get(SCHEMA_HEADER) if own else None for own in headers]
+
+
+def by_leader(parts: Iterable[str], leaders: dict[str, int]) -> dict[int, list[str]]:
+    """The parts that each broker leads."""
+    led: dict[int, list[str]] = {}
+    for part in parts:
+        if leaders.get(part, -1) >= 0:
+            led.setdefault(leaders[part], []).append(part)
+    return led
+
+
+def known_epoch(epoch: int | None) -> int | None:
+    return None if epoch is None or epoch < 0 else epoch
 
 
 def topic_id(uuid: bytes) -> str | None:

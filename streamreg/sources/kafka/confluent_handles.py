@@ -9,12 +9,46 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from streamreg.errors import StreamregError, UsageError
-from streamreg.sources.kafka.client import Connection, Unavailable, log_unused, patiently, refusal
+from streamreg.sources.kafka.address import split_part
+from streamreg.sources.kafka.client import (
+    Connection,
+    Mark,
+    Unavailable,
+    log_unused,
+    patiently,
+    refusal,
+)
 
+# librdkafka's own codes are all looked up here, so that a missing one fails the import.
+END = KafkaError._PARTITION_EOF
 DENIED = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
+LOST = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
+# After any other error, such as a batch that does not decompress, librdkafka may skip records.
+HARMLESS = {
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.UNKNOWN_TOPIC_ID,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError._UNKNOWN_TOPIC,
+    KafkaError._UNKNOWN_PARTITION,
+    KafkaError._TRANSPORT,
+}
+_ALL_DOWN = KafkaError._ALL_BROKERS_DOWN
+
+CONSUMER: dict[str, object] = {
+    # librdkafka demands a group. This one is neither joined nor committed to.
+    "group.id": "streamreg",
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "enable.partition.eof": True,
+    "auto.offset.reset": "error",
+    "isolation.level": "read_committed",
+    "allow.auto.create.topics": False,
+    # Of no use to a consumer, but fetch.max.bytes may not be below it.
+    "message.max.bytes": 1 << 16,
+}
 _UNKNOWN_SETTING = re.compile(r'No such configuration property: "(.*?)"')
 
 
@@ -93,6 +127,14 @@ class Handles:
         patiently(self.connection, ask)
 
 
+def assignment(marks: dict[str, Mark]) -> list[TopicPartition]:
+    """Given an epoch, librdkafka checks the offset with each new leader before it reads on."""
+    return [
+        TopicPartition(*split_part(part), offset, leader_epoch=-1 if epoch is None else epoch)
+        for part, (offset, epoch) in marks.items()
+    ]
+
+
 def _note_cause(causes: deque[KafkaError], error: KafkaError) -> None:
-    if error.code() != KafkaError._ALL_BROKERS_DOWN:
+    if error.code() != _ALL_DOWN:
         causes.append(error)

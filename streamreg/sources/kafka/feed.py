@@ -6,20 +6,20 @@ import difflib
 import logging
 import time
 from collections.abc import Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 import numpy as np
 
 from streamreg.errors import UsageError
 from streamreg.sources.kafka.address import part_name, split_part
+from streamreg.sources.kafka.admission import admit
 from streamreg.sources.kafka.bookmark import Bookmark
 from streamreg.sources.kafka.client import (
     EARLIEST,
     LATEST,
     Client,
     Connection,
-    Inspector,
     Reader,
     Records,
     Topic,
@@ -35,10 +35,18 @@ log = logging.getLogger("streamreg")
 _ID_LIFETIME = 0.1
 # A broker that is catching up may not know of a topic for a moment.
 DELETION_GRACE = 3.0
+# How long a start waits for partitions whose leaders are being elected.
+_ELECTION_SECONDS = 1.0
+# The least time between two look-ups of the ends, and the longest wait for one.
+_RENEWAL_PAUSE = 0.05
+_RENEWAL_SECONDS = 1.0
 
 
 class Feed:
-    """Fetched records are held until `advance`, and only that moves the bookmark past them."""
+    """Fetched records are held until `advance`, and only that moves the bookmark past them.
+
+    A part that has no leader waits, while the others are read.
+    """
 
     def __init__(
         self,
@@ -57,76 +65,103 @@ class Feed:
         self._bookmark = bookmark
         self._parts_of = partial(parts_of, share)
         self.held: Records | None = None
-        self._held_at = self._skipped_at = 0.0
+        self._held_at = self._skipped_at = self._renewed_at = 0.0
         self._missing_since: float | None = None
         self._upset_at: float | None = None
         self._reader: Reader | None = None
         self._lost: set[str] = set()
+        self._reading: set[str] = set()
+        self._tried: Extents | None = None
+        self._returns = 0
+        self._overshot: dict[str, int] = {}
+        self._ends: dict[str, int] | None = {} if until_end else None
+        self.paused: set[str] = set()
+        began = round(time.time() * 1000)
         with ExitStack() as on_failure:
-            inspector = client.inspector(group)
+            self._inspector = inspector = client.inspector(group)
             on_failure.callback(inspector.close)
-            topics, extents = patiently(connection, lambda: self._survey(inspector, connection))
+            self._topics = topics = patiently(connection, lambda: self._find_topics(connection))
             self._parts = self._parts_of(topics)
             bookmark.identify(topics, patiently(connection, inspector.cluster_id))
-            starts = extents.end if start == LATEST else extents.first
-            if start not in (EARLIEST, LATEST):
-                timed = patiently(connection, lambda: inspector.offsets(self._parts, start))
-                starts = {part: min(timed.get(part, end), end) for part, end in extents.end.items()}
-            self._place(starts)
-            bookmark.confine(self._parts, extents.first, extents.end)
-            self._ends = dict(extents.end) if until_end else None
-            self._topics = topics
-            self._open_reader()
+            if dropped := sorted({split_part(part)[0] for part in bookmark.offsets} - set(names)):
+                log.warning(
+                    "The saved position has topics that are not read now: %s", ", ".join(dropped)
+                )
+            bookmark.expect(self._parts, start)
+            self._reader = client.reader()
+            on_failure.callback(self._close_reader)
+            deadline = time.monotonic() + _ELECTION_SECONDS
+            while True:
+                extents = patiently(connection, lambda: Extents.ask(inspector, self._parts))
+                self._admit(extents)
+                if not self.waiting() or time.monotonic() > deadline:
+                    break
+                time.sleep(0.1)
+            # By the time that such a part has a leader again, its end may have moved.
+            bookmark.starts |= {part: began for part, at in bookmark.starts.items() if at == LATEST}
             on_failure.pop_all()
         self._watch = Watch(inspector, topics, extents, self._parts_of)
 
-    def _survey(
-        self, inspector: Inspector, connection: Connection
-    ) -> tuple[dict[str, Topic], Extents]:
-        topics = inspector.topics(self._names)
+    def _find_topics(self, connection: Connection) -> dict[str, Topic]:
+        topics = self._inspector.topics(self._names)
         for name in self._names:
             if name not in topics:
-                nearest = difflib.get_close_matches(name, inspector.topic_names(), n=1)
+                nearest = difflib.get_close_matches(name, self._inspector.topic_names(), n=1)
                 hint = f"Did you mean {nearest[0]!r}?" if nearest else "Create it first"
                 raise UsageError(f"Kafka at {connection.servers} has no topic {name!r}. {hint}")
-        parts = self._parts_of(topics)
-        if not parts:
+        if not self._parts_of(topics):
             most = max(topic.partitions for topic in topics.values())
             raise UsageError(f"no chosen partition exists; expected numbers from 0 to {most - 1}")
-        return topics, Extents.ask(inspector, parts)
+        return topics
 
-    def _place(self, starts: dict[str, int]) -> None:
-        """Give an offset to each part that has none. One added to a known topic is due from 0."""
-        offsets = self._bookmark.offsets
-        known = {split_part(part)[0] for part in offsets}
-        if dropped := sorted(known.difference(self._names)):
-            log.warning(
-                "The saved position has topics that are not read now: %s", ", ".join(dropped)
-            )
-        for part in self._parts:
-            if part not in offsets:
-                offsets[part] = 0 if split_part(part)[0] in known else starts[part]
+    def waiting(self) -> list[str]:
+        return [part for part in self._parts if part not in self._reading]
 
-    def _open_reader(self) -> None:
-        self._overshot: dict[str, int] = {}
-        self.paused: set[str] = set()
-        self._reader = self._client.reader()
-        self._reader.add({part: self._bookmark.offsets[part] for part in self._parts})
+    def _admit(self, extents: Extents) -> None:
+        """Begin to read those of the waiting parts that `extents` covers."""
+        assert self._reader is not None
+        self._tried = extents
+        with suppress(Unavailable):
+            marks = admit(self.waiting(), self._lost, self._bookmark, extents, self._inspector)
+            if self._ends is not None:
+                ends = {part: extents.end[part].offset for part in marks}
+                self._ends |= {p: min(end, self._ends.get(p, end)) for p, end in ends.items()}
+            if marks:
+                self._lost -= marks.keys()
+                self._reading |= marks.keys()
+                self._reader.add(marks)
 
     def acknowledge(self, offsets: dict[str, int]) -> None:
         if due := {part: offsets[part] for part in self._parts if part in offsets}:
             self._watch.commit(due)
 
+    def _due_ends(self) -> dict[str, int]:
+        return self._watch.ends if self._ends is None else self._ends
+
     def lags(self) -> dict[str, int]:
-        ends, offsets = self._ends or self._watch.extents.answer.end, self._bookmark.offsets
+        ends, offsets = self._due_ends(), self._bookmark.offsets
         return {part: max(0, ends.get(part, 0) - offsets.get(part, 0)) for part in self._parts}
 
     def lag(self) -> int:
         return sum(self.lags().values())
 
+    def behind(self, patience: float) -> list[str]:
+        """The parts that have more records, or may, but for those lost for `patience` seconds."""
+        lags, lost = self.lags(), self._watch.lost(patience)
+        return [p for p in self._parts if (lags[p] or p not in self._reading) and p not in lost]
+
+    def renew_ends(self) -> None:
+        """Look the ends up now, if records have come from beyond them."""
+        ends, offsets = self._due_ends(), self._bookmark.offsets
+        if any(offsets[part] > ends.get(part, 0) for part in self._reading):
+            time.sleep(max(0.0, self._renewed_at + _RENEWAL_PAUSE - time.monotonic()))
+            self._renewed_at = time.monotonic()
+            self._watch.extents.since(self._renewed_at, _RENEWAL_SECONDS)
+
     def pause(self, parts: set[str]) -> None:
         """Fetch every part but these."""
         if self._reader is not None:
+            parts = parts & self._reading
             for changed, paused in (parts - self.paused, True), (self.paused - parts, False):
                 if changed:
                     self._reader.pause(changed, paused)
@@ -139,11 +174,11 @@ class Feed:
         if self._ends is None:
             return False
         fetched = self._past_non_records({**self._bookmark.offsets, **self._after_held()})
-        return all(fetched[part] >= self._ends[part] for part in self._parts)
+        return all(fetched[part] >= self._ends[part] for part in self._reading)
 
     @property
     def finished(self) -> bool:
-        return self._ends is not None and self._upset_at is None and self.lag() == 0
+        return self._ends is not None and not self.waiting() and self.lag() == 0
 
     def trouble(self) -> str | None:
         if self._missing_since is not None:
@@ -151,13 +186,19 @@ class Feed:
         error = self._watch.trouble()
         return None if error is None else str(error)
 
-    def fetch(self, timeout: float, keys: bool, timestamps: bool) -> None:
+    def fetch(self, timeout: float, keys: bool, timestamps: bool, schema_ids: bool = False) -> None:
         """Add what has arrived to `held`."""
-        if self._reader is None or (self._reader.lost and self.held is None):
+        if self._reader is None or (self.held is None and self._needs_new_reader()):
             self._recover(timeout)
             return
         try:
-            records = self._before_end(self._reader.fetch(timeout, keys, timestamps))
+            extents = self._watch.extents.answer
+            if extents is not self._tried and len(self._reading) < len(self._parts):
+                self._admit(extents)
+            if not self._reading:
+                time.sleep(timeout)
+                return
+            records = self._before_end(self._reader.fetch(timeout, keys, timestamps, schema_ids))
             if records is not None:
                 self.held = records if self.held is None else self.held.followed_by(records)
                 self._held_at = time.monotonic()
@@ -167,6 +208,12 @@ class Feed:
             raise
         if self.held is None:
             self._skip_non_records()
+
+    def _needs_new_reader(self) -> bool:
+        """After an outage, every log is checked as at a start. A cluster that was restored from a
+        copy has older epochs, for which librdkafka would wait for ever."""
+        assert self._reader is not None
+        return bool(self._reader.lost) or self._watch.topics.returns > self._returns
 
     def _before_end(self, records: Records | None) -> Records | None:
         if records is None or self._ends is None:
@@ -193,7 +240,9 @@ class Feed:
         return self.held is not None
 
     def advance(self) -> None:
-        self._bookmark.offsets.update(self._after_held())
+        assert self._reader is not None
+        for part, offset in self._after_held().items():
+            self._bookmark.move(part, offset, self._reader.epoch(part))
         self.held = None
         if time.monotonic() > self._skipped_at + 1:
             self._skip_non_records()
@@ -208,12 +257,13 @@ class Feed:
 
     def _skip_non_records(self) -> None:
         self._skipped_at = time.monotonic()
-        self._bookmark.offsets.update(self._past_non_records(self._bookmark.offsets))
+        offsets = self._past_non_records(self._bookmark.offsets)
+        self._bookmark.move_within(offsets, self._watch.extents.answer.end)
 
     def _past_non_records(self, offsets: dict[str, int]) -> dict[str, int]:
         """`offsets`, moved over the markers, aborted and compacted records that follow them."""
-        ends = self._ends or self._watch.extents.answer.end
-        behind = [part for part in self._parts if offsets[part] < ends.get(part, 0)]
+        ends = self._due_ends()
+        behind = [part for part in self._reading if offsets[part] < ends.get(part, 0)]
         if not behind or self._reader is None:
             return offsets
         reached = self._reader.reached(behind) | self._overshot
@@ -241,11 +291,12 @@ class Feed:
             if added:
                 log.info("Reading new partitions from their start: %s", ", ".join(added))
                 self._parts = [*self._parts, *added]
-                self._reader.add({p: self._bookmark.offsets.setdefault(p, 0) for p in added})
+                self._bookmark.expect(added, EARLIEST)
 
     def _close_reader(self) -> None:
         if self._reader is not None:
-            self._lost = set(self._reader.lost)
+            self._lost |= self._reader.lost
+            self._reading, self._overshot, self.paused = set(), {}, set()
             self._reader.close()
             self._reader, self.held, self._upset_at = None, None, time.monotonic()
 
@@ -257,30 +308,21 @@ class Feed:
         extents = None if topics is None else self._watch.extents.since(self._upset_at, timeout)
         if topics is None or extents is None:
             return
-        parts = self._parts_of(topics)
-        if len(topics) < len(self._names) or not extents.end.keys() >= set(parts):
+        if len(topics) < len(self._names):
             time.sleep(timeout)
             return
-        bookmark = self._bookmark
-        before = dict(bookmark.offsets)
-        bookmark.identify(topics)
-        replaced = before.keys() - bookmark.offsets.keys()
-        self._parts, self._topics = parts, topics
-        self._place(extents.first)
-        bookmark.confine(parts, extents.first, extents.end)
-        for part in self._lost - replaced:
-            if bookmark.offsets[part] == before[part]:
-                bookmark.truncate(part, before[part])
-        self._lost = set()
-        if self._ends is not None:
-            kept = {part: end for part, end in self._ends.items() if part not in replaced}
-            self._ends = {p: min(kept.get(p, extents.end[p]), extents.end[p]) for p in parts}
-        try:
-            self._open_reader()
-        except Unavailable:
-            self._upset_at = time.monotonic()
-        else:
-            self._upset_at = None
+        known = set(self._bookmark.offsets)
+        self._bookmark.identify(topics)
+        if replaced := known - self._bookmark.offsets.keys():
+            self._lost -= replaced
+            if self._ends is not None:
+                self._ends = {part: end for part, end in self._ends.items() if part not in replaced}
+        self._parts, self._topics = self._parts_of(topics), topics
+        self._bookmark.expect(self._parts, EARLIEST)
+        # The next fetch admits the parts.
+        self._tried, self._returns = None, self._watch.topics.returns
+        with suppress(Unavailable):
+            self._reader = self._client.reader()
 
     def close(self) -> None:
         self._close_reader()

@@ -9,122 +9,60 @@ from functools import partial
 from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any
-from uuid import UUID
 
 import numpy as np
-from kafka import KafkaAdminClient, KafkaProducer, errors
-from kafka.structs import OffsetAndMetadata, TopicPartition
+from kafka import errors
+from kafka.structs import TopicPartition
 
 from streamreg.sources.kafka.address import part_name, split_part
 from streamreg.sources.kafka.client import (
-    EARLIEST,
-    LATEST,
     MAX_BATCH_RECORDS,
     MAX_SENT_BYTES,
     Client,
     Connection,
+    Mark,
     Records,
-    Topic,
-    Unavailable,
     collector_paused,
     patiently,
     refusal,
     schema_ids_in,
-    topic_id,
     undelivered,
     unreadable,
 )
-from streamreg.sources.kafka.kafka_python_config import explain, working_options
-from streamreg.sources.kafka.kafka_python_fixes import close_at_once, open_consumer
+from streamreg.sources.kafka.kafka_python_config import Options, explained
+from streamreg.sources.kafka.kafka_python_fixes import (
+    check_hooks,
+    close_at_once,
+    epoch_of,
+    open_consumer,
+    open_producer,
+    seek,
+)
+from streamreg.sources.kafka.kafka_python_inspector import KafkaPythonInspector
 from streamreg.table import Labels
 
 
 def client(connection: Connection) -> Client:
-    options = working_options(connection)
+    check_hooks()
+    options = Options(connection)
     return Client(
         "kafka-python",
-        partial(_Inspector, connection, options),
+        partial(KafkaPythonInspector, connection, options),
         partial(_Reader, connection, options),
         partial(_Sender, connection, options),
     )
-
-
-@contextmanager
-def _explained(connection: Connection) -> Iterator[None]:
-    try:
-        yield
-    except errors.KafkaError as error:
-        raise explain(connection, error) from None
 
 
 def _partition(part: str) -> TopicPartition:
     return TopicPartition(*split_part(part))
 
 
-class _Inspector:
-    def __init__(self, connection: Connection, options: dict[str, Any], group: str | None) -> None:
-        self._connection = connection
-        self._timeout_ms = connection.timeout * 1000
-        patience = {"request_timeout_ms": max(1000, self._timeout_ms)}
-        with _explained(connection):
-            self._admin = KafkaAdminClient(**options, **patience)
-            # Unlike the admin client, a consumer follows a group's coordinator when it moves.
-            self._consumer = open_consumer(**options, **patience, group_id=group)
-
-    def cluster_id(self) -> str | None:
-        with _explained(self._connection):
-            found: str | None = self._admin.describe_cluster().get("cluster_id")
-            return found
-
-    def topic_names(self) -> list[str]:
-        with _explained(self._connection):
-            return list(self._admin.list_topics())
-
-    def topics(self, names: Sequence[str]) -> dict[str, Topic]:
-        found = {}
-        with _explained(self._connection):
-            for topic in self._admin.describe_topics(list(names)):
-                error = errors.for_code(topic["error_code"])
-                if error is errors.NoError:
-                    uuid = UUID(str(topic.get("topic_id") or UUID(int=0)))
-                    found[topic["name"]] = Topic(topic_id(uuid.bytes), len(topic["partitions"]))
-                elif error is not errors.UnknownTopicOrPartitionError:
-                    raise error(topic["name"])
-        return found
-
-    def offsets(self, parts: Collection[str], milliseconds: int) -> dict[str, int]:
-        partitions = list(map(_partition, parts))
-        try:
-            with _explained(self._connection):
-                if milliseconds == EARLIEST:
-                    found = self._consumer.beginning_offsets(partitions)
-                else:
-                    found = self._consumer.end_offsets(partitions)
-                if milliseconds not in (EARLIEST, LATEST):
-                    # By itself, this reports a partition without a leader as one without records.
-                    timed = self._consumer.offsets_for_times(dict.fromkeys(found, milliseconds))
-                    found = {partition: at.offset for partition, at in timed.items() if at}
-        except KeyError as error:
-            # The client does not know this partition's leader, and has now asked for it.
-            raise Unavailable(f"{part_name(*error.args[0])} has no leader") from None
-        return {part_name(*partition): offset for partition, offset in found.items()}
-
-    def commit(self, offsets: dict[str, int]) -> None:
-        marks = {_partition(part): OffsetAndMetadata(at, "", -1) for part, at in offsets.items()}
-        with _explained(self._connection):
-            self._consumer.commit(marks, timeout_ms=self._timeout_ms)
-
-    def close(self) -> None:
-        self._admin.close()
-        self._consumer.close(autocommit=False, timeout_ms=0)
-
-
 class _Reader:
-    def __init__(self, connection: Connection, options: dict[str, Any]) -> None:
+    def __init__(self, connection: Connection, options: Options) -> None:
         self._connection = connection
-        with _explained(connection):
+        with explained(connection):
             self._consumer = open_consumer(
-                **options,
+                **options.working(),
                 # This client keeps records compressed until they are polled.
                 fetch_max_bytes=4 << 20,
                 # A fetch for idle partitions holds up the next one for busy ones by this long.
@@ -137,12 +75,15 @@ class _Reader:
         self._codes: dict[TopicPartition, int] = {}
         self._labels: tuple[str, ...] = ()
 
-    def add(self, offsets: dict[str, int]) -> None:
-        self._labels += tuple(offsets)
+    def add(self, marks: dict[str, Mark]) -> None:
+        self._labels += tuple(marks)
         self._codes = {_partition(label): code for code, label in enumerate(self._labels)}
         self._consumer.assign(list(self._codes))
-        for part, offset in offsets.items():
-            self._consumer.seek(_partition(part), offset)
+        for part, mark in marks.items():
+            seek(self._consumer, _partition(part), mark)
+
+    def epoch(self, part: str) -> int | None:
+        return epoch_of(self._consumer, _partition(part))
 
     def fetch(
         self, timeout: float, keys: bool, timestamps: bool, schema_ids: bool = False
@@ -199,23 +140,26 @@ class _Reader:
 
 
 class _Sender:
-    def __init__(self, connection: Connection, options: dict[str, Any], topic: str) -> None:
+    def __init__(
+        self, connection: Connection, options: Options, topic: str, batch_bytes: int
+    ) -> None:
         self._topic = topic
         self._sent: deque[Any] = deque()
-        with _explained(connection):
-            self._producer = KafkaProducer(
-                **options,
+        with explained(connection):
+            self._producer = open_producer(
+                **options.working(),
                 enable_idempotence=True,
                 delivery_timeout_ms=2**31 - 1,
                 max_block_ms=connection.timeout * 1000,
                 max_request_size=MAX_SENT_BYTES,
-                batch_size=256 << 10,
+                request_timeout_ms=connection.transfer_timeout_ms,
+                batch_size=min(batch_bytes, 256 << 10),
                 linger_ms=1,
                 metrics_enabled=False,
             )
 
         def find_topic() -> None:
-            with _explained(connection):
+            with explained(connection):
                 self._producer.partitions_for(topic)
 
         try:

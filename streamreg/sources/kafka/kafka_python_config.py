@@ -6,6 +6,8 @@ import logging
 import ssl
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -48,11 +50,26 @@ def explain(connection: Connection, error: Exception) -> StreamregError:
     return Unavailable(cause)
 
 
-def working_options(connection: Connection) -> dict[str, Any]:
-    """Options for a consumer, producer or admin client, with which a broker has just answered."""
-    options = _options(connection)
-    patiently(connection, lambda: _greet(connection, options))
-    return options
+@contextmanager
+def explained(connection: Connection) -> Iterator[None]:
+    try:
+        yield
+    except errors.KafkaError as error:
+        raise explain(connection, error) from None
+
+
+class Options:
+    """What a consumer, a producer and an admin client all take."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._options = _options(connection)
+
+    def working(self) -> dict[str, Any]:
+        """They name one broker, which has just answered: the client would pick one at random, and
+        spend all its time on it if it is frozen."""
+        address = patiently(self._connection, lambda: _greet(self._connection, self._options))
+        return {**self._options, "bootstrap_servers": address}
 
 
 def _options(connection: Connection) -> dict[str, Any]:
@@ -72,6 +89,8 @@ def _options(connection: Connection) -> dict[str, Any]:
         "client_id": "streamreg",
         "bootstrap_timeout_ms": connection.timeout * 1000,
         "reconnect_backoff_max_ms": 1000,
+        # A frozen broker never says that it has stopped leading.
+        "metadata_max_age_ms": 3000,
         "ssl_context": _tls_context(properties) if protocol.endswith("SSL") else None,
         **{option: properties[name] for name, option in _TEXTS.items() if name in properties},
     }
@@ -125,19 +144,22 @@ def _load_own_certificate(context: ssl.SSLContext, properties: Properties) -> No
         context.load_cert_chain(paths["certificate"], paths.get("key"), password)
 
 
-def _greet(connection: Connection, options: dict[str, Any]) -> None:
-    """Ask every listed broker at once. The client's own bootstrap would only log why it failed."""
+def _greet(connection: Connection, options: dict[str, Any]) -> str:
+    """Ask every listed broker at once, and return the address of the first to answer.
+
+    The client's own bootstrap would only log why it failed.
+    """
     network = KafkaNetClient(**options)
     try:
-        greetings = [
-            network.send(broker.node_id, MetadataRequest(topics=[]))
-            for broker in network.cluster.bootstrap_brokers()
-        ]
+        brokers = network.cluster.bootstrap_brokers()
+        greetings = [network.send(broker.node_id, MetadataRequest(topics=[])) for broker in brokers]
         deadline = time.monotonic() + connection.timeout
         while time.monotonic() < deadline and not all(greeting.failed() for greeting in greetings):
             network.poll(timeout_ms=20)
-            if any(greeting.succeeded() for greeting in greetings):
-                return
+            for broker, greeting in zip(brokers, greetings, strict=True):
+                if greeting.succeeded():
+                    host = f"[{broker.host}]" if ":" in broker.host else broker.host
+                    return f"{host}:{broker.port}"
         failures = [greeting.exception for greeting in greetings if greeting.failed()]
     finally:
         network.close()
@@ -146,7 +168,7 @@ def _greet(connection: Connection, options: dict[str, Any]) -> None:
     if isinstance(failures[0], errors.KafkaProtocolError) and "api_version" not in options:
         # librdkafka's mock cluster garbles its answer to any newer greeting.
         older = {**options, "api_version": (2, 3)}
-        _greet(connection, older)
+        address = _greet(connection, older)
         options.update(older)
-        return
+        return address
     raise explain(connection, next((f for f in failures if isinstance(f, _DENIED)), failures[0]))

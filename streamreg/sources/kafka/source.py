@@ -127,12 +127,14 @@ class KafkaSource:
         if feed.finished:
             raise EOFError
         if feed.held is None or self._wants_more:
-            feed.fetch(timeout, decoder.needs_keys, decoder.needs_timestamps or self.stamps_rows)
+            timestamps = decoder.needs_timestamps or self.stamps_rows
+            feed.fetch(timeout, decoder.needs_keys, timestamps, decoder.needs_schema_ids)
         records = feed.held
         if records is None or not feed.confirm(timeout):
             return None
         try:
-            self._wants_more = decoder.wants_more(records.values) and not feed.exhausted()
+            wanted = decoder.wants_more(records.values, records.parts, records.schema_ids)
+            self._wants_more = wanted and not feed.exhausted()
             self._registry_trouble = None
             if self._wants_more:
                 return None
@@ -142,6 +144,7 @@ class KafkaSource:
                 records.offsets,
                 records.keys or None,
                 records.timestamps or None,
+                records.schema_ids,
             )
         except RegistryUnavailable as error:
             self._registry_trouble = str(error)
@@ -177,8 +180,17 @@ class KafkaSource:
         """Offsets up to the topics' ends, which are looked up once a second."""
         return self._feed.lag()
 
-    def parts_behind(self) -> list[str]:
-        return [part for part, lag in self._feed.lags().items() if lag]
+    def parts_behind(self, patience: float) -> list[str]:
+        """Those that have more records, or may, but for any lost for `patience` seconds."""
+        return self._feed.behind(patience)
+
+    def parts_waiting(self) -> list[str]:
+        """Those that are not being read, as their leaders have yet to answer."""
+        return self._feed.waiting()
+
+    def renew_ends(self) -> None:
+        """Bring `parts_behind` up to date, which may take a moment."""
+        self._feed.renew_ends()
 
     @property
     def paused(self) -> set[str]:

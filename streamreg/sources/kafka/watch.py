@@ -6,12 +6,11 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from streamreg.errors import StreamregError
-from streamreg.sources.kafka.client import EARLIEST, LATEST, Inspector, Topic, Unavailable
+from streamreg.sources.kafka.client import EARLIEST, LATEST, Inspector, Mark, Topic, Unavailable
 
 log = logging.getLogger("streamreg")
 T = TypeVar("T")
@@ -19,21 +18,28 @@ T = TypeVar("T")
 _PERIOD = 1.0
 _RETRY_PAUSE = 0.2
 _CLOSING_SECONDS = 0.7
+# An election or a new connection takes a moment. Only a longer silence is an outage.
+OUTAGE_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
 class Extents:
-    """Each part's first offset, and the offset after its last committed record."""
+    """Of the parts whose leaders answered: the first offset, and the one after the last committed
+    record, with the leader's epoch."""
 
     first: dict[str, int]
-    end: dict[str, int]
+    end: dict[str, Mark]
 
     @classmethod
     def ask(cls, inspector: Inspector, parts: list[str]) -> Extents:
-        found = cls(inspector.offsets(parts, EARLIEST), inspector.offsets(parts, LATEST))
-        if silent := [part for part in parts if part not in found.first or part not in found.end]:
-            raise Unavailable(f"{silent[0]} has no leader")
-        return found
+        first = _placed(inspector, parts, EARLIEST)
+        end = _placed(inspector, list(first), LATEST)
+        return cls({part: first[part].offset for part in end}, end)
+
+
+def _placed(inspector: Inspector, parts: list[str], side: int) -> dict[str, Mark]:
+    found = inspector.offsets(parts, side) if parts else {}
+    return {part: mark for part, mark in found.items() if mark.offset >= 0}
 
 
 class Poller(Generic[T]):
@@ -42,6 +48,9 @@ class Poller(Generic[T]):
     def __init__(self, ask: Callable[[], T], answer: T) -> None:
         self.answer = answer
         self.failure: Exception | None = None
+        self.failing_since = 0.0
+        self.returns = 0
+        """How many answers have come after an outage."""
         self._ask = ask
         self._answer_asked_at = self._last_asked_at = -_PERIOD
         self._wanted_at = -_PERIOD
@@ -72,14 +81,19 @@ class Poller(Generic[T]):
             self._thread.join(timeout)
 
     def _run(self) -> None:
+        answered_at = time.monotonic()
         while not self._stopped:
             with self._changed:
                 self._last_asked_at = asked_at = time.monotonic()
             try:
                 answer = self._ask()
             except Exception as error:  # The reading thread raises or reports it.
+                if self.failure is None:
+                    self.failing_since = time.monotonic()
                 self.failure = error.with_traceback(None)
             else:
+                before, answered_at = answered_at, time.monotonic()
+                self.returns += answered_at - before > _PERIOD + OUTAGE_SECONDS
                 with self._changed:
                     self.answer, self._answer_asked_at, self.failure = answer, asked_at, None
                     self._changed.notify_all()
@@ -93,7 +107,7 @@ class Poller(Generic[T]):
 class Watch:
     """The topics' ids and partitions, their extents, and the commits for lag tools.
 
-    Topics have a thread to themselves: one broker of several may hold up the rest.
+    Each has a thread to itself: one broker of several may hold up the rest.
     """
 
     def __init__(
@@ -108,14 +122,34 @@ class Watch:
         self._to_commit: dict[str, int] = {}
         self._committed = self._to_commit
         self._commit_failed = False
+        self.ends = {part: mark.offset for part, mark in extents.end.items()}
+        """The last end that was seen of each part."""
+        self._silent_since: dict[str, float] = {}
+        self._alone_since: dict[str, float] = {}
         names = list(topics)
         self.topics = Poller(lambda: inspector.topics(names), topics)
-        self.extents = Poller(self._commit_and_measure, extents)
-        self.topics.start()
-        self.extents.start()
+        self.extents = Poller(self._measure, extents)
+        self._commits = Poller(self._commit, None)
+        self._pollers = self.topics, self.extents, self._commits
+        for poller in self._pollers:
+            poller.start()
 
     def trouble(self) -> Exception | None:
-        return self.topics.failure or self.extents.failure
+        """A refusal, or an outage of the cluster or of some parts."""
+        long_ago = time.monotonic() - OUTAGE_SECONDS
+        for poller in self._pollers:
+            error = poller.failure
+            if error and (not isinstance(error, Unavailable) or poller.failing_since < long_ago):
+                return error
+        if silent := [part for part, since in self._silent_since.items() if since < long_ago]:
+            more = f" and {len(silent) - 3} more" if len(silent) > 3 else ""
+            return Unavailable(f"no leader answers for {', '.join(silent[:3])}{more}")
+        return None
+
+    def lost(self, seconds: float) -> set[str]:
+        """The parts that have been silent for so long while others answered."""
+        long_ago = time.monotonic() - seconds
+        return {part for part, since in self._alone_since.items() if since < long_ago}
 
     def commit(self, offsets: dict[str, int]) -> None:
         self._to_commit = offsets
@@ -123,13 +157,14 @@ class Watch:
     def close(self) -> None:
         deadline = time.monotonic() + _CLOSING_SECONDS
         if self._to_commit is not self._committed and self.trouble() is None:
-            self.extents.since(time.monotonic(), _CLOSING_SECONDS)
-        for poller in (self.topics, self.extents):
+            self._commits.since(time.monotonic(), _CLOSING_SECONDS)
+        for poller in self._pollers:
             poller.stop()
+        for poller in self._pollers:
             poller.join(max(0.0, deadline - time.monotonic()))
         self._inspector.close()
 
-    def _commit_and_measure(self) -> Extents:
+    def _commit(self) -> None:
         offsets = self._to_commit
         if offsets is not self._committed:
             # A failed commit is not repeated: the next checkpoint brings another.
@@ -141,12 +176,13 @@ class Watch:
                     log.warning("Lag tools will be out of date, as a commit failed: %s", error)
                 self._commit_failed = True
             self._committed = offsets
-        parts = self._parts_of(self.topics.answer)
-        if not parts:
-            return Extents({}, {})
-        if not self.extents.answer.end.keys() >= set(parts):
-            # The client needs a moment to find a new partition's leader. That is no outage.
-            with suppress(Unavailable):
-                return Extents.ask(self._inspector, parts)
-            time.sleep(_RETRY_PAUSE)
-        return Extents.ask(self._inspector, parts)
+
+    def _measure(self) -> Extents:
+        parts, asked_at = self._parts_of(self.topics.answer), time.monotonic()
+        extents = Extents.ask(self._inspector, parts)
+        self.ends = self.ends | {part: mark.offset for part, mark in extents.end.items()}
+        silent, now = [part for part in parts if part not in extents.end], time.monotonic()
+        self._silent_since = {part: self._silent_since.get(part, now) for part in silent}
+        alone = silent if extents.end else []
+        self._alone_since = {part: self._alone_since.get(part, asked_at) for part in alone}
+        return extents

@@ -5,15 +5,26 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Self
 
 from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.kafka.address import parse_url
-from streamreg.sources.kafka.client import Unavailable, choose_client, connection_to
+from streamreg.sources.kafka.client import (
+    MAX_SENT_BYTES,
+    Unavailable,
+    choose_client,
+    connection_to,
+)
 
 PATIENCE_SECONDS = 120.0
 MAX_UNDELIVERED_BYTES = 16 << 20
 _BYTES_OF_BOOKKEEPING = 500
+# The headers of a batch and its record take under 100 bytes, and compression may add a few.
+_FRAMING_BYTES = 256
+# Where the cluster does not tell a topic's limit: the defaults of Kafka's own producer.
+_USUAL_LIMIT = 1_000_000
+_USUAL_BATCH_BYTES = 16 << 10
 # The longest that a call into a client may block: signals are not handled meanwhile.
 _TURN = 0.1
 
@@ -22,7 +33,8 @@ class KafkaWriter:
     """An idempotent producer that waits for all replicas, and retries while the cluster is down.
 
     A record is safe only after `flush`, which leaving a `with` block calls and `close` does not.
-    The topic is created if the broker does that by itself.
+    The topic is created if the broker does that by itself. Batches are kept within the topic's
+    `max.message.bytes`, and a record fits if its key and value have at most `max_record_bytes`.
     """
 
     def __init__(
@@ -34,7 +46,16 @@ class KafkaWriter:
         self.url = url
         chosen = choose_client(client, connection_to(address, config_file))
         self.client = chosen.name
-        self._sender = chosen.sender(address.topics[0])
+        (topic,) = address.topics
+        with closing(chosen.inspector(None)) as inspector:
+            limit = inspector.size_limit(topic)
+            if limit is None:
+                # The topic may not exist until a producer has asked for it.
+                chosen.sender(topic, _USUAL_BATCH_BYTES).close()
+                limit = inspector.size_limit(topic)
+        self.max_record_bytes = max(1, min(limit or _USUAL_LIMIT, MAX_SENT_BYTES) - _FRAMING_BYTES)
+        batch_bytes = min(self.max_record_bytes, _USUAL_LIMIT if limit else _USUAL_BATCH_BYTES)
+        self._sender = chosen.sender(topic, batch_bytes)
         self._undelivered_bytes = 0
         self._failure: StreamregError | None = None
         self._closed = False

@@ -1,6 +1,7 @@
 """What happens to topics and brokers in production, on Apache Kafka itself."""
 
 import json
+import shutil
 import time
 from contextlib import closing, suppress
 
@@ -9,11 +10,11 @@ from confluent_kafka import Producer
 from kafka.record import MemoryRecords
 
 from streamreg.errors import StreamregError
-from streamreg.sources.kafka import Gap, KafkaSource, KafkaWriter, feed
-from streamreg.sources.kafka.client import LATEST, Connection, Unavailable, choose_client
+from streamreg.sources.kafka import Gap, KafkaSource, KafkaWriter, feed, iter_kafka
+from streamreg.sources.kafka.client import LATEST, Connection, Mark, choose_client
 from streamreg.sources.kafka.properties import Properties
 from streamreg.sources.source import Position
-from tests.kafka_cluster import PATIENCE, wait_until
+from tests.kafka_cluster import CLIENTS, PATIENCE, Broker, wait_until
 from tests.sources.kafka.reading import FIELDS, read_some, read_to_end, read_until, rows
 
 
@@ -157,13 +158,12 @@ def test_an_added_partition_is_read_from_its_start(broker, open_source):
     assert read_to_end(open_source(broker.url(topic), start=saved, until_end=True)) == [2, 3, 4, 5]
 
 
-def test_asking_about_a_partition_that_is_not_known_yet_is_no_failure(broker, client):
+def test_asking_about_a_partition_that_is_not_known_yet_leaves_it_out(broker, client):
     topic = broker.topic()
     connection = Connection(broker.address, Properties(), 1.0)
     with closing(choose_client(client, connection).inspector(None)) as inspector:
-        assert inspector.offsets([f"{topic}/0"], LATEST) == {f"{topic}/0": 0}
-        with pytest.raises(Unavailable):
-            inspector.offsets([f"{topic}/0", f"{topic}/1"], LATEST)
+        for parts in [f"{topic}/0"], [f"{topic}/0", f"{topic}/1"]:
+            assert inspector.offsets(parts, LATEST) == {f"{topic}/0": Mark(0, 0)}
 
 
 def test_retention_past_a_saved_position_stops_the_run_or_is_recorded(broker, open_source):
@@ -220,6 +220,38 @@ def test_a_recreated_topic_stops_the_run_or_is_read_from_its_start(broker, open_
     assert (
         read_to_end(open_source(broker.url(topic), start=lenient.position(), until_end=True)) == []
     )
+
+
+@pytest.mark.broker
+def test_a_run_that_saw_its_broker_restored_from_a_copy_refuses_again(tmp_path):
+    """The copy takes the leader epochs back too, so only the position's own note can tell."""
+    broker = Broker(tmp_path)
+    try:
+        topic = broker.topic()
+        broker.produce(topic, rows(0, 5))
+        with broker.down():
+            shutil.copytree(broker.data, tmp_path / "copy")
+        broker.produce(topic, rows(5, 10))
+        url = broker.url(topic)
+        sources = {client: KafkaSource(url, FIELDS, client=client) for client in CLIENTS}
+        for source in sources.values():
+            assert read_some(source, 10) == list(range(10))
+        with broker.down():
+            shutil.rmtree(broker.data)
+            shutil.copytree(tmp_path / "copy", broker.data)
+        for source in sources.values():
+            with closing(source), pytest.raises(Gap, match="truncated"):
+                read_some(source, 1)
+        broker.produce(topic, rows(100, 110))
+        for client, source in sources.items():
+            again = {"target": "y", "client": client, "start": source.position(), "until_end": True}
+            with pytest.raises(Gap, match="truncated"):
+                iter_kafka(url, **again)
+            resumed = iter_kafka(url, accept_gap=True, **again)
+            assert [x["x"] for x, _ in resumed] == list(range(100, 110))
+            assert list(iter_kafka(url, **again | {"start": resumed.position})) == []
+    finally:
+        broker.stop()
 
 
 def test_a_deleted_topic_stops_the_run_and_stays_deleted(broker, open_source, monkeypatch):

@@ -51,6 +51,15 @@ def test_a_record_that_the_broker_refuses_fails_every_later_flush(broker, client
     out.close()
 
 
+def test_batches_and_the_largest_record_fit_a_topic_with_a_small_limit(broker, client):
+    topic = broker.topic(config={"max.message.bytes": str(64 << 10)})
+    with KafkaWriter(broker.url(topic), client=client) as out:
+        assert 63 << 10 < out.max_record_bytes < 64 << 10
+        values = [b"%0100d" % i for i in range(20_000)] + [b"x" * (out.max_record_bytes - 3)]
+        out.send(values, [b"key"] * len(values))
+    assert [message.value() for message in broker.consume(topic)] == values
+
+
 def test_a_new_topic_is_created_where_the_broker_allows_it(cluster, client):
     with KafkaWriter(cluster.url(f"new-{client}"), client=client) as out:
         out.send([b"first"])
