@@ -106,7 +106,8 @@ class Engine:
             return "the source is lost; waiting for it to come back"
         if self._awaiting_sinks:
             return "output is waiting to be delivered"
-        return self.feed.problem or self._start.guards.problem or self._checkpoint_problem
+        learning = self.feed.problem or self._start.guards.problem or self.trainer.problem
+        return learning or self._checkpoint_problem
 
     def _train(self) -> None:
         started, self._rows_taken = self.clock(), 0

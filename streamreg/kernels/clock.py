@@ -209,6 +209,11 @@ class Clock:
         """The times of the last rows that wait, earliest first."""
         return sorted([entry[0] for entry in self.waiting[max(0, len(self.waiting) - last) :]])
 
+    def strays(self) -> list[float]:
+        """The times that wait although the stream has gone on where it was."""
+        settled = len(self.waiting) - self.run if self.established else 0
+        return [entry[0] for entry in self.waiting[:settled]]
+
     def note_due(self) -> None:
         self.due = self.waiting_times(len(self.waiting))[0] if self.waiting else INFINITY
 

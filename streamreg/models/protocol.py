@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 from streamreg.models.adaptive import AdaptiveRegression
@@ -56,6 +57,32 @@ def is_adaptive(model: Model | None) -> bool:
 
 def has_intervals(model: Model | None) -> bool:
     return hasattr(pooled_of(model), "predict_interval_many")
+
+
+@contextmanager
+def noting_too_old(model: Model | None) -> Iterator[list[int]]:
+    """A list that gets the rows which the model is given here, but which are older than its window.
+
+    They are counted back from the end, so that the last row given is −1.
+    """
+    estimator = estimator_of(model)
+    rows: list[int] = []
+    if not is_exact(model):
+        yield rows
+        return
+    learner = estimator._router if is_keyed(model) else estimator._learner
+    learner.too_old_rows = rows
+    try:
+        yield rows
+    finally:
+        learner.too_old_rows = None
+    rows[:] = [row - learner.rows for row in rows]
+
+
+def stray_times(model: Model | None) -> list[float]:
+    """The times of the rows that wait, having leapt ahead of the rows that came after them."""
+    clock = pooled_of(model)._learner.clock if is_exact(model) else None
+    return clock.strays() if clock else []
 
 
 def step_of(model: Model | None, kind: str) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from streamreg.table import Rows
 
 REFUSED = "refused by model"
+TOO_OLD = "too old"
 
 BadRows = dict[int, tuple[str, str]]
 """The reason and the detail of each, as `Batch.rejecting` takes them."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,16 +14,18 @@ from numpy.typing import NDArray
 from streamreg.metrics import Sample, Scoreboard
 from streamreg.metrics.scoreboard import warmup_coefficients
 from streamreg.metrics.snapshot import health_of, keys_of
-from streamreg.models.protocol import Model, is_adaptive, lags_of
+from streamreg.models.protocol import Model, is_adaptive, lags_of, noting_too_old
 from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats, Rows, Table
 from streamreg.training.issued import Issuer
 from streamreg.training.predictions import key_of, predict_batch, predict_some
-from streamreg.training.rejects import BadRows, sparing_others
+from streamreg.training.rejects import TOO_OLD, BadRows, sparing_others
 
 # An unlabelled row is predicted by a model that lacks at most this many of the rows before it,
 # and at most a sixteenth of them. Stopping at each such row would make a mixed batch a row loop.
 MAX_STALE_ROWS = 256
+# Fewer rows than this that are too old, one after another, are only stragglers.
+MAX_STRAGGLERS = 10
 
 
 @dataclass
@@ -87,6 +89,18 @@ class Trainer:
         self.lock = threading.Lock()
         self._build = build
         self._scorer = scorer
+        self._too_old_in_a_row, self._rows_at_start = 0, self.counts.rows
+
+    @property
+    def problem(self) -> str | None:
+        """Why the model is not learning, if the rows that it gets are all too old."""
+        has_learned = self.counts.rows > self._rows_at_start
+        if self._too_old_in_a_row < (MAX_STRAGGLERS if has_learned else 1):
+            return None
+        return (
+            f"the last {self._too_old_in_a_row:,} rows were too old for the window, and were not "
+            "learned; check their times, or use a longer --window"
+        )
 
     def prepare(self, fields: Fields) -> None:
         if self.model is None and self._build and fields.settled:
@@ -204,6 +218,12 @@ class Trainer:
         return self._scorer or self.model
 
     def _counted(self, batch: Batch, predicted: Floats, bad: BadRows) -> Scored:
+        # A row that is too old to learn has still been predicted, so it is a row and a reject.
+        old = [batch.reject_of(row, *why) for row, why in bad.items() if why[0] == TOO_OLD]
+        if old:
+            bad = {row: why for row, why in bad.items() if why[0] != TOO_OLD}
+            rejects = sorted([*batch.rejects, *old], key=lambda reject: reject.rows_before)
+            batch = replace(batch, rejects=rejects)
         batch = batch.rejecting(bad)
         self.count(batch)
         return Scored(batch, np.delete(predicted, list(bad), axis=0) if bad else predicted)
@@ -243,26 +263,57 @@ class Trainer:
     def _train_rows(
         self, batch: Batch, labelled: Rows, predicted: Floats, issued: Issued | None = None
     ) -> BadRows:
-        learned: list[tuple[Rows, Table, Floats, Floats, Floats | None, Floats | None]] = []
+        learned: list[tuple[Rows, Table, Floats, list[int]]] = []
 
         def learn(rows: Rows) -> None:
-            y = batch.y[rows, 0] if batch.y.shape[1] == 1 else batch.y[rows]
-            w, t = (None if column is None else column[rows] for column in (batch.w, batch.t))
             x, key = batch.x.take(rows), key_of(self._predictor, batch, rows)
-            found = self.learn(x, y, w, t, issued.take(rows) if issued else None, **key)
-            learned.append((rows, x, y, found, w, t))
+            said = issued.take(rows) if issued else None
+            with noting_too_old(self.model) as too_old:
+                found = self.learn(x, *_labelling(batch, rows), said, **key)
+            learned.append((rows, x, found, too_old))
 
         # What a model says before its first row is no prediction, even with no warm-up.
         blind = int(not self.counts.rows)
         bad = sparing_others(learn, labelled)
         # Outside `learn`, which is called again for rows that it failed on.
-        for rows, x, y, found, w, t in learned:
-            _, warm, baselines, _ = issued.take(rows) if issued else (None,) * 4
-            cold = slice(max(blind, self.warmup_left(_width(x)))) if warm is None else ~warm
-            self.score(x, y, found, w, t, _width(x), warm, baselines)
-            found[cold] = np.nan
-            predicted[rows], blind = found.reshape(len(y), -1), 0
+        for rows, x, found, too_old in learned:
+            width = _width(x)
+            if too_old:
+                numbers = np.arange(len(batch.x))[rows]
+                old, rows = numbers[too_old], np.delete(numbers, too_old)
+                bad |= self._set_aside(batch, old, rows)
+                predicted[old] = self._once_warm(found[too_old].reshape(len(old), -1), width)
+                x, found = batch.x.take(rows), np.delete(found, too_old, axis=0)
+            else:
+                self._too_old_in_a_row = 0
+            if len(found):
+                y, w, t = _labelling(batch, rows)
+                _, warm, baselines, _ = issued.take(rows) if issued else (None,) * 4
+                cold = slice(max(blind, self.warmup_left(width))) if warm is None else ~warm
+                self.score(x, y, found, w, t, width, warm, baselines)
+                found[cold] = np.nan
+                predicted[rows], blind = found.reshape(len(y), -1), 0
         return bad
+
+    def _set_aside(self, batch: Batch, old: NDArray[np.intp], others: NDArray[np.intp]) -> BadRows:
+        """Count the `old` rows as too old for the window. The `others` were learned."""
+        assert batch.t is not None
+        self.counts.rows -= len(old)
+        if len(others):
+            self._too_old_in_a_row = int(np.count_nonzero(old > others[-1]))
+        else:
+            self._too_old_in_a_row += len(old)
+        times = np.datetime_as_string(batch.t[old].astype("datetime64[s]"), timezone="UTC").tolist()
+        return {
+            row: (TOO_OLD, f"it is too old to learn: its time, {time}, is before the window")
+            for row, time in zip(old.tolist(), times, strict=True)
+        }
+
+
+def _labelling(batch: Batch, rows: Rows) -> tuple[Floats, Floats | None, Floats | None]:
+    """The targets, weights and times of these rows."""
+    w, t = (None if column is None else column[rows] for column in (batch.w, batch.t))
+    return batch.y[rows, 0] if batch.y.shape[1] == 1 else batch.y[rows], w, t
 
 
 def _width(x: Table) -> int:

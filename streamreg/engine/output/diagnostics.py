@@ -5,6 +5,8 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable
 
+import numpy as np
+
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.feeds.feed import Feed, Output
 from streamreg.engine.feeds.join.feed import NO_VALUE
@@ -12,8 +14,9 @@ from streamreg.engine.output.reject_log import RejectLog
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.errors import StreamregError, UsageError, no_such_column
 from streamreg.join import LabelJoin
+from streamreg.models.protocol import stray_times
 from streamreg.sources.source import METADATA
-from streamreg.training.rejects import REFUSED
+from streamreg.training.rejects import REFUSED, TOO_OLD
 from streamreg.training.trainer import Trainer
 
 log = logging.getLogger("streamreg")
@@ -68,6 +71,12 @@ class Diagnostics:
                     f"{column} has more categories than are kept; {rows:,} rows so far went to "
                     f"{column}=<other>. Raise --max-categories, or leave the column out",
                 )
+        for time in stray_times(self._trainer.model)[:1]:
+            self._warn_once(
+                "stray time",
+                f"a row's time, {np.datetime64(int(time), 's')}Z, is far ahead of the rows around "
+                "it. Such a row stays out of the fit until the stream reaches its time",
+            )
         if self._feed.join:
             self._watch_join(self._feed.join, snapshot.final)
         scores = snapshot.rolling
@@ -132,6 +141,8 @@ class Diagnostics:
         for reason, _ in self._trainer.counts.rejected.most_common(1):
             if time and reason in (f"unreadable {time}", f"out of range {time}"):
                 return "Give the pattern or the unit of the times in --time-format"
+            if reason == TOO_OLD:
+                return "Check the times, or use a longer --window"
             if reason == "undecodable" and self._feed.traits.partitioned:
                 return "Check --format; lines of CSV need --columns"
         return "Check --target and --features"
