@@ -227,10 +227,9 @@ class RowIterator(RowDicts):
             self._after = self._source.position()
             self.close()
         except StreamregError:
-            # The position may now say why the source stopped, so that it stops there again.
-            self._after = self._source.position() if self._source.traits.live else self._after
-            raise
-        except StreamregError:
+            if self._source.traits.live:
+                # The position may now say why the source stopped, so that it stops there again.
+                self._after = self._source.position()
             # No later call could get past it, and a loop that goes on after errors must end.
             self.close()
             raise
