@@ -237,7 +237,7 @@ def _obstacle_to_confluent() -> str | None:
         return "confluent-kafka is not installed"
     from confluent_kafka import __version__ as version
 
-    if tuple(map(int, re.findall(r"\d+", version))) >= OLDEST_CONFLUENT:
+    if tuple(map(int, re.findall(r"\d+", str(version)))) >= OLDEST_CONFLUENT:
         return None
     return "confluent-kafka {} is older than {}.{}".format(version, *OLDEST_CONFLUENT)
 
