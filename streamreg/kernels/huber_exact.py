@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import cython
 import numpy as np
 
+from streamreg.kernels.signals import hold_signals
+
 if not cython.compiled:
     from math import fabs, sqrt
 
@@ -85,6 +87,7 @@ class HuberExact(Exact):
             count, used = len(self.early), len(self.used)
             enough = count >= EARLY_ROWS + EARLY_ROWS_PER_FEATURE * used
             if enough or (count >= 2 * used + 8 and count & (count - 1) == 0):
+                hold_signals()
                 self.relearn(_padded(self.early, self.features + 3))
             if enough:
                 self.early, self.used = None, set()

@@ -12,8 +12,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from streamreg.features.blocks import Mode
 from streamreg.features.pipeline import Pipeline
 from streamreg.kernels.adaptive import ISSUED
 from streamreg.kernels.late_keys import score_keys
+from streamreg.kernels.lock import Lock
 from streamreg.models.keys import BlockKeys, read_keys
 from streamreg.models.protocol import estimator_of, is_adaptive, is_keyed, pooled_of
 from streamreg.table import Floats
@@ -39,82 +40,90 @@ class Issuer:
         self._model, self._estimator, self._pooled = model, estimator_of(model), pooled_of(model)
         self._keyed = is_keyed(model)
         self._adaptive = is_adaptive(model)
+        self._judges = self._keyed or self._adaptive
+        self._lock = Lock(model)
 
     def note_one(self, x: Any, predicted: Any, **key: Any) -> Sequence[float]:
         """The note on a row that has just been predicted."""
-        if not (self._keyed or self._adaptive):
-            return ()
-        if isinstance(self._model, Pipeline):
-            x = self._model._features(x, key, [])
-        note: list[float] = []
-        if self._keyed:
-            own = self._estimator._predict_row(x, key.get("key"))
-            note += self.in_order(predicted) if own else [math.nan]
-            if self._adaptive:
-                note += self._interval_in(self._slot_of(key["key"]) if own else -1)
-        if self._adaptive:
-            pooled = self._pooled.predict_one(x) if self._keyed else predicted
-            note += [pooled, *self._pooled._learner.issue()]
-        return note
+        return self._lock.run(self._note_row, x, predicted, key) if self._judges else ()
 
     def note_many(self, X: Any, targets: int, **key: Any) -> Floats:
         """The notes on a block that has just been predicted."""
-        if not (self._keyed or self._adaptive):
+        if not self._judges:
             return np.empty((len(X), 0))
-
-        def note(features: Any, key: Any = None) -> Floats:
-            parts: list[Any] = []
-            if self._keyed:
-                _, slots, own = self._estimator._own_predictions(features, key)
-                # A model that has learned nothing may not know how many targets it has.
-                parts.append(own if own.size else np.full((len(own), targets), np.nan))
-                if self._adaptive:
-                    parts.append(np.array([self._interval_in(slot) for slot in slots.tolist()]))
-            if self._adaptive:
-                pooled = self._pooled.predict_many(features)
-                parts += [pooled, np.tile(self._pooled._learner.issue(), (len(pooled), 1))]
-            return np.column_stack(parts)
-
-        if isinstance(self._model, Pipeline):
-            return np.concatenate(self._model._predict(X, None, Mode.PREDICT, key, note))
-        return note(X, **key)
+        note = partial(self._note_block, targets)
+        if not isinstance(self._model, Pipeline):
+            return self._lock.run(partial(note, X, **key))
+        parts = self._lock.run(self._model._predict, X, None, Mode.PREDICT, key, note)
+        return np.concatenate(parts)
 
     def learn_one(self, x: Any, y: Any, note: Sequence[float], **extra: Any) -> None:
-        if not note:
+        def learn() -> None:
+            self._learn(self._model.learn_one, x, y, **extra)
+            slots = [self._slot_of(extra["key"])] if self._keyed else []
+            targets, w = np.array([self.in_order(y)]), np.array([float(extra.get("w", 1.0))])
+            self._judge(targets, w, np.array([note]), np.array(slots, dtype=np.intp))
+
+        if note:
+            self._lock.run(learn)
+        else:
             self._model.learn_one(x, y, **extra)
-            return
-        with self._keys_unscored():
-            self._model.learn_one(x, y, **extra)
-        slots = [self._slot_of(extra["key"])] if self._keyed else []
-        targets, w = np.array([self.in_order(y)]), np.array([float(extra.get("w", 1.0))])
-        self._judge(targets, w, np.array([note]), np.array(slots, dtype=np.intp))
 
     def learn_many(self, X: Any, y: Any, w: Any, t: Any, notes: Floats | None, **key: Any) -> None:
         """`notes` is None for rows that were predicted by a release which took none."""
-        with self._keys_unscored():
-            self._model.learn_many(X, y, w, t, **key)
-        if not (self._keyed or self._adaptive):
-            return
-        table = frames.as_table(y, "target")
-        rows, targets = len(table), table.values
-        if len(table.names) > 1:
-            targets = targets[:, [table.names.index(name) for name in self._pooled.target_names]]
-        slots = np.empty(0, dtype=np.intp)
-        if self._keyed:
-            router = self._estimator._router
-            slots = BlockKeys(*read_keys(key["key"], rows, router.index), router).slots
-        if notes is None:
-            notes = np.full((rows, max(2 * INTERVAL, targets.shape[1])), np.nan)
-        self._judge(targets, np.ones(rows) if w is None else w, notes, slots)
 
-    @contextmanager
-    def _keys_unscored(self) -> Iterator[None]:
+        def learn() -> None:
+            self._learn(self._model.learn_many, X, y, w, t, **key)
+            table = frames.as_table(y, "target")
+            rows, targets = len(table), table.values
+            if len(table.names) > 1:
+                targets = targets[:, list(map(table.names.index, self._pooled.target_names))]
+            slots = np.empty(0, dtype=np.intp)
+            if self._keyed:
+                router = self._estimator._router
+                slots = BlockKeys(*read_keys(key["key"], rows, router.index), router).slots
+            shape = rows, max(2 * INTERVAL, targets.shape[1])
+            known = np.full(shape, np.nan) if notes is None else notes
+            self._judge(targets, np.ones(rows) if w is None else w, known, slots)
+
+        if self._judges:
+            self._lock.run(learn)
+        else:
+            self._model.learn_many(X, y, w, t, **key)
+
+    def _note_row(self, x: Any, predicted: Any, key: dict[str, Any]) -> list[float]:
         if not self._keyed:
-            yield
-            return
+            return [predicted, *self._pooled._learner.issue()]
+        if isinstance(self._model, Pipeline):
+            x = self._model._features(x, key, [])
+        own = self._estimator._predict_row(x, key.get("key"))
+        note = self.in_order(predicted) if own else [math.nan]
+        if self._adaptive:
+            note += self._interval_in(self._slot_of(key["key"]) if own else -1)
+            note += [self._pooled.predict_one(x), *self._pooled._learner.issue()]
+        return note
+
+    def _note_block(self, targets: int, features: Any, key: Any = None) -> Floats:
+        parts: list[Any] = []
+        if self._keyed:
+            _, slots, own = self._estimator._own_predictions(features, key)
+            # A model that has learned nothing may not know how many targets it has.
+            parts.append(own if own.size else np.full((len(own), targets), np.nan))
+            if self._adaptive:
+                parts.append(np.array([self._interval_in(slot) for slot in slots.tolist()]))
+        if self._adaptive:
+            pooled = self._pooled.predict_many(features)
+            parts += [pooled, np.tile(self._pooled._learner.issue(), (len(pooled), 1))]
+        return np.column_stack(parts)
+
+    def _learn(self, method: Callable[..., None], *rows: Any, **extra: Any) -> None:
+        """Call `method` without letting the keys score the rows."""
+        self._lock.begin_change()
+        if not self._keyed:
+            return method(*rows, **extra)
         self._estimator._router.always_scores = False
         try:
-            yield
+            return method(*rows, **extra)
         finally:
             self._estimator._follow_solver()
 
