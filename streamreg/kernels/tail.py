@@ -47,15 +47,18 @@ class Tail:
 
     def quantile(self, level: float) -> float:
         """The size that a new residual stays under, or with too few rows the largest so far."""
-        rank, below = min(level * (self.rows + 1), self.rows), 0.0
-        for k in range(BINS - 1):
-            if below + self.counts[k] >= rank:
-                if k == 0:
-                    return 0.0
-                place = k + (rank - below) / self.counts[k]
-                return float(self.unit * math.pow(2, LOWEST_OCTAVE + place / BINS_PER_OCTAVE))
-            below += self.counts[k]
-        return math.inf
+        counts = np.array(self.counts)
+        if not counts.any():
+            return 0.0
+        beyond = np.append(np.cumsum(counts[::-1])[::-1], 0.0)
+        allowed = max(0.0, beyond[0] - level * (beyond[0] + 1))
+        k = int(np.argmax(beyond <= allowed)) - 1
+        if k == BINS - 1:
+            return math.inf
+        # Across a bin, the number of rows beyond a size falls about geometrically.
+        start, wanted, end = np.log1p([beyond[k], allowed, beyond[k + 1]])
+        place = k + (start - wanted) / (start - end)
+        return float(self.unit * math.pow(2, LOWEST_OCTAVE + place / BINS_PER_OCTAVE))
 
     def get_state(self) -> dict[str, Any]:
         return {"totals": [self.unit, self.rows], "counts": np.array(self.counts)}

@@ -12,6 +12,7 @@ import numpy as np
 from streamreg.kernels import blocks
 from streamreg.kernels.categories import Categories, baselines_last
 from streamreg.kernels.factor import Factor
+from streamreg.kernels.tail import Tail
 from streamreg.models import unseen
 from streamreg.models.penalties import Problem
 from streamreg.models.sandwich import Sandwich
@@ -34,6 +35,8 @@ class Fit:
     huber: float | None = None
     categories: Categories | None = None
     baselines: list[int] = field(default_factory=list)
+    tail: Tail | None = None
+    """Under Huber's weights, how far the residuals reach, which `sigma2` does not show."""
 
     @property
     def penalised(self) -> bool:
@@ -111,6 +114,9 @@ class Fit:
         problem, sigma2 = self.problem, self.sigma2
         if math.isnan(sigma2):
             return np.full(len(rows), np.inf)
+        if self.tail is not None:
+            reach = self.tail.quantile(level) / _t_quantile(level, self.df_resid)
+            sigma2 = max(sigma2, reach * reach)
         with np.errstate(all="ignore"):
             effects = self._fill_unseen(rows)
             deviations = self._deviations(rows)

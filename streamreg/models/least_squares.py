@@ -230,13 +230,16 @@ class LeastSquares(Estimator):
     def _fits(self) -> list[inference.Fit]:
         learner = self._learner
         coef, intercepts = learner.coefficients()
-        threshold = learner.huber.threshold if isinstance(learner, HuberExact) else None
+        threshold = tail = None
+        if isinstance(learner, HuberExact):
+            threshold, tail = learner.huber.threshold, learner.tail
         one_hot = learner.categories(), learner.baselines()
         fits = []
         for k in range(learner.targets):
             problem = self._problem(k)
             l1, l2 = penalties.choose(problem, self.l1, self.l2)
-            fits.append(inference.Fit(problem, coef[k], intercepts[k], l1, l2, threshold, *one_hot))
+            fit = problem, coef[k], intercepts[k], l1, l2, threshold
+            fits.append(inference.Fit(*fit, *one_hot, tail))
         return fits
 
     def _problem(self, target: int) -> penalties.Problem:
