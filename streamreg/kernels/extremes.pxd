@@ -31,7 +31,7 @@ cdef class Extremes:
     cdef Py_ssize_t unusual_count
     cdef const double[:, :] x
     cdef const double[:, :] y
-    cdef const double[:] w
+    cdef const double[:, :] w
     cdef const long long[:] parts
     cdef const long long[:] offsets
 
@@ -43,6 +43,8 @@ cdef class Extremes:
     cpdef list outlying(self)
     @cython.locals(j=Py_ssize_t, k=Py_ssize_t, phase=Py_ssize_t)
     cpdef void admit(self, Py_ssize_t i) noexcept
+    @cython.locals(j=Py_ssize_t, k=Py_ssize_t)
+    cdef bint all_in_bands(self, Py_ssize_t start, Py_ssize_t rows) noexcept
     @cython.locals(j=Py_ssize_t, count=Py_ssize_t)
     cdef void read(self, Py_ssize_t i) noexcept
     @cython.locals(size=Py_ssize_t, place=Py_ssize_t, count=Py_ssize_t)
@@ -55,6 +57,10 @@ cdef class Extremes:
     cdef void set_band(self, Py_ssize_t j) noexcept
 
 
+@cython.locals(i=Py_ssize_t, outside=int)
+cdef bint leaves_band(
+    const double[:, :] block, Py_ssize_t start, Py_ssize_t rows, Py_ssize_t j, double low, double high
+) noexcept
 @cython.locals(size=Py_ssize_t)
 cdef bint is_outlying(double *record, double value) noexcept
 @cython.locals(place=Py_ssize_t)

@@ -75,20 +75,26 @@ class Extremes:
         """Take the block whose rows the other methods name."""
         if x.shape[1] + y.shape[1] + (w is not None) != self.columns:
             raise ValueError(f"expected {self.columns} columns")
-        self.x, self.y, self.w, self.parts, self.offsets = x, y, w, parts, offsets
+        self.x, self.y, self.parts, self.offsets = x, y, parts, offsets
+        self.w: Any = None if w is None else w[:, None]
         self.features, self.targets = x.shape[1], y.shape[1]
         self.set_bands()
 
     def advance(self, start: int, stop: int) -> int:
         """Admit rows until one has a doubtful value. Returns that row, or `stop`."""
-        for i in range(start, stop):
+        i = start
+        while i < stop:
             if self.rows == FIRST_ROWS:
                 self.set_bands()
+            if self.rows % STRIDE == 2 and i + STRIDE <= stop and self.all_in_bands(i, STRIDE - 2):
+                i += STRIDE - 2
+                self.rows += STRIDE - 2
             self.read(i)
             for k in range(self.unusual_count):
                 if self.is_doubtful(self.unusual[k]):
                     return i
             self.admit(i)
+            i += 1
         return stop
 
     def value(self, j: int) -> float:
@@ -124,6 +130,20 @@ class Extremes:
                 self.measure(j, 1.0 if self.rows < FIRST_ROWS else 1.0 * phase * STRIDE)
         self.rows += 1
 
+    def all_in_bands(self, start: int, rows: int) -> bool:
+        """The quick path, for the rows between two that are measured."""
+        for j in range(self.features):
+            if leaves_band(self.x, start, rows, j, self.lows[j], self.highs[j]):
+                return False
+        for j in range(self.targets):
+            k = self.features + j
+            if leaves_band(self.y, start, rows, j, self.lows[k], self.highs[k]):
+                return False
+        k = self.features + self.targets
+        return k == self.columns or not leaves_band(
+            self.w, start, rows, 0, self.lows[k], self.highs[k]
+        )
+
     def read(self, i: int) -> None:
         row, lows, highs, unusual = self.row, self.lows, self.highs, self.unusual
         for j in range(self.features):
@@ -131,7 +151,7 @@ class Extremes:
         for j in range(self.targets):
             row[self.features + j] = self.y[i, j]
         if self.features + self.targets < self.columns:
-            row[self.columns - 1] = self.w[i]
+            row[self.columns - 1] = self.w[i, 0]
         count = 0
         for j in range(self.columns):
             if row[j] < lows[j] or row[j] > highs[j]:
@@ -212,6 +232,13 @@ class Extremes:
         while is_outlying(record, entries[last * ENTRY]):
             last -= 1
         self.lows[j], self.highs[j] = entries[first * ENTRY], entries[last * ENTRY]
+
+
+def leaves_band(block: Any, start: int, rows: int, j: int, low: float, high: float) -> bool:
+    outside = 0
+    for i in range(start, start + rows):
+        outside |= (block[i, j] < low) | (block[i, j] > high)
+    return outside != 0
 
 
 def is_outlying(record: Doubles, value: float) -> bool:

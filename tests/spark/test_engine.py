@@ -29,6 +29,16 @@ def test_files_give_the_single_process_fit_and_resume(spark, tmp_path):
     assert_fits(run(*paths, *state).final, records)
 
 
+def test_the_guard_on_values_sees_the_rows_of_all_tasks(spark, tmp_path):
+    records = rows(600)
+    records[100]["y"], records[150]["a"], records[450]["a"] = 1e12, -200, -200
+    paths = [write_csv(tmp_path / f"{k}.csv", records[k : k + 300]) for k in (0, 300)]
+    assert run(*paths, *ON_SPARK).fails(2, "0.csv line 152: a is -200")
+    assert "0.csv line 102: y is 1e+12" in run(*paths, *ON_SPARK, "--missing-values=none").err
+    final = run(*paths, *ON_SPARK, "--missing-values=-200", "--wild", "reject").final
+    assert_fits(final, [record for k, record in enumerate(records) if k not in (100, 150, 450)])
+
+
 def test_a_task_that_fails_gives_one_line(spark, tmp_path):
     good = write_csv(tmp_path / "good.csv", rows(50))
     (tmp_path / "other.csv").write_text("a,c,y\n1,2,3\n")
