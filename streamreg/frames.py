@@ -61,7 +61,7 @@ def check_aligned(**arguments: Any) -> None:
         if argument is None or type(argument) is np.ndarray:
             continue
         for key, part in argument.items() if isinstance(argument, Mapping) else [(None, argument)]:
-            index = getattr(part, "index", None)
+            index: Any = getattr(part, "index", None)
             if not hasattr(index, "equals"):
                 continue
             name = role if key is None else f"{role}[{key!r}]"

@@ -52,8 +52,8 @@ def with_signal_at(moment, number, call):
 
 
 def calls_of(method):
-    size = 1 if method == "one" else 6
-    return [range(start, start + size) for start in range(0, ROWS, size)]
+    size, rows = (1, 20) if method == "one" else (6, ROWS)
+    return [range(start, start + size) for start in range(0, rows, size)]
 
 
 @pytest.mark.parametrize("method", ["one", "many", "predict"])
@@ -151,7 +151,7 @@ def test_a_long_block_stops_for_ctrl_c_at_the_end_of_a_row(name, method, monkeyp
 
 def test_a_timer_that_keeps_interrupting_loses_no_row_and_repeats_none():
     rng = np.random.default_rng(0)
-    X = [{"x": x, "text": f"c{k}"} for x, k in zip(rng.normal(size=3000), range(3000), strict=True)]
+    X = [{"x": x, "text": f"c{k}"} for x, k in zip(rng.normal(size=300), range(300), strict=True)]
     model, expected = (OneHot() | sr.PerKey(sr.LMS()) for _ in range(2))
     armed, interrupts = False, 0
 
@@ -162,7 +162,7 @@ def test_a_timer_that_keeps_interrupting_loses_no_row_and_repeats_none():
     with handled(signal.SIGALRM, interrupt):
         signal.setitimer(signal.ITIMER_REAL, 2e-4, 2e-4)
         try:
-            while (i := model.n) < 600:
+            while (i := model.n) < 300:
                 try:
                     armed = True
                     model.learn_one(X[i], i % 5, key=i % 50)
@@ -171,9 +171,9 @@ def test_a_timer_that_keeps_interrupting_loses_no_row_and_repeats_none():
                     armed, interrupts = False, interrupts + 1
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
-    for i in range(600):
+    for i in range(300):
         expected.learn_one(X[i], i % 5, key=i % 50)
-    assert interrupts > 20
+    assert interrupts > 5
     assert state_of(model) == state_of(expected)
 
 

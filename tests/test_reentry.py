@@ -60,6 +60,28 @@ def test_a_dict_that_its_own_name_refills_is_refused():
     assert model.feature_names == []
 
 
+def test_a_dict_whose_values_keep_replacing_themselves_is_refused():
+    model, row, names = sr.LinearRegression(), {}, iter(range(50))
+
+    def replace():
+        row[next(names)] = Meddling(replace)
+        del row[next(iter(row))]
+
+    row["first"] = Meddling(replace)
+    with pytest.raises(ValueError, match="while it was being read"):
+        model.learn_one(row, 1.0)
+    assert model.feature_names == []
+
+
+def test_a_name_that_predicts_while_it_is_being_added_stays_within_the_model():
+    model, name, found = sr.LinearRegression(), MeddlingName("last"), []
+    columns = {**{f"a{k}": [1.0, 2.0] for k in range(300)}, name: [0.0, 1.0]}
+    row = {f"a{k}": 1.0 for k in range(300)}
+    name.act = lambda: found.append(model.predict_one(row))
+    model.learn_many(columns, [0.0, 0.0])
+    assert set(found) == {0.0}
+
+
 @pytest.mark.parametrize("learn", [False, True])
 def test_a_list_of_keys_that_its_own_key_empties_is_read_as_it_was(learn):
     model, keys = sr.PerKey(sr.LinearRegression(), min_rows=1), [f"k{k}" for k in range(500)]

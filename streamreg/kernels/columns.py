@@ -177,8 +177,10 @@ class Columns:
         known = 0
         in_order = True
         size = len(x)
-        # A copy, as a value's __float__ or a name's __eq__ may change the dict.
-        for name, value in x.copy().items():
+        for name, value in x.items():
+            # A value's __float__ or a name's __eq__ may change the dict, even at the same size.
+            if known + (0 if unknown is None else len(unknown)) == size:
+                self.check_unchanged(size + 1, size)
             number = value if type(value) is float else as_number(value)
             if not fabs(number) <= LARGEST:
                 raise bad_number(value, self.role, name)
@@ -195,7 +197,7 @@ class Columns:
             else:
                 unknown.append((name, number))
             self.last.in_order = in_order
-        self.check_unchanged(len(x), size)
+            self.check_unchanged(len(x), size)
         row.size = known
         row.in_order = in_order
         if self.fixed and (unknown is not None or known != len(self.names)):

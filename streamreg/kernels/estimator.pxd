@@ -20,7 +20,7 @@ cdef class RowEstimator(Locked):
     cdef void _learn_new(self, object x, object y, list unknown) except *
     cdef object _predictions(self)
     @cython.locals(adjacent=bint)
-    cdef void _loop(
+    cpdef void _run_rows(
         self,
         const double[:, :] values,
         const Py_ssize_t[::1] slots,

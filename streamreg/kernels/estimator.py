@@ -156,58 +156,46 @@ class RowEstimator(Locked):
 
         Column k is feature `slots[k]`. From column `sparse_from` on, a zero is an absent feature.
         """
+        row, learner = self._row, self._learner
+        width, targets = values.shape[1], learner.targets
         lock = self._lock
         lock.enter(ROW)
         try:
-            self._loop(values, slots, sparse_from, y, w, t, predictions)
+            row.reserve(width)
+            row.size = width
+            row.in_order = sparse_from == width
+            row.w, row.t = 1.0, NAN
+            for k in range(width):
+                row.slots[k] = slots[k]
+                row.in_order &= slots[k] == k
+            adjacent = values.strides[1] == 8 and width > SHORT_ROW
+            for i in range(values.shape[0]):
+                if adjacent:
+                    copy(row.values, cython.address(values[i, 0]), sparse_from)
+                else:
+                    for k in range(sparse_from):
+                        row.values[k] = values[i, k]
+                if sparse_from < width:
+                    row.size = sparse_from
+                    for k in range(sparse_from, width):
+                        row.values[row.size] = values[i, k]
+                        row.slots[row.size] = slots[k]
+                        row.size += values[i, k] != 0
+                if y is None:
+                    learner.predict(row)
+                else:
+                    for k in range(targets):
+                        row.targets[k] = y[i, k]
+                    if w is not None:
+                        row.w = w[i]
+                    if t is not None:
+                        row.t = t[i]
+                    if predictions is None:
+                        learner.learn(row)
+                    else:
+                        learner.predict_learn(row)
+                if predictions is not None:
+                    for k in range(targets):
+                        predictions[i, k] = row.predictions[k]
         finally:
             lock.leave(ROW)
-
-    def _loop(
-        self,
-        values: Floats,
-        slots: NDArray[np.intp],
-        sparse_from: int,
-        y: Floats | None,
-        w: Floats | None,
-        t: Floats | None,
-        predictions: Floats | None,
-    ) -> None:
-        row, learner = self._row, self._learner
-        width, targets = values.shape[1], learner.targets
-        row.reserve(width)
-        row.size = width
-        row.in_order = sparse_from == width
-        row.w, row.t = 1.0, NAN
-        for k in range(width):
-            row.slots[k] = slots[k]
-            row.in_order &= slots[k] == k
-        adjacent = values.strides[1] == 8 and width > SHORT_ROW
-        for i in range(values.shape[0]):
-            if adjacent:
-                copy(row.values, cython.address(values[i, 0]), sparse_from)
-            else:
-                for k in range(sparse_from):
-                    row.values[k] = values[i, k]
-            if sparse_from < width:
-                row.size = sparse_from
-                for k in range(sparse_from, width):
-                    row.values[row.size] = values[i, k]
-                    row.slots[row.size] = slots[k]
-                    row.size += values[i, k] != 0
-            if y is None:
-                learner.predict(row)
-            else:
-                for k in range(targets):
-                    row.targets[k] = y[i, k]
-                if w is not None:
-                    row.w = w[i]
-                if t is not None:
-                    row.t = t[i]
-                if predictions is None:
-                    learner.learn(row)
-                else:
-                    learner.predict_learn(row)
-            if predictions is not None:
-                for k in range(targets):
-                    predictions[i, k] = row.predictions[k]

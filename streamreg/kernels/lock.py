@@ -157,6 +157,8 @@ class Lock:
     def is_open_to(self, me: int) -> bool:
         if self.owner != NOBODY:
             return self.owner == me
+        if not self.waiting:
+            return True
         for waiter in self.waiters:
             if waiter.thread == me:
                 break
@@ -236,12 +238,14 @@ def locking(method: Callable[..., Any], changes: bool, holds_signals: bool) -> C
     use = cython.declare(cython.int, CHANGE if changes else READ)
 
     def call(*args: Any, **options: Any) -> Any:
-        lock = cython.cast(Lock, (args[0] if args else None)._lock, typecheck=True)
+        if not args:
+            return method(**options)
+        lock = cython.cast(Lock, args[0]._lock, typecheck=True)
         lock.enter(use)
         try:
             if holds_signals:
                 lock.begin_change()
-            return method(*args, **options)
+            return method(*args, **options) if options else method(*args)
         finally:
             lock.leave(use)
 

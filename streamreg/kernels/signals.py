@@ -7,7 +7,7 @@ each handler is swapped for one that only notes its signal, until the outermost 
 
 from __future__ import annotations
 
-import _signal  # `signal` wraps these functions in Python code, where a handler could run.
+import _signal  # type: ignore[import-not-found]
 import threading
 from typing import Any
 
@@ -22,6 +22,7 @@ NAMES = ("INT", "TERM", "HUP", "QUIT", "BREAK", "ALRM", "VTALRM", "PROF", "XCPU"
 NUMBERS = tuple([getattr(_signal, "SIG" + n) for n in NAMES if hasattr(_signal, "SIG" + n)])
 ATTEMPTS = 100
 
+# `signal` wraps these in Python code, where a handler could run.
 get_handler, set_handler = _signal.getsignal, _signal.signal
 
 

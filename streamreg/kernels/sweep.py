@@ -28,7 +28,7 @@ def can_sweep(learner: Any) -> bool:
 
 
 class Sweep:
-    """Works on copies of the learner's factors, so that other threads never see half a row."""
+    """Works on copies of the learner's factors, which `hand_back` puts in their place."""
 
     def __init__(self, learner: Exact) -> None:
         self.learner = learner

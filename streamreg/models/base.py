@@ -201,7 +201,6 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
             learner.check_width(new)
 
         before = self._get_state() if learner.may_refuse(rows) else None
-        features.adopt(new, frames.has_names(X))
         if targets is None:
             target_values = target_values[:, None]
         else:
@@ -209,7 +208,9 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
             targets.fixed = True
             target_values = target_table.values[:, np.argsort(targets.slots_of(target_table.names))]
         if new or target_values.shape[1] != learner.targets:
-            self._resize(len(features.names), target_values.shape[1])
+            self._resize(len(features.names) + len(new), target_values.shape[1])
+        # Only now, so that no name has a slot that the learner lacks.
+        features.adopt(new, frames.has_names(X))
         try:
             yield _block(table, features, target_values, weights, times)
         except ValueError:
