@@ -109,7 +109,7 @@ def exact(**options):
 SUBJECTS = {
     "exact": Subject(exact),
     "lasso": Subject(lambda: exact(l1=0.1, half_life=20)),
-    "svd": Subject(lambda: exact(solver="svd")),
+    "svd": Subject(lambda: exact(solver="svd", huber=True)),
     "window": Subject(lambda: exact(window=10, l2="auto")),
     "window in time": Subject(lambda: exact(window=MINUTE)),
     "simple": Subject(sr.SimpleRegression, "one input"),
@@ -118,7 +118,7 @@ SUBJECTS = {
     "adaptive": Subject(sr.AdaptiveRegression),
     "keys": Subject(lambda: sr.PerKey(exact(l2=1.0), min_rows=2), "keys"),
     "keys that expire": Subject(lambda: sr.PerKey(sr.LMS(), expire_after=8, max_keys=4), "keys"),
-    "keys with windows": Subject(lambda: sr.PerKey(exact(window=MINUTE)), "keys"),
+    "keys with windows": Subject(lambda: sr.PerKey(exact(window=MINUTE, huber=True)), "keys"),
     "one-hot": Subject(lambda: OneHot(max_categories=3) | exact(l1=0.1), "text"),
     "lags": Subject(lambda: Lags(1, columns=["a"], target=2) | sr.AdaptiveRegression()),
     "polynomial": Subject(lambda: Polynomial() | OneHot() | sr.LMS(), "text"),
