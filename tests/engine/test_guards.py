@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import streamreg as sr
+from streamreg.persist import read_document, write_document
 from tests.engine.running import (
     assert_fits,
     cli,
@@ -151,6 +152,19 @@ def test_a_model_from_init_guards_the_very_first_record(cluster, tmp_path):
     assert run(write_csv(tmp_path / "a.csv", RECORDS[:200]), "--save", model).code == 0
     url = cluster.url(topic_of(cluster, [RECORDS[0] | {"a": 1e12}, *RECORDS[200:]]))
     assert_fits(run(url, "--until-end", "--init", model).final, RECORDS)
+
+
+@pytest.mark.parametrize("model", ["ols", "adaptive"])
+def test_a_checkpoint_from_before_the_guards_guards_its_next_record(model, cluster, tmp_path):
+    topic, state = topic_of(cluster, RECORDS[:200]), tmp_path / "state"
+    arguments = cluster.url(topic), "--until-end", "--model", model, "--state", state
+    assert run(*arguments).code == 0
+    document = read_document(state / "checkpoint")
+    del document["run"]["value_guard"], document["run"]["order_guard"]
+    write_document(state / "checkpoint", document)
+    cluster.produce(topic, [RECORDS[0] | {"y": 1e12}, *RECORDS[200:]])
+    final = run(*arguments).final
+    assert (final["rows"], final["rejected_by_reason"]) == (400, {"wild y": 1})
 
 
 def test_late_labels_and_their_rows_are_guarded(cluster):

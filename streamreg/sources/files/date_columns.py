@@ -21,7 +21,8 @@ _ROWS = 1000
 def first_dates(path: str, options: FileOptions) -> dict[str, Floats]:
     """Epoch seconds, by column. Whatever is wrong with the file is left for its reader to say."""
     texts: dict[str, list[str]] = {}
-    with suppress(StreamregError, OSError), closing(read_records(path, options)) as blocks:
+    blocks = read_records(path, options, quiet=True)
+    with suppress(StreamregError, OSError), closing(blocks):
         for record in next(blocks, [])[:_ROWS]:
             for name, cell in _cells(record).items():
                 if isinstance(cell, str):

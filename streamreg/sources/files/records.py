@@ -6,7 +6,7 @@ import logging
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import repeat
 from typing import Any
@@ -39,10 +39,12 @@ def read_records(
     path: str | os.PathLike[str],
     options: FileOptions | None = None,
     spellings: Spellings | None = None,
-) -> Iterator[list[bytes]]:
+    quiet: bool = False,
+) -> Generator[list[bytes]]:
     """Yields lists of rows. Numbers keep their precision, `NA` is null and text stays text.
 
-    Tables that share `spellings` name each of their columns as the first of them does.
+    Tables that share `spellings` name each of their columns as the first of them does. A line
+    that cannot be split is left out, with a warning unless `quiet`.
     """
     spellings = spellings or Spellings()
     path, options = os.fspath(path), options or FileOptions()
@@ -57,7 +59,7 @@ def read_records(
             yield from ParquetFile(stream, options).records(spellings.of)
         elif file := open_table(stream, kind, (), options):
             try:
-                yield from _rows(file, spellings)
+                yield from _rows(file, spellings, quiet)
             except UnicodeEncodeError:
                 raise not_text(stream.name, options.encoding, "a cell has other bytes") from None
 
@@ -71,7 +73,7 @@ def _lines(stream: Stream) -> Iterator[list[bytes]]:
         yield records
 
 
-def _rows(file: TableFile, spellings: Spellings) -> Iterator[list[bytes]]:
+def _rows(file: TableFile, spellings: Spellings, quiet: bool) -> Iterator[list[bytes]]:
     columns = Columns(file.name, file.names, Fields(()), optional_targets=False)
     places = [columns.find(name) or 0 for name in file.names if name]
     kinds, _ = judge(file, places, places)
@@ -90,7 +92,7 @@ def _rows(file: TableFile, spellings: Spellings) -> Iterator[list[bytes]]:
             _words(cells, slot) if slot in words else _numbers(file, cells, slot, place)
             for slot, place in enumerate(places)
         ]
-        for row, fault in cells.faults.items():
+        for row, fault in () if quiet else cells.faults.items():
             log.warning("%s:%d is not sent: %s", file.name, cells.offsets[row], fault.detail)
         records = list(map(encode, map(dict, map(zip, repeat(names), zip(*values, strict=True)))))
         yield [record for row, record in enumerate(records) if row not in cells.faults]
