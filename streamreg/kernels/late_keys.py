@@ -16,8 +16,12 @@ if TYPE_CHECKING:
     from streamreg.table import Floats
 
 
-def score_keys(router: Router, slots: NDArray[np.intp], w: Floats, squares: Floats) -> None:
+def score_key(router: Router, slot: int, w: float, square: float) -> None:
     """A row counts if its key has a slot, and made a prediction: its square is not NaN."""
+    if slot >= 0 and square >= 0:
+        score(router.notes + slot * NOTE, w, w * square)
+
+
+def score_keys(router: Router, slots: NDArray[np.intp], w: Floats, squares: Floats) -> None:
     for i in range(slots.shape[0]):
-        if slots[i] >= 0 and squares[i] >= 0:
-            score(router.notes + slots[i] * NOTE, w[i], w[i] * squares[i])
+        score_key(router, slots[i], w[i], squares[i])

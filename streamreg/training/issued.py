@@ -14,6 +14,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import sub
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from streamreg import frames
 from streamreg.features.blocks import Mode
 from streamreg.features.pipeline import Pipeline
 from streamreg.kernels.adaptive import ISSUED
-from streamreg.kernels.late_keys import score_keys
+from streamreg.kernels.late_keys import score_key, score_keys
 from streamreg.kernels.lock import Lock
 from streamreg.models.keys import BlockKeys, read_keys
 from streamreg.models.protocol import estimator_of, is_adaptive, is_keyed, pooled_of
@@ -58,14 +59,8 @@ class Issuer:
         return np.concatenate(parts)
 
     def learn_one(self, x: Any, y: Any, note: Sequence[float], **extra: Any) -> None:
-        def learn() -> None:
-            self._learn(self._model.learn_one, x, y, **extra)
-            slots = [self._slot_of(extra["key"])] if self._keyed else []
-            targets, w = np.array([self.in_order(y)]), np.array([float(extra.get("w", 1.0))])
-            self._judge(targets, w, np.array([note]), np.array(slots, dtype=np.intp))
-
         if note:
-            self._lock.run(learn)
+            self._lock.run(self._learn_row, x, y, list(note), extra)
         else:
             self._model.learn_one(x, y, **extra)
 
@@ -78,7 +73,7 @@ class Issuer:
             rows, targets = len(table), table.values
             if len(table.names) > 1:
                 targets = targets[:, list(map(table.names.index, self._pooled.target_names))]
-            slots = np.empty(0, dtype=np.intp)
+            slots = np.full(rows, -1, dtype=np.intp)
             if self._keyed:
                 router = self._estimator._router
                 slots = BlockKeys(*read_keys(key["key"], rows, router.index), router).slots
@@ -127,21 +122,38 @@ class Issuer:
         finally:
             self._estimator._follow_solver()
 
+    def _learn_row(self, x: Any, y: Any, note: list[float], extra: dict[str, Any]) -> None:
+        self._learn(self._model.learn_one, x, y, **extra)
+        targets, w, slot = self.in_order(y), float(extra.get("w", 1.0)), -1
+        if self._keyed:
+            slot, error = self._slot_of(extra["key"]), math.hypot(*map(sub, targets, note))
+            score_key(self._estimator._router, slot, w, error * error / len(targets))
+        if self._adaptive:
+            self._settle(targets[0], w, note, slot, 0, 0)
+
     def _judge(self, y: Floats, w: Floats, notes: Floats, slots: Any) -> None:
         if self._keyed:
             squares = np.square(y - notes[:, : y.shape[1]]).mean(axis=1)
             score_keys(self._estimator._router, slots, w, squares)
         if not self._adaptive:
             return
-        rows = list(zip(y[:, 0].tolist(), w.tolist(), notes.tolist(), strict=True))
-        for later, (target, weight, note) in zip(range(len(rows) - 1, -1, -1), rows, strict=True):
-            _settle(self._pooled._learner, target, weight, note[-INTERVAL:], later)
-        left = Counter(slots.tolist())
-        for slot, (target, weight, note) in zip(slots.tolist(), rows, strict=False):
-            left[slot] -= 1
-            if slot >= 0:
-                learner = self._estimator._router.shelf.take(slot)
-                _settle(learner, target, weight, note[:INTERVAL], left[slot])
+        later, of_key = len(y), Counter(slots.tolist())
+        for target, weight, note, slot in zip(
+            y[:, 0].tolist(), w.tolist(), notes.tolist(), slots.tolist(), strict=True
+        ):
+            later -= 1
+            of_key[slot] -= 1
+            self._settle(target, weight, note, slot, later, of_key[slot])
+
+    def _settle(
+        self, y: float, w: float, note: list[float], slot: int, later: int, later_of_key: int
+    ) -> None:
+        """Judge the intervals of a row that `later` more have followed into the model."""
+        root = math.sqrt(w) if w > 0 else math.nan
+        self._pooled._learner.settle(root * abs(y - note[-INTERVAL]), note[-ISSUED:], later)
+        if slot >= 0:
+            learner = self._estimator._router.shelf.take(slot)
+            learner.settle(root * abs(y - note[0]), note[1:INTERVAL], later_of_key)
 
     def _slot_of(self, key: Any) -> int:
         return int(self._estimator._router.slot_of(self._estimator._check_key(key)))
@@ -157,8 +169,3 @@ class Issuer:
             names = getattr(self._model, "target_names", None) or list(values)
             return [float(values[name]) for name in names]
         return np.ravel(values).astype(float).tolist()
-
-
-def _settle(learner: Any, target: float, weight: float, note: list[float], later: int) -> None:
-    error = math.sqrt(weight) * abs(target - note[0]) if weight > 0 else math.nan
-    learner.settle(error, note[1:], later)

@@ -7,6 +7,7 @@ import pytest
 import streamreg as sr
 from streamreg.engine.checkpoint.saved import open_saved
 from tests.engine.running import batch_fit, cli, rows, run, write_csv
+from tests.oracles import baseline_errors
 
 ODD = "<script src=x>$\\y$ 温度"
 
@@ -114,3 +115,13 @@ def test_a_model_for_each_key_shows_its_pooled_fit(tmp_path):
     sr.save(model, tmp_path / "model")
     page = report(tmp_path, tmp_path / "model")
     assert float(page.after("a")) == pytest.approx(batch_fit(records, "a")[1], rel=1e-5)
+
+
+def test_the_baselines_of_held_out_rows_do_not_start_from_zero(tmp_path):
+    records = [record | {"y": 1000 + record["y"]} for record in rows(600)]
+    assert run(write_csv(tmp_path / "train.csv", records[:300]), "--save", tmp_path / "model").final
+    page = report(tmp_path, tmp_path / "model", write_csv(tmp_path / "test.csv", records[300:]))
+    assert page.after("all rows") == "300"
+    shown = [float(page.after("all rows", cell)) for cell in (5, 6)]
+    expected = baseline_errors([record["y"] for record in records[300:]])
+    assert shown == pytest.approx(expected, rel=1e-3)
