@@ -7,17 +7,30 @@ from typing import Any, Self
 
 from streamreg.features.blocks import collision
 from streamreg.kernels.columns import in_entry_order
+from streamreg.kernels.dummy_names import split_dummy
 
 
 class Names:
-    """A step sees a clash within one row. This sees those between rows: `a*b`, then `a` and `b`."""
+    """A step sees a clash within one row. This sees those between rows: `a*b`, then `a` and `b`.
 
-    def __init__(self, inputs: Iterable[Any], outputs: Iterable[Any], positional: bool) -> None:
+    `encoded` are the text columns that came as `column=category` features. Inputs with such names
+    are numbers, and `numeric` has what would be their columns.
+    """
+
+    def __init__(
+        self,
+        inputs: Iterable[Any],
+        outputs: Iterable[Any],
+        positional: bool,
+        encoded: Iterable[str],
+    ) -> None:
         self.inputs = dict.fromkeys(inputs)
         self.outputs = set(outputs)
         self.positional = positional
         self.derived = self.outputs - self.inputs.keys()
         self.ambiguous = set(filter(_looks_derived, self.inputs))
+        self.encoded = frozenset(encoded)
+        self.numeric = _columns_of(self.ambiguous)
 
     def check_form(self, named: bool, width: int) -> None:
         if not self.inputs:
@@ -40,9 +53,13 @@ class Names:
         if self.ambiguous and (clashes := self.ambiguous.intersection(outputs).difference(inputs)):
             raise collision(clashes)
 
-    def add(self, inputs: Collection[Any], outputs: Iterable[Any], named: bool) -> None:
+    def add(
+        self, inputs: Collection[Any], outputs: Iterable[Any], named: bool, encoded: Iterable[str]
+    ) -> None:
         self.inputs.update(dict.fromkeys(inputs))
         self.ambiguous.update(filter(_looks_derived, inputs))
+        self.encoded = self.encoded.union(encoded)
+        self.numeric.update(_columns_of(inputs))
         new = [name for name in outputs if name not in self.outputs]
         self.outputs.update(new)
         self.derived.update(name for name in new if name not in self.inputs)
@@ -55,7 +72,16 @@ class Names:
 
     def get_state(self) -> dict[str, Any]:
         inputs, outputs = list(self.inputs), in_entry_order(self.outputs)
-        return {"inputs": inputs, "outputs": outputs, "positional": self.positional}
+        return {
+            "inputs": inputs,
+            "outputs": outputs,
+            "positional": self.positional,
+            "encoded": sorted(self.encoded),
+        }
+
+
+def _columns_of(names: Iterable[Any]) -> set[str]:
+    return {parts[0] for name in names if (parts := split_dummy(name))}
 
 
 def _looks_derived(name: Any) -> bool:

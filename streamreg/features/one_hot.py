@@ -13,6 +13,7 @@ from streamreg.features.codes import codes_as_text, label_of
 from streamreg.features.inputs import Row, check_count, listed
 from streamreg.features.step import Lessons, Step
 from streamreg.kernels.columns import in_entry_order
+from streamreg.kernels.dummy_names import dummy_name
 from streamreg.kernels.limits import MAX_LABEL_LENGTH
 from streamreg.table import Labels, Table
 
@@ -74,7 +75,7 @@ class OneHot(Step, kind="OneHot", version=1):
                 f"feature {column!r} holds a text of {len(label):,} characters; "
                 f"a category has at most {MAX_LABEL_LENGTH:,}"
             )
-        name = f"{column}={label if taken < self.max_categories else OTHER}"
+        name = dummy_name(column, label if taken < self.max_categories else OTHER)
         if taken < self.max_categories and label == OTHER:
             raise collision([name])
         # Only an = in a column's name can make its names those of another column.
@@ -135,7 +136,7 @@ class OneHot(Step, kind="OneHot", version=1):
             if label in names:
                 continue
             if len(names) < self.max_categories:
-                names[label] = f"{column}={label}"
+                names[label] = dummy_name(column, label)
             else:
                 self.overflow[column] = self.overflow.get(column, 0) + 1
 
@@ -156,7 +157,7 @@ class OneHot(Step, kind="OneHot", version=1):
         known = self._column(column) if learn else self._names.get(column, {})
         codes = text.codes.astype(np.intp, copy=False)
         used = first_rows(codes, len(text.labels))[0]
-        other = f"{column}={OTHER}"
+        other = dummy_name(column, OTHER)
         places: dict[str, int] = {}
         targets = []
         for code in used.tolist():
@@ -217,7 +218,7 @@ class OneHot(Step, kind="OneHot", version=1):
 
     def _set_state(self, state: dict[str, Any]) -> None:
         self._names = {
-            column: {label: f"{column}={label}" for label in labels}
+            column: {label: dummy_name(column, label) for label in labels}
             for column, labels in state["categories"]
         }
         self.overflow = {column: int(rows) for column, rows in state["overflow"]}

@@ -11,17 +11,19 @@ from river import base
 from streamreg import frames
 from streamreg.features.blocks import Mode
 from streamreg.features.chain import Chain
+from streamreg.features.dummies import Input, encoded_row, encoded_table, read_block
 from streamreg.features.inputs import Row, named_row, named_table, part_of
 from streamreg.features.names import Names
 from streamreg.features.step import Lessons, Step, joined
 from streamreg.features.wrapper import Wrapper
 from streamreg.kernels.columns import is_named
+from streamreg.kernels.dummy_names import decoded_row
 from streamreg.kernels.limits import MAX_EXACT_FEATURES
 from streamreg.kernels.lock import Lock
 from streamreg.table import Floats, Table
 
 
-class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=1):
+class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
     """What `step | step | estimator` gives: a model with the interface of an estimator.
 
     A refused row or block changes neither the steps nor the estimator, and nor does predicting.
@@ -47,7 +49,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=1):
         self._lock = Lock(*self.steps, estimator)
         # A lone step needs no chain around it on the path of a row.
         self._for_rows = self.steps[0] if len(self.steps) == 1 else self._chain
-        self._names = Names((), (), False)
+        self._names = Names((), (), False, ())
         self._lags_target = any(lags.target for lags in self._chain._lags)
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None, **extra: Any) -> None:
@@ -56,10 +58,11 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=1):
         if type(x) is dict:
             # The steps remember the row as it was read, whatever a value's __float__ does to it.
             x = x.copy()
-        row = x if type(x) is dict else named_row(x)
+        row, encoded = self._read(x)
         lessons: Lessons = []
-        features = self._features(x, extra, lessons)
+        features = self._transform(row, encoded, extra, lessons)
         new = not (names.outputs.issuperset(features) and row.keys() <= names.inputs.keys())
+        new = new or encoded is not names.encoded
         if lessons or new:
             self._lock.begin_change()
         # A dict's new names would enter the estimator sorted; a block's keep the steps' order.
@@ -68,7 +71,8 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=1):
             target, times = [dict(y.items()) if is_named(y) else y], None if t is None else [t]
             extra = {name: None if value is None else [value] for name, value in extra.items()}
             try:
-                self._learn(named_table([row]), named, target, [w], times, extra, predict=False)
+                block = Input(named_table([row]), named, encoded)
+                self._learn(block, target, [w], times, extra, predict=False)
             except ValueError as error:
                 raise ValueError(str(error).replace(" in row 0", "")) from None
             return
@@ -82,7 +86,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=1):
         for step, seen in lessons:
             step._learn_row(seen, y)
         if new:
-            names.add(row, features, named)
+            names.add(row, features, named, encoded)
 
     def predict_one(self, x: Any, **extra: Any) -> Any:
         """The prediction for the next row."""
@@ -95,16 +99,26 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=1):
         return self.estimator.predict_interval(self._features(x, extra, []), level, w, **extra)
 
     def _features(self, x: Any, extra: Row, lessons: Lessons) -> Row:
+        row, encoded = self._read(x)
+        return self._transform(row, encoded, extra, lessons)
+
+    def _read(self, x: Any) -> tuple[Row, frozenset[str]]:
         names = self._names
         if type(x) is not dict or names.positional:
             named, x = is_named(x), named_row(x)
             names.check_form(named, len(x))
+        return decoded_row(x, names.encoded, names.numeric)
+
+    def _transform(self, x: Row, encoded: frozenset[str], extra: Row, lessons: Lessons) -> Row:
+        names = self._names
         if extra:
             self._check_keys(extra)
         sparse: Row = {}
         features = self._for_rows._row(x, sparse, lessons)
         if sparse:
             features = joined(features, sparse) if features else sparse
+        if encoded:
+            features = encoded_row(features, encoded)
         if names.ambiguous or not names.derived.isdisjoint(x):
             names.check_clashes(x, features)
         return features
@@ -115,13 +129,11 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=1):
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, **extra: Any) -> None:
         """Learn a block of rows, or none of them if one is bad."""
-        table = self._table(X, y=y, w=w, t=t, **extra)
-        self._learn(table, frames.has_names(X), y, w, t, extra, predict=False)
+        self._learn(self._input(X, y=y, w=w, t=t, **extra), y, w, t, extra, predict=False)
 
     def predict_learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, **extra: Any) -> Any:
         """Each row's prediction from the rows before it. All of them are then learned."""
-        table = self._table(X, y=y, w=w, t=t, **extra)
-        parts = self._learn(table, frames.has_names(X), y, w, t, extra, predict=True)
+        parts = self._learn(self._input(X, y=y, w=w, t=t, **extra), y, w, t, extra, predict=True)
         return self._output(X, parts)
 
     def predict_many(self, X: Any, **extra: Any) -> Any:
@@ -161,33 +173,32 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=1):
         return self.estimator.predict_many(features, **extra)
 
     def _predict(self, X: Any, y: Any, mode: Mode, extra: Row, do: Callable[..., Any]) -> list[Any]:
-        table = self._table(X, y=y, **extra)
-        return self._each_slice(table, frames.has_names(X), y, mode, extra, do)
+        return self._each_slice(self._input(X, y=y, **extra), y, mode, extra, do)
 
-    def _table(self, X: Any, **beside: Any) -> Table:
-        table = named_table(X, **beside)
+    def _input(self, X: Any, **beside: Any) -> Input:
+        block = read_block(X, self._names.encoded, self._names.numeric, **beside)
         if not self._names.positional:
-            frames.check_complete(X, table, self._names.inputs, self._needs)
-        return table
+            frames.check_complete(X, block.table, self._names.inputs, self._needs)
+        return block
 
     def _needs(self, column: Any) -> bool:
         # Numbers pass through every step under their own names.
         return any(part._needs(column) for part in (self.estimator, *self.steps))
 
     def _learn(
-        self, table: Table, named: bool, y: Any, w: Any, t: Any, extra: Row, predict: bool
+        self, block: Input, y: Any, w: Any, t: Any, extra: Row, predict: bool
     ) -> list[Floats]:
         estimator, waiting = self.estimator, self._chain._rows_until_ready()
         learn = estimator.predict_learn_many if predict else estimator.learn_many
         before: dict[str, Any] | None = None
-        names = self._names
+        names, (table, named, encoded) = self._names, block
         inputs = (*table.names, *table.text)
 
         def learn_slice(features: Table, **columns: Any) -> Any:
             nonlocal before, waiting
             sliced = len(features) < len(table)
             if sliced and self._names is names:
-                self._names = Names(names.inputs, names.outputs, names.positional)
+                self._names = Names(names.inputs, names.outputs, names.positional, names.encoded)
             if sliced and before is None and not waiting:
                 before = estimator._get_state()
             if waiting:
@@ -198,14 +209,14 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=1):
             else:
                 result, outputs = learn(features, **columns), features.names
             if len(features):
-                self._names.add(inputs, outputs, named)
+                self._names.add(inputs, outputs, named, encoded)
             return result
 
         columns = {"y": y, "w": w, "t": t, **extra}
         step = estimator._part_rows(predict)
         with self._chain._undone_on_error():
             try:
-                return self._each_slice(table, named, y, Mode.LEARN, columns, learn_slice, step)
+                return self._each_slice(block, y, Mode.LEARN, columns, learn_slice, step)
             except BaseException:
                 if before is not None:
                     estimator._set_state(before)
@@ -214,8 +225,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=1):
 
     def _each_slice(
         self,
-        table: Table,
-        named: bool,
+        block: Input,
         y: Any,
         mode: Mode,
         columns: Row,
@@ -223,6 +233,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=1):
         most_rows: int | None = None,
     ) -> list[Any]:
         """The results of `do` on each slice of the features, with that slice of `columns`."""
+        table, named, encoded = block
         rows, inputs = len(table), (*table.names, *table.text)
         if rows:
             self._names.check_form(named, len(inputs))
@@ -232,6 +243,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=1):
         results, start, cut = [], 0, self._chain._rows_until_ready()
         try:
             for features in self._chain._tables(table, y, mode, cut, most_rows):
+                features = encoded_table(features, encoded)
                 self._names.check_clashes(inputs, features.names)
                 stop = start + len(features)
                 part = {k: part_of(k, column, start, stop, rows) for k, column in columns.items()}
@@ -280,7 +292,9 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=1):
         self.estimator.merge(other.estimator)
         self._chain._merge(other._chain)
         if theirs.inputs:
-            self._names.add(list(theirs.inputs), theirs.outputs, not theirs.positional)
+            self._names.add(
+                list(theirs.inputs), theirs.outputs, not theirs.positional, theirs.encoded
+            )
         return self
 
     def _merge_obstacle(self) -> str | None:

@@ -15,7 +15,9 @@ from streamreg import frames
 from streamreg.atomic import Atomic
 from streamreg.features import blocks
 from streamreg.features.blocks import Block, Mode
-from streamreg.features.inputs import Row, named_row, named_table, numeric_names, part_of
+from streamreg.features.dummies import encoded_row, encoded_table, read_block
+from streamreg.features.inputs import Row, named_row, numeric_names, part_of
+from streamreg.kernels.dummy_names import decoded_row
 from streamreg.kernels.signals import let_signals_in
 from streamreg.state import Stateful
 from streamreg.table import Table
@@ -77,11 +79,12 @@ class Step(Atomic, base.Transformer):
     def transform_one(self, x: Any) -> Row:
         """The features of one row. It changes nothing."""
         sparse: Row = {}
-        return joined(self._row(named_row(x), sparse, []), sparse)
+        row, encoded = decoded_row(named_row(x), frozenset(), ())
+        return encoded_row(joined(self._row(row, sparse, []), sparse), encoded)
 
     def learn_one(self, x: Any, y: Any = None) -> None:
         """Remember one row: its categories, or its values for later lags."""
-        row = named_row(x).copy()
+        row = decoded_row(named_row(x).copy(), frozenset(), ())[0]
         sparse: Row = {}
         lessons: Lessons = []
         joined(self._row(row, sparse, lessons), sparse)
@@ -100,18 +103,19 @@ class Step(Atomic, base.Transformer):
 
         Only lags of the target need `y`.
         """
+        table, _, encoded = read_block(X, y=y)
         mark = self._mark()
         try:
-            block = self._block(Block(named_table(X, y=y)), y, Mode.LEARN)
+            block = self._block(Block(table), y, Mode.LEARN)
         finally:
             self._rewind(mark)
         width = len(block.table.names) + sum(len(group.names) for group in block.sparse)
         _check_size(len(block.table), width)
-        return _in_form_of(X, blocks.spread(block, slice(None)))
+        return _in_form_of(X, encoded_table(blocks.spread(block, slice(None)), encoded))
 
     def learn_many(self, X: Any, y: Any = None) -> None:
         """Remember a block of rows, or none of them if one is bad."""
-        table = named_table(X, y=y)
+        table = read_block(X, y=y).table
         frames.check_range(table.values, "feature", table.names)
         with self._undone_on_error():
             for _ in self._tables(table, y, Mode.LEARN):

@@ -1,1 +1,5 @@
-# Compiled so that a row which follows new names runs no Python frame.
+cimport cython
+
+
+@cython.locals(found=dict, labels=dict)
+cpdef tuple decoded_row(dict x, frozenset encoded, object numeric)

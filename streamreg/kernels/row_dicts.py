@@ -2,6 +2,8 @@
 
 from typing import Any, Self
 
+from streamreg.kernels.dummy_names import HOT
+
 
 class RowDicts:
     """An iterator of `(x, y)`, or of `(x, y, more)`. A subclass's `_refill` calls `_load`."""
@@ -23,7 +25,7 @@ class RowDicts:
         for j in range(len(self._names)):
             x[self._names[j]] = self._values[i, j]
         for ones in self._ones:
-            x[ones[i]] = 1.0
+            x[ones[i]] = HOT
         return (x, self._targets[i], self._more[i]) if self._more else (x, self._targets[i])
 
     def _refill(self) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.errors import StreamregError, UsageError
+from streamreg.features.dummies import categories, encoded_table
 from streamreg.kernels.row_dicts import RowDicts
 from streamreg.sources.missing import MissingValues, as_missing_values
 from streamreg.sources.source import Batch, Fields, Position, Reject, Source
@@ -111,7 +112,8 @@ class RowIterator(RowDicts):
         if taken is None:
             return False
         (batch, rows), targets = taken, self._source.fields.targets
-        ones = [_keys(name, column.take(rows)) for name, column in batch.x.text.items()]
+        groups = [categories(name, column.take(rows)) for name, column in batch.x.text.items()]
+        ones = [Labels(group.codes, group.names).tolist() for group in groups]
         ys = batch.y[rows, 0].tolist()
         if len(targets) > 1:
             ys = _dicts(dict(zip(targets, batch.y[rows].T, strict=True)))
@@ -133,7 +135,7 @@ class RowIterator(RowDicts):
             rows = slice(numbers[0], numbers[-1] + 1)
             chosen = rows if rows.stop - rows.start == len(numbers) else numbers
             yield (
-                _one_hot(batch.x.take(chosen)),
+                encoded_table(batch.x.take(chosen), batch.x.text),
                 batch.y[chosen, 0] if batch.y.shape[1] == 1 else batch.y[chosen],
                 None if batch.w is None else batch.w[chosen],
                 None if batch.t is None else batch.t[chosen],
@@ -246,31 +248,6 @@ class RowIterator(RowDicts):
                 "Skipping bad records, first %s:%d: %s", reject.part, reject.offset, reject.detail
             )
         self.skipped += 1
-
-
-def _one_hot(x: Table) -> Table:
-    """`x` with a column for each category that occurs, in the order of their first rows."""
-    if not x.text:
-        return x
-    places = {name: place for place, name in enumerate(x.names)}
-    ones = []
-    for name, column in x.text.items():
-        codes, firsts = np.unique(column.codes, return_index=True)
-        place_of = np.zeros(len(column.labels), dtype=np.intp)
-        for code in codes[firsts.argsort()].tolist():
-            place_of[code] = places.setdefault(f"{name}={column.labels[code]}", len(places))
-        ones.append(place_of[column.codes])
-    values = np.zeros((len(x), len(places)))
-    values[:, : len(x.names)] = x.values
-    values[np.arange(len(x)), ones] = 1.0
-    return Table(tuple(places), values, sparse=len(places) - len(x.names))
-
-
-def _keys(name: object, column: Labels) -> list[str]:
-    """Each row's `name=label`."""
-    codes = column.codes.tolist()
-    keys = {code: f"{name}={column.labels[code]}" for code in set(codes)}
-    return list(map(keys.__getitem__, codes))
 
 
 def _dicts(columns: dict[str, Floats]) -> list[dict[str, float]]:
