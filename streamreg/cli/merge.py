@@ -10,6 +10,7 @@ from typing import Any
 
 from streamreg.engine.checkpoint.provenance import fingerprint, joined, overlap
 from streamreg.engine.checkpoint.saved import Saved, open_saved, write_saved
+from streamreg.engine.checkpoint.text_columns import as_from_run
 from streamreg.engine.config.checks import check_writable
 from streamreg.engine.config.models import shape_of
 from streamreg.engine.config.settings import flag
@@ -25,6 +26,8 @@ def merge_saved(paths: Sequence[Path], destination: Path) -> None:
         raise UsageError("merge needs at least two models")
     check_writable("--save", destination)
     models = [open_saved(path) for path in paths]
+    if any(saved.fields.categorical for saved in models):
+        models = [as_from_run(saved) for saved in models]
     for (path, one), (other_path, other) in combinations(zip(paths, models, strict=True), 2):
         problem = "they are the same" if path.samefile(other_path) else _conflict(one, other)
         if problem:

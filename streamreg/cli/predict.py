@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from streamreg.engine.checkpoint.saved import Saved, open_saved
+from streamreg.engine.checkpoint.text_columns import with_text_columns
 from streamreg.engine.config.keys import keyed_fields
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_batches, is_topic
@@ -33,7 +34,7 @@ def predict_files(
         raise UsageError(f"--interval is {level:g}; expected a level between 0 and 1, such as 0.95")
     if any(map(is_topic, files)):
         raise UsageError("predict reads files; for a topic, use run with --init and --predictions")
-    saved = open_saved(model, to_read_columns=True)
+    saved = with_text_columns(open_saved(model, to_read_columns=True), settings, files)
     if (lags := lags_of(saved.model)) and lags.target:
         raise UsageError(f"{model} uses earlier targets; use run with --init and --predictions")
     renamed = saved.fields.renamed | dict(settings.rename)

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from streamreg.engine.checkpoint.saved import Saved, open_saved
+from streamreg.engine.checkpoint.text_columns import with_text_columns
 from streamreg.engine.config.checks import check_writable
 from streamreg.engine.config.keys import keyed_fields
 from streamreg.engine.config.settings import Settings
@@ -35,6 +36,8 @@ def write_report(settings: Settings, model: Path, files: Sequence[str], output: 
     if any(map(is_topic, files)):
         raise UsageError("report reads files; for a topic, report on the --state folder of its run")
     saved = open_saved(model, to_read_columns=bool(files))
+    if files:
+        saved = with_text_columns(saved, settings, files)
     targets = saved.fields.targets or settings.target
     held_out = _score(saved, _fields(saved, settings), settings, files) if files else None
     html = page(model.resolve().name, saved.model, targets, saved.sample, held_out)

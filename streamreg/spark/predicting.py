@@ -9,6 +9,8 @@ import numpy as np
 
 from streamreg.engine.config.models import inputs_of
 from streamreg.errors import UsageError
+from streamreg.features import Pipeline
+from streamreg.features.text_inputs import reading_text
 from streamreg.models.protocol import estimator_of, lags_of
 from streamreg.spark.columns import Roles, check_key, kinds_of, roles_of
 
@@ -27,7 +29,10 @@ def predict(
     """
     from pyspark.sql.functions import arrow_udf, expr
 
-    fields, kinds = inputs_of(model), kinds_of(df)
+    kinds = kinds_of(df)
+    if isinstance(model, Pipeline) or not kinds.keys() >= set(model.feature_names):
+        model = reading_text(model)
+    fields = inputs_of(model)
     if fields.features is None:
         raise UsageError("the model has no named features; learn it from dicts or frames first")
     if lags_of(model):

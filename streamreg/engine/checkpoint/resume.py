@@ -19,6 +19,7 @@ from streamreg.engine.checkpoint.saved import (
     to_document,
     write_saved,
 )
+from streamreg.engine.checkpoint.text_columns import with_text_columns
 from streamreg.engine.config.guards import build_guards, check_new_codes, guards_to_keep
 from streamreg.engine.config.models import build_estimator, build_model, retune, shape_of
 from streamreg.engine.config.settings import Settings, flag
@@ -168,6 +169,7 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
     if settings.init:
         saved = open_saved(settings.init, to_read_columns=True)
         origins = (*saved.origins, fingerprint(saved.model))
+        saved = with_text_columns(saved, settings, settings.sources)
         model, fields = saved.model, _adopt(settings, saved, str(settings.init))
         counts, sample = Counts(rows=model.n, inherited=model.n), saved.sample
         log.info("Starting from %s, which has learned %s rows", settings.init, f"{model.n:,}")

@@ -1,0 +1,41 @@
+"""Lets a model that Python taught `column=category` features read those columns as text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from streamreg.engine.checkpoint.saved import Saved
+from streamreg.engine.config.models import inputs_of
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.sources import file_batches
+from streamreg.errors import UsageError
+from streamreg.features.text_inputs import reading_text
+
+
+def as_from_run(saved: Saved) -> Saved:
+    """`saved` with the `OneHot` that a run on the same columns would have had."""
+    if saved.fields != inputs_of(saved.model):
+        return saved
+    model = reading_text(saved.model)
+    return replace(saved, model=model, fields=inputs_of(model))
+
+
+def with_text_columns(saved: Saved, settings: Settings, sources: Sequence[str]) -> Saved:
+    """`as_from_run`, unless `sources` hold the features ready made."""
+    reading = as_from_run(saved)
+    other_columns = reading.fields.features != saved.fields.features
+    return saved if other_columns and _has_features(saved, settings, sources) else reading
+
+
+def _has_features(saved: Saved, settings: Settings, sources: Sequence[str]) -> bool:
+    """Only a regular file can be looked into and then read again."""
+    if not (sources and Path(sources[0]).is_file()):
+        return False
+    fields = replace(saved.fields, targets=(), renamed=dict(settings.rename))
+    try:
+        return any(len(batch.x) for batch in islice(file_batches(sources[:1], settings, fields), 1))
+    except UsageError:
+        return False
