@@ -130,8 +130,10 @@ class DelimitedFile:
 
         self._warn_of_joined_rows(data, records, cells)
         block = totals.Scanned(cells, data, records, self._header.split)
-        self._check_for_second_table(block, places, marks, time_slot)
         self._reject_subtotals(block, places, marks)
+        if slots := [slot for slot, mark in enumerate(marks) if mark != TEXT and slot != time_slot]:
+            self._check_for_second_table(block, places, slots)
+            totals.reject_towering(block, slots[-1])
         span = Span(stream, locate)
         open_ended = stream.ended and int(starts[-1]) >= len(data) and data[-1] not in b"\r\n"
         span.open_line = int(cells.offsets[-1]) if open_ended else None
@@ -171,10 +173,9 @@ class DelimitedFile:
         return replace(batch, rejects=rejects, ignored={"repeated header": headers})
 
     def _check_for_second_table(
-        self, block: totals.Scanned, places: Sequence[int], marks: list[int], time_slot: int
+        self, block: totals.Scanned, places: Sequence[int], slots: list[int]
     ) -> None:
-        slots = [slot for slot, mark in enumerate(marks) if mark != TEXT and slot != time_slot]
-        for row in rows_under_names(block.cells, slots) if slots else ():
+        for row in rows_under_names(block.cells, slots):
             start, end = block.records[row, :2].tolist()
             above = (self._stream.tail + block.data[max(0, start - TAIL_BYTES) : start])[
                 -TAIL_BYTES:
@@ -198,23 +199,28 @@ class DelimitedFile:
         more = len(totals.mentions(block.data[:room])) if is_open else 0
         self._mentions += more
         if self._subtotals is None or more:
-            data = bytes(stream.head[self._head_start :]) + block.data[:room]
-            end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-            self._subtotals = set()
-            if end:
-                cells, records = self._cells(
-                    data, end, False, self._header.lines + 1, places, marks, -1, end
-                )
-                head = replace(block, cells=cells, data=data, records=records)
-                self._subtotals = totals.subtotal_labels(head)
+            is_plain_start = not more and stream.mark.size == self._head_start
+            head = block if is_plain_start else self._scan_head(block, places, marks)
+            self._subtotals = set() if is_plain_start else totals.subtotal_labels(head)
+            if self._subtotals:
                 totals.reject_subtotals(head, self._subtotals)
-                if lines := totals.unlabelled_subtotals(cells):
-                    raise StreamregError(
-                        f"{self.name}:{lines[0]} holds the totals of the rows above it, and so "
-                        f"does line {lines[1]}. Remove such rows, or write Total in a cell of each"
-                    )
+            if lines := totals.unlabelled_subtotals(head.cells):
+                raise StreamregError(
+                    f"{self.name}:{lines[0]} holds the totals of the rows above it, and so does "
+                    f"line {lines[1]}. Remove such rows, or write Total in a cell of each"
+                )
         if self._subtotals:
             totals.reject_subtotals(block, self._subtotals)
+
+    def _scan_head(
+        self, block: totals.Scanned, places: Sequence[int], marks: list[int]
+    ) -> totals.Scanned:
+        taken = bytes(self._stream.head)
+        data = taken[self._head_start :] + block.data[: HEAD_BYTES - len(taken)]
+        data = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1] or b"\n"
+        end, first_line = len(data), self._header.lines + 1
+        cells, records = self._cells(data, end, False, first_line, places, marks, -1, end)
+        return replace(block, cells=cells, data=data, records=records)
 
     def _scan(
         self, stream: Stream, places: Sequence[int], marks: list[int], time_slot: int, max_rows: int

@@ -21,7 +21,10 @@ _CLOSING_WORD = re.compile(r"((?:grand )?totals?|sum|average):?", re.IGNORECASE)
 _SUM_WORDS = ("total", "sum")
 _GROUP_WORDS = (*_SUM_WORDS, "average", "mean")
 _GROUP_WORD = re.compile(rf"\b(?:sub)?({'|'.join(_GROUP_WORDS)})s?\b", re.IGNORECASE)
+_SUM_CELL = re.compile(r"\b(?:(?:sub)?totals?|sum):?$", re.IGNORECASE)
+_TOWER = 20
 _FOOTER_ROWS = 5
+_ROWS_SUMMED = 2000
 GROUPS_JUDGED = 100
 _SPREADSHEET_LINES = 1 << 20
 # A spreadsheet adds up its numbers before it rounds them for the file.
@@ -194,10 +197,27 @@ def reject_subtotals(block: Scanned, labels: set[Label]) -> None:
             block.cells.faults[row] = Fault("totals row", detail)
 
 
+def reject_towering(block: Scanned, slot: int) -> None:
+    """A group too long for the head to show its sum has a total that towers over all its rows."""
+    sizes = np.abs(block.cells.values[:, slot])
+    sizes[list(block.cells.faults)] = np.nan
+    largest = int((sizes == np.fmax.reduce(sizes)).argmax())
+    if len(sizes) < _TOWER**2 or not any(map(_SUM_CELL.search, block.texts(largest))):
+        return
+    rows = [row for row, _ in block.labelled() if any(map(_SUM_CELL.search, block.texts(row)))]
+    others = np.fmax.reduce(np.delete(sizes, rows), initial=0)
+    for row in rows if len(rows) * _TOWER**2 <= len(sizes) else ():
+        if sizes[row] > _TOWER * others > 0:
+            detail = "it says that it is a total, and is far larger than the rows around it"
+            block.cells.faults[row] = Fault("totals row", detail)
+
+
 @np.errstate(all="ignore")
 def unlabelled_subtotals(cells: Cells) -> list[int]:
     """The lines of the first two rows in turn that hold the sums of the rows above, or none."""
-    values, lines = sound_values(cells), np.delete(cells.offsets, list(cells.faults))
+    faults = [row for row in cells.faults if row < _ROWS_SUMMED]
+    values = np.delete(cells.values[:_ROWS_SUMMED], faults, axis=0)
+    lines = np.delete(cells.offsets[:_ROWS_SUMMED], faults)
     found = []
     for _ in range(2):
         sums, largest = np.nancumsum(values[:-1], axis=0), np.fmax.accumulate(np.abs(values[:-1]))

@@ -96,6 +96,14 @@ def test_subtotals_above_their_groups_and_a_grand_total_are_rejected(read, write
     assert read(write(f"{text}Grand Total,1000,{sum(y)}\n")).y == y
 
 
+def test_the_total_of_a_group_longer_than_the_head_is_rejected(read, write, monkeypatch):
+    monkeypatch.setattr("streamreg.sources.files.delimited.HEAD_BYTES", 100)
+    monkeypatch.setattr("streamreg.sources.files.stream.HEAD_BYTES", 100)
+    text = "shop,x,y\n" + ("a,1,2\nb,2,4\n" * 500 + "Total,1500,3000\n") * 2 + "Total,3,6\n" * 2
+    result = read(write(text))
+    assert result.reasons == [(1002, "totals row"), (2003, "totals row")]
+
+
 def test_a_restart_at_any_line_rejects_the_same_subtotals(read, write):
     text, y = grouped("Total")
     lines = text.splitlines(keepends=True)
