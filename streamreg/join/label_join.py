@@ -73,7 +73,7 @@ class LabelJoin(Stateful, kind="LabelJoin", version=2):
             raise ValueError(f"the time-out is {timeout!r}; expected a span that is not negative")
         if not (isinstance(max_pending, int) and max_pending > 0):
             raise ValueError(f"max_pending is {max_pending!r}; expected a positive whole number")
-        self.timeout = timeout
+        self._timeout = timeout
         self.max_pending = max_pending
         self.now = -math.inf
         """The time of the last `advance`."""
@@ -81,6 +81,16 @@ class LabelJoin(Stateful, kind="LabelJoin", version=2):
         self.pending, self.early = Waiting(), Waiting()
         self._settled = Settled()
         self._counts = JoinCounts()
+
+    @property
+    def timeout(self) -> float:
+        return self._timeout
+
+    @timeout.setter
+    def timeout(self, timeout: float) -> None:
+        clock = Clock.with_span(timeout)
+        clock.set_state(self._clock.get_state())
+        self._timeout, self._clock = timeout, clock
 
     @property
     def latest(self) -> float:

@@ -74,26 +74,31 @@ class Lane(ABC):
 
 
 class ArrivalLane(Lane):
-    """Due as the records were sent, by their timestamps. Stamps are in nanoseconds."""
+    """Due as the records were sent, by their timestamps. Stamps are in nanoseconds.
+
+    The last record's stamp is provisional: only the next record can show that it is a stray.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.stamps = np.empty(0, dtype=np.int64)
-        self._latest = 0
+        self._latest = 0  # the stamp of the record before the last
+        self._last: Floats = np.empty(0)  # the seconds of the last
 
     def _stamp(self, added: Floats) -> None:
         # A clock that is ahead, or a record with no time, must not hold its partition up.
         now = time.time()
-        seconds = np.where(added < 0, now, np.minimum(added, now))
+        seconds = np.append(self._last, np.where(added < 0, now, np.minimum(added, now)))
         seconds[np.isnan(seconds)] = np.fmax.reduce(seconds, initial=0)
+        self._last = seconds[-1:]
         stamps = np.rint(seconds * 1000).astype(np.int64) * (NANOSECONDS // 1000)
         # A record came no later than those behind it, and just after the one before it.
         # The steps of a nanosecond make partitions take turns while their timestamps are equal.
         stamps = np.minimum.accumulate(stamps[::-1])[::-1]
         steps = np.arange(1, len(stamps) + 1)
         stamps = np.maximum.accumulate(np.maximum(stamps - steps, self._latest)) + steps
-        self.stamps = np.concatenate([self.stamps, stamps])
-        self._latest = int(stamps[-1])
+        self.stamps = np.concatenate([self.stamps[:-1], stamps])[-len(self) :]
+        self._latest = int(stamps[-2]) if len(stamps) > 1 else 0
 
     @property
     def reached(self) -> float:

@@ -66,7 +66,8 @@ class JoinScheduler:
             join.advance(max(join.now + self._ticked - then, join.latest))
         else:
             sent = min(side.next_time() for side in sides) if self.timed else math.inf
-            join.advance(sent if sent < math.inf else join.now)
+            # The next record's timestamp may be a stray, which no other has borne out.
+            join.advance(min(sent, join.latest) if sent < math.inf else join.now)
 
     def _time_of(self, side: Side, row: int) -> float:
         if side.ready is None or side.ready.arrived is None or not side.size:
