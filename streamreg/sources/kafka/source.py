@@ -62,7 +62,10 @@ class KafkaSource:
             start if isinstance(start, Position) else Position({}), accept_gap
         )
         self._decoder = RecordDecoder(
-            fields, formats or FormatOptions(), choose_features=choose_features
+            fields,
+            formats or FormatOptions(),
+            choose_features=choose_features,
+            from_start=not isinstance(start, Position),
         )
         self._lookalikes = Lookalikes()
         self._topics = ", ".join(address.topics)
