@@ -26,24 +26,24 @@ CHANGES = frozenset(
         "update_many",
     }
 )
-# Holding signals costs more than a row, so these call `_lock.begin_change()` only if they must.
+# Holding signals costs more than a row, so these call the lock's `begin_change` only if they must.
 ROW_CHANGES = frozenset({"learn_one", "update"})
 
 
 class Atomic(Stateful):
-    """Puts each public method and property of streamreg's subclasses under the object's `_lock`.
+    """Puts each public method and property of streamreg's subclasses under the object's lock.
 
     Compiled row methods take it themselves. An object that is made of others sets
-    `self._lock = Lock(*parts)`. A user's own methods are left as they are, since they may run for
-    ever: each call that they make to ours is atomic.
+    `self._call_lock = Lock(*parts)`. A user's own methods are left as they are, since they may run
+    for ever: each call that they make to ours is atomic.
     """
 
-    _lock: Lock
+    _call_lock: Lock
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         # Not left to `__init__`, which a subclass need not call.
         self = super().__new__(cls)
-        self._lock = Lock()
+        self._call_lock = Lock()
         return self
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -63,15 +63,15 @@ class Atomic(Stateful):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # pickle reads a pipeline's parts after this has returned, and then runs out the iterator.
-        held = self._lock.held_until_exhausted
-        return self._lock.run(lambda: (*Stateful.__reduce__(self), None, held()))
+        held = self._call_lock.held_until_exhausted
+        return self._call_lock.run(lambda: (*Stateful.__reduce__(self), None, held()))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         def duplicate() -> Any:
             build, parts = Stateful.__reduce__(self)
             return build(*copy.deepcopy(parts, memo))
 
-        return self._lock.run(duplicate)  # type: ignore[no-any-return]
+        return self._call_lock.run(duplicate)  # type: ignore[no-any-return]
 
 
 def reading(method: F) -> F:

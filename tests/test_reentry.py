@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import threading
 
 import numpy as np
 import pytest
@@ -149,9 +150,14 @@ def test_a_metric_counts_both_rows_when_a_value_updates_it():
 class Counting(sr.LinearRegression):
     calls = 0
 
+    def __init__(self):
+        super().__init__()
+        self._lock = threading.Lock()
+
     def learn_one(self, x, y, w=1.0, t=None):
-        self.calls += 1
-        super().learn_one(x, y, w, t)
+        with self._lock:
+            self.calls += 1
+            super().learn_one(x, y, w, t)
 
     def __reduce__(self):
         return *super().__reduce__()[:2], {"calls": self.calls}
@@ -166,7 +172,7 @@ def test_a_step_without_options_or_an_init_is_copied():
     assert copy.deepcopy(Doubled()).clone().transform_one({"x": 1}) == {"x": 2}
 
 
-def test_a_subclass_calls_its_own_model_freely_and_is_copied_as_it_says():
+def test_a_subclass_keeps_its_own_lock_and_is_copied_as_it_says():
     model = OneHot() | Counting()
     for x in range(4):
         model.learn_one({"x": x}, 2 * x)

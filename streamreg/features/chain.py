@@ -30,7 +30,7 @@ class Chain(Step, kind="Chain", version=1):
             self.steps += step.steps if isinstance(step, Chain) else [step]
         if sum(isinstance(step, Polynomial) for step in self.steps) > 1:
             raise ValueError("a pipeline takes one Polynomial; raise its degree instead")
-        self._lock = Lock(*self.steps)
+        self._call_lock = Lock(*self.steps)
         self._lags = [step for step in self.steps if isinstance(step, Lags)]
         self.lead_in = sum(step._depth for step in self._lags)
         # Codes for a later OneHot become text at once, so that no step squares or lags them.

@@ -46,7 +46,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         self._chain = Chain(steps)
         self.steps = self._chain.steps
         self.estimator = estimator
-        self._lock = Lock(*self.steps, estimator)
+        self._call_lock = Lock(*self.steps, estimator)
         # A lone step needs no chain around it on the path of a row.
         self._for_rows = self.steps[0] if len(self.steps) == 1 else self._chain
         self._names = Names((), (), False, ())
@@ -64,7 +64,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         new = not (names.outputs.issuperset(features) and row.keys() <= names.inputs.keys())
         new = new or encoded is not names.encoded
         if lessons or new:
-            self._lock.begin_change()
+            self._call_lock.begin_change()
         # A dict's new names would enter the estimator sorted; a block's keep the steps' order.
         in_order = new and len(names.outputs) < MAX_EXACT_FEATURES
         if in_order or (self._chain.lead_in and self._chain._rows_until_ready()):
@@ -201,13 +201,14 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
                 self._names = Names(names.inputs, names.outputs, names.positional, names.encoded)
             if sliced and before is None and not waiting:
                 before = estimator._get_state()
+            outputs = () if waiting else features.names
             if waiting:
                 # Rows without all their lags are only checked, by a model that is thrown away.
                 waiting -= len(features)
                 estimator.clone().learn_many(features, **columns)
-                result, outputs = self._point(features) if predict else None, ()
+                result = self._point(features) if predict else None
             else:
-                result, outputs = learn(features, **columns), features.names
+                result = learn(features, **columns)
             if len(features):
                 self._names.add(inputs, outputs, named, encoded)
             return result

@@ -91,7 +91,7 @@ class Step(Atomic, base.Transformer):
         numeric_names(row)
         self._check_target(y)
         if lessons:
-            self._lock.begin_change()
+            self._call_lock.begin_change()
         for step, seen in lessons:
             step._learn_row(seen, y)
 

@@ -55,7 +55,7 @@ class RowEstimator(Locked):
         `x` is a dict, a sequence or a 1-D array. `w` is a precision weight, as in weighted least
         squares. `t` is a datetime or epoch seconds.
         """
-        lock = self._lock
+        lock = self._call_lock
         lock.enter(CHANGE | ROW)
         try:
             unknown = self._read(x, y, w, t)
@@ -71,7 +71,7 @@ class RowEstimator(Locked):
 
     def predict_one(self, x: Any) -> Any:
         """The prediction for one row; 0.0 before any row is learned."""
-        lock = self._lock
+        lock = self._call_lock
         lock.enter(ROW)
         try:
             self._features.read(x, self._row)
@@ -158,7 +158,7 @@ class RowEstimator(Locked):
         """
         row, learner = self._row, self._learner
         width, targets = values.shape[1], learner.targets
-        lock = self._lock
+        lock = self._call_lock
         lock.enter(ROW)
         try:
             row.reserve(width)

@@ -14,11 +14,11 @@ if not cython.compiled:
 
 class KeyedRows(Locked):
     def _assemble(self, pooled: RowEstimator, router: Router) -> None:
-        if self._lock.parts:
+        if self._call_lock.parts:
             # A state is being set, perhaps under the lock, which must stay the same.
-            pooled._lock = self._lock.parts[0]
+            pooled._call_lock = self._call_lock.parts[0]
         else:
-            self._lock = Lock(pooled)
+            self._call_lock = Lock(pooled)
         self._pooled = pooled
         self._router = router
         self._needs_time = router.clock.needs_time
@@ -27,7 +27,7 @@ class KeyedRows(Locked):
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None, *, key: Any = None) -> None:
         """Learn one row in the model of `key`, and in the pooled one."""
-        lock = self._lock
+        lock = self._call_lock
         lock.enter(CHANGE)
         try:
             if not self._learn_usual(x, y, w, t, key):
@@ -40,7 +40,7 @@ class KeyedRows(Locked):
 
     def _learn_usual(self, x: Any, y: Any, w: Any, t: Any, key: Any) -> bool:
         """Learn a row of a known key and known features that cannot be refused, or say no."""
-        pooled, router, lock = self._pooled, self._router, self._pooled._lock
+        pooled, router, lock = self._pooled, self._router, self._pooled._call_lock
         slot = self._slot_of(key)
         safe = self._never_refuses or not pooled._learner.may_refuse(1)
         usual = slot >= 0 and safe and pooled._learner.features == router.features
@@ -60,7 +60,7 @@ class KeyedRows(Locked):
 
     def predict_one(self, x: Any, *, key: Any = None) -> Any:
         """The prediction of the model of `key`, or the pooled one's while it has too few rows."""
-        lock = self._lock
+        lock = self._call_lock
         lock.enter(READ)
         try:
             self._predict_row(x, key)
@@ -76,7 +76,7 @@ class KeyedRows(Locked):
             slot = self._slot_of(self._check_key(key))
         if pooled._learner.features != router.features:
             self._follow_width()
-        lock = pooled._lock
+        lock = pooled._call_lock
         lock.enter(ROW)
         try:
             pooled._features.read(x, pooled._row)
@@ -96,7 +96,7 @@ class KeyedRows(Locked):
 
     def _new_names(self, x: Any, y: Any, w: Any, t: Any) -> list[Any]:
         """Check a row, and give the features that it would add."""
-        lock = self._pooled._lock
+        lock = self._pooled._call_lock
         lock.enter(ROW)
         try:
             return [name for name, _ in self._pooled._read(x, y, w, t) or ()]

@@ -52,4 +52,4 @@ cdef class Lock:
 
 
 cdef class Locked:
-    cdef public Lock _lock
+    cdef public Lock _call_lock

@@ -56,7 +56,7 @@ class Lock:
     """
 
     def __init__(self, *objects: Any) -> None:
-        found = [getattr(each, "_lock", each) for each in objects]
+        found = [getattr(each, "_call_lock", each) for each in objects]
         locks = [lock for lock in found if isinstance(lock, Lock)]
         self.parts: tuple[Lock, ...] = tuple(
             dict.fromkeys([part for lock in locks for part in (lock, *lock.parts)])
@@ -230,7 +230,7 @@ class Locked:
     """The base of compiled classes whose methods take the lock themselves."""
 
     def __cinit__(self) -> None:
-        self._lock = Lock()
+        self._call_lock = Lock()
 
 
 def locking(method: Callable[..., Any], changes: bool, holds_signals: bool) -> Callable[..., Any]:
@@ -240,7 +240,7 @@ def locking(method: Callable[..., Any], changes: bool, holds_signals: bool) -> C
     def call(*args: Any, **options: Any) -> Any:
         if not args:
             return method(**options)
-        lock = cython.cast(Lock, args[0]._lock, typecheck=True)
+        lock = cython.cast(Lock, args[0]._call_lock, typecheck=True)
         lock.enter(use)
         try:
             if holds_signals:

@@ -45,7 +45,7 @@ class RowMetric(Locked):
         y, predicted = read_number(y_true, "y_true", None), read_number(y_pred, "y_pred", None)
         weight = 1.0 if w is UNIT else read_weight(w)
         time = NAN if t is None and not timed else read_time(t, timed)
-        lock = self._lock
+        lock = self._call_lock
         lock.enter(CHANGE)
         try:
             self._add(y, predicted, weight, time)
@@ -54,7 +54,7 @@ class RowMetric(Locked):
 
     def get(self) -> float:
         """The metric over the rows that are remembered; NaN if there are none."""
-        lock = self._lock
+        lock = self._call_lock
         lock.enter(READ)
         try:
             return self._value()
@@ -75,7 +75,7 @@ class RowMetric(Locked):
     @property
     def n(self) -> int:
         """How many rows the value rests on."""
-        lock = self._lock
+        lock = self._call_lock
         lock.enter(READ)
         try:
             return int(self._tally.sums()[COUNT])

@@ -120,7 +120,7 @@ class Sample(Atomic, kind="Sample", version=2):
 
     def _flush(self, model: Any = None) -> None:
         if self._pending:
-            self._lock.begin_change()
+            self._call_lock.begin_change()
             xs, y, predicted, w, t = map(list, zip(*self._pending, strict=True))
             self._pending = []
             self._take(xs, y, predicted, w, None if None in t else t, model, None)

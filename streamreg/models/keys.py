@@ -148,7 +148,7 @@ class Models(Mapping[Any, Any]):
     """The keys that have a model, in the order of their first rows."""
 
     def __init__(self, router: Router, model_in: Callable[[int], Any], lock: Lock) -> None:
-        self._lock = lock
+        self._call_lock = lock
         self._router, self._model_in = router, model_in
 
     @reading

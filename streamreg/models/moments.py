@@ -53,7 +53,7 @@ class Moments(Atomic, kind="Moments", version=1):
     @classmethod
     def _of(cls, model: LeastSquares) -> Self:
         moments = cls.__new__(cls)
-        moments._model, moments._lock = model, Lock(model)
+        moments._model, moments._call_lock = model, Lock(model)
         return moments
 
     def update(self, x: Any, y: Any, w: float = 1.0, t: Any = None) -> None:

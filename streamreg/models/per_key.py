@@ -133,7 +133,7 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
     @property
     def models(self) -> Mapping[Any, Any]:
         """By key, an ordinary estimator: a copy of the key's model as it is when looked up."""
-        return Models(self._router, self._model_in, self._lock)
+        return Models(self._router, self._model_in, self._call_lock)
 
     def worst(self, count: int = 5) -> list[KeyScore]:
         """The keys whose own recent predictions were furthest off, the worst first."""
