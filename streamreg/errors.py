@@ -13,6 +13,10 @@ class UsageError(StreamregError, ValueError):
     """A setting that is wrong, or does not fit the data. The command line exits with code 2."""
 
 
+class Gap(StreamregError):
+    """Records of a topic that were read, or were due to be, are gone."""
+
+
 def no_such_column(owner: str, name: object, columns: Iterable[object]) -> UsageError:
     """The error for a name that `owner` lacks, with the nearest name that it has."""
     import difflib

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_options, is_topic, open_writer
-from streamreg.errors import UsageError
+from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.files import read_records
 from streamreg.sources.files.header import Spellings
 
@@ -32,9 +33,22 @@ def replay_files(settings: Settings, files: Sequence[str], url: str, rate: float
         read_records(file, options, spellings) for file in files
     )
     sent, reported_at = 0, time.monotonic()
+    # A compacted topic demands keys, and would keep only one of the rows that shared one.
+    prefix = secrets.token_hex(4).encode()
     with open_writer(url, settings) as writer:
         for block in _paced(blocks, rate) if rate else blocks:
-            writer.send(block)
+            keys = [b"%s-%d" % (prefix, row) for row in range(sent + 1, sent + len(block) + 1)]
+            room = writer.max_record_bytes - max(map(len, keys), default=0)
+            if max(map(len, block), default=0) > room:
+                fitting = next(i for i, row in enumerate(block) if len(row) > room)
+                writer.send(block[:fitting], keys[:fitting])
+                writer.flush()
+                raise StreamregError(
+                    f"row {sent + fitting + 1:,} has {len(block[fitting]):,} bytes as JSON, and "
+                    f"{url} takes {room:,}; raise its max.message.bytes. The rows before it "
+                    "were sent"
+                )
+            writer.send(block, keys)
             sent += len(block)
             if time.monotonic() > reported_at + _SECONDS_BETWEEN_REPORTS:
                 reported_at = time.monotonic()

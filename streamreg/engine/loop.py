@@ -17,7 +17,7 @@ from streamreg.engine.output.diagnostics import Diagnostics
 from streamreg.engine.output.sinks import Sinks
 from streamreg.engine.output.snapshot import Reporter, RunSnapshot
 from streamreg.engine.scheduler import Monotonic, Pace, Requests, Timers
-from streamreg.errors import StreamregError
+from streamreg.errors import Gap, StreamregError
 from streamreg.sources.source import Batch, Position
 from streamreg.training.trainer import Scored, Trainer
 
@@ -74,7 +74,11 @@ class Engine:
             while self._stopped_at == math.inf and not self.feed.ended:
                 self.step()
             self._finish()
-        except StreamregError:
+        except StreamregError as error:
+            if isinstance(error, Gap):
+                # From an older checkpoint, a restart might not meet the gap, and would say nothing.
+                with suppress(StreamregError):
+                    self._checkpoint(_PATIENCE)
             if not self.snapshot.final and (self.snapshot.seq or self.trainer.counts.rows):
                 with suppress(StreamregError):  # it may be a sink that failed
                     self._publish(final=True)

@@ -6,10 +6,9 @@ import pytest
 
 from streamreg.engine import loop
 from streamreg.engine.checkpoint.store import read_checkpoint
-from streamreg.engine.output import encoding, sinks
+from streamreg.engine.output import sinks
 from streamreg.errors import StreamregError
 from streamreg.sources.demo import DemoSource
-from streamreg.sources.source import TOPICS, Reject
 from tests.engine.running import (
     batch_fit,
     engine_in_thread,
@@ -84,13 +83,6 @@ def test_a_dead_letter_holds_the_original_bytes_and_the_reason(tmp_path):
     assert (letter["line"], letter["reason"].split()[-1]) == (52, "b")
 
 
-def test_a_dead_letter_for_a_topic_fits_in_a_record():
-    reject = Reject("undecodable", "no", "t/0", 7, b"\0" * 2_000_000, 0)
-    letter = encoding.dead_letter(reject, TOPICS, sinks.MAX_DEAD_LETTER_BYTES)
-    assert len(letter) < 1_000_000
-    assert b'"truncated":true' in letter
-
-
 def test_a_sink_that_cannot_be_written_stops_the_run_before_any_checkpoint(source, tmp_path):
     result = run(source, "--predictions", "/dev/full", "--state", tmp_path / "state")
     assert result.fails(1, "/dev/full", "No space left")
@@ -98,10 +90,11 @@ def test_a_sink_that_cannot_be_written_stops_the_run_before_any_checkpoint(sourc
 
 
 class StuckWriter:
+    max_record_bytes = 1000
     full = False
     delivering = False
 
-    def send(self, values):
+    def send(self, values, keys):
         pass
 
     def flush(self, timeout):

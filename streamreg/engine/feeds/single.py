@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from typing import TYPE_CHECKING, cast
 
 from streamreg.engine.checkpoint.resume import Start
 from streamreg.engine.config.sources import OpenSource
@@ -12,12 +13,19 @@ from streamreg.engine.feeds.lost_target import LostTarget
 from streamreg.engine.feeds.reader import ALL, Reader
 from streamreg.sources.source import Position
 
+if TYPE_CHECKING:
+    from streamreg.sources.kafka import KafkaSource
+
 
 class SourceFeed(Feed):
     def __init__(self, start: Start, open_source: OpenSource, closing: ExitStack) -> None:
         self._trainer, self._guards, self._settings = start.trainer, start.guards, start.settings
         source = open_source(start.settings, start.fields, start.position, start.group)
         closing.callback(source.close)
+        if source.traits.partitioned and start.fields.time is not None:
+            from streamreg.sources.kafka.in_order import InOrder
+
+            source = InOrder(cast("KafkaSource", source), by_time=True)
         self.reader = Reader(source, bool(start.settings.dead_letters))
         self.cursors = [self.reader]
         self._lost_target = LostTarget(

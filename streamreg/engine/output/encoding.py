@@ -50,21 +50,29 @@ def csv_header(columns: Columns) -> bytes:
     return b",".join(map(_csv_text, columns)) + b"\n"
 
 
-def dead_letter(reject: Reject, traits: Traits, most_bytes: int | None) -> bytes:
-    topic, _, partition = reject.part.rpartition("/")
-    letter: dict[str, object] = (
-        {"topic": topic, "partition": int(partition), "offset": reject.offset}
-        if traits.partitioned
-        else {"file": _printable(reject.part), "line": reject.offset}
-    )
-    raw = reject.raw[:most_bytes]
+def dead_letter(reject: Reject, traits: Traits) -> bytes:
+    letter = _origin(reject, traits)
     letter["reason"] = _printable(reject.reason)
     letter["detail"] = _printable(reject.detail)
-    letter["preview"] = raw[:_PREVIEW_BYTES].decode(errors="replace")
-    letter["raw_base64"] = base64.b64encode(raw).decode()
-    if len(raw) < len(reject.raw):
-        letter["truncated"] = True
+    letter["preview"] = reject.raw[:_PREVIEW_BYTES].decode(errors="replace")
+    letter["raw_base64"] = base64.b64encode(reject.raw).decode()
     return msgspec.json.encode(letter) + b"\n"
+
+
+def row_keys(parts: Labels, offsets: NDArray[np.int64], traits: Traits) -> list[bytes]:
+    """Each row's origin, as the key of a record about it."""
+    return lines(origins(parts, offsets, traits), as_csv=False).splitlines()
+
+
+def reject_keys(rejects: Sequence[Reject], traits: Traits) -> list[bytes]:
+    return [msgspec.json.encode(_origin(reject, traits)) for reject in rejects]
+
+
+def _origin(reject: Reject, traits: Traits) -> dict[str, object]:
+    if not traits.partitioned:
+        return {"file": _printable(reject.part), "line": reject.offset}
+    topic, _, partition = reject.part.rpartition("/")
+    return {"topic": topic, "partition": int(partition), "offset": reject.offset}
 
 
 def _printable(text: str) -> str:

@@ -1,13 +1,15 @@
 """Where a run's snapshots, predictions and dead letters go.
 
 Each is written at least once, and carries an id to deduplicate by: a snapshot its run and
-sequence number, the others their record's place in the source.
+sequence number, the others their record's place in the source. In a topic, that place is
+their key. Snapshots share a key for each job, so that compaction keeps its latest.
 """
 
 from __future__ import annotations
 
 import time
 from contextlib import ExitStack
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -24,12 +26,12 @@ from streamreg.sources.source import Traits
 from streamreg.table import Floats, Labels
 from streamreg.training.trainer import Scored
 
-# In base64 this stays under Kafka's default limit of 1 MB, or one record could stop every restart.
-MAX_DEAD_LETTER_BYTES = 700_000
-
 
 class Sinks:
-    def __init__(self, settings: Settings, traits: Traits, closing: ExitStack) -> None:
+    def __init__(
+        self, settings: Settings, traits: Traits, job: str | None, closing: ExitStack
+    ) -> None:
+        self._job = job
         self._targets = settings.target
         self._traits = traits
         self._tags = [role for role in ("key", "id") if getattr(settings, role)]
@@ -59,15 +61,15 @@ class Sinks:
             self._write_predictions(output.scored)
         rejects = output.scored.batch.rejects
         for writer in self._dead_letters if rejects else ():
-            most = MAX_DEAD_LETTER_BYTES if isinstance(writer, TopicWriter) else None
-            letters = (encoding.dead_letter(reject, output.traits, most) for reject in rejects)
-            writer.write(b"".join(letters))
+            letters = b"".join(encoding.dead_letter(reject, output.traits) for reject in rejects)
+            writer.write(letters, partial(encoding.reject_keys, rejects, output.traits))
 
     def write_snapshot(self, snapshot: RunSnapshot) -> None:
+        key = (self._job or snapshot.run).encode()
         for writer in self._snapshots:
             # While a broker is down, the next snapshot is as good as a queue of old ones.
             if not writer.full:
-                writer.write(msgspec.json.encode(snapshot) + b"\n")
+                writer.write(msgspec.json.encode(snapshot) + b"\n", lambda: [key])
 
     def flush(self, timeout: float) -> bool:
         """Whether all predictions and dead letters became safe within `timeout` seconds.
@@ -91,8 +93,9 @@ class Sinks:
     def _write_predictions(self, scored: Scored) -> None:
         batch, tags = scored.batch, list(scored.batch.tags.values())
         columns = self._columns(batch.parts, batch.offsets, tags, scored.predicted, batch.y)
+        keys = partial(encoding.row_keys, batch.parts, batch.offsets, self._traits)
         for writer, as_csv in self._predictions:
-            writer.write(encoding.lines(columns, as_csv))
+            writer.write(encoding.lines(columns, as_csv), keys)
 
     def _columns(
         self,

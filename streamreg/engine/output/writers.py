@@ -5,13 +5,14 @@ from __future__ import annotations
 import logging
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import msgspec
 
+from streamreg.engine.output.fitting import fitted
 from streamreg.errors import StreamregError, UsageError
 
 if TYPE_CHECKING:
@@ -21,13 +22,16 @@ log = logging.getLogger("streamreg")
 
 _LONGEST_CUT_LINE = 16 << 20
 
+Keys = Callable[[], list[bytes]]
+"""Makes a key for each line, which only a topic needs."""
+
 
 class Writer(Protocol):
     @property
     def full(self) -> bool:
         """Whether `write` would block until a flush."""
 
-    def write(self, lines: bytes) -> None:
+    def write(self, lines: bytes, keys: Keys) -> None:
         """Publish whole lines at once."""
 
     def flush(self, timeout: float) -> bool:
@@ -65,7 +69,7 @@ class FileWriter:
         if found != header:
             self.write(header)
 
-    def write(self, lines: bytes) -> None:
+    def write(self, lines: bytes, keys: Keys = list) -> None:
         self._unsynced = self._on_disk
         rest = memoryview(lines)
         with self._explained():
@@ -113,17 +117,31 @@ class FileWriter:
 
 
 class TopicWriter:
-    """Each line becomes one record."""
+    """Each line becomes one record. It has a key, which a compacted topic demands, and fits."""
 
     def __init__(self, writer: KafkaWriter) -> None:
         self._writer = writer
+        self._has_cut = False
 
     @property
     def full(self) -> bool:
         return self._writer.full
 
-    def write(self, lines: bytes) -> None:
-        self._writer.send(lines.splitlines())
+    def write(self, lines: bytes, keys: Keys) -> None:
+        values, made = lines.splitlines(), keys()
+        room = self._writer.max_record_bytes - max(map(len, made))
+        if max(map(len, values)) > room:
+            values = [value if len(value) <= room else fitted(value, room) for value in values]
+            if not self._has_cut:
+                self._has_cut = True
+                log.warning(
+                    "a record is too large for %s, so it is cut to %s bytes and has "
+                    '"truncated": true. To keep such records whole, raise the topic\'s '
+                    "max.message.bytes or write to a file",
+                    self._writer.url,
+                    f"{room:,}",
+                )
+        self._writer.send(values, made)
 
     def flush(self, timeout: float) -> bool:
         return self._writer.flush(timeout)

@@ -6,9 +6,9 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from streamreg.errors import Gap
 from streamreg.sources.formats import FormatOptions
 from streamreg.sources.kafka.address import is_kafka_url, parse_url
-from streamreg.sources.kafka.bookmark import Gap
 from streamreg.sources.kafka.in_order import InOrder
 from streamreg.sources.kafka.source import KafkaSource, Start
 from streamreg.sources.kafka.writer import KafkaWriter

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Any
 
-from streamreg.errors import StreamregError, UsageError
+from streamreg.errors import Gap, UsageError
 from streamreg.sources.kafka.address import split_part
 from streamreg.sources.kafka.client import Mark, Topic
 from streamreg.sources.source import Position
@@ -16,10 +16,6 @@ from streamreg.sources.source import Position
 log = logging.getLogger("streamreg")
 
 MAX_GAPS_KEPT = 100
-
-
-class Gap(StreamregError):
-    """Records that were due to be read are gone."""
 
 
 class Bookmark:

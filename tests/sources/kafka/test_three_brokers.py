@@ -15,7 +15,7 @@ import pytest
 
 from streamreg.sources.kafka import Gap, KafkaSource, KafkaWriter, in_order, iter_kafka
 from streamreg.sources.source import Position
-from tests.engine.running import cli
+from tests.engine.running import NEVER, cli, engine_in_thread, settings_for
 from tests.kafka_cluster import CLIENTS, wait_until
 from tests.sources.kafka.reading import FIELDS, numbers, read_to_end, rows
 
@@ -147,9 +147,9 @@ def test_a_truncated_log_is_refused_until_the_gap_is_accepted(three_brokers, sta
     topic = three_brokers.topic_on([1, 2], config={"unclean.leader.election.enable": "true"})
     url = three_brokers.url(topic)
 
-    def run(client, *options):
+    def run(client, *options, state="run"):
         job = "--target", "y", "--features", "x", "--until-end", "--json", "--client", client
-        return cli("run", url, *job, "--state", tmp_path / client, *options)
+        return cli("run", url, *job, "--state", tmp_path / f"{state}-{client}", *options)
 
     def resumed(client, start, **options):
         with iter_kafka(
@@ -157,8 +157,20 @@ def test_a_truncated_log_is_refused_until_the_gap_is_accepted(three_brokers, sta
         ) as s:
             return [x["x"] for x, _ in s], s.position
 
+    def daemon_stops(client):
+        """It takes no checkpoint of its own accord."""
+        state = tmp_path / f"daemon-{client}"
+        job = {"features": ("x",), "client": client, "state": state, "checkpoint_every": NEVER}
+        with pytest.raises(Gap), engine_in_thread(settings_for(url, **job)) as engine:
+            daemons.append(engine)
+            wait_until(lambda: engine.snapshot.final, "the daemon to stop", 200)
+
     three_brokers.produce(topic, rows(0, 500))
     untouched = [resumed(client, None)[1] for client in CLIENTS]
+    daemons, pool = [], ThreadPoolExecutor()
+    endings = [pool.submit(daemon_stops, client) for client in CLIENTS]
+    pool.shutdown(wait=False)
+    wait_until(lambda: [engine.snapshot.rows for engine in daemons] == [500, 500], "the daemons")
     three_brokers.freeze(2)
     three_brokers.wait_for_partition(topic, 0, leader=1, in_sync={1})
     three_brokers.awake().produce(topic, rows(500, 1000))
@@ -167,6 +179,7 @@ def test_a_truncated_log_is_refused_until_the_gap_is_accepted(three_brokers, sta
     stopped = [resumed(client, None)[1] for client in CLIENTS]
     stopped += [asdict(run.source.position()) for run in start_runs(url, start="latest")]
     assert [run(client).final["rows"] for client in CLIENTS] == [1000, 1000]
+    wait_until(lambda: [engine.snapshot.rows for engine in daemons] == [1000, 1000], "the daemons")
 
     three_brokers.freeze(1)
     three_brokers.thaw(2)
@@ -177,6 +190,8 @@ def test_a_truncated_log_is_refused_until_the_gap_is_accepted(three_brokers, sta
     assert [type(run.error) for run in strict] == [Gap, Gap]
     assert [run.seen for run in strict] == [list(range(1000))] * 2
     stopped += [asdict(run.source.position()) for run in strict]
+    for ending in endings:
+        ending.result()
     three_brokers.heal()
     three_brokers.produce(topic, rows(2500, 2600))
     new = list(range(2000, 2600))
@@ -194,7 +209,7 @@ def test_a_truncated_log_is_refused_until_the_gap_is_accepted(three_brokers, sta
         without_epochs = asdict(Position({f"{topic}/0": 1050}))
         assert resumed(client, without_epochs)[0] == new[-50:]
 
-        for _ in range(2):
-            assert run(client).fails(1, "truncated", "--accept-gap")
+        for state in "run", "run", "daemon":
+            assert run(client, state=state).fails(1, "truncated", "--accept-gap")
         assert run(client, "--accept-gap").final["rows"] == 1600
         assert run(client).final["rows"] == 1600

@@ -28,7 +28,6 @@ class Side:
             from streamreg.sources.kafka import in_order
 
             source = self._in_order = in_order.InOrder(cast("KafkaSource", source))
-            source.traits = self.traits
         self.source = source
         self.reader = Reader(source, rejects_are_kept)
         self.ready: Batch | None = None
