@@ -121,6 +121,7 @@ def test_listed_codes_are_no_value_in_every_format_and_in_the_iterators(cluster,
         assert_fits(run(source, "--until-end", "--missing-values", "-1,9999.9").final, good)
     options = {"target": "y", "missing_values": [9999.9], "on_bad": "skip"}
     expected = [record["y"] for record in good]
+    assert [y for _, y in sr.iter_kafka(url, until_end=True, **options)] == expected
     single = [y for _, y in sr.iter_file(tmp_path / "single.parquet", **options)]
     assert single == pytest.approx(expected)
 

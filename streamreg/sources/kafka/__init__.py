@@ -12,6 +12,7 @@ from streamreg.sources.kafka.address import is_kafka_url, parse_url
 from streamreg.sources.kafka.in_order import InOrder
 from streamreg.sources.kafka.source import KafkaSource, Start
 from streamreg.sources.kafka.writer import KafkaWriter
+from streamreg.sources.missing import MissingValues
 from streamreg.sources.rows import Names, OnBad, RowIterator, as_position, fields_for
 
 __all__ = ["Gap", "KafkaSource", "KafkaWriter", "is_kafka_url", "iter_kafka", "parse_url"]
@@ -25,6 +26,7 @@ def iter_kafka(
     categorical: Names = (),
     weight: str | None = None,
     time: str | None = None,
+    missing_values: MissingValues = (),
     on_bad: OnBad = "raise",
     start: Start | Mapping[str, Any] | None = None,
     until_end: bool = False,
@@ -43,7 +45,7 @@ def iter_kafka(
     begin = as_position(start) if isinstance(start, Mapping) else start
     source = KafkaSource(
         url,
-        fields_for(target, features, categorical, weight, time, start),
+        fields_for(target, features, categorical, weight, time, start, missing_values),
         start="earliest" if begin is None else begin,
         until_end=until_end,
         client=client,
