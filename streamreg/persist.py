@@ -32,6 +32,9 @@ _ARRAY, _OBJECT, _TUPLE, _FROZENSET, _TIMEDELTA, _DATETIME, _DATE, _BIG_INTEGER 
 _MAP, _NUMPY_TIME, _PANDAS_TIME = range(8, 11)
 _PLAIN = {str, float, bool, bytes, type(None)}
 
+# As a view, since a copy of a million keys' states would raise the peak of memory by a third.
+_array_parts = msgspec.msgpack.Decoder(tuple[str, list[int], memoryview]).decode
+
 
 class DamagedFile(StreamregError, ValueError):
     """The file is not one that streamreg wrote, or not all of one."""
@@ -117,11 +120,11 @@ def read_document(
     if hashlib.sha256(body).digest() != checksum:
         raise DamagedFile(f"{path} is damaged or cut short: its checksum does not match")
     if not 1 <= (number := int.from_bytes(version, "big")) <= FORMAT:
-        raise _incompatible(path, f"it has format {number}, and the latest one here is {FORMAT}")
+        raise incompatible(path, f"it has format {number}, and the latest one here is {FORMAT}")
     return _open_body(body, only, path)
 
 
-def _incompatible(owner: object, reason: object) -> IncompatibleFile:
+def incompatible(owner: object, reason: object) -> IncompatibleFile:
     return IncompatibleFile(
         f"{owner} is intact, but incompatible with this streamreg: {reason}. Upgrade to the "
         "release that wrote it, and import any class of your own that it uses."
@@ -134,7 +137,7 @@ def _open_body(body: bytes, only: Collection[str] | None, owner: object) -> dict
         wanted = [key for key in parts if only is None or key in only]
         return {key: _decode(parts[key], len(body)) for key in wanted}
     except Incompatible as error:
-        raise _incompatible(owner, error) from error
+        raise incompatible(owner, error) from error
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as e:
         raise DamagedFile(f"{owner} cannot be opened: {e}") from e
 
@@ -185,7 +188,8 @@ def _decode(data: Any, file_bytes: int) -> Any:
     def unpack(code: int, part: memoryview) -> Any:
         if code not in _UNPACK:
             raise Incompatible(f"it holds a value of the unknown type {code}")
-        value = _UNPACK[code](_decode(part, file_bytes))
+        parts = _array_parts(part) if code == _ARRAY else _decode(part, file_bytes)
+        value = _UNPACK[code](parts)
         # An array with no columns takes no room here, yet its reader may spend some on each row.
         if code == _ARRAY and math.prod(takewhile(bool, value.shape)) > file_bytes:
             raise ValueError(f"an empty array has the shape {value.shape}")
@@ -194,7 +198,7 @@ def _decode(data: Any, file_bytes: int) -> Any:
     return msgspec.msgpack.decode(data, ext_hook=unpack)
 
 
-def _array(dtype: str, shape: list[int], data: bytes) -> Any:
+def _array(dtype: str, shape: list[int], data: memoryview) -> Any:
     if not re.fullmatch(r"[<>|][fiub]\d+", dtype):
         raise ValueError(f"an array has the type {dtype!r}")
     return np.frombuffer(data, dtype).reshape(shape).copy()

@@ -15,7 +15,7 @@ from streamreg.engine.config.keys import spell_keys
 from streamreg.engine.config.models import inputs_of
 from streamreg.errors import StreamregError, UsageError
 from streamreg.metrics import Sample
-from streamreg.persist import DamagedFile, read_document, write_document
+from streamreg.persist import incompatible, read_document, write_document
 from streamreg.sources.source import Fields, Position
 
 LABELS = "labels"
@@ -62,9 +62,7 @@ def sound(path: Path | None) -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, AttributeError, msgspec.ValidationError) as error:
-        raise DamagedFile(
-            f"{path} is not as streamreg writes it ({error!r}). Restore it, or learn afresh."
-        ) from error
+        raise incompatible(path, f"it is not as streamreg writes it ({error!r})") from error
 
 
 def from_document(document: dict[str, Any]) -> Saved:
