@@ -35,10 +35,8 @@ def test_an_object_answers_as_it_did_and_learns_on(folder, name, form, tmp_path)
     np.testing.assert_allclose(np.ravel(example.probe(opened)), answers(folder)[name], rtol=1e-12)
     sr.save(opened, tmp_path / "again")
     opened = saved.taught(example, ROWS[SAVED_ROWS:], sr.load(tmp_path / "again"))
-    # Files of format 1 keep their own way to predict a category that they have not seen.
-    known = slice(-1 if isinstance(example, saved.OneHotModel) else None)
     unbroken = saved.taught(example, ROWS)
-    np.testing.assert_allclose(example.probe(opened)[known], example.probe(unbroken)[known])
+    np.testing.assert_allclose(example.probe(opened), example.probe(unbroken))
 
 
 @any_format

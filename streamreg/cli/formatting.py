@@ -76,7 +76,9 @@ def health(coverage: Coverage | None = None, drift: Drift | None = None) -> list
     return lines
 
 
-def weight_cells(intercept: Any, weights: dict[Any, Any], targets: Sequence[str]) -> Cells:
+def weight_cells(
+    intercept: Any, weights: dict[Any, Any], targets: Sequence[str], baselines: Sequence[Any] = ()
+) -> Cells:
     """A row for each coefficient, and a column for each target."""
     if not isinstance(intercept, dict):
         name = targets[0] if targets else "weight"
@@ -84,7 +86,8 @@ def weight_cells(intercept: Any, weights: dict[Any, Any], targets: Sequence[str]
     cells = [["feature", *map(plain, intercept)]]
     cells.append(["(intercept)", *(number(value, 6) for value in intercept.values())])
     for feature in _reading_order(next(iter(weights.values()), ())):
-        cells.append([plain(feature), *(number(fit[feature], 6) for fit in weights.values())])
+        values = [number(fit[feature], 6) for fit in weights.values()]
+        cells.append([plain(feature) + " (baseline)" * (feature in baselines), *values])
     return cells
 
 
@@ -105,7 +108,9 @@ def _reading_order(features: Iterable[Any]) -> list[Any]:
 
 
 def fit_cells(snapshot: RunSnapshot, targets: Sequence[str]) -> Cells:
-    cells = weight_cells(snapshot.intercept, snapshot.weights, targets)
+    cells = weight_cells(
+        snapshot.intercept, snapshot.weights, targets, snapshot.baseline_categories
+    )
     if snapshot.keys:
         cells[0][0] = "pooled feature"
     return cells

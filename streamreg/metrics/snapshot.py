@@ -56,6 +56,7 @@ class Snapshot(msgspec.Struct, kw_only=True):
     total: Scores
     intercept: Any
     weights: dict[Any, Any]
+    baseline_categories: list[Any] = []
     coverage: Coverage | None = None
     drift: Drift | None = None
     """The latest event. Only an adaptive model has this and `coverage`."""

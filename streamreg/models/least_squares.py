@@ -221,6 +221,13 @@ class LeastSquares(Estimator):
         return self._learner.too_old
 
     @property
+    def baselines(self) -> list[Any]:
+        """The categories, and their products, that have the coefficient 0 by definition."""
+        slots = self._learner.baselines()
+        coef = self._learner.coefficients_against(slots)[0] if slots else np.empty((0, 0))
+        return [self._features.names[slot] for slot in slots if not coef[:, slot].any()]
+
+    @property
     def moments(self) -> Moments:
         """A live view of the means and covariances behind the fit."""
         from streamreg.models.moments import Moments

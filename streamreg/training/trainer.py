@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from streamreg.metrics import Sample, Scoreboard
 from streamreg.metrics.scoreboard import warmup_coefficients
 from streamreg.metrics.snapshot import health_of, keys_of
-from streamreg.models.protocol import Model, is_adaptive, lags_of, noting_too_old
+from streamreg.models.protocol import Model, is_adaptive, lags_of, noting_too_old, pooled_of
 from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats, Rows, Table
 from streamreg.training.issued import Issuer
@@ -208,6 +208,7 @@ class Trainer:
             "total": self.scores.total(),
             "intercept": getattr(self.model, "intercept", 0.0),
             "weights": getattr(self.model, "weights", {}),
+            "baseline_categories": getattr(pooled_of(self.model), "baselines", []),
             "keys": keys_of(self.model),
             **health_of(self.model),
         }
