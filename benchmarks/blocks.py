@@ -1,6 +1,7 @@
 """Blocks of rows, beside the fastest batch and rolling tools."""
 
 import subprocess
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,19 @@ def windowed():
     yield Race("`predict_learn_many`, `half_life`", "the plain row", fading, plain, 1 / 1.3)
 
 
+def by_shop():
+    X, y = make_rows(400_000, 10)
+    t = 1.7e9 + 3600.0 * np.tile(np.arange(1000), 400)
+    model = sr.LinearRegression(window=timedelta(days=365))
+    in_order = np.sort(t)
+    times = time_each(
+        len(y),
+        lambda: model.clone().learn_many(X, y, t=t),
+        lambda: model.clone().learn_many(X, y, t=in_order),
+    )
+    return Race("`learn_many`, a window in time, sorted by shop", "sorted by time", *times)
+
+
 def batch(features):
     X, y = make_rows(1_000_000, features)
     design = np.column_stack([np.ones(len(y)), X])
@@ -73,6 +87,7 @@ def races():
     yield recursive(500_000, 10)
     yield recursive(20_000, 100)
     yield from windowed()
+    yield by_shop()
     yield batch(10)
     yield batch(100)
     yield from gradient_descent()

@@ -30,6 +30,19 @@ def ages(span, t: np.ndarray) -> np.ndarray:
     return np.arange(len(t))[::-1] / np.longdouble(span or np.inf)
 
 
+def has_formula(metric, t: np.ndarray) -> bool:
+    """Not while a leap awaits further rows, nor once one has changed the order of counted rows."""
+    clock, spans = metric._tally.clock, (metric.window, metric.half_life)
+    seconds = [span.total_seconds() for span in spans if isinstance(span, timedelta)]
+    if not seconds:
+        return True
+    if len(seconds) + spans.count(None) < 2:
+        leaps = np.append(t[1:] - np.maximum.accumulate(t)[:-1], t[0] - t[:2])
+        if leaps.max() > seconds[0]:
+            return False
+    return clock.now == t.max() and not clock.waiting
+
+
 def formula(metric, seen: np.ndarray) -> float:
     name, (y, p, w, t) = type(metric).__name__, seen.astype(np.longdouble)
     terms = TERMS[name](y, p)
@@ -68,7 +81,7 @@ def check(data: bytes) -> None:
             seen = np.hstack([seen, [y, p, w, t]])
         if choose.rarely():
             metric = pickle.loads(pickle.dumps(metric))
-        if seen.size and choose.below(2):
+        if seen.size and choose.below(2) and has_formula(metric, seen[3]):
             with np.errstate(all="ignore"):
                 value, expected = metric.get(), formula(metric, seen)
             # Extreme terms vanish or overflow in a double, but not in the formula's wider type.

@@ -121,7 +121,7 @@ class Clock:
             if not self.expects(times[i]):
                 return i
             self.advance(times[i])
-        return times.shape[0]
+        return len(times)
 
     def hear(self, t: float, row: Any) -> list[Any]:
         """Take a row that was not expected. Returns each `[t, row]` that is to be learned now."""

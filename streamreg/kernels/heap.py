@@ -26,6 +26,7 @@ class Heap:
     def __init__(self, width: int) -> None:
         self.width = width
         self.count = self.capacity = 0
+        self.start: Doubles = cython.NULL
 
     def at(self, node: int) -> Doubles:
         return self.start + node * self.width

@@ -127,7 +127,8 @@ class Router(Learner):
             self.drop_keys(self.started)
 
     def live(self) -> NDArray[np.bool_]:
-        return self.unexpired() & (self.note_data[: len(self.index.keys), ROWS] != NO_ROOM)
+        has_room: NDArray[np.bool_] = self.note_data[: len(self.index.keys), ROWS] != NO_ROOM
+        return self.unexpired() & has_room
 
     def unexpired(self) -> NDArray[np.bool_]:
         horizon = self.clock.horizon() if self.clock.forgets else -np.inf
@@ -349,7 +350,7 @@ class Router(Learner):
     def is_overfull(self) -> bool:
         shelf = self.shelf
         held = self.started * shelf.key_bytes + shelf.window_rows * shelf.row_bytes
-        return shelf.row_bytes > 0 and held > self.most_bytes
+        return bool(shelf.row_bytes > 0 and held > self.most_bytes)
 
     def make_room(self, slot: int) -> None:
         """Empty the windows of expired keys, and if that is not enough this key's own."""

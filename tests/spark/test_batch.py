@@ -93,6 +93,15 @@ def test_a_half_life_in_time_is_exact(frame, table):
     assert_is(model, lstsq(table[AB], table.y, 0.5 ** (ages / 300)))
 
 
+def test_a_stray_time_in_one_partition_costs_only_its_row(frame, table):
+    stray = table.seconds.iloc[len(table) // 2]
+    timed = frame.selectExpr("*", f"seconds + IF(seconds = {stray}, 3e7, 0) AS at")
+    forgetful = sr.LinearRegression(half_life=timedelta(minutes=5))
+    model = fit(timed, target="y", features=AB, time="at", model=forgetful)
+    weights = 0.5 ** ((table.seconds.max() - table.seconds) / 300) * (table.seconds != stray)
+    assert_is(model, lstsq(table[AB], table.y, weights))
+
+
 def test_a_tree_of_partitions_keeps_the_order_of_categories(spark, table, monkeypatch):
     monkeypatch.setattr(tree, "FAN_IN", 2)
     merged_here = []
