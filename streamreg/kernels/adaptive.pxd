@@ -11,7 +11,7 @@ from streamreg.kernels.row cimport Row
 from streamreg.kernels.stack cimport Stack
 from streamreg.kernels.vectors cimport copy, doubles
 
-cdef double FAST_RATE, SLOW_RATE, WEIGHT_RATE, OUTLYING, HEAVIEST, HOPELESS, YOUNG, FIRST_EVENTS, TINY
+cdef double FAST_RATE, SLOW_RATE, WEIGHT_RATE, OUTLYING, HEAVIEST, HOPELESS, YOUNG, FIRST_EVENTS, WILD_EVENT, TINY
 
 
 cdef class Adaptive(Learner):

@@ -36,6 +36,8 @@ HOPELESS = 12.0
 # Up to this age, starting again costs little.
 YOUNG = 30.0
 FIRST_EVENTS = 5.0
+# A rare event this many times the median one is an outlier, however often it comes.
+WILD_EVENT = 1e5
 # Smaller errors are only the nudges that keep the experts' numbers from becoming subnormal.
 TINY = 1e-90
 ISSUED = 3 + COUNT
@@ -67,7 +69,7 @@ class Adaptive(Learner):
         self.experts = Experts()
         self.experts.resize(self.features)
         self.stack = Stack(self.experts.mixer)
-        self.events = RareEvents()
+        self.events = RareEvents(WILD_EVENT)
         self.data[0] = 0.0
         self.age = self.level = self.fast = self.slow = self.variation = 0.0
         self.allowance = self.outliers = self.failures = 0.0
@@ -191,6 +193,7 @@ class Adaptive(Learner):
         """
         stride, self.last = fabs(y - self.last), y
         if stride > 0:
+            stride = max(stride, self.events.scale())
             # A first target that was far off also leaves the later ones no digits.
             ratio = max(fabs(y - predicted), 1e-10 * fabs(y - self.origin)) / stride
             young = ratio > 100 and self.age < YOUNG

@@ -54,7 +54,7 @@ class Conformal:
     def reported(self) -> float:
         """The quantile at the level whose coverage is counted."""
         enough = self.rows * (1 - LEVELS[REPORTED]) >= LEVELS[REPORTED]
-        return self.quantiles[REPORTED] if enough else INFINITY  # type: ignore[no-any-return]
+        return self.quantiles[REPORTED] if enough else INFINITY
 
     def update(self, score: float) -> None:
         if self.reported() < INFINITY:

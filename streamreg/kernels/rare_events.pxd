@@ -2,12 +2,12 @@ cimport cython
 
 from streamreg.kernels.median cimport Median
 
-cdef double MOST_VOTES, RETURN_RATE, SIZE_RATE, MEDIAN_STEP, MOST_GROWTH, WILD, FEW_EVENTS
+cdef double MOST_VOTES, RETURN_RATE, SIZE_RATE, MEDIAN_STEP, MOST_GROWTH, FEW_EVENTS
 
 
 @cython.final
 cdef class RareEvents:
-    cdef double usual, votes, events, returns, mean, size, waiting
+    cdef double wild, usual, votes, events, returns, mean, size, waiting
     cdef Median median
 
     cdef void adopt(self, double y) noexcept

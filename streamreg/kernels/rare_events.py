@@ -11,9 +11,8 @@ MOST_VOTES = 20.0
 RETURN_RATE = 0.05
 SIZE_RATE = 0.01
 MEDIAN_STEP = 0.1
-# An error counts as at most this many times `size`, and not at all past WILD medians.
+# An error counts as at most this many times `size`.
 MOST_GROWTH = 10.0
-WILD = 300.0
 FEW_EVENTS = 100.0
 
 
@@ -24,10 +23,11 @@ class RareEvents:
     further. This one measures only the events: the rows that are away from the `usual` target,
     which a majority vote finds (Boyer and Moore 1991). `size` is Σe²/Σ|e| over their errors, which
     allows for a long tail. `returns` is the share of them that the usual value followed, and is 0
-    on a continuous target and after a lasting step.
+    on a continuous target and after a lasting step. An error past `wild` medians is garbage.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, wild: float) -> None:
+        self.wild = wild
         self.median = Median(MEDIAN_STEP)
         self.adopt(0.0)
 
@@ -62,14 +62,14 @@ class RareEvents:
     def measure(self, error: float) -> None:
         if not 1e-100 < error < 1e120:
             return
-        median = self.median
-        if median.rows == 1 and WILD * error < median.value:
+        median, wild = self.median, self.wild
+        if median.rows == 1 and wild * error < median.value:
             # The first event was garbage.
             median.value = median.rows = 0.0
         median.track(error)
-        if median.rows == 1 or not median.value / WILD < self.size < median.value * WILD:
+        if median.rows == 1 or not median.value / wild < self.size < median.value * wild:
             self.mean = self.size = median.value
-        if error < WILD * median.value:
+        if error < wild * median.value:
             error = min(error, MOST_GROWTH * self.size)
             share = max(SIZE_RATE, 1 / median.rows)
             self.mean += share * (error - self.mean)

@@ -4,7 +4,7 @@ from libc.math cimport fabs
 from streamreg.kernels.median cimport Median
 from streamreg.kernels.rare_events cimport RareEvents
 
-cdef double MEDIAN_TO_SIGMA, EVENT_TO_SIGMA, STEP, LEAST_WEIGHT, FAR
+cdef double MEDIAN_TO_SIGMA, EVENT_TO_SIGMA, WILD_EVENT, STEP, LEAST_WEIGHT, FAR
 
 cpdef double huber_weight(double size, double threshold) noexcept
 

@@ -18,6 +18,8 @@ USUAL_THRESHOLD = 1.345
 MEDIAN_TO_SIGMA = 1.4826
 STEP = 0.02
 EVENT_TO_SIGMA = 2.0
+# A rare event this many times the median one is an outlier, however often it comes.
+WILD_EVENT = 300.0
 LEAST_WEIGHT = 1e-100
 FAR = 4.0
 
@@ -42,7 +44,7 @@ class Huber:
             raise ValueError(f"huber is {threshold!r}; expected True or a positive number")
         self.threshold = USUAL_THRESHOLD if isinstance(threshold, bool) else float(threshold)
         self.median = Median(STEP)
-        self.events = RareEvents()
+        self.events = RareEvents(WILD_EVENT)
 
     def scale(self) -> float:
         return max(self.median.value, EVENT_TO_SIGMA * self.events.scale())

@@ -168,4 +168,4 @@ class Issuer:
         if hasattr(values, "items"):
             names = getattr(self._model, "target_names", None) or list(values)
             return [float(values[name]) for name in names]
-        return np.ravel(values).astype(float).tolist()
+        return [float(value) for value in np.ravel(values)]

@@ -118,3 +118,9 @@ def test_a_copy_goes_on_alike(model):
     copy = pickle.loads(pickle.dumps(first))
     found = [each.predict_learn_many(X[500:1500], y[500:1500]) for each in (first, copy)]
     np.testing.assert_array_equal(*found)
+
+
+def test_claims_that_are_often_far_larger_than_most_are_no_outliers():
+    X, y = stream("30% claims")
+    y *= np.where(np.random.default_rng(1).random(ROWS) < 0.1, 1000, 1)
+    assert_as_good_as_least_squares(sr.AdaptiveRegression().predict_learn_many(X, y), X, y)
