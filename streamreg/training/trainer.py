@@ -268,9 +268,9 @@ class Trainer:
 
         def learn(rows: Rows) -> None:
             x, key = batch.x.take(rows), key_of(self._predictor, batch, rows)
-            said = issued.take(rows) if issued else None
+            (y, w, t), said = _labelling(batch, rows), issued.take(rows) if issued else None
             with noting_too_old(self.model) as too_old:
-                found = self.learn(x, *_labelling(batch, rows), said, **key)
+                found = self.learn(x, y, w, t, said, **key)
             learned.append((rows, x, found, too_old))
 
         # What a model says before its first row is no prediction, even with no warm-up.

@@ -41,6 +41,18 @@ def test_a_stray_time_is_named_and_costs_only_its_row(tmp_path):
     assert "2023-11-14T23:13:20Z, is far ahead" in result.err
 
 
+def test_one_row_an_hour_ahead_on_a_topic_expires_no_key_and_empties_no_window(cluster):
+    records, topic = (
+        timed([*range(50), 3600, *range(51, 60)], shop=["a", "b"] * 30),
+        cluster.topic(),
+    )
+    cluster.produce(topic, records)
+    options = "--time", "t", "--window", "5m", "--key", "shop", "--key-expiry", "5m", "--until-end"
+    final = run(cluster.url(topic), *options).final
+    assert_fit(final, records[:50] + records[51:])
+    assert (final["keys"]["count"], final["keys"]["expired"]) == (2, 0)
+
+
 def test_a_run_that_stops_within_a_leap_resumes_like_an_unbroken_one(tmp_path):
     records, path = timed([*range(50), *range(3600, 3610)]), tmp_path / "rows.csv"
     run(write_csv(path, records[:51]), *WINDOW, "--state", tmp_path / "state")
