@@ -44,8 +44,8 @@ class Content(NamedTuple):
     kind: Kind
     example: str = ""
     """The commonest cell that is no number."""
-    spelling: str = ""
-    """How dates are written, as `Fields.dates` keeps it."""
+    spelling: str | None = None
+    """How dates are written, as `Fields.dates` keeps it. Times of day are plain seconds."""
 
     def refuse_unreadable_numbers(self, name: str, owner: str = "") -> None:
         if self.kind in _UNREADABLE:
@@ -86,7 +86,7 @@ def with_dates(fields: Fields, contents: Mapping[str, Content]) -> Fields:
     dates = {
         name: content.spelling
         for name, content in contents.items()
-        if content.kind is Kind.DATES and name not in fields.categorical
+        if content.spelling is not None and name not in fields.categorical
     }
     return replace(fields, dates=dates | fields.dates)
 

@@ -1,4 +1,4 @@
-"""How files are read, from the command line and across restarts."""
+"""How files and dates are read, from the command line and across restarts."""
 
 import io
 from datetime import datetime, timedelta
@@ -68,3 +68,21 @@ def test_a_saved_trend_predicts_dates_that_do_not_show_their_order(tmp_path):
 def test_columns_name_an_aligned_files_cells(tmp_path):
     np.savetxt(path := tmp_path / "aligned.txt", [list(r.values()) for r in RECORDS], "%25.17g")
     assert_fits(run(path, "--columns", "a,b,y").final, RECORDS)
+
+
+def test_a_topics_days_ask_for_their_unit_and_join_an_hour_across_a_restart(cluster, tmp_path):
+    x = np.random.default_rng(0).normal(size=60).tolist()
+    records = [
+        {"day": 19700 + n // 24, "hour": n % 24, "x": one, "y": one * (n // 30 * 3 - 1)}
+        for n, one in enumerate(x)
+    ]
+    topic = cluster.topic(1)
+    command = "run", cluster.url(topic), "--until-end", "--target", "y", "--features", "x", "--json"
+    command += "--time", "day,hour", "--window", "12h", "--state", tmp_path / "state"
+    cluster.produce(topic, records[:35], partition=0)
+    result = cli(*command)
+    assert (result.code, "--time-format days" in result.err) == (2, True)
+    cli(*command, "--time-format", "days")
+    cluster.produce(topic, records[35:], partition=0)
+    final = cli(*command, "--time-format", "days").final
+    assert (final["rows"], final["weights"]) == (60, pytest.approx({"x": 2}))

@@ -170,6 +170,13 @@ def test_parquets_own_date_and_time_are_joined(saved):
     assert next(rows) == ({"x": 0.5}, 0, {"t": epoch(2024, 3, 20, 18, 30)})
 
 
+def test_parquets_time_of_day_is_a_feature_in_seconds(saved):
+    rows = sr.iter_file(saved("parquet", at=[time(1, 30)]), target="y", features="at")
+    assert next(rows)[0] == {"at": 5400}
+    later = sr.iter_file(saved("jsonl", at=[60]), target="y", start=rows.position)
+    assert next(later)[0] == {"at": 60}
+
+
 DAYS = [date(2024, 1, day) for day in range(1, 20)]
 SECONDS = [epoch(2024, 1, day) for day in range(1, 20)]
 
@@ -201,6 +208,14 @@ def test_a_topics_feature_of_dates_is_read_alike_by_a_later_decoder():
     batch, _ = decoded({"t": ["02/03/2024", 1.7e9, 7]}, decoder.fields)
     assert batch.x.values[:, 0].tolist() == [epoch(2024, 3, 2), 1.7e9]
     assert [reject.reason for reject in batch.rejects] == ["unreadable t"]
+
+
+def test_a_feature_that_a_schema_typed_as_dates_may_later_come_as_text():
+    field = {"field": "t", "type": "int32", "name": "io.debezium.time.Date"}
+    wrapped = {"schema": [{"type": "struct", "fields": [field]}], "payload": [{"t": 2, "y": 1}]}
+    batch, decoder = decoded(wrapped, Fields(("y",), ("t",)))
+    later, _ = decoded({"t": ["1970-01-03"]}, decoder.fields)
+    assert batch.x.values.tolist() == later.x.values.tolist() == [[2 * 86_400]]
 
 
 @pytest.mark.parametrize("kind", KINDS)

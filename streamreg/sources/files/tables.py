@@ -49,8 +49,8 @@ def judge(
 
 
 def _content(file: TableFile, sample: Cells, slot: int, place: int) -> Content:
-    if place in file.dated:
-        return Content(Kind.DATES, file.dated[place])
+    if kind := file.dated.get(place):
+        return Content(Kind.DATES, kind, spelling=None if kind == "Time" else "")
     return kind_of(sample, slot, file.notation.time_format)
 
 

@@ -23,6 +23,7 @@ _GROUP_WORDS = (*_SUM_WORDS, "average", "mean")
 _GROUP_WORD = re.compile(rf"\b(?:sub)?({'|'.join(_GROUP_WORDS)})s?\b", re.IGNORECASE)
 _SUM_CELL = re.compile(r"\b(?:(?:sub)?totals?|sum):?$", re.IGNORECASE)
 _TOWER = 20
+_PROOF = 3
 _FOOTER_ROWS = 5
 _ROWS_SUMMED = 2000
 GROUPS_JUDGED = 100
@@ -170,24 +171,36 @@ def subtotal_labels(head: Scanned) -> set[Label]:
     groups = [values[start + 1 : end] for start, end in pairwise(edges)]
     found = set()
     for step in 1, -1:
-        agreements: defaultdict[Label, list[int]] = defaultdict(list)
+        evidence: defaultdict[Label, list[int]] = defaultdict(list)
         group = values[:0]
         for row, nearest in zip(list(labelled)[::step], groups[::step], strict=False):
             # A total and an average may follow the same group.
             group = nearest if len(nearest) else group
-            if len(group) > 1:
-                summary = _Summary.of(group)
-                for label in labelled[row]:
-                    test = summary.summed_by if label[1] in _SUM_WORDS else summary.averaged_by
-                    agreements[label].append(int(test(values[row]).sum()))
+            for label in labelled[row] if len(group) > 1 else ():
+                evidence[label].append(_evidence(values[row], group, label[1] in _SUM_WORDS))
         found |= {
             label
-            for label, counts in agreements.items()
-            if sum(counts) >= 2 and 2 * np.count_nonzero(counts) > len(counts)
-            # One row may be average by chance.
-            if label[1] in _SUM_WORDS or len(counts) > 1
+            for label, points in evidence.items()
+            if sum(points) >= _PROOF and 2 * np.count_nonzero(points) > len(points)
         }
     return found
+
+
+def _evidence(row: Floats, group: Floats, says_sum: bool) -> int:
+    """Points towards `_PROOF`. Small whole numbers, and one column alone, often agree by chance."""
+    summary = _Summary.of(group)
+    sums, means = summary.summed_by(row), summary.averaged_by(row)
+    agree = sums if says_sum else means
+    if not agree.any():
+        return 0
+    # A column that is zero in all but one of the rows agrees too easily.
+    is_exact = (row % 1 != 0) | (says_sum & (np.abs(row) >= 100))
+    is_exact &= (row != summary.high) & (row != summary.low)
+    signs = [is_exact, summary.dwarfed_by(row)]
+    points = sum(bool((agree & sign).any()) for sign in signs)
+    if (sums | means).sum() < 2:
+        return points
+    return _PROOF if points and says_sum else 1 + points
 
 
 def reject_subtotals(block: Scanned, labels: set[Label]) -> None:

@@ -63,7 +63,7 @@ class _Tally:
     def content(self, time_format: str | None) -> Content:
         content = content_of(self.numbers, self.words, time_format, _kind_of_words)
         is_typed = content.kind is Kind.NUMBERS and 2 * self.dates > self.numbers
-        return Content(Kind.DATES) if is_typed else content
+        return Content(Kind.DATES, spelling="") if is_typed else content
 
     @property
     def has_shown_little(self) -> bool:

@@ -84,6 +84,13 @@ def test_subtotals_are_rejected(read, write, request, chunks, form):
     assert (result.y, {reason for _, reason in result.reasons}) == (y, {"totals row"})
 
 
+def test_subtotals_of_mixed_signs_or_of_one_column_are_rejected(read, write):
+    text = "c,x,y\n" + "a,1.5,3.2\nb,-1.2,-2.5\nTotal,0.3,0.7\n" * 2
+    assert read(write(text)).y == [3.2, -2.5] * 2
+    text = "c,y\n" + "a,51\nb,62\nc,70\nTotal,183\n" * 2
+    assert read(write(text), features=("c",)).y == [51, 62, 70] * 2
+
+
 def test_the_averages_of_groups_are_rejected(read, write):
     text, y = grouped("Average", summed=np.mean)
     assert read(write(text)).y == y
@@ -125,6 +132,16 @@ def test_such_a_word_is_a_category_if_its_rows_sum_up_nothing(read, write, word)
         random.choice([word, "b", "c", "d"], 300), *random.integers(1, 6, (2, 300)), strict=True
     )
     assert not read(write("c,x,y\n" + "".join(f"{c},{x},{y}\n" for c, x, y in rows))).rejects
+
+
+def test_small_numbers_that_agree_with_such_a_word_by_chance_are_rows(read, write):
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        rows = zip(
+            random.choice(["Total", "a", "b"], 8), *random.integers(0, 4, (2, 8)), strict=True
+        )
+        text = "c,x,y\n" + "".join(f"{c},{x},{y}\n" for c, x, y in rows) + "a,1,1\n"
+        assert not read(write(text)).rejects
 
 
 GRADES = "grade,x,y\nGood,1,2\nPoor,9,18\nGood,2,4\n"
