@@ -14,24 +14,23 @@ from typing import Any
 import numpy as np
 
 from streamreg.errors import StreamregError, UsageError
-from streamreg.kernels.delimited import INTEGERS_ONLY, TEXT, UNCLOSED, Scanner
-from streamreg.sources.files import totals
-from streamreg.sources.files.cells import Block, Cells, Fault, Texts
+from streamreg.kernels.delimited import INTEGERS_ONLY, TEXT
+from streamreg.sources.files.cells import Block, Cells, Texts
 from streamreg.sources.files.header import (
-    ALIGNED,
     MAX_LINES_ABOVE,
     Header,
     find_header,
     loosely,
-    tidy,
 )
 from streamreg.sources.files.notation import Notation
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.resume import Bookmark, Span, resume, skip_to
-from streamreg.sources.files.second_table import rows_under_names, second_table_line
-from streamreg.sources.files.stream import HEAD_BYTES, TAIL_BYTES, Stream, not_text
+from streamreg.sources.files.scanning import Scan, Scanned
+from streamreg.sources.files.second_table import check_for_second_table
+from streamreg.sources.files.stream import Stream, not_text
+from streamreg.sources.files.subtotals import Subtotals, reject_towering
+from streamreg.sources.files.totals import reject_closing, sound_values
 from streamreg.sources.source import Batch
-from streamreg.table import Labels
 
 log = logging.getLogger("streamreg")
 
@@ -50,11 +49,9 @@ class DelimitedFile:
         self._stream = stream
         self._warned = False
         self._header = header
-        self._mentions = 0
-        self._subtotals: set[totals.Label] | None = None
+        self._subtotals = Subtotals(stream)
         self._head, self._head_start = stream.data, stream.mark.size
         self._needed = max(place for place, name in enumerate(self.names, start=1) if name)
-        self._sizes = range(self._needed, header.most_cells + 1)
         self._keys = [loosely(name) for name in header.written[: self._needed]]
 
     @classmethod
@@ -101,8 +98,8 @@ class DelimitedFile:
         self.notation.recall(bookmark.get("notation") or self.notation.learned())
 
     def sample(self, places: Sequence[int], max_rows: int) -> Cells | None:
-        scanned = self._scan(self._stream, places, [TEXT] * len(places), -1, max_rows)
-        return scanned[0] if scanned else None
+        scanned = _next_block(self._stream, self._as_text(places), max_rows)
+        return scanned.cells if scanned else None
 
     def wait_for_more(self, seconds: float) -> bool:
         return self._stream.wait_for_more(seconds)
@@ -111,16 +108,17 @@ class DelimitedFile:
         self, places: Sequence[int], text_slots: Collection[int], time_slot: int, max_rows: int
     ) -> Block | None:
         stream = self._stream
-        # A row may end before the last columns if they have no names, unless they are read.
-        self._sizes = range(max(self._needed, max(places) + 1), self._sizes.stop)
         marks = [
             TEXT if slot in text_slots else ord(self.notation.mark(place) or chr(INTEGERS_ONLY))
             for slot, place in enumerate(places)
         ]
-        scanned = self._scan(stream, places, marks, time_slot, max_rows)
-        if scanned is None:
+        # A row may end before the last columns if they have no names, unless they are read.
+        fewest = max(self._needed, max(places) + 1)
+        scan = Scan(self._header, fewest, places, marks, self.notation.times, time_slot)
+        block = _next_block(stream, scan, max_rows)
+        if block is None:
             return None
-        cells, records = scanned
+        cells, records = block.cells, block.records
         data, first_line = stream.data, stream.mark.line
         starts, lines = records[:, 0], records[:, 2].astype(np.int64) + first_line
 
@@ -129,19 +127,18 @@ class DelimitedFile:
             return int(starts[row]), int(lines[row])
 
         self._warn_of_joined_rows(data, records, cells)
-        block = totals.Scanned(cells, data, records, self._header.split)
-        self._reject_subtotals(block, places, marks)
+        self._subtotals.reject(block, scan)
         if slots := [slot for slot, mark in enumerate(marks) if mark != TEXT and slot != time_slot]:
-            self._check_for_second_table(block, places, slots)
-            totals.reject_towering(block, slots[-1])
+            check_for_second_table(stream, block, scan, slots)
+            reject_towering(block, slots[-1])
         span = Span(stream, locate)
         open_ended = stream.ended and int(starts[-1]) >= len(data) and data[-1] not in b"\r\n"
         span.open_line = int(cells.offsets[-1]) if open_ended else None
         before = range(self._head_start, stream.mark.size)
         stream.take(int(starts[-1]), int(records[-1, 2]))
         if stream.ended and not stream.data:
-            earlier = map(totals.sound_values, self._read_again(before, places, marks, time_slot))
-            span.closing = totals.reject_closing(self._head[: len(before)], block, earlier)
+            earlier = map(sound_values, self._read_again(before, scan))
+            span.closing = reject_closing(self._head[: len(before)], block, earlier)
         learned = self.notation.learned
         return Block(
             cells,
@@ -172,102 +169,8 @@ class DelimitedFile:
             return batch
         return replace(batch, rejects=rejects, ignored={"repeated header": headers})
 
-    def _check_for_second_table(
-        self, block: totals.Scanned, places: Sequence[int], slots: list[int]
-    ) -> None:
-        for row in rows_under_names(block.cells, slots):
-            start, end = block.records[row, :2].tolist()
-            above = (self._stream.tail + block.data[max(0, start - TAIL_BYTES) : start])[
-                -TAIL_BYTES:
-            ]
-            lines = [*above.splitlines()[-MAX_LINES_ABOVE:], block.data[start:end]]
-            numeric, last = [places[slot] for slot in slots], int(block.cells.offsets[row])
-            if line := second_table_line(self._header, numeric, lines, last):
-                raise StreamregError(
-                    f"{self.name}:{line} is the header of a second table, whose rows may not "
-                    "belong with those above. Save each table as a file of its own, and name "
-                    "those that are to be learned"
-                )
-
-    def _reject_subtotals(
-        self, block: totals.Scanned, places: Sequence[int], marks: list[int]
-    ) -> None:
-        """The head of the file shows how its subtotals are labelled, wherever reading began."""
-        stream = self._stream
-        room = HEAD_BYTES - len(stream.head)
-        is_open = room and self._mentions < totals.GROUPS_JUDGED
-        more = len(totals.mentions(block.data[:room])) if is_open else 0
-        self._mentions += more
-        if self._subtotals is None or more:
-            is_plain_start = not more and stream.mark.size == self._head_start
-            head = block if is_plain_start else self._scan_head(block, places, marks)
-            self._subtotals = set() if is_plain_start else totals.subtotal_labels(head)
-            if self._subtotals:
-                totals.reject_subtotals(head, self._subtotals)
-            if lines := totals.unlabelled_subtotals(head.cells):
-                raise StreamregError(
-                    f"{self.name}:{lines[0]} holds the totals of the rows above it, and so does "
-                    f"line {lines[1]}. Remove such rows, or write Total in a cell of each"
-                )
-        if self._subtotals:
-            totals.reject_subtotals(block, self._subtotals)
-
-    def _scan_head(
-        self, block: totals.Scanned, places: Sequence[int], marks: list[int]
-    ) -> totals.Scanned:
-        taken = bytes(self._stream.head)
-        data = taken[self._head_start :] + block.data[: HEAD_BYTES - len(taken)]
-        data = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1] or b"\n"
-        end, first_line = len(data), self._header.lines + 1
-        cells, records = self._cells(data, end, False, first_line, places, marks, -1, end)
-        return replace(block, cells=cells, data=data, records=records)
-
-    def _scan(
-        self, stream: Stream, places: Sequence[int], marks: list[int], time_slot: int, max_rows: int
-    ) -> tuple[Cells, Any] | None:
-        more = False
-        while True:
-            data, end = stream.lines(more)
-            if not end:
-                return None
-            cells, records = self._cells(
-                data, end, stream.ended, stream.mark.line, places, marks, time_slot, max_rows
-            )
-            if len(cells.offsets):
-                return cells, records
-            # Only blank lines, or the start of a record whose quotes enclose a line end.
-            stream.take(int(records[0, 0]), int(records[0, 2]))
-            more = records[0, 0] < end
-
-    def _cells(
-        self,
-        data: bytes,
-        end: int,
-        final: bool,
-        first_line: int,
-        places: Sequence[int],
-        marks: list[int],
-        time_slot: int,
-        max_rows: int,
-    ) -> tuple[Cells, Any]:
-        delimiter, dates = self._header.delimiter, self.notation.times.plain_dates()
-        scanner = Scanner(data, end, ord(delimiter[0]), final, dates, delimiter == ALIGNED)
-        room = min(max_rows, end // self._needed + 1)
-        values, records, spans, firsts = scanner.scan(
-            len(self.names), self._sizes, list(places), marks, time_slot, room
-        )
-        offsets = records[:-1, 2].astype(np.int64) + first_line
-        bad = np.flatnonzero(records[:, 3])
-        faults = dict(zip(bad.tolist(), map(self._fault, records[bad, 3].tolist()), strict=True))
-        return Cells(values, _texts(scanner, spans, firsts), offsets, faults), records
-
-    def _fault(self, count: int) -> Fault:
-        if count == UNCLOSED:
-            return Fault("undecodable", "a quote opens and does not close", structural=True)
-        detail = f"the line has {count} cell{'s' * (count != 1)}; the header has {self._needed}"
-        if count == self._sizes[-1] == len(self.names) + 1:
-            detail += ". If these are R's row names, write the file with row.names=FALSE"
-        return Fault("wrong number of cells", detail, structural=True)
+    def _as_text(self, places: Sequence[int]) -> Scan:
+        return Scan(self._header, self._needed, places, [TEXT] * len(places), self.notation.times)
 
     def _warn_of_joined_rows(self, data: bytes, records: Any, cells: Cells) -> None:
         """Two stray quotes in one column may hide rows that have too few numbers to show it."""
@@ -285,25 +188,39 @@ class DelimitedFile:
 
     def _look_ahead(self, place: int) -> Iterator[Texts]:
         rest = range(self._stream.mark.size, sys.maxsize)
-        for cells in self._read_again(rest, [place], [TEXT], -1):
+        for cells in self._read_again(rest, self._as_text([place])):
             yield from cells.texts.values()
 
-    def _read_again(
-        self, span: range, places: Sequence[int], marks: list[int], time_slot: int
-    ) -> Iterator[Cells]:
+    def _read_again(self, span: range, scan: Scan) -> Iterator[Cells]:
         """The records that start in a `span` of the file's bytes. A pipe gives none."""
         if not (span and self._stream.can_reopen):
             return
         with closing(self._stream.reopened()) as stream:
             skip_to(stream, span.start)
-            while scanned := self._scan(stream, places, marks, time_slot, 1 << 16):
-                rows = int(np.searchsorted(scanned[1][:-1, 0], span.stop - stream.mark.size))
-                if 0 < rows < len(scanned[0].offsets):
-                    scanned = self._scan(stream, places, marks, time_slot, rows)
-                if not (rows and scanned):
+            while block := _next_block(stream, scan, 1 << 16):
+                rows = int(np.searchsorted(block.records[:-1, 0], span.stop - stream.mark.size))
+                if 0 < rows < len(block.cells.offsets):
+                    block = _next_block(stream, scan, rows)
+                if not (rows and block):
                     return
-                yield scanned[0]
-                stream.take(int(scanned[1][-1, 0]), 0)
+                yield block.cells
+                stream.take(int(block.records[-1, 0]), 0)
+
+
+def _next_block(stream: Stream, scan: Scan, max_rows: int) -> Scanned | None:
+    """The next records, which are not yet taken; None at the end."""
+    more = False
+    while True:
+        data, end = stream.lines(more)
+        if not end:
+            return None
+        block = scan.of(data, end, stream.ended, stream.mark.line, max_rows)
+        if len(block.cells.offsets):
+            return block
+        # Only blank lines, or the start of a record whose quotes enclose a line end.
+        size, _, lines, _ = block.records[0].tolist()
+        stream.take(size, lines)
+        more = size < end
 
 
 def _first_lines(stream: Stream, count: int, least: int) -> list[bytes]:
@@ -323,31 +240,3 @@ def _first_lines(stream: Stream, count: int, least: int) -> list[bytes]:
         ):
             return lines
         more = True
-
-
-def _unquoted(text: str) -> str:
-    if text[:1] == '"' == text[1:][-1:]:
-        return text[1:-1].replace('""', '"')
-    return text
-
-
-def _tidied(cell: bytes) -> str:
-    return tidy(_unquoted(cell.decode(errors="surrogateescape")))
-
-
-def _texts(scanner: Scanner, spans: Any, firsts: Any) -> dict[int, Texts]:
-    """The scanner's text cells by slot. Each distinct one is decoded once."""
-    texts = {}
-    slots = spans[:, 1]
-    counts = np.bincount(slots)
-    order = np.argsort(slots.astype(np.min_scalar_type(len(counts))), kind="stable")
-    ends = counts.cumsum()
-    codes = np.empty(len(spans), dtype=np.int32)
-    for slot in np.flatnonzero(counts).tolist():
-        own = order[ends[slot] - counts[slot] : ends[slot]]
-        first = firsts[own]
-        distinct = own[first == own]
-        codes[distinct] = np.arange(len(distinct))
-        labels = scanner.texts(spans[distinct], _tidied)
-        texts[slot] = Texts(spans[:, 0][own], Labels(codes[first], labels))
-    return texts

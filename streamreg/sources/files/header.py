@@ -87,7 +87,7 @@ def find_header(lines: list[str], wanted: Collection[str], options: FileOptions)
     Titles, notes and group names above a table have fewer names than the table has columns.
     """
     hint = re.fullmatch(rf'\W?"?sep=([{DELIMITERS}])"?\s*', lines[0]) if lines else None
-    first_sign, *signs = options.delimiter or (hint[1] if hint else DELIMITERS)
+    first_sign, *signs = list(options.delimiter or (hint[1] if hint else DELIMITERS))
     delimiters = [first_sign, *(sign for sign in signs if any(sign in line for line in lines))]
     aligned = [] if options.delimiter or hint else [ALIGNED]
     first = options.header_line - 1 if options.header_line else int(bool(hint))

@@ -45,7 +45,9 @@ def json_chunks(
     bookmark: Bookmark | None,
     options: FileOptions,
     optional_targets: bool,
+    names_met: set[str],
 ) -> Iterator[Chunk]:
+    """`names_met` is the decoder's, which a source keeps from one file to the next."""
     formats = FormatOptions(
         format="json",
         time_format=options.time_format,
@@ -53,6 +55,7 @@ def json_chunks(
         dates_ahead=partial(_telling_dates, stream),
     )
     decoder = RecordDecoder(fields, formats, choose_features=True, from_start=bookmark is None)
+    decoder.names_met = names_met
     if bookmark is not None:
         resume(stream, bookmark)
     target_seen = optional_targets or bookmark is not None

@@ -7,16 +7,31 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from streamreg.errors import StreamregError
 from streamreg.kernels.record_cells import is_missing
 from streamreg.sources.files.cells import Cells
-from streamreg.sources.files.header import Header, has_value, is_word, loosely
+from streamreg.sources.files.header import MAX_LINES_ABOVE, Header, has_value, is_word, loosely
+from streamreg.sources.files.scanning import Scan, Scanned
+from streamreg.sources.files.stream import TAIL_BYTES, Stream
 
 
-def rows_under_names(cells: Cells, slots: Sequence[int]) -> Iterator[int]:
-    """The rows that may begin a table: the first, and those under a row of words.
+def check_for_second_table(stream: Stream, block: Scanned, scan: Scan, slots: list[int]) -> None:
+    """`block` has yet to be taken from `stream`, and holds numbers in `slots`."""
+    places = [scan.places[slot] for slot in slots]
+    for row in _rows_under_names(block.cells, slots):
+        start, end = block.records[row, :2].tolist()
+        above = stream.tail + block.data[max(0, start - TAIL_BYTES) : start]
+        lines = [*above[-TAIL_BYTES:].splitlines()[-MAX_LINES_ABOVE:], block.data[start:end]]
+        if line := _second_table_line(block.header, places, lines, int(block.cells.offsets[row])):
+            raise StreamregError(
+                f"{stream.name}:{line} is the header of a second table, whose rows may not belong "
+                "with those above. Save each table as a file of its own, and name those that are "
+                "to be learned"
+            )
 
-    `slots` are those that hold numbers.
-    """
+
+def _rows_under_names(cells: Cells, slots: Sequence[int]) -> Iterator[int]:
+    """The rows that may begin a table: the first, and those under a row of words."""
     rows = [0]
     if texts := cells.texts.get(slots[0]):
         words = [not label[:1].isdigit() and is_word(label) for label in texts.cells.labels]
@@ -27,7 +42,7 @@ def rows_under_names(cells: Cells, slots: Sequence[int]) -> Iterator[int]:
     return (row for row in rows if row < len(cells.offsets) and row not in cells.faults)
 
 
-def second_table_line(
+def _second_table_line(
     header: Header, places: Sequence[int], lines: Sequence[bytes], last_line: int
 ) -> int | None:
     """The line of the names of another table, if the last of `lines` is its first row.

@@ -58,7 +58,7 @@ class FileSource:
         self._bookmarks = _bookmarks_of(start)
         self._sizes = [Path(path).stat().st_size if _is_file(path) else 0 for path in self._paths]
         self._chooses_features = fields.features is None
-        self._columns_seen: set[str] = set()
+        self._names_met: set[str] = set()
         self._file = 0
         self._chunk: Chunk | None = None
         self._end: BaseException | None = None
@@ -189,7 +189,7 @@ class FileSource:
         options, optional = self._options, self._optional_targets
         kind = format_of(stream, options)
         if kind == "jsonl":
-            yield from json_chunks(stream, fields, bookmark, options, optional)
+            yield from json_chunks(stream, fields, bookmark, options, optional, self._names_met)
             return
         times = [fields.time, *time_columns(fields.time)] if fields.time else []
         wanted = [*named_columns(fields, times), *fields.renamed.values()]
@@ -200,10 +200,13 @@ class FileSource:
             raise changed(stream.name)
 
     def _note_new_columns(self, file: TableFile) -> None:
-        new = [name for name in file.names if name and loosely(name) not in self._columns_seen]
-        if new and self._columns_seen and self._chooses_features:
+        if not self._chooses_features:
+            return
+        known = set(map(loosely, self._names_met))
+        new = [name for name in file.names if name and loosely(name) not in known]
+        if new and known:
             log.warning("Left out of %s, as the first file lacks it: %s", file.name, ", ".join(new))
-        self._columns_seen.update(map(loosely, new))
+        self._names_met.update(file.names)
 
 
 def _is_file(path: str) -> bool:

@@ -61,7 +61,8 @@ class RecordDecoder:
         # The record's own timestamp has a known unit, whatever the options say of other times.
         of_time = FormatOptions() if fields.time == TIMESTAMP else self._options
         self._time = RowTimes(fields.time, of_time, self._from_start) if fields.time else None
-        self._names_met: set[str] = set()
+        self.names_met: set[str] = set()
+        """If the features were chosen and not named, the fields that have been accounted for."""
         self._warnings_left = _NEW_FIELD_WARNINGS
         self._first_values: list[tuple[str, bytes]] = []
         self._first_bytes = 0
@@ -121,7 +122,7 @@ class RecordDecoder:
             framed, topics, metadata, x, rest, codes, targets, len(self._text), times
         )
         x, t = self._read_times(x, times, faults)
-        if self._names_met and self._reader.with_new_keys:
+        if self.names_met and self._reader.with_new_keys:
             self._note_new_fields(_sample(topics, framed), parts, offsets)
         if not fields.settled:
             # Only features chosen by default can be unsettled with no fault to show for it.
@@ -168,10 +169,10 @@ class RecordDecoder:
         for i in self._reader.with_new_keys:
             if not self._warnings_left:
                 return
-            new = [name for name in self._survey.names([sample[i]]) if name not in self._names_met]
+            new = [name for name in self._survey.names([sample[i]]) if name not in self.names_met]
             if new:
                 self._warnings_left -= 1
-                self._names_met.update(new)
+                self.names_met.update(new)
                 log.warning(
                     "Left out of %s, as it first appears at %d: %s. "
                     "To use it, name it among the features",
@@ -190,7 +191,7 @@ class RecordDecoder:
         if fields.settled:
             if self.fields.features is None:
                 self.left_out = left_out
-                self._names_met = set(self._survey.names(sample))
+                self.names_met.update(self._survey.names(sample))
                 log_choice(fields.features or (), left_out)
             self.fields = fields
         self._lay_out(fields)

@@ -81,3 +81,9 @@ def test_a_json_key_that_first_appears_late_is_logged_once_as_left_out(write, ca
     assert [message for message in caplog.messages if "first appears" in message] == [
         f"Left out of {path}, as it first appears at 2001: z. To use it, name it among the features"
     ]
+
+
+@pytest.mark.parametrize("first", ["x,y\n1,2\n", '{"x": 1, "y": 2}\n'])
+def test_a_json_key_that_only_a_later_file_has_is_logged(write, caplog, first):
+    list(sr.iter_file([write(first), write('{"x": 1, "y": 2, "z": 3}\n', "later")], target="y"))
+    assert "later, as it first appears at 1: z." in caplog.text
