@@ -69,6 +69,10 @@ class Handles:
                 "client.id": "streamreg",
                 "log_level": 7 if "debug" in properties else 0,
                 "reconnect.backoff.max.ms": 1000,
+                # A frozen broker never says that it has stopped leading.
+                "topic.metadata.refresh.interval.ms": 2000,
+                # Its default, which would otherwise shrink with the interval above.
+                "metadata.max.age.ms": 900_000,
                 "socket.keepalive.enable": True,
                 "socket.connection.setup.timeout.ms": max(1000, int(self.connection.timeout * 1e3)),
                 **defaults,

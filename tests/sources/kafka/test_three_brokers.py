@@ -88,16 +88,20 @@ def test_a_run_stays_healthy_while_its_leader_moves(three_brokers, start_runs):
 def test_runs_start_read_and_write_while_a_broker_is_frozen(three_brokers, start_runs):
     topic = three_brokers.topic_on([1, 2, 3], [2, 3, 1], [3, 1, 2])
     url = three_brokers.url(topic)
-    three_brokers.produce(topic, rows(0, 30), partition=None)
     before = start_runs(url, group=f"of-{topic}")
-    wait_for(before, range(30))
+
+    def send(writers, start):
+        for i, writer in enumerate(writers):
+            values = [json.dumps(row).encode() for row in rows(start, start + 45)[i::2]]
+            writer.send(values, values)
+
     with ExitStack() as stack:
         writers = [stack.enter_context(KafkaWriter(url, client=client)) for client in CLIENTS]
+        send(writers, 0)
+        wait_for(before, range(45))
         three_brokers.freeze(1)
         deadline = time.monotonic() + RECOVERY_SECONDS
-        for writer, sent in zip(writers, [rows(30, 60), rows(60, 90)], strict=True):
-            values = [json.dumps(row).encode() for row in sent]
-            writer.send(values, values)
+        send(writers, 45)
         during = start_runs(url)
         # Kafka itself takes up to 10 of these seconds, if the node was its controller too.
         wait_for(before + during, range(90), deadline - time.monotonic())
