@@ -42,11 +42,12 @@ _DATE = re.compile(
     re.ASCII,
 )
 _CLOCK = re.compile(
-    r"(?:(?:t|_|,? (?:at )?)(\d\d?)(?:[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?)? ?(?:([ap])\.?m\.?)?"
+    r"(?:(?:t|_|,? (?:at )?)(\d\d?)(?::(\d\d)(?::(\d\d(?:[.,]\d+)?))?)? ?(?:([ap])\.?m\.?)?"
     r"|(?=z$|[-+]\d\d:\d\d$| utc$| gmt$))"
     r" ?(?:z|utc|gmt)?(?:([-+])(\d\d?):?(\d\d)?)?",
     re.ASCII,
 )
+_DOTTED_CLOCK = re.compile(r"(?<![\d:.])(\d\d?)\.(\d\d)\.(?=\d\d)", re.ASCII)
 _PERIOD = re.compile(r"(\d{4})[-/ ]?(q[1-4]|m\d\d?|[a-z]{3,9}|(?<=[-/])\d\d?)", re.ASCII)
 _PERIOD_BEFORE_YEAR = re.compile(r"(q[1-4]|[a-z]{3,9}|\d\d?(?=[-/]))[-/ ](\d{4})", re.ASCII)
 _VERSION = re.compile(r"(?:\d\.\d+|\d+\.\d)\.\d\d")
@@ -372,7 +373,7 @@ def since_midnight(text: str) -> float:
     """The seconds that the rest of a time, in lower case, adds to its date."""
     if not text:
         return 0.0
-    clock = _CLOCK.fullmatch(text)
+    clock = _CLOCK.fullmatch(_DOTTED_CLOCK.sub(r"\1:\2:", text))
     if clock is None:
         raise ValueError(f"{text.strip()!r} is not a time of day in UTC or with a numeric offset")
     hours, minutes, seconds, half, sign, zone_hours, zone_minutes = clock.groups()

@@ -25,7 +25,7 @@ def iter_kafka(
     features: Names | None = None,
     categorical: Names = (),
     weight: str | None = None,
-    time: str | None = None,
+    time: Names | None = None,
     missing_values: MissingValues = (),
     on_bad: OnBad = "raise",
     start: Start | Mapping[str, Any] | None = None,
