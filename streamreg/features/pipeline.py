@@ -58,9 +58,11 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         if type(x) is dict:
             # The steps remember the row as it was read, whatever a value's __float__ does to it.
             x = x.copy()
-        row, encoded = self._read(x)
+        row, encoded = decoded_row(
+            x if type(x) is dict else named_row(x), names.encoded, names.numeric
+        )
         lessons: Lessons = []
-        features = self._transform(row, encoded, extra, lessons)
+        features = self._features(row if named else x, extra, lessons, encoded)
         new = not (names.outputs.issuperset(features) and row.keys() <= names.inputs.keys())
         new = new or encoded is not names.encoded
         if lessons or new:
@@ -98,19 +100,16 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
     def predict_interval(self, x: Any, level: float = 0.95, w: float = 1.0, **extra: Any) -> Any:
         return self.estimator.predict_interval(self._features(x, extra, []), level, w, **extra)
 
-    def _features(self, x: Any, extra: Row, lessons: Lessons) -> Row:
-        row, encoded = self._read(x)
-        return self._transform(row, encoded, extra, lessons)
-
-    def _read(self, x: Any) -> tuple[Row, frozenset[str]]:
+    def _features(
+        self, x: Any, extra: Row, lessons: Lessons, encoded: frozenset[str] | None = None
+    ) -> Row:
+        """`encoded` is given with a row that has been decoded already."""
         names = self._names
         if type(x) is not dict or names.positional:
             named, x = is_named(x), named_row(x)
             names.check_form(named, len(x))
-        return decoded_row(x, names.encoded, names.numeric)
-
-    def _transform(self, x: Row, encoded: frozenset[str], extra: Row, lessons: Lessons) -> Row:
-        names = self._names
+        if encoded is None:
+            x, encoded = decoded_row(x, names.encoded, names.numeric)
         if extra:
             self._check_keys(extra)
         sparse: Row = {}

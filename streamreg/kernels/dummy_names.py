@@ -24,6 +24,14 @@ def split_dummy(name: Any) -> tuple[str, str] | None:
     return None if found is None else (found[1], found[2])
 
 
+def has_hot(x: dict[Any, Any]) -> bool:
+    hot = HOT
+    for value in x.values():  # noqa: SIM110 - any() would cost a generator on every row.
+        if value is hot:
+            return True
+    return False
+
+
 def decoded_row(
     x: dict[Any, Any], encoded: frozenset[str], numeric: Collection[str]
 ) -> tuple[dict[Any, Any], frozenset[str]]:
@@ -31,6 +39,8 @@ def decoded_row(
 
     Also returns all those columns. The features of the `numeric` columns stay as they are.
     """
+    if not (encoded or has_hot(x)):
+        return x, encoded
     found: dict[str, dict[str, str]] = {}
     for name, value in x.items():
         parts = split_dummy(name) if value is HOT or encoded else None

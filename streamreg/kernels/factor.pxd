@@ -51,13 +51,13 @@ cdef class Factor:
     cpdef void merge(self, Factor other) noexcept
     cdef void project(self, Factor source, const Py_ssize_t *columns) noexcept
     cpdef void decay(self, double factor) noexcept nogil
-    cdef void close_faded(self, Py_ssize_t j) noexcept nogil
+    cdef void close_faded(self, double factor) noexcept nogil
     cpdef void uncentre(self) noexcept
     cdef void penalise(self, Py_ssize_t j, double strength) noexcept
     cdef void regress(self, Py_ssize_t j, Py_ssize_t given, double *coef) noexcept nogil
     cdef void substitute(self, Py_ssize_t given, double *values) noexcept nogil
     cdef bint is_weak(self, Py_ssize_t j) noexcept nogil
-    cdef Py_ssize_t first_weak(self, Py_ssize_t j, Py_ssize_t end) noexcept nogil
+    cdef bint any_weak(self, Py_ssize_t first) noexcept nogil
     cdef bint is_delicate(self) noexcept nogil
     cdef double own_noise(self, Py_ssize_t j, double churn) noexcept nogil
     cdef bint under_floor(self, Py_ssize_t j, double energy, double reference, double churn) noexcept nogil

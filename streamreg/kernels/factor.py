@@ -164,7 +164,7 @@ class Factor:
         Leaves in `explained` what the earlier columns predicted of column `target`'s deviation.
         Whoever gives a target has just asked `has_false_pivot`, which need not be done twice.
         """
-        weak = self.fading and self.first_weak(self.strong if target else 0, self.size) < self.size
+        weak = self.fading and self.any_weak(self.strong if target else 0)
         delicate = weak and self.is_delicate()
         self.count += decay
         self.count2 += decay * decay
@@ -404,23 +404,23 @@ class Factor:
         self.count2 *= factor * factor
         self.churn *= factor
         self.log_weight *= factor
-        if self.squared is not None:
-            self.squared.decay(factor)
-        spread, pivots, size = self.spread, self.pivots, self.size
-        for pair in range(self.stride >> 1):
-            s0, s1 = spread[2 * pair], spread[2 * pair + 1]
-            spread[2 * pair], spread[2 * pair + 1] = s0 * factor, s1 * factor
-        for j in range(size):
-            if pivots[j] * factor < TINY:
-                self.close_faded(j)
-            pivots[j] *= factor
+        if self.squared is None or self.squared.decay(factor):
+            self.close_faded(factor)
+        # The pivots lie right after the spreads.
+        squares = self.spread
+        for pair in range(self.stride):
+            s0, s1 = squares[2 * pair], squares[2 * pair + 1]
+            squares[2 * pair], squares[2 * pair + 1] = s0 * factor, s1 * factor
 
-    def close_faded(self, j: int) -> None:
+    def close_faded(self, factor: float) -> None:
         """Zero what is about to fade to nothing."""
-        if self.pivots[j] != 0:
-            self.close(j)
-        if self.spread[j] < TINY and self.mean[j] * self.mean[j] < TINY:
-            self.spread[j] = self.mean[j] = self.carry[j] = 0.0
+        for j in range(self.size):
+            if self.pivots[j] * factor >= TINY:
+                continue
+            if self.pivots[j] != 0:
+                self.close(j)
+            if self.spread[j] * factor < TINY and self.mean[j] * self.mean[j] < TINY:
+                self.spread[j] = self.mean[j] = self.carry[j] = 0.0
 
     def uncentre(self) -> None:
         """Turn UᵀDU into Σ w·z·zᵀ, for a fit without intercept. The means and spreads stay."""
@@ -460,11 +460,16 @@ class Factor:
         offset = self.bulk * self.mean[j] * self.mean[j]
         return self.pivots[j] <= WEAK * (self.spread[j] + WEAK * offset)
 
-    def first_weak(self, j: int, end: int) -> int:
-        # A loop with no call in it keeps its numbers in registers.
-        while j < end and not self.is_weak(j):
-            j += 1
-        return j
+    def any_weak(self, first: int) -> bool:
+        """`is_weak` of the columns from `first` on, two at a time and without a branch."""
+        mean, spread, pivots, bulk = self.mean, self.spread, self.pivots, WEAK * self.bulk
+        s0 = s1 = 0.0
+        for pair in range(first >> 1, self.stride >> 1):
+            k = 2 * pair
+            lack0 = WEAK * (spread[k] + bulk * mean[k] * mean[k]) - pivots[k]
+            lack1 = WEAK * (spread[k + 1] + bulk * mean[k + 1] * mean[k + 1]) - pivots[k + 1]
+            s0, s1 = s0 + (lack0 + fabs(lack0)), s1 + (lack1 + fabs(lack1))
+        return s0 + s1 > 0
 
     def is_delicate(self) -> bool:
         """Whether a plain sum of rows like these may lose the small difference of two columns."""
@@ -537,7 +542,11 @@ class Factor:
         return pivot > 0 and self.under_floor(j, pivot, self.bulk, self.audited_churn())
 
     def has_false_pivot(self, columns: int) -> bool:
-        self.strong = j = self.first_weak(0, columns)
+        j = 0
+        # A loop with no call in it keeps its numbers in registers.
+        while j < columns and not self.is_weak(j):
+            j += 1
+        self.strong = j
         while j < columns and not (self.is_weak(j) and self.is_false(j)):
             j += 1
         return j < columns

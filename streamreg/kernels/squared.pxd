@@ -29,7 +29,8 @@ cdef class SquaredMoments:
     cdef void add(self, const double *deviation, double weight, double moved, bint delicate) noexcept nogil
     cdef void rotate(self, double multiple) noexcept nogil
     cdef void merge(self, SquaredMoments other, const double *deviation, double moved) noexcept
-    cdef void decay(self, double factor) noexcept nogil
+    @cython.locals(due=bint)
+    cdef bint decay(self, double factor) noexcept nogil
     cdef void rescale(self) noexcept nogil
     @cython.locals(sums=double[:, ::1], rows=double[:, ::1], i=Py_ssize_t, k=Py_ssize_t)
     cpdef tuple read(self)

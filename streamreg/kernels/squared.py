@@ -69,8 +69,9 @@ class SquaredMoments:
         """
         values, own, offset = self.values, self.own, self.values + OFFSET
         total = values[WEIGHT] + weight
-        share = weight / total if total > 0 else 0.0
-        gain = share * (values[WEIGHT] / values[SCALE])
+        scaled = total * values[SCALE]
+        ratio = weight / scaled if scaled > 0 else 0.0
+        share, gain = ratio * values[SCALE], ratio * values[WEIGHT]
         values[WEIGHT] = total
         for pair in range(self.stride >> 1):
             k = 2 * pair
@@ -122,11 +123,14 @@ class SquaredMoments:
             copy(self.own + i, theirs + self.in_root(i, i), self.size - i)
             self.rotate(sqrt(ratio))
 
-    def decay(self, factor: float) -> None:
+    def decay(self, factor: float) -> bool:
+        """True once in about 20 half-lives, when the scale is multiplied into the scatter."""
         self.values[WEIGHT] *= factor * factor
         self.values[SCALE] *= factor * factor
-        if self.values[SCALE] < RESCALE:
+        due = self.values[SCALE] < RESCALE
+        if due:
             self.rescale()
+        return due
 
     def rescale(self) -> None:
         values, scale = self.values, self.values[SCALE]

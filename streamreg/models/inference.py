@@ -83,16 +83,16 @@ class Fit:
         problem = self.problem
         if problem.state.squared is None:
             return None
-        penalty = self.l2 * problem.scales[:, None] ** 2
+        penalty = self.l2 and self.l2 * problem.scales[:, None] ** 2
         return Sandwich.of(problem.state, self._whitener, problem.solver.fit_intercept, penalty)
 
     def _deviations(self, rows: Floats) -> Floats:
-        if not self.problem.solver.fit_intercept:
-            return rows
-        high, low = self.problem.state.arrays()[:2]
-        deviations = rows - high[: self.problem.features]
-        deviations -= low[: self.problem.features]
-        return deviations
+        """Overwrites `rows`."""
+        if self.problem.solver.fit_intercept:
+            high, low = self.problem.state.arrays()[:2]
+            rows -= high[: self.problem.features]
+            rows -= low[: self.problem.features]
+        return rows
 
     def _distances(self, deviations: Floats) -> Floats:
         """δᵀS⁻¹δ for each row."""
@@ -132,7 +132,7 @@ class Fit:
                 quantiles = _t_quantile(level, np.where(freedom > 0, freedom, self.df_resid))
                 margins[places] = quantiles * np.sqrt(own + added)
             if not problem.system.arrays()[3][: problem.features].all():
-                margins[unseen.undetermined(problem.system, rows, deviations, distances)] = np.inf
+                margins[unseen.undetermined(problem.system, deviations, distances)] = np.inf
         return margins
 
     def _fill_unseen(self, rows: Floats) -> tuple[Any, Floats, Floats] | None:

@@ -14,17 +14,20 @@ from streamreg.table import Floats
 ROUNDINGS = 32.0
 
 
-def undetermined(system: Factor, rows: Floats, deviations: Floats, distances: Floats) -> Any:
-    """Which rows lie outside the span of the design: those that break one of its dependences.
+def undetermined(system: Factor, deviations: Floats, distances: Floats) -> Any:
+    """The rows that lie outside the span of the design: they break one of its dependences.
 
     `distances` are their δᵀS⁻¹δ, by which the rounding in a dependence grows.
     """
-    dependences = system.dependences(rows.shape[1])
+    features = deviations.shape[1]
+    dependences = system.dependences(features)
     sizes = np.abs(dependences.T)
-    floors = system.noise()[: rows.shape[1]] @ sizes
-    rounding = np.sqrt(1 + system.weight * distances)[:, None] * floors
-    rounding += np.finfo(float).eps * (np.abs(rows) @ sizes)
-    return (np.abs(deviations @ dependences.T) > ROUNDINGS * rounding).any(axis=1)
+    floors = system.noise()[:features] @ sizes
+    misses = np.abs(dependences @ deviations.T).T / ROUNDINGS
+    suspects = np.flatnonzero((misses > floors).any(axis=1))
+    rounding = np.sqrt(1 + system.weight * distances[suspects])[:, None] * floors
+    rounding += np.finfo(float).eps * (np.abs(deviations[suspects]) @ sizes)
+    return suspects[(misses[suspects] > rounding).any(axis=1)]
 
 
 def effect_variance(
