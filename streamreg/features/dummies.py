@@ -75,7 +75,8 @@ def read_block(
         parts = split_dummy(name)
         if parts and (name in marked or parts[0] in encoded) and parts[0] not in numeric:
             found.setdefault(parts[0], {})[place] = parts[1]
-    text, taken = dict(table.text), set()
+    text = dict(table.text)
+    taken: set[int] = set()
     for column, labels in found.items():
         values = table.values[:, list(labels)]
         one_hot = (np.count_nonzero(values, axis=1) == 1).all() and (values.sum(axis=1) == 1).all()

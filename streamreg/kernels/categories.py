@@ -58,6 +58,11 @@ class Categories:
         if not fabs(mean - 1) < SLACK:
             return False
         for i in range(self.members[end - 1] + 1):
+            # U is triangular, so earlier categories have nothing in this row.
+            if self.members[first] < i:
+                first += 1
+            if state.pivots[i] == 0:
+                continue
             entry = 0.0
             for k in range(first, end):
                 entry += state.upper[i * state.stride + self.members[k]]

@@ -161,7 +161,8 @@ class Fit:
         if has_intercept:
             origin = self._deviations(np.zeros((1, len(self.coef))))
             variances = np.append(self._leverage(origin, self._distances(origin)), variances)
-        return np.sqrt(self.sigma2 * variances)
+        stderr: Floats = np.sqrt(self.sigma2 * variances)
+        return stderr
 
     def _wald(self, system: Factor, centred: bool) -> float:
         """What stands for the explained sum of squares in the F test, under a half-life."""

@@ -38,7 +38,10 @@ def _learner(old: dict[str, Any]) -> dict[str, Any]:
     new = old | {"state": _factor(old["state"]), "baselines": False}
     new["ridge"] = old["ridge"] and _factor(old["ridge"])
     if window := old["window"]:
-        parts = {"newer": _factor(window["newer"]), "suffixes": [*map(_factor, window["suffixes"])]}
+        parts: dict[str, Any] = {
+            "newer": _factor(window["newer"]),
+            "suffixes": [*map(_factor, window["suffixes"])],
+        }
         if old["state"]["fading"]:
             # So many removals make the window learn its rows afresh when the next one leaves.
             parts["marks"] = [*window["marks"][:3], 1 << 40]

@@ -109,10 +109,10 @@ def test_a_tree_of_partitions_keeps_the_order_of_categories(spark, table, monkey
     monkeypatch.setattr(tree, "_fold", lambda s: merged_here.extend(s) or fold(merged_here))
     model = fit(in_order(spark, table, 7), target="y", features=[*AB, "city"])
     assert len(merged_here) == 2
-    first, last = table.city.unique()[:-1], table.city.unique()[-1]
-    assert model.feature_names == [*AB, *(f"city={city}" for city in [*first, last])]
-    design = np.column_stack([table[AB], *(table.city == city for city in first)])
-    assert_is(model, [*lstsq(design, table.y), 0])
+    cities = table.city.unique()
+    assert model.feature_names == [*AB, *(f"city={city}" for city in cities)]
+    design = np.column_stack([table[AB], *(table.city == city for city in cities[1:])])
+    assert_is(model, np.insert(lstsq(design, table.y), 1 + len(AB), 0))
 
 
 def test_all_partitions_keep_the_first_categories(frame, table):
@@ -120,8 +120,18 @@ def test_all_partitions_keep_the_first_categories(frame, table):
     model = fit(frame, target="y", features=[*AB, "code"], model=capped)
     first = table.code.unique()[:3]
     assert model.steps[0].overflow == {"code": (~table.code.isin(first)).sum()}
-    design = np.column_stack([table[AB], *(table.code == code for code in first)])
-    assert_is(model, [*lstsq(design, table.y), 0])
+    design = np.column_stack(
+        [table[AB], *(table.code == code for code in first[1:]), ~table.code.isin(first)]
+    )
+    assert_is(model, np.insert(lstsq(design, table.y), 1 + len(AB), 0))
+
+
+def test_a_model_of_encoded_rows_reads_text_and_gives_a_new_category_the_mean(frame, table):
+    known, model = table[table.city != table.city[0]], sr.LinearRegression()
+    for city, y in zip(known.city, known.y, strict=True):
+        model.learn_one({f"city={city}": 1.0}, y)
+    expected = table.city.map(known.groupby("city").y.mean()).fillna(known.y.mean())
+    np.testing.assert_allclose(predict(frame, model).toArrow()["prediction"], expected, rtol=1e-9)
 
 
 def test_a_text_column_alone_predicts_the_mean_of_each_category(frame, table):
