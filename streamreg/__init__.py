@@ -21,6 +21,7 @@ from streamreg.training.evaluation import evaluate
 
 if TYPE_CHECKING:
     from streamreg import plots as plots
+    from streamreg.runner import run
     from streamreg.sources.files import iter_file
     from streamreg.sources.kafka import iter_kafka
 
@@ -41,11 +42,12 @@ __all__ = [
     "iter_kafka",
     "load",
     "metrics",
+    "run",
     "save",
 ]
 
 # These bring in libraries that are slow to import, so they wait for their first use.
-_ON_FIRST_USE = {"iter_file": "sources.files", "iter_kafka": "sources.kafka"}
+_ON_FIRST_USE = {"iter_file": "sources.files", "iter_kafka": "sources.kafka", "run": "runner"}
 
 
 def __getattr__(name: str) -> Any:

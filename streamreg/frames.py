@@ -95,8 +95,8 @@ def as_table(block: Any, role: str = "feature") -> Table:
         if any(not isinstance(row, Mapping) or row.keys() != block[0].keys() for row in block):
             raise ValueError("the dicts of a block must have the same keys; learn these one by one")
         columns = {name: [row[name] for row in block] for name in block[0]}
-        return _from_columns(columns, len(block), role)
-    return _from_columns(block, len(next(iter(block.values()), ())), role)
+        return from_columns(columns, len(block), role)
+    return from_columns(block, len(next(iter(block.values()), ())), role)
 
 
 def _from_frame(block: Any, role: str) -> Table:
@@ -119,7 +119,7 @@ def _from_frame(block: Any, role: str) -> Table:
             columns[name] = as_labels(column.to_list())
         else:
             columns[name] = (column.cast(nw.Float64) if kind.is_numeric() else column).to_numpy()
-    return _from_columns(columns, len(frame), role)
+    return from_columns(columns, len(frame), role)
 
 
 def as_labels(items: Sequence[Any]) -> Labels:
@@ -127,7 +127,7 @@ def as_labels(items: Sequence[Any]) -> Labels:
     return Labels(np.fromiter(map(codes.get, items), np.intp, len(items)), list(map(str, codes)))
 
 
-def _from_columns(columns: Mapping[Hashable, Any], rows: int, role: str) -> Table:
+def from_columns(columns: Mapping[Hashable, Any], rows: int, role: str) -> Table:
     text: dict[Hashable, Labels] = {}
     numbers: dict[Hashable, Floats] = {}
     for name, column in columns.items():

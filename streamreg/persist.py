@@ -1,4 +1,4 @@
-"""Saved models and checkpoints: atomic, versioned, checksummed, and never pickle.
+"""Saved models and checkpoints: atomic, versioned, checksummed, and opened without pickle.
 
 A file is MAGIC, the format as two bytes, the SHA-256 of the body, and the body: a MessagePack map.
 An object in it is its kind, options, state and version. Format 1 has no versions: all are 1.
@@ -57,13 +57,24 @@ def save(model: Stateful, path: str | os.PathLike[str], position: Any = None) ->
     write_document(path, {"model": model, "position": position})
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The model in a saved file or a checkpoint. Its `position` is the one saved with it."""
+def load(path: str | os.PathLike[str], model: Any = None, *, allow_pickle: bool = False) -> Any:
+    """The model in a saved file or a checkpoint. Its `position` is the one saved with it.
+
+    Files hold no code, so a model with steps of your own is given again as `model`, and filled.
+    So is one of river's, which is a pickle: open it only if you trust the file.
+    """
     document = read_document(path, only=("model", "position"))
     if not isinstance(document.get("model"), Stateful):
         raise DamagedFile(f"{path} holds no model")
-    document["model"].position = document.get("position")
-    return document["model"]
+    saved = document["model"]
+    if model is not None:
+        from streamreg.models.protocol import as_model
+        from streamreg.restore import restore
+
+        saved = restore(as_model(model), saved, path, allow_pickle)
+        saved = getattr(saved, "regressor", saved)
+    saved.position = document.get("position")
+    return saved
 
 
 def write_document(
@@ -162,7 +173,7 @@ def _packed(value: Any) -> Any:
         return _extension(_MAP, [list(value), list(value.values())])
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
         return _extension(_ARRAY, [value.dtype.str, list(value.shape), value.tobytes()])
-    if isinstance(value, Stateful) and value._kind:
+    if isinstance(value, Stateful) and (value := value._saved_form())._kind:
         return Lock(value).run(_packed_object, value)
     if isinstance(value, (tuple, frozenset)):
         return _extension(_TUPLE if isinstance(value, tuple) else _FROZENSET, list(value))

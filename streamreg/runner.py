@@ -1,18 +1,28 @@
-"""Puts a run together: its store, feed and sinks, its HTTP server, and the process's signals."""
+"""`run`: puts together the store, feed, sinks, HTTP server and signals of a run."""
 
 from __future__ import annotations
 
+import difflib
 import logging
+import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from streamreg.engine.checkpoint.resume import Start, begin
+import msgspec
+
+from streamreg.engine.checkpoint.resume import Start, begin, with_saved_target
 from streamreg.engine.checkpoint.rewind import checkpoint_to_resume
 from streamreg.engine.checkpoint.store import StateFolder
-from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.checks import check
+from streamreg.engine.config.own_model import check_own_model, with_own_model
+from streamreg.engine.config.settings import OPTIONS, Settings, gather
 from streamreg.engine.config.sources import OpenSource, open_source, reads_topics
 from streamreg.engine.config.values import Address
 from streamreg.engine.feeds.feed import Feed
@@ -22,8 +32,51 @@ from streamreg.engine.loop import Engine
 from streamreg.engine.output.sinks import Sinks
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.engine.scheduler import Monotonic
+from streamreg.errors import UsageError
 
 log = logging.getLogger("streamreg")
+
+
+def run(
+    model: Any,
+    *sources: str | os.PathLike[str],
+    stop: threading.Event | None = None,
+    on_snapshot: Callable[[RunSnapshot], object] | None = None,
+    config: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> RunSnapshot:
+    """What `streamreg run` does, with a model of your own. Returns the final snapshot.
+
+    `model` is one of streamreg's, a pipeline or any river regressor, and learns in place. A name
+    such as "ols", or None, leaves it to the options. These are the command's, with underscores,
+    as text or as Python values. Setting `stop` ends the run with a checkpoint, as Ctrl-C does.
+    `on_snapshot` is called in the run's thread, while the model is at rest.
+    """
+    for name in options.keys() - OPTIONS.keys():
+        nearest = difflib.get_close_matches(name, OPTIONS, n=1)
+        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        raise UsageError(f"run has no option {name!r}.{hint}")
+    named = model is None or isinstance(model, str)
+    typed = dict.fromkeys(OPTIONS) | options | {"model": model if named else None}
+    settings = gather(
+        typed | {"sources": sources or options.get("sources")}, Path(config) if config else None
+    )
+
+    def watch(engine: Engine, closing: ExitStack) -> None:
+        if on_snapshot is not None:
+            engine.on_snapshot.append(on_snapshot)
+        if stop is not None:
+            engine.stop_when = stop.is_set
+
+    return run_settings(prepared(replace(settings, own_model=None if named else model)), watch)
+
+
+def prepared(settings: Settings) -> Settings:
+    """With what the user's model and that of --init imply, and checked."""
+    settings = with_saved_target(with_own_model(settings))
+    check(settings)
+    check_own_model(settings)
+    return settings
 
 
 def run_settings(
@@ -49,6 +102,8 @@ def run_settings(
         closing.enter_context(_signals_call(engine.stop))
         if address:
             closing.enter_context(serving(engine, listener))
+        if settings.json:
+            engine.on_snapshot.append(lambda snapshot: _write_json(snapshot, engine))
         watch(engine, closing)
         return engine.run()
 
@@ -83,6 +138,19 @@ def _open_feed(start: Start, open_source: OpenSource, closing: ExitStack, clock:
     from streamreg.spark.feed import SparkFeed
 
     return SparkFeed(start, open_source, closing)
+
+
+def _write_json(snapshot: RunSnapshot, engine: Engine) -> None:
+    line = msgspec.json.encode(snapshot) + b"\n"
+    try:
+        # As bytes, so that it is UTF-8 in any locale. A notebook's stdout takes only text.
+        if hasattr(sys.stdout, "buffer"):
+            sys.stdout.buffer.write(line)
+        else:
+            sys.stdout.write(line.decode())
+        sys.stdout.flush()
+    except BrokenPipeError:
+        engine.stop()
 
 
 def _interrupt() -> None:

@@ -46,6 +46,10 @@ class Stateful:
     def _set_state(self, state: dict[str, Any]) -> None:
         raise NotImplementedError
 
+    def _saved_form(self) -> Stateful:
+        """What a saved file holds in its place."""
+        return self
+
     def _clone(self, new_params: Any, include_attributes: bool) -> Self:
         """river's `clone`, which knows nothing of compiled state."""
         if include_attributes and not new_params:

@@ -56,6 +56,13 @@ class Table:
     def __len__(self) -> int:
         return len(self.values)
 
+    def dicts(self) -> list[dict[Any, Any]]:
+        rows = [dict(zip(self.names, values, strict=True)) for values in self.values.tolist()]
+        for name, column in self.text.items():
+            for row, label in zip(rows, column.tolist(), strict=True):
+                row[name] = label
+        return rows
+
     def take(self, rows: Rows) -> Table:
         text = {name: column.take(rows) for name, column in self.text.items()}
         return Table(self.names, self.values[rows], text, self.sparse)

@@ -60,6 +60,17 @@ def test_the_example_rides_have_their_stated_tariff_and_replace_no_file(tmp_path
         runpy.run_path(ROOT / "examples" / "rides.py")
 
 
+@pytest.mark.parametrize("name", ["own_step", "river_tree"])
+def test_the_examples_of_own_models_learn_each_ride_once(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(ROOT / "examples" / "rides.py")
+    rides = len(Path("rides.csv").read_text().splitlines()) - 1
+    for _ in range(2):
+        final = runpy.run_path(ROOT / "examples" / f"{name}.py", run_name="__main__")["final"]
+        assert final.rows == rides
+        assert final.total.r2 > 0.8
+
+
 def test_the_loop_example_finds_its_tariff():
     model = runpy.run_path(ROOT / "examples" / "loop.py")["model"]
     assert model.weights == pytest.approx({"km": 1.2, "minutes": 0.3}, abs=0.01)

@@ -19,6 +19,8 @@ app = typer.Typer(
 _READING = [name for name, about in OPTIONS.items() if about.panel == FORMAT]
 _KEY_HELP = "The column of keys, if it is not the one that the model was learned with."
 
+_OWN = ["model", "allow_pickle"]
+_OWN_HELP = "Your own model as package.module:name, if the saved one was learned with your code."
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model or a state folder.")]
 
 
@@ -82,10 +84,12 @@ def summary(
 
 
 @app.command()
-@with_settings(["key", "rename", "missing_values", *_READING], key=_KEY_HELP)
+@with_settings(
+    ["key", "rename", "missing_values", *_OWN, *_READING], key=_KEY_HELP, model=_OWN_HELP
+)
 def predict(
     settings: Settings,
-    model: Model,
+    saved: Model,
     files: Annotated[
         list[str] | None, typer.Argument(metavar="FILE", help="The rows; stdin by default.")
     ] = None,
@@ -98,19 +102,20 @@ def predict(
     """Write a prediction for each row of some files, and learn nothing."""
     from streamreg.cli.predict import predict_files
 
-    predict_files(settings, model, files or ["-"], interval, json)
+    predict_files(settings, saved, files or ["-"], interval, json)
 
 
 @app.command()
 @with_settings(
-    ["target", "time", "key", "rename", "missing_values", *_READING],
+    ["target", "time", "key", "rename", "missing_values", *_OWN, *_READING],
+    model=_OWN_HELP,
     target="The target's column, for a model from Python.",
     time="The time of each row, to plot the residuals against.",
     key=_KEY_HELP,
 )
 def report(
     settings: Settings,
-    model: Model,
+    saved: Model,
     files: Annotated[
         list[str] | None,
         typer.Argument(metavar="[FILE...]", help="Labelled rows to score the model on."),
@@ -122,7 +127,7 @@ def report(
     """Write a model's table and diagnostic plots as one HTML page."""
     from streamreg.cli.report import write_report
 
-    write_report(settings, model, files or [], output)
+    write_report(settings, saved, files or [], output)
 
 
 @app.command()

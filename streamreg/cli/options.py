@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_type_hints
 
 import typer
 
-from streamreg.engine.config.settings import OPTIONS, flag, gather
+from streamreg.engine.config.settings import OPTIONS, flag, gather, split_lists
 from streamreg.engine.config.values import spelled
 
 Command = Callable[..., None]
@@ -34,6 +34,7 @@ def with_settings(names: Iterable[str], **helps: str) -> Callable[[Command], Com
     def decorate(command: Command) -> Command:
         def gathering(config: Path | None, **arguments: Any) -> None:
             typed = {name: arguments.pop(name) for name in names}
+            typed |= {n: split_lists(n, v) or None for n, v in typed.items() if isinstance(v, list)}
             command(gather(typed, config), **arguments)
 
         hints = get_type_hints(command, include_extras=True)

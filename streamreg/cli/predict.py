@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from streamreg.engine.checkpoint.saved import Saved, open_saved
+from streamreg.engine.checkpoint.saved import Saved, open_saved, with_code
 from streamreg.engine.checkpoint.text_columns import with_text_columns
 from streamreg.engine.config.keys import keyed_fields
+from streamreg.engine.config.own_model import with_own_model
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_batches, is_topic
 from streamreg.engine.output import encoding
@@ -22,7 +23,7 @@ from streamreg.errors import StreamregError, UsageError
 from streamreg.models.protocol import Model, categories_of, lags_of
 from streamreg.sources.source import FILES, Batch
 from streamreg.table import Floats, Labels
-from streamreg.training.predictions import predict_batch
+from streamreg.training.predictions import inputs_for, predict_batch
 
 log = logging.getLogger("streamreg")
 
@@ -34,11 +35,12 @@ def predict_files(
         raise UsageError(f"--interval is {level:g}; expected a level between 0 and 1, such as 0.95")
     if any(map(is_topic, files)):
         raise UsageError("predict reads files; for a topic, use run with --init and --predictions")
-    saved = with_text_columns(open_saved(model, to_read_columns=True), settings, files)
+    saved = with_code(open_saved(model, to_read_columns=True), with_own_model(settings), model)
+    saved = with_text_columns(saved, settings, files)
     if (lags := lags_of(saved.model)) and lags.target:
         raise UsageError(f"{model} uses earlier targets; use run with --init and --predictions")
     renamed = saved.fields.renamed | dict(settings.rename)
-    fields = replace(saved.fields, targets=(), weight=None, time=None, renamed=renamed)
+    fields = replace(inputs_for(saved.model, saved.fields), renamed=renamed)
     fields = replace(fields, missing_values=settings.missing_values or fields.missing_values)
     fields = keyed_fields(saved.model, fields, settings.key, model)
     reject_log, records, rejected = RejectLog(), 0, 0

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from streamreg.engine.checkpoint.saved import Saved, open_saved
+from streamreg.engine.checkpoint.saved import Saved, open_saved, with_code
 from streamreg.engine.checkpoint.text_columns import with_text_columns
 from streamreg.engine.config.checks import check_writable
 from streamreg.engine.config.keys import keyed_fields
+from streamreg.engine.config.own_model import with_own_model
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_batches, is_topic
 from streamreg.engine.output.reject_log import RejectLog
@@ -37,6 +38,7 @@ def write_report(settings: Settings, model: Path, files: Sequence[str], output: 
         raise UsageError("report reads files; for a topic, report on the --state folder of its run")
     saved = open_saved(model, to_read_columns=bool(files))
     if files:
+        saved = with_code(saved, with_own_model(settings), model)
         saved = with_text_columns(saved, settings, files)
     targets = saved.fields.targets or settings.target
     held_out = _score(saved, _fields(saved, settings), settings, files) if files else None

@@ -9,18 +9,15 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 
-import msgspec
-
 from streamreg.cli import formatting
-from streamreg.engine.checkpoint.resume import with_saved_target
-from streamreg.engine.config.checks import check, check_writable
+from streamreg.engine.config.checks import check_writable
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import OpenSource, open_source
 from streamreg.engine.config.values import Address
 from streamreg.engine.loop import Engine
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.errors import UsageError
-from streamreg.runner import run_settings
+from streamreg.runner import prepared, run_settings
 
 log = logging.getLogger("streamreg")
 
@@ -30,9 +27,7 @@ _DEMO_ADDRESS = Address("127.0.0.1", 8765)
 
 
 def run_sources(settings: Settings) -> None:
-    settings = with_saved_target(settings)
-    check(settings)
-    _run(settings, open_source)
+    _run(prepared(settings), open_source)
 
 
 def run_demo(settings: Settings, rows: int | None) -> None:
@@ -40,6 +35,8 @@ def run_demo(settings: Settings, rows: int | None) -> None:
 
     if any(isinstance(span, timedelta) for span in (settings.half_life, settings.metric_window)):
         raise UsageError("the demo's rows have no times; give a number of rows, such as 500")
+    if ":" in (settings.model or ""):
+        raise UsageError("the demo takes --model ols, lms or adaptive; run takes your own")
     if settings.save:
         check_writable("--save", settings.save)
     settings = replace(
@@ -68,8 +65,6 @@ def _run(settings: Settings, open_source: OpenSource, default_http: Address | No
 
 def _show(engine: Engine, showing: ExitStack) -> None:
     as_json = engine.settings.json
-    if as_json:
-        engine.on_snapshot.append(lambda snapshot: _write_json(snapshot, engine))
     if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
         if not (as_json and sys.stdout.isatty()):
             from streamreg.cli.live import LiveView
@@ -77,14 +72,6 @@ def _show(engine: Engine, showing: ExitStack) -> None:
             engine.timers.every(_REDRAW, showing.enter_context(LiveView(engine)).redraw)
     elif not as_json:
         engine.on_snapshot.append(_log_progress)
-
-
-def _write_json(snapshot: RunSnapshot, engine: Engine) -> None:
-    try:
-        sys.stdout.buffer.write(msgspec.json.encode(snapshot) + b"\n")
-        sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        engine.stop()
 
 
 def _log_progress(snapshot: RunSnapshot) -> None:

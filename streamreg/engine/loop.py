@@ -50,6 +50,7 @@ class Engine:
         self._store, self._sinks, self._start = store, sinks, start
         self.on_scored: list[Callable[[Scored], None]] = []
         self.on_snapshot: list[Callable[[RunSnapshot], object]] = []
+        self.stop_when: Callable[[], bool] = bool
         self.timers = Timers(clock)
         self.timers.every(self.settings.every, self._publish)
         self.timers.every(self.settings.checkpoint_every, self._try_checkpoint)
@@ -71,7 +72,7 @@ class Engine:
             # Or "latest" would mean somewhere else after a crash.
             self._write_checkpoint(self.feed.position())
         try:
-            while self._stopped_at == math.inf and not self.feed.ended:
+            while self._stop_time() == math.inf and not self.feed.ended:
                 self.step()
             self._finish()
         except StreamregError as error:
@@ -112,6 +113,11 @@ class Engine:
             return "output is waiting to be delivered"
         learning = self.feed.problem or self._start.guards.problem or self.trainer.problem
         return learning or self._checkpoint_problem
+
+    def _stop_time(self) -> float:
+        if self.stop_when():
+            self.stop()
+        return self._stopped_at
 
     def _train(self) -> None:
         started, self._rows_taken = self.clock(), 0
@@ -183,7 +189,7 @@ class Engine:
     def _wait_for(self, flush: Callable[[float], bool], patience: float) -> bool:
         deadline = self.clock() + patience
         while not flush(_LONGEST_WAIT):
-            if self.clock() > min(deadline, self._stopped_at + _PATIENCE_WHEN_STOPPED):
+            if self.clock() > min(deadline, self._stop_time() + _PATIENCE_WHEN_STOPPED):
                 return False
         return True
 

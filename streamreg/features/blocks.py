@@ -37,6 +37,7 @@ class Sparse(NamedTuple):
 class Block(NamedTuple):
     table: Table
     sparse: tuple[Sparse, ...] = ()
+    t: Floats | None = None
 
 
 def first_rows(codes: Codes, count: int, rows: Codes | None = None) -> tuple[Codes, Codes]:

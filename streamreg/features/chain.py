@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import combinations
 from typing import Any, Self
 
 from streamreg.features.blocks import Block, Mode
@@ -13,7 +14,6 @@ from streamreg.features.one_hot import OneHot
 from streamreg.features.polynomial import Polynomial
 from streamreg.features.step import Lessons, Step
 from streamreg.kernels.lock import Lock
-from streamreg.table import Table
 
 
 class Chain(Step, kind="Chain", version=1):
@@ -31,6 +31,12 @@ class Chain(Step, kind="Chain", version=1):
         if sum(isinstance(step, Polynomial) for step in self.steps) > 1:
             raise ValueError("a pipeline takes one Polynomial; raise its degree instead")
         self._call_lock = Lock(*self.steps)
+        for earlier, step in combinations(self.steps, 2):
+            if isinstance(earlier, OneHot) and step._code_name:
+                raise ValueError(
+                    f"{step!r} would not see the one-hot columns; put it before OneHot"
+                )
+        self._any_reads_time = any(step._reads_time for step in self.steps)
         self._lags = [step for step in self.steps if isinstance(step, Lags)]
         self.lead_in = sum(step._depth for step in self._lags)
         # Codes for a later OneHot become text at once, so that no step squares or lags them.
@@ -41,16 +47,24 @@ class Chain(Step, kind="Chain", version=1):
     def _supervised(self) -> bool:
         return bool(self._lags)
 
+    @property
+    def _code_name(self) -> None:
+        return None
+
+    @property
+    def _reads_time(self) -> bool:
+        return self._any_reads_time
+
     def _rows_until_ready(self) -> int:
         """How many more rows lack some of their lags."""
         return self.lead_in and max(0, self.lead_in - min([step._rows for step in self._lags]))
 
-    def _row(self, x: Row, sparse: Row, lessons: Lessons) -> Row:
+    def _row(self, x: Row, sparse: Row, lessons: Lessons, t: Any) -> Row:
         for column in self._coded:
             if column in x and type(x[column]) is not str:
                 x = {**x, column: label_of(x[column], column)}
         for step in self.steps:
-            x = step._row(x, sparse, lessons)
+            x = step._row(x, sparse, lessons, t)
         return x
 
     def _check_target(self, y: Any) -> None:
@@ -58,9 +72,9 @@ class Chain(Step, kind="Chain", version=1):
             step._check_target(y)
 
     def _block(self, block: Block, y: Any, mode: Mode) -> Block:
-        block = Block(codes_as_text(block.table, self._coded), block.sparse)
+        t, block = block.t, Block(codes_as_text(block.table, self._coded), block.sparse)
         for step in self.steps:
-            block = step._block(block, y, mode)
+            block = step._block(Block(block.table, block.sparse, t), y, mode)
         return block
 
     def _width(self, columns: int) -> int:
@@ -68,15 +82,16 @@ class Chain(Step, kind="Chain", version=1):
             columns = step._width(columns)
         return columns
 
-    def _rows_apart(self, table: Table) -> int:
+    def _rows_apart(self, block: Block) -> int:
         if not self._lags:
             return 0
         *earlier, last = self.steps[: self.steps.index(self._lags[-1]) + 1]
-        first, rows = Block(codes_as_text(table.take(slice(1)), self._coded)), 0
+        t = None if block.t is None else block.t[:1]
+        first, rows = Block(codes_as_text(block.table.take(slice(1)), self._coded), (), t), 0
         for step in earlier:
-            rows += step._rows_apart(first.table)
-            first = step._block(first, None, Mode.PREDICT)
-        return rows + last._rows_apart(first.table)
+            rows += step._rows_apart(first)
+            first = step._block(first, None, Mode.PREDICT)._replace(t=t)
+        return rows + last._rows_apart(first)
 
     def _mark(self) -> Any:
         return [step._mark() for step in self.steps]

@@ -78,7 +78,7 @@ class Lags(Step, kind="Lags", version=1):
             if column not in present:
                 raise no_such_column("Lags' input", column, present)
 
-    def _row(self, x: Row, sparse: Row, lessons: Lessons) -> Row:
+    def _row(self, x: Row, sparse: Row, lessons: Lessons, t: Any) -> Row:
         if self.columns:
             self._check_columns(x, [c for c in self.columns if isinstance(x.get(c), str)])
         lessons.append((self, x))
@@ -146,7 +146,8 @@ class Lags(Step, kind="Lags", version=1):
         lagged = columns if self.columns is None else len(self.columns)
         return columns + lagged * len(self._features.lags) + len(self._targets.lags)
 
-    def _rows_apart(self, table: Table) -> int:
+    def _rows_apart(self, block: Block) -> int:
+        table = block.table
         # To LMS an absent feature is not the same as a 0, and a block has no absent ones.
         history, names = self._features, set(self.columns or table.names)
         return history.lags[-1] if any(row.keys() != names for row in history.rows) else 0

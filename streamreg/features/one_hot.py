@@ -85,7 +85,7 @@ class OneHot(Step, kind="OneHot", version=1):
                     raise collision([name])
         return name
 
-    def _row(self, x: Row, sparse: Row, lessons: Lessons) -> Row:
+    def _row(self, x: Row, sparse: Row, lessons: Lessons, t: Any) -> Row:
         dense = x.copy()
         # Most rows bring nothing new. `_names` has its columns in the order of their output.
         if not sparse:

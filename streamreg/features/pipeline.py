@@ -27,7 +27,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
     """What `step | step | estimator` gives: a model with the interface of an estimator.
 
     A refused row or block changes neither the steps nor the estimator, and nor does predicting.
-    Further keywords, such as `key=`, go to the estimator.
+    Its predictions take `t=` for the steps. Further keywords, such as `key=`, go to the estimator.
 
     Examples
     --------
@@ -43,13 +43,16 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
     """The stream position that was saved with this model, after `load`."""
 
     def __init__(self, steps: Iterable[Step], estimator: Any) -> None:
+        self._assemble(steps, estimator)
+        self._names = Names((), (), False, ())
+
+    def _assemble(self, steps: Iterable[Step], estimator: Any) -> None:
         self._chain = Chain(steps)
         self.steps = self._chain.steps
         self.estimator = estimator
         self._call_lock = Lock(*self.steps, estimator)
         # A lone step needs no chain around it on the path of a row.
         self._for_rows = self.steps[0] if len(self.steps) == 1 else self._chain
-        self._names = Names((), (), False, ())
         self._lags_target = any(lags.target for lags in self._chain._lags)
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None, **extra: Any) -> None:
@@ -62,7 +65,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
             x if type(x) is dict else named_row(x), names.encoded, names.numeric
         )
         lessons: Lessons = []
-        features = self._features(row if named else x, extra, lessons, encoded)
+        features = self._features(row if named else x, extra, lessons, t, encoded)
         new = not (names.outputs.issuperset(features) and row.keys() <= names.inputs.keys())
         new = new or encoded is not names.encoded
         if lessons or new:
@@ -90,18 +93,20 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         if new:
             names.add(row, features, named, encoded)
 
-    def predict_one(self, x: Any, **extra: Any) -> Any:
+    def predict_one(self, x: Any, t: Any = None, **extra: Any) -> Any:
         """The prediction for the next row."""
-        features = self._features(x, extra, [])
+        features = self._features(x, extra, [], t)
         if extra:
             return self.estimator.predict_one(features, **extra)
         return self.estimator.predict_one(features)
 
-    def predict_interval(self, x: Any, level: float = 0.95, w: float = 1.0, **extra: Any) -> Any:
-        return self.estimator.predict_interval(self._features(x, extra, []), level, w, **extra)
+    def predict_interval(
+        self, x: Any, level: float = 0.95, w: float = 1.0, t: Any = None, **extra: Any
+    ) -> Any:
+        return self.estimator.predict_interval(self._features(x, extra, [], t), level, w, **extra)
 
     def _features(
-        self, x: Any, extra: Row, lessons: Lessons, encoded: frozenset[str] | None = None
+        self, x: Any, extra: Row, lessons: Lessons, t: Any, encoded: frozenset[str] | None = None
     ) -> Row:
         """`encoded` is given with a row that has been decoded already."""
         names = self._names
@@ -113,7 +118,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         if extra:
             self._check_keys(extra)
         sparse: Row = {}
-        features = self._for_rows._row(x, sparse, lessons)
+        features = self._for_rows._row(x, sparse, lessons, t)
         if sparse:
             features = joined(features, sparse) if features else sparse
         if encoded:
@@ -240,9 +245,13 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         self._check_keys(columns)
         if self._lags_target and y is not None:
             y = self._as_estimator_reads(y, rows)
+        t = columns.get("t")
+        if mode is not Mode.LEARN:
+            # Only the steps need the times of rows that are predicted.
+            columns = {name: column for name, column in columns.items() if name != "t"}
         results, start, cut = [], 0, self._chain._rows_until_ready()
         try:
-            for features in self._chain._tables(table, y, mode, cut, most_rows):
+            for features in self._chain._tables(table, y, t, mode, cut, most_rows):
                 features = encoded_table(features, encoded)
                 self._names.check_clashes(inputs, features.names)
                 stop = start + len(features)

@@ -88,7 +88,7 @@ class Polynomial(Step, kind="Polynomial", version=1):
         plan = self._plans[key] = Plan(factors, names, products, [len(m) for m in monomials])
         return plan
 
-    def _row(self, x: Row, sparse: Row, lessons: Lessons) -> Row:
+    def _row(self, x: Row, sparse: Row, lessons: Lessons, t: Any) -> Row:
         key = (len(sparse), *x, *map(type, x.values()))
         plan = self._plans.get(key)
         if plan is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, Self
@@ -13,14 +13,16 @@ from river import base
 
 from streamreg import frames
 from streamreg.atomic import Atomic
+from streamreg.errors import UsageError
 from streamreg.features import blocks
 from streamreg.features.blocks import Block, Mode
 from streamreg.features.dummies import encoded_row, encoded_table, read_block
-from streamreg.features.inputs import Row, named_row, numeric_names, part_of
+from streamreg.features.inputs import Row, named_row, named_table, numeric_names, part_of
 from streamreg.kernels.dummy_names import decoded_row
 from streamreg.kernels.signals import let_signals_in
-from streamreg.state import Stateful
-from streamreg.table import Table
+from streamreg.state import Stateful, option_names
+from streamreg.table import Floats, Table
+from streamreg.user_code import name_of
 
 # `transform_many` returns its whole result at once; a pipeline never holds it.
 MAX_TRANSFORMED_BYTES = 2 << 30
@@ -31,32 +33,73 @@ Lessons = list[tuple["Step", Row]]
 
 
 class Step(Atomic, base.Transformer):
-    """A transformer for rows and blocks. A subclass writes `_row` and `_block`, which must agree.
+    """A transformer for rows and blocks. A step of your own needs only `transform_block`.
 
-    One-hot columns travel beside the others, in `sparse`, so later steps can tell them apart.
+    Keep each argument of `__init__` in an attribute of the same name, so that it can be cloned.
+
+    Examples
+    --------
+    >>> class Speed(Step):
+    ...     def transform_block(self, x, t):
+    ...         return x | {"speed": x["km"] / x["hours"]}
+    >>> Speed().transform_one({"km": 30, "hours": 0.5})
+    {'hours': 0.5, 'km': 30.0, 'speed': 60.0}
     """
 
-    def _row(self, x: Row, sparse: Row, lessons: Lessons) -> Row:
-        """The new row. It may add to `sparse` and `lessons`, but changes nothing else."""
+    def transform_block(self, x: dict[Any, Any], t: Floats | None) -> Mapping[Any, Any]:
+        """The new columns, from those of some rows: arrays of floats, or of text as objects.
+
+        `t` has their times in epoch seconds, or is None. A row's result must depend on that row
+        alone, and the step must remember nothing. Any error rejects the rows, as a ValueError.
+        """
         raise NotImplementedError
+
+    # streamreg's own steps write `_row` and `_block` instead, which must agree. One-hot columns
+    # travel beside the others, in `sparse`, so that later steps can tell them apart.
+
+    @property
+    def _reads_time(self) -> bool:
+        return type(self)._block is Step._block
+
+    @property
+    def _code_name(self) -> str | None:
+        """What saved files call the step, if it is a user's code."""
+        if type(self)._block is not Step._block:
+            return None
+        options = {name: getattr(self, name, None) for name in option_names(type(self))}
+        return name_of(type(self), options)
+
+    def _saved_form(self) -> Stateful:
+        return SavedStep(name) if (name := self._code_name) else self
+
+    def _row(self, x: Row, sparse: Row, lessons: Lessons, t: Any) -> Row:
+        """The new row. It may add to `sparse` and `lessons`, but changes nothing else."""
+        block = Block(named_table([x]), (), frames.read_times(t, 1, False))
+        return self._block(block, None, Mode.PREDICT).table.dicts()[0]
 
     def _learn_row(self, x: Row, y: Any) -> None:
         """Take one of the lessons, once the estimator has accepted its row. It never raises."""
 
     def _block(self, block: Block, y: Any, mode: Mode) -> Block:
-        raise NotImplementedError
+        table = block.table
+        # Copies, so that a step which works in place cannot change the caller's rows.
+        x: dict[Any, Any] = dict(zip(table.names, table.values.T.copy(), strict=True))
+        x |= {name: np.array(column.tolist(), object) for name, column in table.text.items()}
+        with failing_as_bad_row(self):
+            columns = dict(self.transform_block(x, None if block.t is None else block.t.copy()))
+        return Block(frames.from_columns(columns, len(table), "feature"))
 
     def _width(self, columns: int) -> int:
         """About how many values a row has after this step, if it had `columns` before."""
         return columns
 
-    def _rows_apart(self, table: Table) -> int:
+    def _rows_apart(self, block: Block) -> int:
         """How many of a block's first rows lack some features, and so are learned one by one."""
         return 0
 
     def _needs(self, column: Any) -> bool:
         """Whether the step has seen anything but 0 and 1 in this column."""
-        return False
+        return self._code_name is not None
 
     def _mark(self) -> Any:
         """What `_rewind` needs to undo the blocks that follow."""
@@ -76,18 +119,18 @@ class Step(Atomic, base.Transformer):
     def _set_state(self, state: dict[str, Any]) -> None:
         pass
 
-    def transform_one(self, x: Any) -> Row:
+    def transform_one(self, x: Any, t: Any = None) -> Row:
         """The features of one row. It changes nothing."""
         sparse: Row = {}
         row, encoded = decoded_row(named_row(x), frozenset(), ())
-        return encoded_row(joined(self._row(row, sparse, []), sparse), encoded)
+        return encoded_row(joined(self._row(row, sparse, [], t), sparse), encoded)
 
-    def learn_one(self, x: Any, y: Any = None) -> None:
+    def learn_one(self, x: Any, y: Any = None, t: Any = None) -> None:
         """Remember one row: its categories, or its values for later lags."""
         row = decoded_row(named_row(x).copy(), frozenset(), ())[0]
         sparse: Row = {}
         lessons: Lessons = []
-        joined(self._row(row, sparse, lessons), sparse)
+        joined(self._row(row, sparse, lessons, t), sparse)
         numeric_names(row)
         self._check_target(y)
         if lessons:
@@ -98,48 +141,54 @@ class Step(Atomic, base.Transformer):
     def _check_target(self, y: Any) -> None:
         """Raise if the step would remember `y`, and it is bad."""
 
-    def transform_many(self, X: Any, y: Any = None) -> Any:
+    def transform_many(self, X: Any, y: Any = None, t: Any = None) -> Any:
         """The features of consecutive rows, in the form of `X`. It changes nothing.
 
         Only lags of the target need `y`.
         """
-        table, _, encoded = read_block(X, y=y)
+        table, _, encoded = read_block(X, y=y, t=t)
         mark = self._mark()
         try:
-            block = self._block(Block(table), y, Mode.LEARN)
+            block = self._block(self._timed(table, t), y, Mode.LEARN)
         finally:
             self._rewind(mark)
         width = len(block.table.names) + sum(len(group.names) for group in block.sparse)
         _check_size(len(block.table), width)
         return _in_form_of(X, encoded_table(blocks.spread(block, slice(None)), encoded))
 
-    def learn_many(self, X: Any, y: Any = None) -> None:
+    def learn_many(self, X: Any, y: Any = None, t: Any = None) -> None:
         """Remember a block of rows, or none of them if one is bad."""
-        table = read_block(X, y=y).table
+        table = read_block(X, y=y, t=t).table
         frames.check_range(table.values, "feature", table.names)
         with self._undone_on_error():
-            for _ in self._tables(table, y, Mode.LEARN):
+            for _ in self._tables(table, y, t, Mode.LEARN):
                 pass
 
     def _tables(
-        self, table: Table, y: Any, mode: Mode, cut: int = 0, most_rows: int | None = None
+        self, table: Table, y: Any, t: Any, mode: Mode, cut: int = 0, most_rows: int | None = None
     ) -> Iterator[Table]:
         """The transformed rows, in slices of bounded size. None of them crosses row `cut`.
 
         A signal handler may run when the next is asked for.
         """
-        rows = len(table)
+        rows, whole = len(table), self._timed(table, t)
         step = blocks.SLICE_VALUES // (self._width(len(table.names) + len(table.text)) + 1) + 1
         step = min(step, most_rows or step)
         learning = mode is Mode.LEARN and rows > 1
-        apart = self._rows_apart(table) if learning else 0
+        apart = self._rows_apart(whole) if learning else 0
         singles = range(min(apart + 1, rows))
         starts = sorted({*range(0, rows or 1, step), cut if cut < rows else 0, *singles})
         for start, stop in pairwise([*starts, rows]):
             if start:
                 let_signals_in()
-            part = Block(table.take(slice(start, stop)))
+            times = None if whole.t is None else whole.t[start:stop]
+            part = Block(table.take(slice(start, stop)), (), times)
             yield from blocks.tables_of(self._block(part, part_of("y", y, start, stop, rows), mode))
+
+    def _timed(self, table: Table, t: Any) -> Block:
+        return Block(
+            table, (), frames.read_times(t, len(table), False) if self._reads_time else None
+        )
 
     @contextmanager
     def _undone_on_error(self) -> Iterator[None]:
@@ -174,6 +223,32 @@ class Step(Atomic, base.Transformer):
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in self._get_options().items())
         return f"{type(self).__name__}({options})"
+
+
+class SavedStep(Step, kind="SavedStep", version=1):
+    """Stands for a user's step in a saved model, which holds only its name."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @property
+    def _code_name(self) -> str:
+        return self.name
+
+    def _block(self, block: Block, y: Any, mode: Mode) -> Block:
+        raise UsageError(f"{self.name} is your own code, which is not saved; use load(path, model)")
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@contextmanager
+def failing_as_bad_row(step: Step) -> Iterator[None]:
+    """A user's code that fails on one record, as a logarithm does on 0, must cost no other."""
+    try:
+        yield
+    except Exception as error:
+        raise ValueError(f"{step._code_name} raised {type(error).__name__}: {error}") from error
 
 
 def joined(dense: Row, sparse: Row) -> Row:

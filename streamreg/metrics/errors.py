@@ -12,6 +12,7 @@ from streamreg import frames
 from streamreg.atomic import Atomic
 from streamreg.kernels.clock import Clock
 from streamreg.kernels.metric import RowMetric
+from streamreg.spans import Span, as_span
 
 
 class Metric(RowMetric, Atomic, base.Base, version=2):
@@ -31,11 +32,12 @@ class Metric(RowMetric, Atomic, base.Base, version=2):
     bigger_is_better: ClassVar[bool] = False
     works_with_weights: ClassVar[bool] = True
 
-    def __init__(
-        self, *, window: int | timedelta | None = None, half_life: float | timedelta | None = None
-    ) -> None:
-        self._spans = (window, half_life)
-        self._assemble(*self._formula, Clock(half_life, window))
+    def __init__(self, *, window: Span | None = None, half_life: Span | None = None) -> None:
+        self._spans: tuple[int | timedelta | None, float | timedelta | None] = (
+            as_span(window, "window"),
+            as_span(half_life, "half_life"),
+        )
+        self._assemble(*self._formula, Clock(self.half_life, self.window))
 
     @property
     def window(self) -> int | timedelta | None:

@@ -18,6 +18,7 @@ from streamreg.kernels.values import as_seconds, bad_time
 from streamreg.metrics.reservoir import MAX_COLUMNS, Reservoir
 from streamreg.metrics.scoreboard import Scoreboard, warmup_coefficients
 from streamreg.metrics.snapshot import Scores
+from streamreg.spans import as_span
 from streamreg.table import Floats
 
 MAX_SIZE = 100_000
@@ -72,7 +73,7 @@ class Sample(Atomic, kind="Sample", version=2):
     def __init__(self, size: int = 2000, *, window: Any = 1000, warmup: int | None = None) -> None:
         if not (isinstance(size, int) and 0 <= size <= MAX_SIZE):
             raise ValueError(f"size is {size!r}; expected 0 to {MAX_SIZE:,} rows")
-        self.size, self.window, self.warmup = size, window, warmup
+        self.size, self.window, self.warmup = size, as_span(window, "window"), warmup
         self.rows = 0
         """The rows seen."""
         self.scored_from: int | None = None
@@ -198,7 +199,7 @@ class Sample(Atomic, kind="Sample", version=2):
 
     def _coef(self, model: Any) -> Floats:
         weights, intercept = getattr(model, "weights", None), getattr(model, "intercept", 0.0)
-        if weights is None:
+        if weights is None or intercept is None:
             return np.empty((0, 0))
         fits = [(intercept, weights)]
         if isinstance(intercept, Mapping):

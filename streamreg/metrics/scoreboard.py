@@ -14,6 +14,7 @@ from streamreg.kernels.scores import TargetScores, summarise
 from streamreg.kernels.tally import Tally
 from streamreg.metrics.snapshot import Scores
 from streamreg.models.protocol import Model, estimator_of, is_adaptive, is_exact
+from streamreg.spans import Span, as_span
 from streamreg.state import Stateful
 from streamreg.table import Floats
 
@@ -28,10 +29,10 @@ class Scoreboard(Stateful, kind="Scoreboard", version=2):
     errors would swamp the total for good.
     """
 
-    def __init__(self, window: int | timedelta | None = 1000, warmup: int | None = None) -> None:
+    def __init__(self, window: Span | None = 1000, warmup: int | None = None) -> None:
         if warmup is not None and not (isinstance(warmup, int) and warmup >= 0):
             raise ValueError(f"warmup is {warmup!r}; expected a number of rows")
-        self.window = window
+        self.window = window = as_span(window, "window")
         self.warmup = warmup
         self.rows = 0
         """The rows seen, scored or not. Set it to start from a model that has already learned."""

@@ -17,6 +17,7 @@ from streamreg.kernels.estimator import RowEstimator
 from streamreg.kernels.learner import Learner
 from streamreg.kernels.limits import MAX_EXACT_FEATURES
 from streamreg.kernels.signals import let_signals_in
+from streamreg.spans import as_span
 from streamreg.state import option_names
 from streamreg.table import Floats, Table
 
@@ -234,6 +235,8 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
         for name, value in options.items():
             if name in ("feature_names", "target_names"):
                 name, value = "_declared_" + name, _listed(value)
+            elif name in ("half_life", "window"):
+                value = as_span(value, name)
             object.__setattr__(self, name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:

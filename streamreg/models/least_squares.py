@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from streamreg import frames
+from streamreg import frames, spans
 from streamreg.kernels.categories import Naming
 from streamreg.kernels.clock import Clock
 from streamreg.kernels.columns import Columns
@@ -25,7 +25,7 @@ from streamreg.table import Floats
 if TYPE_CHECKING:
     from streamreg.models.moments import Moments
 
-Span = float | timedelta | None
+Span = spans.Span | None
 Penalty = float | Literal["auto"]
 SolverName = Literal["qr", "svd", "cg", "gmres"]
 

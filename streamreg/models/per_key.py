@@ -16,6 +16,7 @@ from streamreg.atomic import Atomic
 from streamreg.models.base import Block, Estimator
 from streamreg.models.key_store import KeyStore
 from streamreg.models.keys import BlockKeys, Codes, KeyScore, Models, read_keys
+from streamreg.spans import Span, as_span
 from streamreg.table import Floats, Table
 
 DEFAULT_MAX_KEYS = 1_000_000
@@ -63,7 +64,7 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
         *,
         min_rows: int | None = None,
         max_keys: int = DEFAULT_MAX_KEYS,
-        expire_after: int | timedelta | None = None,
+        expire_after: Span | None = None,
     ) -> None:
         if not isinstance(model, Estimator):
             raise TypeError(
@@ -73,6 +74,7 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
         self.model = model.clone()
         self.min_rows = None if min_rows is None else _count("min_rows", min_rows)
         self.max_keys = _count("max_keys", max_keys)
+        expire_after = as_span(expire_after, "expire_after")
         in_rows = expire_after is not None and not isinstance(expire_after, timedelta)
         self.expire_after = _count("expire_after", expire_after) if in_rows else expire_after
         if isinstance(expire_after, timedelta) and expire_after <= timedelta(0):

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from streamreg.models.adaptive import AdaptiveRegression
 from streamreg.models.least_squares import LeastSquares
 from streamreg.models.per_key import PerKey
+from streamreg.models.river_model import RiverModel
 
 
 class Model(Protocol):
@@ -32,6 +33,11 @@ class Model(Protocol):
     def predict_many(self) -> Callable[..., Any]: ...
     @property
     def predict_learn_many(self) -> Callable[..., Any]: ...
+
+
+def as_model(model: Any) -> Model:
+    """One of streamreg's own models as it is, and any other regressor in a `RiverModel`."""
+    return model if hasattr(model, "predict_learn_many") else RiverModel.of(model)
 
 
 def estimator_of(model: Model | None) -> Any:
@@ -83,6 +89,15 @@ def stray_times(model: Model | None) -> list[float]:
     """The times of the rows that wait, having leapt ahead of the rows that came after them."""
     clock = pooled_of(model)._learner.clock if is_exact(model) else None
     return clock.strays() if clock else []
+
+
+def has_user_steps(model: Model | None) -> bool:
+    return any(step._code_name for step in getattr(model, "steps", ()))
+
+
+def reads_time(model: Model | None) -> bool:
+    """Whether its predictions take the rows' times."""
+    return any(step._reads_time for step in getattr(model, "steps", ()))
 
 
 def step_of(model: Model | None, kind: str) -> Any:

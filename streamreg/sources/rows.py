@@ -16,7 +16,7 @@ from streamreg.features.dummies import categories, encoded_table
 from streamreg.kernels.row_dicts import RowDicts
 from streamreg.sources.missing import MissingValues, as_missing_values
 from streamreg.sources.source import Batch, Fields, Position, Reject, Source
-from streamreg.table import Floats, Labels, Table
+from streamreg.table import Labels
 
 log = logging.getLogger("streamreg")
 
@@ -59,6 +59,7 @@ def fields_for(
     time: Names | None = None,
     start: object = None,
     missing_values: MissingValues = (),
+    key: str | None = None,
 ) -> Fields:
     """The fields that an iterator's arguments name, as they were settled before `start`."""
     if not target:
@@ -67,7 +68,9 @@ def fields_for(
     chosen, text = None if features is None else _names(features), _names(categorical)
     before = start.get("fields") if isinstance(start, Mapping) else None
     codes = as_missing_values(missing_values)
-    fields = Fields(_names(target), chosen, text, weight, time, missing_values=codes)
+    fields = Fields(
+        _names(target), chosen, text, weight, time, (key,) if key else (), missing_values=codes
+    )
     if before and chosen in (None, tuple(before["features"])):
         chosen, text = tuple(before["features"]), (*before["categorical"], *text)
         dates = {name: how for name, how in before.get("dates", {}).items() if name not in text}
@@ -82,7 +85,7 @@ def _names(names: Names) -> tuple[str, ...]:
 class RowIterator(RowDicts):
     """Yields `(x, y)`: a dict of features, and a float or, for several targets, a dict.
 
-    With a weight or a time it yields `(x, y, {"w": w, "t": t})`, as river's datasets do.
+    With a weight, time or key it yields `(x, y, {"w": w, "t": t, "key": key})`, as river's do.
     A text feature arrives as `{"column=value": 1.0}`. Rows without a target are counted in
     `unlabelled`, and bad records in `skipped`; both may run a little ahead of the loop.
     The source is closed at its end, by `close`, and on leaving a `with` block.
@@ -118,15 +121,19 @@ class RowIterator(RowDicts):
         if len(targets) > 1:
             ys = _dicts(dict(zip(targets, batch.y[rows].T, strict=True)))
         given = {"w": batch.w, "t": batch.t}
-        more = _dicts({name: column[rows] for name, column in given.items() if column is not None})
+        columns: dict[str, Any] = {name: c[rows] for name, c in given.items() if c is not None}
+        for keys in batch.tags.values():
+            columns["key"] = keys.take(rows)
+        more = _dicts(columns)
         self._load(batch.x.names, batch.x.values[rows], ones, ys, more)
         self._ready_rows = rows
         return True
 
-    def batches(
-        self, max_rows: int
-    ) -> Iterator[tuple[Table, Floats, Floats | None, Floats | None]]:
-        """The remaining rows as `(x, y, w, t)`, in blocks of up to `max_rows`. Text is one-hot."""
+    def batches(self, max_rows: int) -> Iterator[tuple[Any, ...]]:
+        """The remaining rows as `(x, y, w, t)`, in blocks of up to `max_rows`. Text is one-hot.
+
+        With a key, each has the keys as a fifth part.
+        """
         if max_rows < 1:
             raise UsageError(f"max_rows is {max_rows}; expected at least 1")
         self._put_back()
@@ -139,6 +146,7 @@ class RowIterator(RowDicts):
                 batch.y[chosen, 0] if batch.y.shape[1] == 1 else batch.y[chosen],
                 None if batch.w is None else batch.w[chosen],
                 None if batch.t is None else batch.t[chosen],
+                *(keys.take(chosen) for keys in batch.tags.values()),
             )
 
     @property
@@ -250,6 +258,6 @@ class RowIterator(RowDicts):
         self.skipped += 1
 
 
-def _dicts(columns: dict[str, Floats]) -> list[dict[str, float]]:
+def _dicts(columns: dict[str, Any]) -> list[dict[str, Any]]:
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     return list(map(dict, map(zip, repeat(tuple(columns)), rows)))

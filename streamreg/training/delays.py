@@ -19,9 +19,9 @@ from streamreg import frames
 from streamreg.join import LabelJoin
 from streamreg.join.waiting import objects
 from streamreg.kernels.clock import Clock
+from streamreg.spans import Span, as_span
 from streamreg.table import Floats
 
-Span = float | timedelta
 Delay = Span | Callable[[Any, Any], Span | None]
 
 JOINED_TOGETHER = 1024
@@ -127,6 +127,7 @@ class Delays:
         return Case(copy.copy(x), copy.copy(y), dict(extra or ()), wait)
 
     def _length(self, name: str, span: Any) -> float:
+        span = as_span(span, name)
         in_time = isinstance(span, timedelta)
         length = span.total_seconds() if in_time else span
         if not (isinstance(length, (int, float, Real)) and float(length) >= 0):

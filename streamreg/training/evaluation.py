@@ -18,7 +18,10 @@ from streamreg.kernels.scores import Baselines
 from streamreg.metrics.sample import Sample
 from streamreg.metrics.scoreboard import Scoreboard, lag_allowance
 from streamreg.metrics.snapshot import Snapshot
-from streamreg.training.delays import Case, Delay, Delays, Span
+from streamreg.models.protocol import as_model, reads_time
+from streamreg.models.river_model import RiverModel
+from streamreg.spans import Span
+from streamreg.training.delays import Case, Delay, Delays
 from streamreg.training.issued import Issuer
 from streamreg.training.trainer import Trainer
 
@@ -31,7 +34,7 @@ def evaluate(
     stream: Iterable[tuple[Any, ...]],
     *,
     every: int = 1000,
-    window: int | timedelta | None = 1000,
+    window: Span | None = 1000,
     warmup: int | None = None,
     sample: Sample | None = None,
     delay: Delay | None = None,
@@ -40,6 +43,7 @@ def evaluate(
 ) -> Iterator[Snapshot]:
     """Predict each row, then learn it. Yields a snapshot after `every` rows, and a final one.
 
+    `model` is one of streamreg's, or any river regressor.
     `stream` yields `(x, y)`, or `(x, y, {"w": ..., "t": ...})` as in river. `iter_file` and
     `iter_kafka` are read in blocks. `window` is the span of the rolling scores, and the first
     `warmup` rows are not scored: by default three for each coefficient, and at least 20.
@@ -61,6 +65,7 @@ def evaluate(
     2000 False 0.50
     2500 True 0.50
     """
+    model = as_model(model)
     if not (isinstance(every, int) and every > 0):
         raise ValueError(f"every is {every!r}; expected a positive number of rows")
     if delay is None and label_timeout is not None:
@@ -83,6 +88,7 @@ class _Evaluation:
         self, model: Any, stream: Any, every: int, board: Scoreboard, sample: Sample | None
     ) -> None:
         self.model, self.stream, self.every, self.sample = model, stream, every, sample
+        self._asked = ("key", "t") if reads_time(model) else ("key",)
         self.trainer = Trainer(model, board, sample)
         self.delays: Delays | None = None
         self.run = os.urandom(4).hex()
@@ -91,7 +97,7 @@ class _Evaluation:
         self.started = time.perf_counter()
 
     def snapshots(self) -> Iterator[Snapshot]:
-        in_blocks = hasattr(self.stream, "batches") and hasattr(self.model, "predict_learn_many")
+        in_blocks = hasattr(self.stream, "batches") and not isinstance(self.model, RiverModel)
         prompt = self._blocks if in_blocks else self._rows
         for rows in self._late_rows(self.delays) if self.delays else prompt():
             self.rows += rows
@@ -111,9 +117,10 @@ class _Evaluation:
             block = next(iter(self.stream.batches(self._until_pause)), None)
             if block is None:
                 return
-            x, y, w, t = block
+            x, y, w, t, *keys = block
+            key = {"key": keys[0]} if keys else {}
             if len(x):
-                self.trainer.score(x, y, self.trainer.learn(x, y, w, t), w, t, len(x.names))
+                self.trainer.score(x, y, self.trainer.learn(x, y, w, t, **key), w, t, len(x.names))
                 yield len(x)
 
     def _rows(self) -> Iterator[int]:
@@ -129,7 +136,7 @@ class _Evaluation:
                     predictions.append(predict(x))
                     learn(x, y)
                 else:
-                    predictions.append(predict(x, **_key_in(row[2])))
+                    predictions.append(predict(x, **self._asking(row[2])))
                     learn(x, y, **row[2])
                     extras[len(targets)] = row[2]
                 if inputs is not None:
@@ -147,7 +154,7 @@ class _Evaluation:
         issuer, naive, known = Issuer(self.model), list[Baselines](), None
         for case, labelled in delays.events(self.stream):
             if not labelled:
-                key = _key_in(case.extra)
+                key = self._asking(case.extra)
                 case.predicted, case.baselines = self.model.predict_one(case.x, **key), known
                 if not delays.is_prompt:
                     case.note = issuer.note_one(case.x, case.predicted, **key)
@@ -202,6 +209,10 @@ class _Evaluation:
         y, predicted = np.array(targets, dtype=float), np.array(predictions, dtype=float)
         self.trainer.score(inputs, y, predicted, w, t, width, warm, baselines)
 
+    def _asking(self, extra: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of a row's keywords that its prediction needs."""
+        return {name: extra[name] for name in self._asked if name in extra}
+
     def _snapshot(self, final: bool) -> Snapshot:
         self.seq += 1
         position = getattr(self.stream, "position", {})
@@ -222,10 +233,6 @@ class _Evaluation:
 
 def _width(x: Any) -> int:
     return len(x) if hasattr(x, "__len__") else 1
-
-
-def _key_in(extra: Mapping[str, Any]) -> dict[str, Any]:
-    return {"key": extra["key"]} if "key" in extra else {}
 
 
 def _copied(y: Any) -> Any:

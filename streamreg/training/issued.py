@@ -44,9 +44,9 @@ class Issuer:
         self._judges = self._keyed or self._adaptive
         self._lock = Lock(model)
 
-    def note_one(self, x: Any, predicted: Any, **key: Any) -> Sequence[float]:
+    def note_one(self, x: Any, predicted: Any, t: Any = None, **key: Any) -> Sequence[float]:
         """The note on a row that has just been predicted."""
-        return self._lock.run(self._note_row, x, predicted, key) if self._judges else ()
+        return self._lock.run(self._note_row, x, predicted, t, key) if self._judges else ()
 
     def note_many(self, X: Any, targets: int, **key: Any) -> Floats:
         """The notes on a block that has just been predicted."""
@@ -86,11 +86,11 @@ class Issuer:
         else:
             self._model.learn_many(X, y, w, t, **key)
 
-    def _note_row(self, x: Any, predicted: Any, key: dict[str, Any]) -> list[float]:
+    def _note_row(self, x: Any, predicted: Any, t: Any, key: dict[str, Any]) -> list[float]:
         if not self._keyed:
             return [predicted, *self._pooled._learner.issue()]
         if isinstance(self._model, Pipeline):
-            x = self._model._features(x, key, [])
+            x = self._model._features(x, key, [], t)
         own = self._estimator._predict_row(x, key.get("key"))
         note = self.in_order(predicted) if own else [math.nan]
         if self._adaptive:

@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from streamreg.errors import UsageError
-from streamreg.models.protocol import Model, has_intervals, is_keyed, lags_of
-from streamreg.sources.source import Batch
+from streamreg.models.protocol import Model, has_intervals, is_keyed, lags_of, reads_time
+from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats, Labels, Rows
 from streamreg.training.rejects import sparing_others
+
+
+def inputs_for(model: Model | None, fields: Fields) -> Fields:
+    """Those of `fields` that a prediction needs."""
+    return replace(fields, targets=(), weight=None, time=fields.time if reads_time(model) else None)
 
 
 def key_of(model: Model, batch: Batch, rows: Rows) -> dict[str, Labels]:
     """The keyword that a model for each key needs for these rows. It is the first of the tags."""
     return {"key": next(iter(batch.tags.values())).take(rows)} if is_keyed(model) else {}
+
+
+def time_of(model: Model, t: Floats | None) -> dict[str, Floats]:
+    """The keyword that the predictions of a model need, if its steps read the time."""
+    return {"t": t} if t is not None and reads_time(model) else {}
 
 
 def predict_some(
@@ -25,13 +36,14 @@ def predict_some(
 
     With `advance`, the rows follow each other, and the model's lags move on over them.
     """
-    x, key = batch.x.take(rows), key_of(model, batch, rows)
+    x, t = batch.x.take(rows), None if batch.t is None else batch.t[rows]
+    extra = key_of(model, batch, rows) | time_of(model, t)
     if advance and lags_of(model):
-        results = model.predict_advance_many(x, level=level)
+        results = model.predict_advance_many(x, level=level, **extra)
         results = (results,) if level is None else results
     else:
-        bounds = () if level is None else model.predict_interval_many(x, level, **key)
-        results = (model.predict_many(x, **key), *bounds)
+        bounds = () if level is None else model.predict_interval_many(x, level, **extra)
+        results = (model.predict_many(x, **extra), *bounds)
     return tuple(values.reshape(len(x), -1) for values in results)
 
 

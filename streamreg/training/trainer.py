@@ -15,11 +15,12 @@ from streamreg.metrics import Sample, Scoreboard
 from streamreg.metrics.scoreboard import warmup_coefficients
 from streamreg.metrics.snapshot import health_of, keys_of
 from streamreg.models.protocol import Model, is_adaptive, lags_of, noting_too_old, pooled_of
+from streamreg.models.river_model import RiverModel
 from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats, Rows, Table
 from streamreg.training.issued import Issuer
-from streamreg.training.predictions import key_of, predict_batch, predict_some
-from streamreg.training.rejects import TOO_OLD, BadRows, sparing_others
+from streamreg.training.predictions import key_of, predict_batch, predict_some, time_of
+from streamreg.training.rejects import REFUSED, TOO_OLD, BadRows, sparing_others
 
 # An unlabelled row is predicted by a model that lacks at most this many of the rows before it,
 # and at most a sixteenth of them. Stopping at each such row would make a mixed batch a row loop.
@@ -126,7 +127,9 @@ class Trainer:
                 predicted = found["prediction"]
             if rows := len(predicted):
                 key = key_of(self._predictor, batch, slice(rows))
-                notes = Issuer(self._predictor).note_many(batch.x, targets, **key)
+                notes = Issuer(self._predictor).note_many(
+                    batch.x, targets, **key, **time_of(self._predictor, batch.t)
+                )
             self.count(batch)
             baselines = np.tile(self.scores.baselines(targets), (rows, 1, 1))
             issued = Issued(predicted, np.full(rows, not self.warmup_left(width)), baselines, notes)
@@ -165,7 +168,7 @@ class Trainer:
         elif self._scorer is None:
             predicted = self.model.predict_learn_many(x, named, w, t, **key)
         else:
-            predicted = self._scorer.predict_many(x, **key)
+            predicted = self._scorer.predict_many(x, **key, **time_of(self._scorer, t))
             self.model.learn_many(x, named, w, t, **key)
         self.counts.rows += self.model.n - before
         return predicted.reshape(y.shape)
@@ -265,17 +268,23 @@ class Trainer:
         self, batch: Batch, labelled: Rows, predicted: Floats, issued: Issued | None = None
     ) -> BadRows:
         learned: list[tuple[Rows, Table, Floats, list[int]]] = []
+        bad: BadRows = {}
 
         def learn(rows: Rows) -> None:
             x, key = batch.x.take(rows), key_of(self._predictor, batch, rows)
             (y, w, t), said = _labelling(batch, rows), issued.take(rows) if issued else None
             with noting_too_old(self.model) as too_old:
                 found = self.learn(x, y, w, t, said, **key)
+            if isinstance(self.model, RiverModel) and (failed := self.model.rejected):
+                numbers = np.arange(len(batch.x))[rows]
+                bad.update({int(numbers[row]): (REFUSED, why) for row, why in failed.items()})
+                rows, found = np.delete(numbers, list(failed)), np.delete(found, list(failed))
+                x = batch.x.take(rows)
             learned.append((rows, x, found, too_old))
 
         # What a model says before its first row is no prediction, even with no warm-up.
         blind = int(not self.counts.rows)
-        bad = sparing_others(learn, labelled)
+        bad |= sparing_others(learn, labelled)
         # Outside `learn`, which is called again for rows that it failed on.
         for rows, x, found, too_old in learned:
             width = _width(x)

@@ -19,7 +19,7 @@ from streamreg.sources.formats import FormatOptions, RecordDecoder
 from streamreg.sources.formats.parser import Parser
 from streamreg.sources.source import KEY, Batch, Reject
 from streamreg.table import Floats, Labels
-from streamreg.training.predictions import predict_batch
+from streamreg.training.predictions import inputs_for, predict_batch
 from streamreg.web.answers import Refusal
 
 MAX_ROWS = 50_000
@@ -100,7 +100,7 @@ class Predictor:
         # If it is a feature, `key` is the Kafka key alone, and rows still have their --key field.
         tags = fields.tags if key is None or reads_kafka_key else (KEY,)
         if tags not in self._decoders:
-            inputs = replace(fields, targets=(), weight=None, time=None, tags=tags)
+            inputs = replace(inputs_for(self._engine.trainer.model, fields), tags=tags)
             try:
                 self._decoders[tags] = RecordDecoder(inputs)
             except UsageError as error:

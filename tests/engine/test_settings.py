@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from streamreg.engine.config import values
-from streamreg.engine.config.settings import OPTIONS, flag, gather
+from streamreg.engine.config.settings import OPTIONS, flag, gather, split_lists
 from streamreg.errors import UsageError
 from tests.engine.running import assert_fits, cli, rows, run, write_csv
 
@@ -24,7 +24,9 @@ def test_an_option_overrides_a_variable_which_overrides_the_file(config, monkeyp
     monkeypatch.setenv("STREAMREG_WINDOW", "8")
     monkeypatch.setenv("STREAMREG_POLY", "3")
     monkeypatch.setenv("STREAMREG_UNTIL_END", "false")
-    settings = gather(NOTHING_TYPED | {"poly": "4", "target": ['y, "p,q"', "z"]}, path)
+    settings = gather(
+        NOTHING_TYPED | {"poly": "4", "target": split_lists("target", ['y, "p,q"', "z"])}, path
+    )
     assert (settings.half_life, settings.window, settings.poly) == (timedelta(minutes=15), 8, 4)
     assert (settings.target, settings.features) == (("y", "p,q", "z"), ("a,b",))
     assert settings.until_end is False

@@ -13,10 +13,12 @@ from typing import Any
 from streamreg.engine.checkpoint.provenance import fingerprint
 from streamreg.engine.checkpoint.saved import (
     Saved,
+    as_saved,
     from_document,
     open_saved,
     sound,
     to_document,
+    with_code,
     write_saved,
 )
 from streamreg.engine.checkpoint.text_columns import with_text_columns
@@ -75,7 +77,9 @@ def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
         same_start = run["start"] == settings.start
         return _afresh(settings, saved.position if same_start else None, run["group"])
 
-    fields = _adopt(settings, saved, f"the checkpoint in {settings.state}")
+    owner = f"the checkpoint in {settings.state}"
+    saved = with_code(saved, settings, owner)
+    fields = _adopt(settings, saved, owner, as_it_is=settings.init is not None)
     if run.get("id") and run["id"] != fields.old_name(settings.id):
         raise UsageError(
             f"the checkpoint in {settings.state} joins late labels by --id {run['id']}. Give that "
@@ -166,13 +170,18 @@ def wanted_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
 def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
     origins: tuple[str, ...] = ()
     sample = None
-    if settings.init:
-        saved = open_saved(settings.init, to_read_columns=True)
+    own = settings.own_model
+    if settings.init or (own and own.n):
+        owner = settings.init or "the given model"
+        if settings.init:
+            saved = with_code(open_saved(settings.init, to_read_columns=True), settings, owner)
+        else:
+            saved = as_saved(own, owner)
         origins = (*saved.origins, fingerprint(saved.model))
         saved = with_text_columns(saved, settings, settings.sources)
-        model, fields = saved.model, _adopt(settings, saved, str(settings.init))
+        model, fields = saved.model, _adopt(settings, saved, str(owner), as_it_is=True)
         counts, sample = Counts(rows=model.n, inherited=model.n), saved.sample
-        log.info("Starting from %s, which has learned %s rows", settings.init, f"{model.n:,}")
+        log.info("Starting from %s, which has learned %s rows", owner, f"{model.n:,}")
         _warn_of_overlap(settings, saved)
     else:
         model, fields, counts = None, wanted_fields(settings, {}), Counts()
@@ -207,8 +216,11 @@ def _warn_of_overlap(settings: Settings, saved: Saved) -> None:
         )
 
 
-def _adopt(settings: Settings, saved: Saved, owner: str) -> Fields:
-    """Refuse settings that `saved` was not learned with, and apply those that may change."""
+def _adopt(settings: Settings, saved: Saved, owner: str, as_it_is: bool) -> Fields:
+    """Refuse settings that `saved` was not learned with, and apply those that may change.
+
+    `as_it_is`, it brings the settings that are not repeated beside it, as the model of --init does.
+    """
     kept, wanted = saved.fields, wanted_fields(settings, saved.fields.renamed)
     differences: list[tuple[str, object, object]] = []
     if not kept.targets and len(wanted.targets) > 1:
@@ -221,16 +233,15 @@ def _adopt(settings: Settings, saved: Saved, owner: str) -> Fields:
         differences.append(("categorical", kept.categorical, wanted.categorical))
     if is_keyed(saved.model) and not (kept.tags or wanted.tags):
         raise UsageError(f"{owner} has a model for each key; give their column as --key COLUMN")
-    if not is_keyed(saved.model) or (kept.tags and not settings.init):
+    if not is_keyed(saved.model) or (kept.tags and not as_it_is):
         differences.append(("key", kept.tags or None, wanted.tags or None))
-    if not settings.init or kept.weight or kept.time:
+    if not as_it_is or kept.weight or kept.time:
         differences += [("weight", kept.weight, wanted.weight), ("time", kept.time, wanted.time)]
     differences += [
         (name, value, getattr(settings, name)) for name, value in shape_of(saved.model).items()
     ]
     for name, before, now in differences:
-        # A model given by --init brings the settings that are not repeated beside it.
-        if (now is None or now is False) and (settings.init or name == "max_categories"):
+        if (now is None or now is False) and (as_it_is or name == "max_categories"):
             continue
         if (before or None) != (now or _DEFAULTS.get(name)):
             cure = "--rename OLD=NEW maps a renamed field. " if name == "features" else ""
@@ -241,7 +252,7 @@ def _adopt(settings: Settings, saved: Saved, owner: str) -> Fields:
     timed = any(isinstance(value, timedelta) for value in shape_of(saved.model).values())
     if timed and not (wanted.time or kept.time):
         raise UsageError(f"{owner} forgets by time, so it needs --time COLUMN")
-    retune(saved.model, settings, keep_unset=settings.init is not None)
+    retune(saved.model, settings, keep_unset=as_it_is)
     return replace(
         kept,
         targets=wanted.targets,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,12 @@ import msgspec
 from streamreg.engine.checkpoint.store import read_checkpoint
 from streamreg.engine.config.keys import spell_keys
 from streamreg.engine.config.models import inputs_of
+from streamreg.engine.config.settings import Settings
 from streamreg.errors import StreamregError, UsageError
 from streamreg.metrics import Sample
+from streamreg.models.protocol import Model
 from streamreg.persist import incompatible, read_document, write_document
+from streamreg.restore import missing_code, restore
 from streamreg.sources.source import Fields, Position
 
 LABELS = "labels"
@@ -47,11 +50,33 @@ def open_saved(path: Path, to_read_columns: bool = False) -> Saved:
         saved = from_document(document)
     if saved.model is None:
         raise StreamregError(f"{path} has not learned anything yet")
-    spell_keys(saved.model, path)
+    return _for_records(saved, path, to_read_columns)
+
+
+def as_saved(model: Model, owner: Path | str) -> Saved:
+    """A model that has learned in this process, as if it had come from `streamreg.save`."""
+    return _for_records(Saved(model, inputs_of(model), None), owner, to_read_columns=True)
+
+
+def _for_records(saved: Saved, owner: Path | str, to_read_columns: bool) -> Saved:
+    spell_keys(saved.model, owner)
     if to_read_columns and saved.fields.features is None:
         raise UsageError(
-            f"the features of {path} have no names to find columns by. "
+            f"the features of {owner} have no names to find columns by. "
             "Learn it from dicts or frames, or with feature_names=."
+        )
+    return saved
+
+
+def with_code(saved: Saved, settings: Settings, owner: object) -> Saved:
+    """`saved` in the user's own model, which brings the code that a file does not hold."""
+    if settings.own_model is not None:
+        model = restore(settings.own_model, saved.model, owner, settings.allow_pickle)
+        return replace(saved, model=model)
+    if name := missing_code(saved.model):
+        raise UsageError(
+            f"{owner} was learned with {name}, and holds none of your code. Give that model "
+            "again, to streamreg.run or as --model package.module:name"
         )
     return saved
 

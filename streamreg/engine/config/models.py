@@ -15,30 +15,36 @@ from streamreg.models.protocol import (
     Model,
     categories_of,
     estimator_of,
+    has_user_steps,
+    is_adaptive,
     is_keyed,
     lags_of,
     pooled_of,
     step_of,
 )
+from streamreg.models.river_model import RiverModel
 from streamreg.sources.source import Fields
 
 DEFAULT_MAX_CATEGORIES = 1000
 
-_MODEL_NAMES: dict[type, str] = {LMS: "lms", AdaptiveRegression: "adaptive"}
+_MODEL_NAMES: dict[type, str] = {LMS: "lms", AdaptiveRegression: "adaptive", RiverModel: "river"}
 _EXACT_ONLY = ("half_life", "window", "standardize", "solver")
 _UNTUNED = {"l1": 0.0, "l2": 0.0, "standardize": False, "solver": "qr"}
 
 
 def build_model(settings: Settings, fields: Fields) -> Model:
     """The bare estimator, unless the columns or the settings call for features."""
+    own = settings.own_model
+    if isinstance(own, RiverModel):
+        return own
     model: Model = build_estimator(settings, fields.targets)
     numeric = len(set(fields.features or ()) - set(fields.categorical)) * (1 + (settings.lags or 0))
-    if not numeric and fields.categorical and (settings.lags or (settings.poly or 1) > 1):
+    if not (numeric or own) and fields.categorical and (settings.lags or (settings.poly or 1) > 1):
         raise UsageError("--lags and --poly work on numeric features, and there are none")
     width = comb(numeric + (settings.poly or 1), numeric) - 1
     cap = settings.max_categories or DEFAULT_MAX_CATEGORIES
-    if not isinstance(model, LMS):
-        adaptive, text = isinstance(model, AdaptiveRegression), len(fields.categorical)
+    if not (isinstance(pooled_of(model), LMS) or has_user_steps(own)):
+        adaptive, text = is_adaptive(model), len(fields.categorical)
         most = MAX_ADAPTIVE_FEATURES if adaptive else MAX_EXACT_FEATURES
         # Each text column needs a place for one category and one for <other>.
         if width + 2 * text > most:
@@ -49,23 +55,30 @@ def build_model(settings: Settings, fields: Fields) -> Model:
             )
         if text and not settings.max_categories:
             cap = min(cap, (most - width) // text - 1)
-    if settings.key:
+    if settings.key and not is_keyed(model):
         max_keys = settings.max_keys or DEFAULT_MAX_KEYS
         model = PerKey(model, max_keys=max_keys, expire_after=settings.key_expiry)
-    if not (fields.categorical or settings.lags or (settings.poly or 1) > 1):
+    if not (own or fields.categorical or settings.lags or (settings.poly or 1) > 1):
         return model
 
-    from streamreg.features import Lags, OneHot, Pipeline, Polynomial
+    from streamreg.features import Lags, OneHot, Polynomial
+    from streamreg.restore import assemble
 
-    steps: list[Any] = [Lags(settings.lags)] if settings.lags else []
-    if (settings.poly or 1) > 1:
+    steps: list[Any] = list(getattr(own, "steps", ()))
+    if settings.lags and not lags_of(own):
+        steps.append(Lags(settings.lags))
+    if (settings.poly or 1) > 1 and not step_of(own, "Polynomial"):
         steps.append(Polynomial(settings.poly or 1))
-    if fields.categorical:
-        steps.append(OneHot(list(fields.categorical), max_categories=cap))
-    return Pipeline(steps, model)
+    if fields.categorical and not step_of(own, "OneHot"):
+        # A user's step may drop a column of text, or make another.
+        columns = None if has_user_steps(own) else list(fields.categorical)
+        steps.append(OneHot(columns, max_categories=cap))
+    return assemble(own, steps, model)
 
 
 def build_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
+    if settings.own_model is not None:
+        return estimator_of(settings.own_model)
     options: dict[str, Any] = {"fit_intercept": not settings.no_intercept}
     for name in (*_EXACT_ONLY, "l1", "l2", "huber", "learning_rate"):
         if value := getattr(settings, name):
@@ -118,7 +131,9 @@ def shape_of(model: Model) -> dict[str, Any]:
     if not isinstance(estimator, LeastSquares):
         fixed += READING_OPTIONS
     shape = {
-        "model": _MODEL_NAMES.get(type(estimator), "ols"),
+        "model": next(
+            (name for kind, name in _MODEL_NAMES.items() if isinstance(estimator, kind)), "ols"
+        ),
         "no_intercept": not options.get("fit_intercept", True),
         "poly": polynomial.degree if polynomial else 1,
         "lags": lags.lags if lags else None,
@@ -137,4 +152,7 @@ def inputs_of(model: Model) -> Fields:
     names = getattr(model, "input_names", model.feature_names)
     if not names or not all(isinstance(name, str) for name in names):
         return Fields(targets)
+    if has_user_steps(model):
+        # What reaches OneHot says nothing of which inputs are text, so the records must.
+        return Fields(targets, tuple(names), tuple(c for c in categories_of(model) if c in names))
     return Fields(targets, tuple(names), tuple(categories_of(model)), settled=True)

@@ -10,7 +10,7 @@ import difflib
 import os
 import shlex
 import tomllib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from pathlib import Path
@@ -19,7 +19,6 @@ from typing import Any, Literal
 from streamreg.engine.config import values
 from streamreg.engine.config.values import (
     Span,
-    duration,
     one_of,
     path,
     penalty,
@@ -30,6 +29,7 @@ from streamreg.engine.config.values import (
 from streamreg.errors import UsageError
 from streamreg.join import DEFAULT_MAX_PENDING
 from streamreg.sources.missing import parse_missing_value
+from streamreg.spans import duration
 
 DATA, MODEL, OUTPUT, STATE = "Columns", "Model", "Output", "State"
 FORMAT, KAFKA, SCALE, LABELS = "Reading", "Kafka", "Scaling out", "Late labels"
@@ -93,9 +93,9 @@ class Settings:
     keep_order: bool = option(DATA, "", "Learn the rows of files even if the newest are first.")
 
     model: str | None = option(
-        MODEL, "ols|lms|adaptive",
-        "Exact least squares (the default), gradient descent, or a fit that tunes itself to drift.",
-        one_of("ols", "lms", "adaptive"))
+        MODEL, "NAME",
+        "ols (exact, the default), lms (gradient descent), adaptive (tunes itself to drift), or "
+        "your own as package.module:name.", values.model)
     l1: float | str | None = option(MODEL, "X|auto", "Lasso penalty.", penalty)
     l2: float | str | None = option(MODEL, "X|auto", "Ridge penalty.", penalty)
     standardize: bool = option(MODEL, "", "Penalise coefficients as if on features of variance 1.")
@@ -161,6 +161,8 @@ class Settings:
     sample: int | None = option(
         STATE, "ROWS", "Random rows to keep for `streamreg report`. By default checkpoints keep "
         "2000, and --save none.", whole(0, 100_000))
+    allow_pickle: bool = option(
+        STATE, "", "Save and open one of river's models as a pickle, which can run any code.")
     init: Path | None = option(STATE, "FILE", "Start from a saved model or a state folder.", path)
 
     format: str = option(
@@ -202,10 +204,15 @@ class Settings:
         many="words")
     spark_batch: int = option(
         SCALE, "RECORDS", "The most records of a topic in one micro-batch.", whole(1), 1_000_000)
+
+    own_model: Any = None
+    """The user's model itself, which is no option."""
 # fmt: on
 
 
-OPTIONS: dict[str, Option] = {entry.name: entry.metadata["option"] for entry in fields(Settings)}
+OPTIONS: dict[str, Option] = {
+    entry.name: entry.metadata["option"] for entry in fields(Settings) if entry.metadata
+}
 
 
 def flag(name: str) -> str:
@@ -219,21 +226,49 @@ def variable(name: str) -> str:
 def gather(typed: Mapping[str, Any], config: Path | None = None) -> Settings:
     """The settings named in `typed`: as typed, else from the environment, else from `config`.
 
-    `typed` holds a text, a list of texts or a bool for each, or None where nothing was typed.
+    `typed` holds a text, a list of texts or a Python value for each, or None if it is not given.
     """
     stored = _read_config(config) if config else {}
     chosen = {}
     for name, value in typed.items():
         about = OPTIONS[name]
-        if value is not None and value != []:
-            if about.many == "commas":
-                value = [item for text in value for item in _items(about, text)]
+        if value is not None and (value := _as_typed(name, value)) is not None:
             chosen[name] = _parse(about, flag(name), value)
         elif text := os.environ.get(variable(name)):
             chosen[name] = _parse(about, variable(name), text)
         elif name in stored:
             chosen[name] = _parse(about, f"{name} in {config}", stored[name])
     return Settings(**chosen)
+
+
+def _as_typed(name: str, value: Any) -> Any:
+    """A Python value as the text, or the list of texts, that stands for it."""
+    many = OPTIONS[name].many
+    if isinstance(value, Mapping):
+        value = [f"{key}={item}" for key, item in value.items()]
+    if name == "http":
+        return (
+            "off"
+            if value is False
+            else str(values.Address(*value) if isinstance(value, tuple) else value)
+        )
+    if name == "huber" and isinstance(value, bool):
+        return 1.345 if value else None
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        items = [values.as_text(item) for item in value]
+        return items if many or name not in ("time", "partitions") else ",".join(items)
+    # One path is one item, even with a space in it.
+    return [values.as_text(value)] if many == "words" else values.as_text(value)
+
+
+def split_lists(name: str, texts: list[str]) -> list[str]:
+    """The items of an option that was repeated, and may list several each time."""
+    about = OPTIONS[name]
+    return (
+        [item for text in texts for item in _items(about, text)]
+        if about.many == "commas"
+        else texts
+    )
 
 
 def _items(about: Option, text: str) -> list[str]:
@@ -253,7 +288,14 @@ def _parse(about: Option, origin: str, value: object) -> Any:
         return about.parse(str(value))
     except (ValueError, csv.Error) as error:
         # A login or an address may hold a password.
-        secret = about.metavar in ("USER:PASSWORD", "TOKEN", "URL", "SOURCE", "DEST", "NAME=VALUE")
+        secret = values.is_url(str(value)) or about.metavar in (
+            "USER:PASSWORD",
+            "TOKEN",
+            "URL",
+            "SOURCE",
+            "DEST",
+            "NAME=VALUE",
+        )
         shown = "wrong" if secret else repr(values.spelled(value) if value != "" else "")
         raise UsageError(f"{origin} is {shown}; expected {error}") from None
 

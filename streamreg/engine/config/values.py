@@ -7,16 +7,17 @@ import os
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from datetime import timedelta
+from datetime import date, timedelta
 from ipaddress import IPv6Address
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from streamreg.spans import SECONDS, as_span, duration
 
 Span = int | timedelta
 
-_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
-_AMOUNT = r"(\d+(?:\.\d+)?)(ms|[wdhms])"
-_LONGEST = timedelta(days=36_500)
 _MOST_ROWS = 10**15
 _SHORTEST_TOKEN = 16
 _MOST_PARTITIONS = 1_000_000
@@ -30,16 +31,18 @@ class Address(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-def duration(text: str) -> timedelta:
-    """
-    >>> duration("1h30m")
-    datetime.timedelta(seconds=5400)
-    """
-    if re.fullmatch(f"(?:{_AMOUNT})+", text):
-        seconds = sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_AMOUNT, text))
-        if 0.001 <= seconds <= _LONGEST.total_seconds():
-            return timedelta(seconds=seconds)
-    raise ValueError("a duration from 1ms to 100 years, such as 500ms, 5s, 15m, 2h or 7d")
+def model(text: str) -> str:
+    if text not in ("ols", "lms", "adaptive") and not re.fullmatch(r"\w[\w.]*:\w[\w.]*", text):
+        raise ValueError("one of ols, lms, adaptive, or your own model as package.module:name")
+    return text
+
+
+def as_text(value: Any) -> str:
+    """A Python value as it would be typed, with nothing rounded away."""
+    if isinstance(value, (timedelta, np.timedelta64)):
+        value = as_span(value)
+        return spelled(value) if isinstance(value, timedelta) else str(value)
+    return value.isoformat() if isinstance(value, date) else str(value)
 
 
 def span(text: str) -> Span:
@@ -167,7 +170,7 @@ def spelled(value: object) -> str:
     ('90m', 'a,b', 'not set')
     """
     if isinstance(value, timedelta):
-        for unit, seconds in _SECONDS.items():
+        for unit, seconds in SECONDS.items():
             if not value % timedelta(seconds=seconds):
                 return f"{value // timedelta(seconds=seconds)}{unit}"
         return f"{value / timedelta(milliseconds=1)}ms"

@@ -22,6 +22,7 @@ def iter_file(
     categorical: Names = (),
     weight: str | None = None,
     time: Names | None = None,
+    key: str | None = None,
     missing_values: MissingValues = (),
     on_bad: OnBad = "raise",
     start: Mapping[str, Any] | None = None,
@@ -29,11 +30,12 @@ def iter_file(
 ) -> RowIterator:
     """Yields `(x, y)` for each labelled row of one or more files; `-` is standard input.
 
-    `features` defaults to the numeric columns that have no other role. With `weight` or `time`
-    each row has a third part, `{"w": w, "t": t}`. `start` is the `.position` of an earlier
+    `features` defaults to the numeric columns that have no other role. With `weight`, `time` or
+    `key` each row has a third part, for `learn_one(x, y, **more)`.
+    `start` is the `.position` of an earlier
     iterator. `missing_values` are numbers that stand for no value, such as -999. Further options,
     such as `encoding`, are those of `FileOptions`.
     """
-    fields = fields_for(target, features, categorical, weight, time, start, missing_values)
+    fields = fields_for(target, features, categorical, weight, time, start, missing_values, key)
     source = FileSource(path, fields, start=as_position(start), options=FileOptions(**options))
     return RowIterator(source, on_bad)

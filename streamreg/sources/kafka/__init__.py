@@ -26,6 +26,7 @@ def iter_kafka(
     categorical: Names = (),
     weight: str | None = None,
     time: Names | None = None,
+    key: str | None = None,
     missing_values: MissingValues = (),
     on_bad: OnBad = "raise",
     start: Start | Mapping[str, Any] | None = None,
@@ -45,7 +46,7 @@ def iter_kafka(
     begin = as_position(start) if isinstance(start, Mapping) else start
     source = KafkaSource(
         url,
-        fields_for(target, features, categorical, weight, time, start, missing_values),
+        fields_for(target, features, categorical, weight, time, start, missing_values, key),
         start="earliest" if begin is None else begin,
         until_end=until_end,
         client=client,
