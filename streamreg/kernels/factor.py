@@ -164,7 +164,10 @@ class Factor:
         Leaves in `explained` what the earlier columns predicted of column `target`'s deviation.
         Whoever gives a target has just asked `has_false_pivot`, which need not be done twice.
         """
-        weak = self.fading and self.any_weak(self.strong if target else 0)
+        if target and self.strong == self.size - 1:
+            weak = self.fading and self.is_weak(self.strong)
+        else:
+            weak = self.fading and self.any_weak(self.strong if target else 0)
         delicate = weak and self.is_delicate()
         self.count += decay
         self.count2 += decay * decay
