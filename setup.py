@@ -1,4 +1,4 @@
-"""Compiles every module in streamreg/kernels that has a .pxd beside it."""
+"""Compiles every module under streamreg/kernels that has a .pxd beside it."""
 
 import os
 import sys
@@ -26,11 +26,11 @@ DIRECTIVES = {
 
 kernels = [
     Extension(
-        f"streamreg.kernels.{types.stem}",
+        ".".join(types.with_suffix("").parts),
         [types.with_suffix(".py").as_posix()],
         extra_compile_args=FLAGS,
     )
-    for types in sorted(Path("streamreg/kernels").glob("*.pxd"))
+    for types in sorted(Path("streamreg/kernels").rglob("*.pxd"))
 ]
 # Cython's support code goes in one module, which shortens both the build and the import.
 support = Extension("streamreg.kernels._support", [], extra_compile_args=FLAGS)

@@ -19,7 +19,7 @@ TARGETS = sorted(path.stem for path in (ROOT / "fuzz" / "targets").glob("*.py"))
 
 def build() -> None:
     """In a copy, whose files keep their times, so that only what changed is compiled again."""
-    for stale in (WORK / "streamreg" / "kernels").glob("*.pxd"):
+    for stale in (WORK / "streamreg" / "kernels").rglob("*.pxd"):
         if not (ROOT / stale.relative_to(WORK)).exists():
             stale.unlink()
     binaries = shutil.ignore_patterns("*.so", "__pycache__")

@@ -8,7 +8,7 @@ from functools import wraps
 from types import FunctionType
 from typing import Any, Self, TypeVar
 
-from streamreg.kernels.lock import Lock, locking
+from streamreg.kernels.base.lock import Lock, locking
 from streamreg.state import Stateful
 
 F = TypeVar("F", bound=Callable[..., Any])

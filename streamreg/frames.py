@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from streamreg.errors import no_such_column
-from streamreg.kernels import values as scalars
-from streamreg.kernels.blocks import all_within, first_outside
-from streamreg.kernels.columns import in_entry_order
-from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
+from streamreg.kernels.base import values as scalars
+from streamreg.kernels.base.columns import in_entry_order
+from streamreg.kernels.base.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
+from streamreg.kernels.exact.blocks import all_within, first_outside
 from streamreg.table import Floats, Labels, Table
 
 _NUMBER_TYPE = re.compile(r"(?i:float|u?int)\d*|double")

@@ -22,7 +22,7 @@ import numpy as np
 from msgspec.msgpack import Ext
 
 from streamreg.errors import StreamregError
-from streamreg.kernels.lock import Lock
+from streamreg.kernels.base.lock import Lock
 from streamreg.state import Incompatible, Stateful, class_of, rebuild
 
 MAGIC = b"\x89streamreg\r\n"

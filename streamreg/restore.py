@@ -7,7 +7,7 @@ from typing import Any
 from streamreg.errors import UsageError
 from streamreg.features import Lags, OneHot, Pipeline, Polynomial
 from streamreg.features.step import SavedStep
-from streamreg.models.least_squares import READING_OPTIONS
+from streamreg.models.exact.least_squares import READING_OPTIONS
 from streamreg.models.protocol import Model, estimator_of, is_exact, is_keyed, pooled_of
 from streamreg.models.river_model import RiverModel
 from streamreg.state import Stateful

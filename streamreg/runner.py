@@ -20,7 +20,7 @@ import msgspec
 from streamreg.engine.checkpoint.resume import Start, begin, with_saved_target
 from streamreg.engine.checkpoint.rewind import checkpoint_to_resume
 from streamreg.engine.checkpoint.store import StateFolder
-from streamreg.engine.config.checks import check
+from streamreg.engine.checks import check
 from streamreg.engine.config.own_model import check_own_model, with_own_model
 from streamreg.engine.config.settings import OPTIONS, Settings, gather
 from streamreg.engine.config.sources import OpenSource, open_source, reads_topics

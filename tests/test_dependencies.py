@@ -11,7 +11,7 @@ import pytest
 
 from streamreg.errors import UsageError
 from streamreg.sources.kafka import KafkaSource
-from streamreg.sources.kafka.client import OLDEST_CONFLUENT
+from streamreg.sources.kafka.clients.choice import OLDEST_CONFLUENT
 from tests.sources.kafka.reading import FIELDS, read_to_end, rows
 
 PROJECT = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]

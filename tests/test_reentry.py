@@ -164,7 +164,7 @@ class Counting(sr.LinearRegression):
 
 
 class Doubled(Step):
-    def _row(self, x, sparse, lessons):
+    def _row(self, x, sparse, updates):
         return {name: 2 * value for name, value in x.items()}
 
 

@@ -13,7 +13,7 @@ import pytest
 
 import streamreg as sr
 from streamreg.features import OneHot
-from streamreg.kernels import lock
+from streamreg.kernels.base import lock
 from tests.atomic_subjects import ROWS, SUBJECTS
 
 

@@ -6,7 +6,7 @@ import struct
 from decimal import Decimal
 
 from fuzz.choices import Choices
-from streamreg.kernels.delimited import Scanner
+from streamreg.kernels.text.delimited import Scanner
 from streamreg.sources.times import TimeReader
 
 SEEDS = [b"\0-12.50e+3", b"\0000.00000000000000000000123456789012345678", b"\1" + b"A" * 10]

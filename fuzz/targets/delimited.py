@@ -6,7 +6,7 @@ import math
 import re
 
 from fuzz.choices import Choices
-from streamreg.kernels.delimited import TEXT, Scanner
+from streamreg.kernels.text.delimited import TEXT, Scanner
 from streamreg.sources.times import TimeReader
 
 SEEDS = [

@@ -22,7 +22,8 @@ from fuzz import rows
 from fuzz.choices import Choices
 from streamreg.errors import ConvergenceWarning
 from streamreg.features import Lags, OneHot, Polynomial, blocks
-from streamreg.models import base, block_update, least_squares
+from streamreg.models import base
+from streamreg.models.exact import block_update, least_squares
 
 PATH = Path("fuzzed.model")
 KEYS = [[0], [0, 1, 2], [-1, -2, 2**61 - 1, 2**62], ["a", "b", 1, 1.0, (1, "a"), b"a"], range(40)]
@@ -31,7 +32,7 @@ SEEDS = [np.random.default_rng(seed).bytes(120) for seed in range(100)]
 # So that short blocks take the paths of long ones.
 base.SLICE_VALUES, base.PRODUCT_VALUES, blocks.SLICE_VALUES = 100, 50, 200
 base.PART_VALUES = 400
-least_squares.SWEEP_ROWS, least_squares.SWEEP_WORK = 5, 500
+least_squares.NOGIL_ROWS, least_squares.NOGIL_WORK = 5, 500
 block_update.CHUNK_VALUES = 200
 block_update.worth_it = lambda rows, size: rows >= max(2 * size, 20)
 

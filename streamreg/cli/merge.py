@@ -11,7 +11,7 @@ from typing import Any
 from streamreg.engine.checkpoint.provenance import fingerprint, joined, overlap
 from streamreg.engine.checkpoint.saved import Saved, open_saved, write_saved
 from streamreg.engine.checkpoint.text_columns import as_from_run
-from streamreg.engine.config.checks import check_writable
+from streamreg.engine.checks import check_writable
 from streamreg.engine.config.models import shape_of
 from streamreg.engine.config.settings import flag
 from streamreg.engine.config.values import spelled

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamreg.engine.checkpoint.saved import Saved, open_saved, with_code
 from streamreg.engine.checkpoint.text_columns import with_text_columns
-from streamreg.engine.config.checks import check_writable
+from streamreg.engine.checks import check_writable
 from streamreg.engine.config.keys import keyed_fields
 from streamreg.engine.config.own_model import with_own_model
 from streamreg.engine.config.settings import Settings

@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from streamreg.cli import formatting
-from streamreg.engine.config.checks import check_writable
+from streamreg.engine.checks import check_writable
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import OpenSource, open_source
 from streamreg.engine.config.values import Address

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
-from streamreg.kernels.limits import MAX_EXACT_FEATURES
+from streamreg.kernels.base.limits import MAX_EXACT_FEATURES
 
 Monotonic = Callable[[], float]
 """The engine's clock, in seconds that never go back: `time.monotonic`, or a test's own."""

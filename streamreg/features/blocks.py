@@ -34,7 +34,7 @@ class Sparse(NamedTuple):
     values: Floats | None = None
 
 
-class Block(NamedTuple):
+class StepBlock(NamedTuple):
     table: Table
     sparse: tuple[Sparse, ...] = ()
     t: Floats | None = None
@@ -50,7 +50,7 @@ def first_rows(codes: Codes, count: int, rows: Codes | None = None) -> tuple[Cod
     return used, first[used]
 
 
-def tables_of(block: Block) -> Iterator[Table]:
+def tables_of(block: StepBlock) -> Iterator[Table]:
     """The block's rows as tables of bounded size. An empty block gives one empty table."""
     rows = step = len(block.table)
     dense = len(block.table.names)
@@ -64,7 +64,7 @@ def tables_of(block: Block) -> Iterator[Table]:
         yield spread(block, slice(start, start + step))
 
 
-def spread(block: Block, rows: slice) -> Table:
+def spread(block: StepBlock, rows: slice) -> Table:
     """These rows with a column for each sparse name that they use.
 
     The names come in order of first use, so that where a block is cut cannot change their order.

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from itertools import combinations
 from typing import Any, Self
 
-from streamreg.features.blocks import Block, Mode
+from streamreg.features.blocks import Mode, StepBlock
 from streamreg.features.codes import codes_as_text, label_of
 from streamreg.features.inputs import Row
 from streamreg.features.lags import Lags
 from streamreg.features.one_hot import OneHot
 from streamreg.features.polynomial import Polynomial
-from streamreg.features.step import Lessons, Step
-from streamreg.kernels.lock import Lock
+from streamreg.features.step import Step, Updates, preceded_by
+from streamreg.kernels.base.lock import Lock
 
 
 class Chain(Step, kind="Chain", version=1):
@@ -59,22 +59,22 @@ class Chain(Step, kind="Chain", version=1):
         """How many more rows lack some of their lags."""
         return self.lead_in and max(0, self.lead_in - min([step._rows for step in self._lags]))
 
-    def _row(self, x: Row, sparse: Row, lessons: Lessons, t: Any) -> Row:
+    def _row(self, x: Row, sparse: Row, updates: Updates, t: Any) -> Row:
         for column in self._coded:
             if column in x and type(x[column]) is not str:
                 x = {**x, column: label_of(x[column], column)}
         for step in self.steps:
-            x = step._row(x, sparse, lessons, t)
+            x = step._row(x, sparse, updates, t)
         return x
 
     def _check_target(self, y: Any) -> None:
         for step in self._lags:
             step._check_target(y)
 
-    def _block(self, block: Block, y: Any, mode: Mode) -> Block:
-        t, block = block.t, Block(codes_as_text(block.table, self._coded), block.sparse)
+    def _block(self, block: StepBlock, y: Any, mode: Mode) -> StepBlock:
+        t, block = block.t, StepBlock(codes_as_text(block.table, self._coded), block.sparse)
         for step in self.steps:
-            block = step._block(Block(block.table, block.sparse, t), y, mode)
+            block = step._block(StepBlock(block.table, block.sparse, t), y, mode)
         return block
 
     def _width(self, columns: int) -> int:
@@ -82,12 +82,12 @@ class Chain(Step, kind="Chain", version=1):
             columns = step._width(columns)
         return columns
 
-    def _rows_apart(self, block: Block) -> int:
+    def _rows_apart(self, block: StepBlock) -> int:
         if not self._lags:
             return 0
         *earlier, last = self.steps[: self.steps.index(self._lags[-1]) + 1]
         t = None if block.t is None else block.t[:1]
-        first, rows = Block(codes_as_text(block.table.take(slice(1)), self._coded), (), t), 0
+        first, rows = StepBlock(codes_as_text(block.table.take(slice(1)), self._coded), (), t), 0
         for step in earlier:
             rows += step._rows_apart(first)
             first = step._block(first, None, Mode.PREDICT)._replace(t=t)
@@ -121,3 +121,8 @@ class Chain(Step, kind="Chain", version=1):
 
     def __repr__(self) -> str:
         return " | ".join(map(repr, self.steps))
+
+
+@preceded_by.register
+def _chain(later: Step, step: Step) -> Chain:
+    return Chain([step, later])

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamreg import frames
-from streamreg.features.blocks import Block, Sparse, collision, spread
+from streamreg.features.blocks import Sparse, StepBlock, collision, spread
 from streamreg.features.inputs import Row, named_table, select
-from streamreg.kernels.dummy_names import decoded_row, dummy_name, split_dummy
+from streamreg.kernels.base.dummy_names import decoded_row, dummy_name, split_dummy
 from streamreg.table import Labels, Table
 
 
@@ -51,7 +51,7 @@ def encoded_table(table: Table, columns: Collection[Any]) -> Table:
     if not groups:
         return table
     rest = {name: text for name, text in table.text.items() if name not in columns}
-    wide = spread(Block(Table(table.names, table.values, rest), groups), slice(None))
+    wide = spread(StepBlock(Table(table.names, table.values, rest), groups), slice(None))
     return Table(wide.names, wide.values, rest, table.sparse + wide.sparse)
 
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from streamreg import frames
-from streamreg.features.blocks import Block, Mode
+from streamreg.features.blocks import Mode, StepBlock
 from streamreg.features.inputs import Row
-from streamreg.features.step import Lessons, Step, failing_as_bad_row
+from streamreg.features.step import Step, Updates, failing_as_bad_row
 from streamreg.user_code import name_of
 
 
@@ -34,14 +34,14 @@ class Function(Step):
     def _code_name(self) -> str:
         return f"Function({name_of(self.function, {})})"
 
-    def _row(self, x: Row, sparse: Row, lessons: Lessons, t: Any) -> Row:
+    def _row(self, x: Row, sparse: Row, updates: Updates, t: Any) -> Row:
         return self._applied([x.copy()])[0]
 
-    def _block(self, block: Block, y: Any, mode: Mode) -> Block:
+    def _block(self, block: StepBlock, y: Any, mode: Mode) -> StepBlock:
         rows = self._applied(block.table.dicts())
         names = dict.fromkeys(name for row in rows for name in row)
         columns = {name: [row.get(name, 0.0) for row in rows] for name in names}
-        return Block(frames.from_columns(columns, len(rows), "feature"))
+        return StepBlock(frames.from_columns(columns, len(rows), "feature"))
 
     def _applied(self, rows: list[Row]) -> list[Row]:
         with failing_as_bad_row(self):

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from streamreg import frames
-from streamreg.kernels.columns import is_named
-from streamreg.kernels.values import bad_number, check_number
+from streamreg.kernels.base.columns import is_named
+from streamreg.kernels.base.values import bad_number, check_number
 from streamreg.table import Labels, Table
 
 Row = dict[Any, Any]

@@ -11,11 +11,11 @@ import numpy as np
 
 from streamreg import frames
 from streamreg.errors import no_such_column
-from streamreg.features.blocks import Block, Mode, collision
+from streamreg.features.blocks import Mode, StepBlock, collision
 from streamreg.features.inputs import Row, check_count, listed, select
-from streamreg.features.step import Lessons, Step, new_matrix
-from streamreg.kernels.columns import in_entry_order, is_named
-from streamreg.kernels.lag_rows import add_lags, lagged_name, numbers_in
+from streamreg.features.step import Step, Updates, new_matrix
+from streamreg.kernels.base.columns import in_entry_order, is_named
+from streamreg.kernels.base.lag_rows import add_lags, lagged_name, numbers_in
 from streamreg.table import Floats, Table
 
 MAX_LAG = 10_000
@@ -78,10 +78,10 @@ class Lags(Step, kind="Lags", version=1):
             if column not in present:
                 raise no_such_column("Lags' input", column, present)
 
-    def _row(self, x: Row, sparse: Row, lessons: Lessons, t: Any) -> Row:
+    def _row(self, x: Row, sparse: Row, updates: Updates, t: Any) -> Row:
         if self.columns:
             self._check_columns(x, [c for c in self.columns if isinstance(x.get(c), str)])
-        lessons.append((self, x))
+        updates.append((self, x))
         row = x.copy()
         self._features.add_to(row)
         self._targets.add_to(row)
@@ -121,7 +121,7 @@ class Lags(Step, kind="Lags", version=1):
             return select(table, in_entry_order(table.names))
         return Table(self._target_names(len(table.names)), values)
 
-    def _block(self, block: Block, y: Any, mode: Mode) -> Block:
+    def _block(self, block: StepBlock, y: Any, mode: Mode) -> StepBlock:
         table, moving = block.table, mode is not Mode.PREDICT
         if not len(table):
             return block
@@ -140,13 +140,13 @@ class Lags(Step, kind="Lags", version=1):
             for history, now in sources:
                 history.extend(now)
             self._rows += len(table)
-        return Block(result, block.sparse)
+        return StepBlock(result, block.sparse)
 
     def _width(self, columns: int) -> int:
         lagged = columns if self.columns is None else len(self.columns)
         return columns + lagged * len(self._features.lags) + len(self._targets.lags)
 
-    def _rows_apart(self, block: Block) -> int:
+    def _rows_apart(self, block: StepBlock) -> int:
         table = block.table
         # To LMS an absent feature is not the same as a 0, and a block has no absent ones.
         history, names = self._features, set(self.columns or table.names)

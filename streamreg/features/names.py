@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from typing import Any, Self
 
 from streamreg.features.blocks import collision
-from streamreg.kernels.columns import in_entry_order
-from streamreg.kernels.dummy_names import split_dummy
+from streamreg.kernels.base.columns import in_entry_order
+from streamreg.kernels.base.dummy_names import split_dummy
 
 
 class Names:

@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from streamreg.errors import no_such_column
-from streamreg.features.blocks import Block, Mode, Sparse, collision, first_rows
+from streamreg.features.blocks import Mode, Sparse, StepBlock, collision, first_rows
 from streamreg.features.codes import codes_as_text, label_of
 from streamreg.features.inputs import Row, check_count, listed
-from streamreg.features.step import Lessons, Step
-from streamreg.kernels.columns import in_entry_order
-from streamreg.kernels.dummy_names import dummy_name
-from streamreg.kernels.limits import MAX_LABEL_LENGTH
+from streamreg.features.step import Step, Updates
+from streamreg.kernels.base.columns import in_entry_order
+from streamreg.kernels.base.dummy_names import dummy_name
+from streamreg.kernels.base.limits import MAX_LABEL_LENGTH
 from streamreg.table import Labels, Table
 
 OTHER = "<other>"
@@ -85,7 +85,7 @@ class OneHot(Step, kind="OneHot", version=1):
                     raise collision([name])
         return name
 
-    def _row(self, x: Row, sparse: Row, lessons: Lessons, t: Any) -> Row:
+    def _row(self, x: Row, sparse: Row, updates: Updates, t: Any) -> Row:
         dense = x.copy()
         # Most rows bring nothing new. `_names` has its columns in the order of their output.
         if not sparse:
@@ -101,7 +101,7 @@ class OneHot(Step, kind="OneHot", version=1):
                     return dense
             sparse.clear()
             dense = x.copy()
-        lessons.append((self, x))
+        updates.append((self, x))
         text = [] if self.columns else [k for k, value in x.items() if isinstance(value, str)]
         for column in self._encoded(x, text):
             value = dense.pop(column)
@@ -140,10 +140,10 @@ class OneHot(Step, kind="OneHot", version=1):
             else:
                 self.overflow[column] = self.overflow.get(column, 0) + 1
 
-    def _block(self, block: Block, y: Any, mode: Mode) -> Block:
+    def _block(self, block: StepBlock, y: Any, mode: Mode) -> StepBlock:
         table = block.table
         if not len(table):
-            return Block(Table((), np.empty((0, 0))))
+            return StepBlock(Table((), np.empty((0, 0))))
         columns = self._encoded({*table.names, *table.text}, list(table.text))
         table = codes_as_text(table, columns)
         learn = mode is Mode.LEARN
@@ -151,7 +151,7 @@ class OneHot(Step, kind="OneHot", version=1):
         if learn and self.columns is None and not self._numeric.issuperset(table.names):
             self._numeric = self._numeric.union(table.names)
         text = {name: labels for name, labels in table.text.items() if name not in columns}
-        return Block(Table(table.names, table.values, text), (*block.sparse, *groups))
+        return StepBlock(Table(table.names, table.values, text), (*block.sparse, *groups))
 
     def _group(self, column: Any, text: Labels, learn: bool) -> Sparse:
         known = self._column(column) if learn else self._names.get(column, {})

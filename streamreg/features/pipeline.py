@@ -14,12 +14,13 @@ from streamreg.features.chain import Chain
 from streamreg.features.dummies import Input, encoded_row, encoded_table, read_block
 from streamreg.features.inputs import Row, named_row, named_table, part_of
 from streamreg.features.names import Names
-from streamreg.features.step import Lessons, Step, joined
+from streamreg.features.step import Step, Updates, joined, preceded_by
 from streamreg.features.wrapper import Wrapper
-from streamreg.kernels.columns import is_named
-from streamreg.kernels.dummy_names import decoded_row
-from streamreg.kernels.limits import MAX_EXACT_FEATURES
-from streamreg.kernels.lock import Lock
+from streamreg.kernels.base.columns import is_named
+from streamreg.kernels.base.dummy_names import decoded_row
+from streamreg.kernels.base.limits import MAX_EXACT_FEATURES
+from streamreg.kernels.base.lock import Lock
+from streamreg.state import Stateful
 from streamreg.table import Floats, Table
 
 
@@ -64,11 +65,11 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         row, encoded = decoded_row(
             x if type(x) is dict else named_row(x), names.encoded, names.numeric
         )
-        lessons: Lessons = []
-        features = self._features(row if named else x, extra, lessons, t, encoded)
+        updates: Updates = []
+        features = self._features(row if named else x, extra, updates, t, encoded)
         new = not (names.outputs.issuperset(features) and row.keys() <= names.inputs.keys())
         new = new or encoded is not names.encoded
-        if lessons or new:
+        if updates or new:
             self._call_lock.begin_change()
         # A dict's new names would enter the estimator sorted; a block's keep the steps' order.
         in_order = new and len(names.outputs) < MAX_EXACT_FEATURES
@@ -88,7 +89,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         if self._lags_target and not isinstance(y, float) and np.ndim(y) and not is_named(y):
             table = self._as_estimator_reads([y], 1)
             y = dict(zip(table.names, table.values[0], strict=True)) if type(table) is Table else y
-        for step, seen in lessons:
+        for step, seen in updates:
             step._learn_row(seen, y)
         if new:
             names.add(row, features, named, encoded)
@@ -106,7 +107,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         return self.estimator.predict_interval(self._features(x, extra, [], t), level, w, **extra)
 
     def _features(
-        self, x: Any, extra: Row, lessons: Lessons, t: Any, encoded: frozenset[str] | None = None
+        self, x: Any, extra: Row, updates: Updates, t: Any, encoded: frozenset[str] | None = None
     ) -> Row:
         """`encoded` is given with a row that has been decoded already."""
         names = self._names
@@ -118,7 +119,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         if extra:
             self._check_keys(extra)
         sparse: Row = {}
-        features = self._for_rows._row(x, sparse, lessons, t)
+        features = self._for_rows._row(x, sparse, updates, t)
         if sparse:
             features = joined(features, sparse) if features else sparse
         if encoded:
@@ -359,3 +360,10 @@ def _built(part: Any) -> Any:
     if not (isinstance(part, tuple) and part and isinstance(part[0], type)):
         return part
     return part[0](**{name: _built(value) for name, value in part[1].items()})
+
+
+@preceded_by.register
+def _pipeline(later: Stateful, step: Step) -> Pipeline | None:
+    if isinstance(later, Pipeline):
+        return Pipeline([step, *later.steps], later.estimator)
+    return Pipeline([step], later) if hasattr(later, "predict_learn_many") else None

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamreg.features.blocks import Block, Mode, Sparse, check_distinct, collision
+from streamreg.features.blocks import Mode, Sparse, StepBlock, check_distinct, collision
 from streamreg.features.inputs import Row, check_count, numeric_names
-from streamreg.features.step import Lessons, Step, new_matrix
-from streamreg.kernels.columns import in_entry_order
+from streamreg.features.step import Step, Updates, new_matrix
+from streamreg.kernels.base.columns import in_entry_order
 
 MAX_DEGREE = 50
 MAX_TERMS = 20_000
@@ -88,7 +88,7 @@ class Polynomial(Step, kind="Polynomial", version=1):
         plan = self._plans[key] = Plan(factors, names, products, [len(m) for m in monomials])
         return plan
 
-    def _row(self, x: Row, sparse: Row, lessons: Lessons, t: Any) -> Row:
+    def _row(self, x: Row, sparse: Row, updates: Updates, t: Any) -> Row:
         key = (len(sparse), *x, *map(type, x.values()))
         plan = self._plans.get(key)
         if plan is None:
@@ -133,7 +133,7 @@ class Polynomial(Step, kind="Polynomial", version=1):
                 sets += [(*members, k) for k in range(members[-1] + 1, count)]
         return sets
 
-    def _block(self, block: Block, y: Any, mode: Mode) -> Block:
+    def _block(self, block: StepBlock, y: Any, mode: Mode) -> StepBlock:
         table, categories = block.table, len(block.sparse)
         key = (categories, table.names)
         plan = self._plans.get(key) or self._plan(key, table.names, categories)
@@ -156,7 +156,7 @@ class Polynomial(Step, kind="Polynomial", version=1):
             for name, degree, values in zip(monomials, plan.degrees, columns, strict=True):
                 if degree + len(members) <= self.degree:
                     sparse.append(Sparse(codes, [f"{name}*{end}" for end in suffixes], values))
-        return Block(expanded, tuple(sparse))
+        return StepBlock(expanded, tuple(sparse))
 
 
 def _name(monomial: tuple[int, ...], factors: list[Any]) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import singledispatch
 from itertools import pairwise
 from typing import Any, Self
 
@@ -15,11 +16,11 @@ from streamreg import frames
 from streamreg.atomic import Atomic
 from streamreg.errors import UsageError
 from streamreg.features import blocks
-from streamreg.features.blocks import Block, Mode
+from streamreg.features.blocks import Mode, StepBlock
 from streamreg.features.dummies import encoded_row, encoded_table, read_block
 from streamreg.features.inputs import Row, named_row, named_table, numeric_names, part_of
-from streamreg.kernels.dummy_names import decoded_row
-from streamreg.kernels.signals import let_signals_in
+from streamreg.kernels.base.dummy_names import decoded_row
+from streamreg.kernels.base.signals import let_signals_in
 from streamreg.state import Stateful, option_names
 from streamreg.table import Floats, Table
 from streamreg.user_code import name_of
@@ -29,7 +30,7 @@ MAX_TRANSFORMED_BYTES = 2 << 30
 
 
 # The steps that would remember something of a row, each with the row as it reached them.
-Lessons = list[tuple["Step", Row]]
+Updates = list[tuple["Step", Row]]
 
 
 class Step(Atomic, base.Transformer):
@@ -72,28 +73,28 @@ class Step(Atomic, base.Transformer):
     def _saved_form(self) -> Stateful:
         return SavedStep(name) if (name := self._code_name) else self
 
-    def _row(self, x: Row, sparse: Row, lessons: Lessons, t: Any) -> Row:
-        """The new row. It may add to `sparse` and `lessons`, but changes nothing else."""
-        block = Block(named_table([x]), (), frames.read_times(t, 1, False))
+    def _row(self, x: Row, sparse: Row, updates: Updates, t: Any) -> Row:
+        """The new row. It may add to `sparse` and `updates`, but changes nothing else."""
+        block = StepBlock(named_table([x]), (), frames.read_times(t, 1, False))
         return self._block(block, None, Mode.PREDICT).table.dicts()[0]
 
     def _learn_row(self, x: Row, y: Any) -> None:
-        """Take one of the lessons, once the estimator has accepted its row. It never raises."""
+        """Take one of the updates, once the estimator has accepted its row. It never raises."""
 
-    def _block(self, block: Block, y: Any, mode: Mode) -> Block:
+    def _block(self, block: StepBlock, y: Any, mode: Mode) -> StepBlock:
         table = block.table
         # Copies, so that a step which works in place cannot change the caller's rows.
         x: dict[Any, Any] = dict(zip(table.names, table.values.T.copy(), strict=True))
         x |= {name: np.array(column.tolist(), object) for name, column in table.text.items()}
         with failing_as_bad_row(self):
             columns = dict(self.transform_block(x, None if block.t is None else block.t.copy()))
-        return Block(frames.from_columns(columns, len(table), "feature"))
+        return StepBlock(frames.from_columns(columns, len(table), "feature"))
 
     def _width(self, columns: int) -> int:
         """About how many values a row has after this step, if it had `columns` before."""
         return columns
 
-    def _rows_apart(self, block: Block) -> int:
+    def _rows_apart(self, block: StepBlock) -> int:
         """How many of a block's first rows lack some features, and so are learned one by one."""
         return 0
 
@@ -129,13 +130,13 @@ class Step(Atomic, base.Transformer):
         """Remember one row: its categories, or its values for later lags."""
         row = decoded_row(named_row(x).copy(), frozenset(), ())[0]
         sparse: Row = {}
-        lessons: Lessons = []
-        joined(self._row(row, sparse, lessons, t), sparse)
+        updates: Updates = []
+        joined(self._row(row, sparse, updates, t), sparse)
         numeric_names(row)
         self._check_target(y)
-        if lessons:
+        if updates:
             self._call_lock.begin_change()
-        for step, seen in lessons:
+        for step, seen in updates:
             step._learn_row(seen, y)
 
     def _check_target(self, y: Any) -> None:
@@ -182,11 +183,11 @@ class Step(Atomic, base.Transformer):
             if start:
                 let_signals_in()
             times = None if whole.t is None else whole.t[start:stop]
-            part = Block(table.take(slice(start, stop)), (), times)
+            part = StepBlock(table.take(slice(start, stop)), (), times)
             yield from blocks.tables_of(self._block(part, part_of("y", y, start, stop, rows), mode))
 
-    def _timed(self, table: Table, t: Any) -> Block:
-        return Block(
+    def _timed(self, table: Table, t: Any) -> StepBlock:
+        return StepBlock(
             table, (), frames.read_times(t, len(table), False) if self._reads_time else None
         )
 
@@ -201,16 +202,8 @@ class Step(Atomic, base.Transformer):
 
     def __or__(self, other: Any) -> Any:
         """Our own steps and estimators give a `Pipeline`; anything else gives river's."""
-        from streamreg.features.chain import Chain
-        from streamreg.features.pipeline import Pipeline
-
-        if isinstance(other, Step):
-            return Chain([self, other])
-        if isinstance(other, Pipeline):
-            return Pipeline([self, *other.steps], other.estimator)
-        if isinstance(other, Stateful) and hasattr(other, "predict_learn_many"):
-            return Pipeline([self], other)
-        return super().__or__(other)
+        combined = preceded_by(other, self)
+        return super().__or__(other) if combined is None else combined
 
     def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
         """A step with the same options, but for `new_params`, that has seen nothing."""
@@ -225,6 +218,11 @@ class Step(Atomic, base.Transformer):
         return f"{type(self).__name__}({options})"
 
 
+@singledispatch
+def preceded_by(later: Any, step: Step) -> Any:
+    """`step | later`, or None if that is river's to make. Chains and pipelines register here."""
+
+
 class SavedStep(Step, kind="SavedStep", version=1):
     """Stands for a user's step in a saved model, which holds only its name."""
 
@@ -235,7 +233,7 @@ class SavedStep(Step, kind="SavedStep", version=1):
     def _code_name(self) -> str:
         return self.name
 
-    def _block(self, block: Block, y: Any, mode: Mode) -> Block:
+    def _block(self, block: StepBlock, y: Any, mode: Mode) -> StepBlock:
         raise UsageError(f"{self.name} is your own code, which is not saved; use load(path, model)")
 
     def __repr__(self) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from streamreg.features.names import Names
 from streamreg.features.one_hot import OTHER, OneHot
 from streamreg.features.pipeline import Pipeline
-from streamreg.kernels.dummy_names import find_dummies
+from streamreg.kernels.base.dummy_names import find_dummies
 
 
 def reading_text(model: Any) -> Any:

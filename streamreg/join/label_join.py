@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from streamreg.join.settled import Settled
 from streamreg.join.waiting import Columns, Waiting, rows_of
-from streamreg.kernels.clock import Clock
+from streamreg.kernels.base.clock import Clock
 from streamreg.state import Stateful
 from streamreg.table import Floats
 

@@ -10,8 +10,8 @@ from river import base
 
 from streamreg import frames
 from streamreg.atomic import Atomic
-from streamreg.kernels.clock import Clock
-from streamreg.kernels.metric import RowMetric
+from streamreg.kernels.base.clock import Clock
+from streamreg.kernels.metrics.metric import RowMetric
 from streamreg.spans import Span, as_span
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreg.kernels.columns import is_named
+from streamreg.kernels.base.columns import is_named
 from streamreg.table import Floats, Table
 
 # Of the inputs, and of the coefficients, this many are kept: the first to appear.

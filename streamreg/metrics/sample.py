@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from streamreg import frames
 from streamreg.atomic import Atomic
-from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE
-from streamreg.kernels.values import as_seconds, bad_time
+from streamreg.kernels.base.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE
+from streamreg.kernels.base.values import as_seconds, bad_time
 from streamreg.metrics.reservoir import MAX_COLUMNS, Reservoir
 from streamreg.metrics.scoreboard import Scoreboard, warmup_coefficients
 from streamreg.metrics.snapshot import Scores

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg import frames
-from streamreg.kernels.scores import TargetScores, summarise
-from streamreg.kernels.tally import Tally
+from streamreg.kernels.metrics.scores import TargetScores, summarise
+from streamreg.kernels.metrics.tally import Tally
 from streamreg.metrics.snapshot import Scores
 from streamreg.models.protocol import Model, estimator_of, is_adaptive, is_exact
 from streamreg.spans import Span, as_span

@@ -9,10 +9,10 @@ import numpy as np
 from river import base
 
 from streamreg import frames
-from streamreg.kernels.adaptive import Adaptive
+from streamreg.kernels.adaptive.ensemble import Adaptive
 from streamreg.models.base import Estimator
+from streamreg.models.exact.inference import check_level
 from streamreg.models.health import Coverage, Drift, Move
-from streamreg.models.inference import check_level
 
 
 class AdaptiveRegression(Estimator, base.Regressor, kind="AdaptiveRegression", version=2):

@@ -12,11 +12,11 @@ from river import base
 
 from streamreg import frames
 from streamreg.atomic import Atomic
-from streamreg.kernels.columns import Columns
-from streamreg.kernels.estimator import RowEstimator
-from streamreg.kernels.learner import Learner
-from streamreg.kernels.limits import MAX_EXACT_FEATURES
-from streamreg.kernels.signals import let_signals_in
+from streamreg.kernels.base.columns import Columns
+from streamreg.kernels.base.estimator import RowEstimator
+from streamreg.kernels.base.learner import Learner
+from streamreg.kernels.base.limits import MAX_EXACT_FEATURES
+from streamreg.kernels.base.signals import let_signals_in
 from streamreg.spans import as_span
 from streamreg.state import option_names
 from streamreg.table import Floats, Table

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from streamreg.atomic import reading
 from streamreg.frames import is_frame
-from streamreg.kernels.key_index import KeyIndex, are_plain
-from streamreg.kernels.lock import Lock
-from streamreg.kernels.router import Router
+from streamreg.kernels.base.lock import Lock
+from streamreg.kernels.keyed.index import KeyIndex, are_plain
+from streamreg.kernels.keyed.router import Router
 from streamreg.table import Labels
 
 Codes = NDArray[np.intp]

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 
 from river import base
 
-from streamreg.models.least_squares import LeastSquares, Penalty, SolverName, Span
+from streamreg.models.exact.least_squares import LeastSquares, Penalty, SolverName, Span
 
 
 class LinearRegression(LeastSquares, base.Regressor, kind="LinearRegression", version=2):

@@ -7,10 +7,10 @@ from typing import Literal, NoReturn
 
 from river import base
 
-from streamreg.kernels.lms import SCHEDULES, LeastMeanSquares
-from streamreg.kernels.robust import Huber
+from streamreg.kernels.base.robust import Huber
+from streamreg.kernels.lms.sgd import SCHEDULES, LeastMeanSquares
 from streamreg.models.base import Estimator
-from streamreg.models.solvers import check_amount
+from streamreg.models.exact.solvers import check_amount
 
 Schedule = Literal["constant", "inverse_sqrt", "inverse"]
 

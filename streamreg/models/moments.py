@@ -10,12 +10,12 @@ import numpy as np
 from streamreg.atomic import Atomic
 from streamreg.errors import no_such_column
 from streamreg.frames import has_names
-from streamreg.kernels.categories import Categories
-from streamreg.kernels.columns import is_named
-from streamreg.kernels.lock import Lock
-from streamreg.kernels.solver import Solver
-from streamreg.models.inference import Fit
-from streamreg.models.least_squares import LeastSquares, Span
+from streamreg.kernels.base.columns import is_named
+from streamreg.kernels.base.lock import Lock
+from streamreg.kernels.exact.categories import Categories
+from streamreg.kernels.exact.solver import Solver
+from streamreg.models.exact.inference import Fit
+from streamreg.models.exact.least_squares import LeastSquares, Span
 from streamreg.models.linear import LinearRegression
 from streamreg.models.multi_target import MultiTargetRegression
 from streamreg.models.penalties import Problem

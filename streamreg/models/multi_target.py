@@ -7,8 +7,8 @@ from typing import Any
 
 from river import base
 
-from streamreg.kernels.columns import Columns
-from streamreg.models.least_squares import LeastSquares, Penalty, SolverName, Span
+from streamreg.kernels.base.columns import Columns
+from streamreg.models.exact.least_squares import LeastSquares, Penalty, SolverName, Span
 
 
 class MultiTargetRegression(  # type: ignore[misc]

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.kernels.factor import Factor
-from streamreg.kernels.solver import Solver
+from streamreg.kernels.exact.factor import Factor
+from streamreg.kernels.exact.solver import Solver
 from streamreg.table import Floats
 
 PATH_POINTS = 100

@@ -14,7 +14,7 @@ from river import base
 from streamreg import frames
 from streamreg.atomic import Atomic
 from streamreg.models.base import Block, Estimator
-from streamreg.models.key_store import KeyStore
+from streamreg.models.keyed.store import KeyStore
 from streamreg.models.keys import BlockKeys, Codes, KeyScore, Models, read_keys
 from streamreg.spans import Span, as_span
 from streamreg.table import Floats, Table
@@ -167,7 +167,7 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
     @property
     def too_old(self) -> int:
         """The rows that were older than their key's window, since this was made or loaded."""
-        return int(self._router.shelf.too_old)
+        return int(self._router.store.too_old)
 
     # These describe the pooled model, whose features are those of every key.
     @property
@@ -203,7 +203,7 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
         self.model.reconfigure(**options)
         if self.model._get_options() != before:
             self.pooled.reconfigure(**options)
-            self._router.shelf.restart_fits(self.pooled._learner.solver)
+            self._router.store.restart_fits(self.pooled._learner.solver)
             self._follow_solver()
 
     def merge(self, other: Self) -> Self:
@@ -216,7 +216,7 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
         router, theirs = self._router, other.pooled
         keys = len({*router.index.keys, *other._router.index.keys})
         width = len({*self.feature_names, *other.feature_names})
-        room = self._room(router.shelf.bytes_at(width, theirs._learner.targets))
+        room = self._room(router.store.bytes_at(width, theirs._learner.targets))
         if self.overflow or other.overflow or keys > room:
             raise ValueError(
                 f"cannot merge exactly: there are more keys than the limit of {room:,}"

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from streamreg.models.adaptive import AdaptiveRegression
-from streamreg.models.least_squares import LeastSquares
+from streamreg.models.exact.least_squares import LeastSquares
 from streamreg.models.per_key import PerKey
 from streamreg.models.river_model import RiverModel
 

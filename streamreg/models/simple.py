@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from river import base
 
-from streamreg.models.least_squares import LeastSquares, Span
+from streamreg.models.exact.least_squares import LeastSquares, Span
 
 
 class SimpleRegression(LeastSquares, base.Regressor, kind="SimpleRegression", version=2):

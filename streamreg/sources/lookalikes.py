@@ -6,7 +6,7 @@ import logging
 import unicodedata
 from collections.abc import Hashable, Sequence
 
-from streamreg.kernels.record_cells import is_missing
+from streamreg.kernels.text.record_cells import is_missing
 from streamreg.sources.source import Batch
 
 log = logging.getLogger("streamreg")

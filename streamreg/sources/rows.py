@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from streamreg.errors import StreamregError, UsageError
 from streamreg.features.dummies import categories, encoded_table
-from streamreg.kernels.row_dicts import RowDicts
+from streamreg.kernels.text.row_dicts import RowDicts
 from streamreg.sources.missing import MissingValues, as_missing_values
 from streamreg.sources.source import Batch, Fields, Position, Reject, Source
 from streamreg.table import Labels

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreg.kernels.limits import (
+from streamreg.kernels.base.limits import (
     EARLIEST_BARE_TIME,
     EARLIEST_TIME,
     LATEST_TIME,

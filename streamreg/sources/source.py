@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreg.kernels.limits import NO_FIELD_BITS
+from streamreg.kernels.base.limits import NO_FIELD_BITS
 from streamreg.table import Floats, Labels, Rows, Table
 
 # The names by which a Kafka record's own key and time can be used as columns.

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from streamreg.errors import UsageError
-from streamreg.kernels.dates import DIRECTIVES, DateReader
-from streamreg.kernels.limits import LATEST_BARE_TIME
+from streamreg.kernels.base.limits import LATEST_BARE_TIME
+from streamreg.kernels.text.dates import DIRECTIVES, DateReader
 from streamreg.table import Floats
 
 _PER_SECOND = {"seconds": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.errors import UsageError, no_such_column
-from streamreg.kernels.blocks import first_outside
-from streamreg.kernels.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
+from streamreg.kernels.base.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
+from streamreg.kernels.exact.blocks import first_outside
 from streamreg.models.protocol import is_keyed
 from streamreg.sources.formats import FormatOptions
 from streamreg.sources.formats.time_cells import RowTimes
@@ -41,7 +41,7 @@ def kinds_of(frame: DataFrame) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Block:
+class ArrowRows:
     """Rows in which NaN, or the label None, stands for null."""
 
     x: Table
@@ -50,12 +50,12 @@ class Block:
     t: Floats | None
     key: Labels | None
 
-    def take(self, rows: Rows) -> Block:
+    def take(self, rows: Rows) -> ArrowRows:
         w, t = (None if column is None else column[rows] for column in (self.w, self.t))
         key = self.key and _without_null(self.key.take(rows))
         x = self.x.take(rows)
         x = replace(x, text={name: _without_null(column) for name, column in x.text.items()})
-        return Block(x, self.y.take(rows), w, t, key)
+        return ArrowRows(x, self.y.take(rows), w, t, key)
 
     @property
     def keyed(self) -> dict[str, Labels]:
@@ -111,7 +111,7 @@ class Roles:
         chosen += [column(name, "text or numbers", "text", "number") for name in labelled]
         return chosen
 
-    def read(self, arrays: Sequence[Array]) -> Block:
+    def read(self, arrays: Sequence[Array]) -> ArrowRows:
         rows, columns = len(arrays[0]), iter(arrays)
         flat = _floats(next(columns).flatten()) if self._numbers else np.empty(0)
         edges = np.cumsum([len(self.numeric), len(self.targets)])
@@ -121,7 +121,7 @@ class Roles:
         t = None if self.time is None else self._times(self.time, columns)
         text: dict[Any, Labels] = {name: _labels(next(columns)) for name in self.text}
         key = None if self.key is None else _labels(next(columns))
-        return Block(Table(self.numeric, x, text), Table(self.targets, y), w, t, key)
+        return ArrowRows(Table(self.numeric, x, text), Table(self.targets, y), w, t, key)
 
     def _times(self, name: str, columns: Iterator[Array]) -> Floats:
         if not self.time_parts:
@@ -132,7 +132,7 @@ class Roles:
         seconds[list(faults)] = np.nan
         return seconds
 
-    def faults(self, block: Block) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    def faults(self, block: ArrowRows) -> Iterator[tuple[str, NDArray[np.bool_]]]:
         """Each reason for which a model would refuse rows, with those rows."""
         for name, values, least, most in self._ranges(block):
             if not _within(values, least, most):
@@ -142,7 +142,7 @@ class Roles:
             if column is not None and column.labels and column.labels[-1] is None:
                 yield f"missing {label}", column.codes == len(column.labels) - 1
 
-    def _ranges(self, block: Block) -> Iterator[tuple[object, Floats, float, float]]:
+    def _ranges(self, block: ArrowRows) -> Iterator[tuple[object, Floats, float, float]]:
         for table in block.x, block.y:
             if not _within(table.values, -MAX_VALUE, MAX_VALUE):
                 for name, values in zip(table.names, table.values.T, strict=True):

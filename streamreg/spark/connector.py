@@ -9,7 +9,7 @@ from pathlib import Path
 
 from streamreg.errors import UsageError
 from streamreg.sources.kafka.address import split_part
-from streamreg.sources.kafka.client import Connection
+from streamreg.sources.kafka.clients.protocol import Connection
 from streamreg.sources.kafka.properties import PASSWORD_MECHANISMS, Properties
 
 _SAME_IN_JAVA = ("security.protocol", "sasl.mechanism", "ssl.key.password", "client.rack")

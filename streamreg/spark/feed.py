@@ -22,7 +22,7 @@ from streamreg.sources.source import Fields, Position
 from streamreg.spark.files import SparkFiles
 from streamreg.spark.partial import check_mergeable, learn_apart, merged
 from streamreg.spark.session import session_on
-from streamreg.spark.tasks import Lesson, Mark, Outcome, add_counts
+from streamreg.spark.tasks import Mark, Outcome, TaskInput, add_counts
 from streamreg.spark.topics import SparkTopics
 
 log = logging.getLogger("streamreg")
@@ -110,26 +110,28 @@ class SparkFeed(Feed):
         resumed = start.position.identity if start.position else {}
         marks = _Marks(bool(start.settings.dead_letters), resumed.get("batch", -1))
 
-        def teach(job: Callable[[Lesson], Any]) -> Outcome | None:
-            return self._teach(job, fields, marks)
+        def run_job(job: Callable[[TaskInput], Any]) -> Outcome | None:
+            return self._run_job(job, fields, marks)
 
         marks.source = (
-            SparkTopics(self._spark, start.settings, fields, position, teach, start.group)
+            SparkTopics(self._spark, start.settings, fields, position, run_job, start.group)
             if self.traits.partitioned
-            else SparkFiles(self._spark, start.settings, fields, position, teach)
+            else SparkFiles(self._spark, start.settings, fields, position, run_job)
         )
         self._closing.callback(marks.source.close)
         self.cursors, self.commits_each_step = [marks], True
         return marks
 
-    def _teach(self, job: Callable[[Lesson], Any], fields: Fields, marks: _Marks) -> Outcome | None:
+    def _run_job(
+        self, job: Callable[[TaskInput], Any], fields: Fields, marks: _Marks
+    ) -> Outcome | None:
         """Called in Spark's thread, while the loop has no outcome to merge."""
         trainer, settings = self._trainer, self._start.settings
         with trainer.lock:
             model, began = copy.deepcopy(trainer.model), trainer.scores.branch()
             if warm := trainer.counts.rows > 0 and not trainer.warmup_left(0):
                 began.warmup = 0
-            lesson = Lesson(
+            task_input = TaskInput(
                 blank=None,
                 before=model if warm else None,
                 scores=began,
@@ -140,7 +142,7 @@ class SparkFeed(Feed):
                 dead_letters=bool(settings.dead_letters),
             )
         outcome: Outcome | None = learn_apart(
-            model, lambda blank: job(replace(lesson, blank=blank))
+            model, lambda blank: job(replace(task_input, blank=blank))
         )
         return outcome
 

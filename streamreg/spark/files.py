@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_options
 from streamreg.sources.source import FILES, Fields, Position
-from streamreg.spark.handover import Handover, Teach
-from streamreg.spark.tasks import Lesson, Outcome
+from streamreg.spark.handover import Handover, RunJob
+from streamreg.spark.tasks import Outcome, TaskInput
 from streamreg.spark.tree import over_paths
 
 if TYPE_CHECKING:
@@ -24,7 +24,12 @@ class SparkFiles:
     healthy = True
 
     def __init__(
-        self, spark: SparkSession, settings: Settings, fields: Fields, start: Position, teach: Teach
+        self,
+        spark: SparkSession,
+        settings: Settings,
+        fields: Fields,
+        start: Position,
+        run_job: RunJob,
     ) -> None:
         self.fields = fields
         self._spark = spark
@@ -35,20 +40,22 @@ class SparkFiles:
         self._files_read = 0
         self._handover = Handover()
         self._end: BaseException | None = None
-        threading.Thread(target=self._run, args=[teach], daemon=True).start()
+        threading.Thread(target=self._run, args=[run_job], daemon=True).start()
 
-    def _run(self, teach: Teach) -> None:
+    def _run(self, run_job: RunJob) -> None:
         try:
             while self._files_read < len(self._paths):
                 cores = self._spark.sparkContext.defaultParallelism
                 paths = self._paths[self._files_read :][: _FILES_PER_CORE * cores]
-                self._handover.give(teach(partial(self._job, paths)))
+                self._handover.give(run_job(partial(self._job, paths)))
             self._end = EOFError()
         except BaseException as error:
             self._end = error
 
-    def _job(self, paths: list[str], lesson: Lesson) -> Any:
-        return over_paths(self._spark, paths, partial(lesson.on_file, self._start, self._options))
+    def _job(self, paths: list[str], task_input: TaskInput) -> Any:
+        return over_paths(
+            self._spark, paths, partial(task_input.on_file, self._start, self._options)
+        )
 
     def outcome(self, timeout: float) -> Outcome | None:
         if self._end is not None:

@@ -17,7 +17,7 @@ from streamreg.features import OneHot, Pipeline
 from streamreg.models import LinearRegression, MultiTargetRegression, PerKey
 from streamreg.models.protocol import estimator_of
 from streamreg.sources.time_parts import time_columns
-from streamreg.spark.columns import Block, Roles, check_key, kinds_of, roles_of
+from streamreg.spark.columns import ArrowRows, Roles, check_key, kinds_of, roles_of
 from streamreg.spark.partial import Partial, check_mergeable, learn_apart, merged
 from streamreg.spark.tree import over_frame
 
@@ -119,7 +119,7 @@ class _Fit:
                 raise UsageError(str(error)) from error
         return _Fitted(Partial(self.model), skipped)
 
-    def _sound(self, block: Block, skipped: Counter[str]) -> Block:
+    def _sound(self, block: ArrowRows, skipped: Counter[str]) -> ArrowRows:
         keep = np.ones(len(block.x), dtype=bool)
         for reason, rows in self.roles.faults(block):
             if count := int(np.count_nonzero(rows & keep)):

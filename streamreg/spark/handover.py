@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from streamreg.spark.tasks import Lesson, Outcome
+from streamreg.spark.tasks import Outcome, TaskInput
 
-Teach = Callable[[Callable[[Lesson], Any]], Outcome | None]
-"""Runs a Spark job on the lesson of the next micro-batch, and gives its outcome."""
+RunJob = Callable[[Callable[[TaskInput], Any]], Outcome | None]
+"""Runs a Spark job on the input of the next micro-batch, and gives its outcome."""
 
 
 class Abandoned(Exception):

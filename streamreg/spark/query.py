@@ -15,11 +15,11 @@ from streamreg.engine.config.sources import format_options
 from streamreg.errors import StreamregError
 from streamreg.sources.formats import RecordDecoder
 from streamreg.sources.kafka.address import part_name
-from streamreg.sources.kafka.client import SCHEMA_HEADER
+from streamreg.sources.kafka.clients.protocol import SCHEMA_HEADER
 from streamreg.sources.source import Fields
 from streamreg.spark.failures import explained, explanation
-from streamreg.spark.handover import Handover, Teach
-from streamreg.spark.tasks import Lesson
+from streamreg.spark.handover import Handover, RunJob
+from streamreg.spark.tasks import TaskInput
 from streamreg.spark.tree import over_frame
 
 if TYPE_CHECKING:
@@ -36,11 +36,11 @@ class Query:
         options: dict[str, str],
         settings: Settings,
         fields: Fields,
-        teach: Teach,
+        run_job: RunJob,
     ) -> None:
         self.handover = Handover()
         self._formats = format_options(settings)
-        self._teach = teach
+        self._run_job = run_job
         self._raised: BaseException | None = None
         self._folder = Path(tempfile.mkdtemp(prefix="streamreg-spark-"))
         decoder = RecordDecoder(fields, self._formats)
@@ -67,11 +67,11 @@ class Query:
         if self._raised is not None:
             return
 
-        def job(lesson: Lesson) -> Any:
-            return over_frame(records, partial(lesson.on_records, self._formats))
+        def job(task_input: TaskInput) -> Any:
+            return over_frame(records, partial(task_input.on_records, self._formats))
 
         try:
-            self.handover.give(self._teach(job))
+            self.handover.give(self._run_job(job))
         except BaseException as error:
             self._raised = error
 

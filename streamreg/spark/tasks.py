@@ -73,7 +73,7 @@ def add_counts(counts: Counts, more: Counts) -> None:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TaskInput:
     """What every task of a micro-batch starts from. Each works on a copy of its own."""
 
     blank: Any

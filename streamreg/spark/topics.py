@@ -17,13 +17,14 @@ from streamreg.engine.config.sources import open_source
 from streamreg.errors import StreamregError
 from streamreg.sources.kafka.address import parse_urls
 from streamreg.sources.kafka.bookmark import Bookmark
-from streamreg.sources.kafka.client import Unavailable, choose_client, connection_to, patiently
-from streamreg.sources.kafka.feed import parts_of
+from streamreg.sources.kafka.clients.choice import choose_client
+from streamreg.sources.kafka.clients.protocol import Unavailable, connection_to, patiently
+from streamreg.sources.kafka.fetcher import parts_of
 from streamreg.sources.kafka.watch import Extents, Watch
 from streamreg.sources.source import TOPICS, Fields, Position
 from streamreg.spark.connector import hint, reading_options
 from streamreg.spark.failures import TaskFailed, explained
-from streamreg.spark.handover import Teach
+from streamreg.spark.handover import RunJob
 from streamreg.spark.query import Query
 from streamreg.spark.tasks import Outcome
 
@@ -50,13 +51,13 @@ class SparkTopics:
         settings: Settings,
         fields: Fields,
         start: Position,
-        teach: Teach,
+        run_job: RunJob,
         group: str | None,
     ) -> None:
         self.fields = fields
         self._spark = spark
         self._settings = settings
-        self._teach = teach
+        self._run_job = run_job
         self._commits = group is not None
         self._bookmark = Bookmark(start, settings.accept_gap)
         self._query: Query | None = None
@@ -149,7 +150,7 @@ class SparkTopics:
             return
         offsets = {part: self._bookmark.offsets[part] for part in self._parts_of(self._topics)}
         options = reading_options(self._connection, offsets, self._settings.spark_batch)
-        self._query = Query(self._spark, options, self._settings, self.fields, self._teach)
+        self._query = Query(self._spark, options, self._settings, self.fields, self._run_job)
 
     def _after_failure(self, failure: BaseException) -> None:
         if not isinstance(failure, TaskFailed):

@@ -18,7 +18,7 @@ import numpy as np
 from streamreg import frames
 from streamreg.join import LabelJoin
 from streamreg.join.waiting import objects
-from streamreg.kernels.clock import Clock
+from streamreg.kernels.base.clock import Clock
 from streamreg.spans import Span, as_span
 from streamreg.table import Floats
 

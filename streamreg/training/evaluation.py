@@ -14,7 +14,7 @@ import numpy as np
 
 from streamreg import frames
 from streamreg.join import DEFAULT_MAX_PENDING
-from streamreg.kernels.scores import Baselines
+from streamreg.kernels.metrics.scores import Baselines
 from streamreg.metrics.sample import Sample
 from streamreg.metrics.scoreboard import Scoreboard, lag_allowance
 from streamreg.metrics.snapshot import Snapshot

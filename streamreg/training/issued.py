@@ -22,9 +22,9 @@ import numpy as np
 from streamreg import frames
 from streamreg.features.blocks import Mode
 from streamreg.features.pipeline import Pipeline
-from streamreg.kernels.adaptive import ISSUED
-from streamreg.kernels.late_keys import score_key, score_keys
-from streamreg.kernels.lock import Lock
+from streamreg.kernels.adaptive.ensemble import ISSUED
+from streamreg.kernels.base.lock import Lock
+from streamreg.kernels.keyed.late_scores import score_key, score_keys
 from streamreg.models.keys import BlockKeys, read_keys
 from streamreg.models.protocol import estimator_of, is_adaptive, is_keyed, pooled_of
 from streamreg.table import Floats
@@ -152,14 +152,14 @@ class Issuer:
         root = math.sqrt(w) if w > 0 else math.nan
         self._pooled._learner.settle(root * abs(y - note[-INTERVAL]), note[-ISSUED:], later)
         if slot >= 0:
-            learner = self._estimator._router.shelf.take(slot)
+            learner = self._estimator._router.store.take(slot)
             learner.settle(root * abs(y - note[0]), note[1:INTERVAL], later_of_key)
 
     def _slot_of(self, key: Any) -> int:
         return int(self._estimator._router.slot_of(self._estimator._check_key(key)))
 
     def _interval_in(self, slot: int) -> Sequence[float]:
-        return self._estimator._router.shelf.take(slot).issue() if slot >= 0 else NO_INTERVAL
+        return self._estimator._router.store.take(slot).issue() if slot >= 0 else NO_INTERVAL
 
     def in_order(self, values: Any) -> list[float]:
         """One number, or one for each target by name or by position, in the model's order."""

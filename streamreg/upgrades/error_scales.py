@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.kernels.stacks import stacked, unstacked
+from streamreg.kernels.keyed.stacks import stacked, unstacked
 from streamreg.upgrades.registry import upgrades
 
 State = dict[str, Any]

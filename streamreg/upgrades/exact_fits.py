@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.kernels.squared import SquaredMoments
-from streamreg.kernels.stacks import stacked, unstacked
+from streamreg.kernels.exact.squared import SquaredMoments
+from streamreg.kernels.keyed.stacks import stacked, unstacked
 from streamreg.upgrades.registry import upgrades
 
 # A key's record in version 1: its count and clock, its factor's totals, and the factor's cells.

@@ -12,7 +12,7 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from streamreg.web.answers import Refusal
+from streamreg.web.answers import HttpError
 
 # Probes cannot keep secrets. Without the token it tells them only yes or no.
 _OPEN_PATH = "/healthz"
@@ -45,14 +45,14 @@ class Guard:
             origins = ["//" + headers.get("host", "localhost"), *headers.getlist("origin")]
             if all(map(_names_loopback, origins)):
                 return None
-            return Refusal(
+            return HttpError(
                 403,
                 "the Host or Origin is not localhost, 127.0.0.1 or [::1]. To be reached under "
                 "another name, start streamreg with STREAMREG_HTTP_TOKEN.",
             ).answer()
         if hmac.compare_digest(_digest(_offered(headers.get("authorization", ""))), self._digest):
             return None
-        answer = Refusal(
+        answer = HttpError(
             401,
             "the token is missing or wrong. Send `Authorization: Bearer TOKEN`; in a browser, "
             "give it as the password, with any user name.",

@@ -15,7 +15,7 @@ HEADERS = {
 }
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     """A request that is answered with `status` and `{"error": message, **more}`."""
 
     def __init__(self, status: int, message: str, **more: Any) -> None:

@@ -16,7 +16,7 @@ from starlette.routing import Route
 
 from streamreg.engine.loop import Engine
 from streamreg.web import dashboard, prometheus
-from streamreg.web.answers import HEADERS, Refusal, json_answer
+from streamreg.web.answers import HEADERS, HttpError, json_answer
 from streamreg.web.monitor import Monitor
 from streamreg.web.predict import Busy, Predictor
 
@@ -61,7 +61,7 @@ def make_app(engine: Engine, monitor: Monitor, worker: Executor) -> Starlette:
                 waiting_bytes += len(chunk)
                 _check_size(len(body))
                 if waiting_bytes > MAX_WAITING_BYTES:
-                    raise Refusal(503, "too many large requests are waiting; try again shortly")
+                    raise HttpError(503, "too many large requests are waiting; try again shortly")
             with engine.requests.one():
                 return await answer(bytes(body), request.query_params)
         finally:
@@ -92,14 +92,16 @@ def make_app(engine: Engine, monitor: Monitor, worker: Executor) -> Starlette:
             *(Route(path, _file(*about)) for path, about in _FILES.items()),
         ],
         exception_handlers=dict.fromkeys(
-            (Refusal, HTTPException, ClientDisconnect, Exception), _explain
+            (HttpError, HTTPException, ClientDisconnect, Exception), _explain
         ),
     )
 
 
 def _check_size(size: int) -> None:
     if size > MAX_BODY_BYTES:
-        raise Refusal(413, f"the body is over {MAX_BODY_BYTES:,} bytes; send fewer rows at a time")
+        raise HttpError(
+            413, f"the body is over {MAX_BODY_BYTES:,} bytes; send fewer rows at a time"
+        )
 
 
 def _file(name: str, media_type: str) -> Callable[[Request], Awaitable[Response]]:
@@ -112,13 +114,13 @@ def _file(name: str, media_type: str) -> Callable[[Request], Awaitable[Response]
 
 
 async def _explain(request: Request, error: Exception) -> Response:
-    if isinstance(error, Refusal):
+    if isinstance(error, HttpError):
         return error.answer()
     if isinstance(error, ClientDisconnect):
         return Response(status_code=400)
     if isinstance(error, HTTPException):
         known = "GET /, /metrics, /snapshot or /healthz, or POST /predict"
-        answer = Refusal(error.status_code, f"{error.detail.lower()}; expected {known}").answer()
+        answer = HttpError(error.status_code, f"{error.detail.lower()}; expected {known}").answer()
         answer.headers.update(error.headers or {})
         return answer
-    return Refusal(500, "streamreg failed to answer; its log has the cause").answer()
+    return HttpError(500, "streamreg failed to answer; its log has the cause").answer()

@@ -8,7 +8,7 @@ from typing import Any
 
 from streamreg.engine.config.values import spelled
 from streamreg.metrics.snapshot import Scores
-from streamreg.web.answers import Refusal
+from streamreg.web.answers import HttpError
 from streamreg.web.monitor import SPANS, Monitor, Point, View
 
 PAGE = 10
@@ -88,4 +88,4 @@ def _whole(query: Mapping[str, str], name: str) -> int:
     try:
         return max(0, int(query.get(name, 0)))
     except ValueError:
-        raise Refusal(400, f"{name} is {query[name]!r}; expected a whole number") from None
+        raise HttpError(400, f"{name} is {query[name]!r}; expected a whole number") from None

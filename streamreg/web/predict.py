@@ -13,14 +13,14 @@ import numpy as np
 
 from streamreg.engine.loop import Engine
 from streamreg.errors import UsageError
-from streamreg.kernels.records import Refused
+from streamreg.kernels.text.records import RejectedRecord
 from streamreg.models.protocol import has_intervals
 from streamreg.sources.formats import FormatOptions, RecordDecoder
 from streamreg.sources.formats.parser import Parser
 from streamreg.sources.source import KEY, Batch, Reject
 from streamreg.table import Floats, Labels
 from streamreg.training.predictions import inputs_for, predict_batch
-from streamreg.web.answers import Refusal
+from streamreg.web.answers import HttpError
 
 MAX_ROWS = 50_000
 # Rows times coefficients. Intervals need that many floats, and learning waits meanwhile.
@@ -57,7 +57,7 @@ class Predictor:
         trainer, level = self._engine.trainer, _level(query)
         records, many = self._records(body)
         if trainer.model is None or not trainer.counts.rows:
-            raise Refusal(503, "the model has learned no row yet; try again when it has")
+            raise HttpError(503, "the model has learned no row yet; try again when it has")
         batch = self._decode(records, query.get("key"))
         if not trainer.lock.acquire(blocking=wait):
             raise Busy
@@ -69,7 +69,7 @@ class Predictor:
                 level = DEFAULT_LEVEL
             batch, found = predict_batch(model, batch, level, len(trainer.targets))
         except UsageError as error:
-            raise Refusal(400, f"{error}. Leave out ?level=") from None
+            raise HttpError(400, f"{error}. Leave out ?level=") from None
         finally:
             trainer.lock.release()
             self.seconds = time.monotonic() - started
@@ -79,12 +79,12 @@ class Predictor:
 
     def _records(self, body: bytes) -> tuple[list[bytes | None], bool]:
         if body.startswith(b"\0") or not body.strip():
-            raise Refusal(400, f"the body holds no JSON; {_EXPECTED}")
+            raise HttpError(400, f"the body holds no JSON; {_EXPECTED}")
         try:
             records: tuple[list[bytes | None], bool] = self._parser.parse(body, _split)
-        except Refused as error:
+        except RejectedRecord as error:
             problem = error.args[1].removeprefix("expected one JSON object: ")
-            raise Refusal(400, f"{problem}; {_EXPECTED}") from None
+            raise HttpError(400, f"{problem}; {_EXPECTED}") from None
         return records
 
     def _decode(self, records: list[bytes | None], key: str | None) -> Batch:
@@ -92,11 +92,11 @@ class Predictor:
         fields = self._engine.feed.fields
         reads_kafka_key = KEY in (fields.features or ())
         if key is not None and not (fields.tags or reads_kafka_key):
-            raise Refusal(400, "this run has no model for each key; leave out ?key=")
+            raise HttpError(400, "this run has no model for each key; leave out ?key=")
         if key is None and fields.tags == (KEY,):
-            raise Refusal(400, "this run has a model for each Kafka key; give one as ?key=")
+            raise HttpError(400, "this run has a model for each Kafka key; give one as ?key=")
         if key is None and reads_kafka_key:
-            raise Refusal(400, f"{KEY} is a feature of this model; give it as ?key=")
+            raise HttpError(400, f"{KEY} is a feature of this model; give it as ?key=")
         # If it is a feature, `key` is the Kafka key alone, and rows still have their --key field.
         tags = fields.tags if key is None or reads_kafka_key else (KEY,)
         if tags not in self._decoders:
@@ -104,7 +104,7 @@ class Predictor:
             try:
                 self._decoders[tags] = RecordDecoder(inputs)
             except UsageError as error:
-                raise Refusal(501, str(error)) from None
+                raise HttpError(501, str(error)) from None
         keys: list[bytes | None] | None = None if key is None else [key.encode()] * len(records)
         parts = Labels(np.zeros(len(records), dtype=np.intp), ["request"])
         numbers = np.arange(len(records), dtype=np.int64)
@@ -113,7 +113,9 @@ class Predictor:
         _refuse_any(batch.rejects)
         if batch.ignored:
             row = np.setdiff1d(numbers, batch.offsets)[0]
-            raise Refusal(422, f"row {row} is a {' or '.join(batch.ignored)} event; expected a row")
+            raise HttpError(
+                422, f"row {row} is a {' or '.join(batch.ignored)} event; expected a row"
+            )
         return batch
 
 
@@ -127,12 +129,12 @@ def _split(text: bytes) -> tuple[list[bytes | None], bool]:
 
 def _check_rows(rows: int, most: int) -> None:
     if rows > max(1, most):
-        raise Refusal(413, f"{rows:,} rows are too many; send at most {max(1, most):,} at a time")
+        raise HttpError(413, f"{rows:,} rows are too many; send at most {max(1, most):,} at a time")
 
 
 def _level(query: Mapping[str, str]) -> float | None:
     for name in query.keys() - {"level", "key"}:
-        raise Refusal(400, f"the parameter {name!r} is unknown; expected level or key")
+        raise HttpError(400, f"the parameter {name!r} is unknown; expected level or key")
     text = query.get("level", "none")
     if text == "none":
         return None
@@ -141,7 +143,7 @@ def _level(query: Mapping[str, str]) -> float | None:
             return float(text)
     except ValueError:
         pass
-    raise Refusal(400, f"level is {text!r}; expected a probability such as 0.95, or none")
+    raise HttpError(400, f"level is {text!r}; expected a probability such as 0.95, or none")
 
 
 def _refuse_any(rejects: Sequence[Reject]) -> None:
@@ -149,7 +151,7 @@ def _refuse_any(rejects: Sequence[Reject]) -> None:
         return
     first = sorted(rejects, key=lambda reject: reject.offset)[:_MOST_ERRORS]
     others = f" ({len(rejects):,} rows have errors)" if len(rejects) > 1 else ""
-    raise Refusal(
+    raise HttpError(
         422,
         f"row {first[0].offset}: {first[0].detail}{others}",
         rejected=[{"row": r.offset, "reason": r.reason, "detail": r.detail} for r in first],

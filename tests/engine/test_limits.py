@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from streamreg.kernels.limits import MAX_RECORD_BYTES
+from streamreg.kernels.base.limits import MAX_RECORD_BYTES
 from tests.engine.running import Result, rows, write_jsonl
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's RLIMIT_DATA")

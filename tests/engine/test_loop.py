@@ -8,7 +8,7 @@ from sklearn.linear_model import Lasso, Ridge
 
 import streamreg as sr
 from streamreg.engine.config.models import build_model
-from streamreg.kernels.limits import MAX_EXACT_FEATURES
+from streamreg.kernels.base.limits import MAX_EXACT_FEATURES
 from streamreg.runner import open_engine
 from streamreg.sources.demo import DemoSource
 from streamreg.sources.source import Fields

@@ -8,7 +8,18 @@ import pytest
 
 import streamreg as sr
 
-KERNELS = sorted(path.stem for path in (Path(sr.__file__).parent / "kernels").glob("*.pxd"))
+FOLDER = Path(sr.__file__).parent / "kernels"
+KERNELS = sorted(f"{path.parent.name}.{path.stem}" for path in FOLDER.rglob("*.pxd"))
+
+
+def test_every_module_of_the_kernels_is_among_them_but_for_those_with_no_loop():
+    modules = {f"{path.parent.name}.{path.stem}" for path in FOLDER.rglob("[!_]*.py")}
+    assert modules - set(KERNELS) == {
+        "base.limits",
+        "base.pointers",
+        "keyed.stacks",
+        "text.protocols",
+    }
 
 
 @pytest.mark.parametrize("name", KERNELS)

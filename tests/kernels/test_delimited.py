@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamreg.kernels.delimited import INTEGERS_ONLY, TEXT, Scanner
+from streamreg.kernels.text.delimited import INTEGERS_ONLY, TEXT, Scanner
 from streamreg.sources.files.numbers import read_number
 from streamreg.sources.times import TimeReader
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamreg.kernels.lines import joined
+from streamreg.kernels.text.lines import joined
 
 
 @given(

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import streamreg as sr
-from streamreg.models import key_store
+from streamreg.models.keyed import store as key_store
 from tests.oracles import assert_batch_fit, batch_predictions, by_block, make_rows
 
 START = 1.7e9

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import streamreg as sr
-from streamreg.kernels import ring
+from streamreg.kernels.base import ring
 from tests.oracles import (
     FEEDS,
     SCORERS,

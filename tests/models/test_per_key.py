@@ -15,7 +15,7 @@ import pytest
 
 import streamreg as sr
 from streamreg.features import OneHot
-from streamreg.models import key_store
+from streamreg.models.keyed import store as key_store
 from streamreg.table import Labels
 
 T0 = 1.7e9
@@ -385,4 +385,4 @@ def test_a_key_takes_no_more_memory_than_the_limit_allows_it(options, features):
             most = max(most, tracemalloc.get_traced_memory()[0] / len(keys))
     finally:
         tracemalloc.stop()
-    assert most <= model._router.shelf.key_bytes < 2 * most
+    assert most <= model._router.store.key_bytes < 2 * most

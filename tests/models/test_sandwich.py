@@ -104,6 +104,6 @@ def test_only_a_half_life_adds_to_what_a_key_takes():
     def key_bytes(**options):
         model = sr.PerKey(sr.LinearRegression(**options))
         model.learn_one(np.ones(10), 1.0, key="a")
-        return model._router.shelf.key_bytes
+        return model._router.store.key_bytes
 
     assert key_bytes() < 1000 < key_bytes(half_life=50) < 2200

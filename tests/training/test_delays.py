@@ -70,7 +70,7 @@ def test_a_row_brings_its_key(delay):
     ("options", "message"),
     [
         ({"delay": -1}, "delay is -1"),
-        ({"delay": "5m"}, "expected a number of rows or a timedelta"),
+        ({"delay": "soon"}, "expected a number of rows or a duration"),
         ({"delay": 5, "label_timeout": timedelta(1)}, "must all be rows"),
         ({"delay": timedelta(1)}, "time"),
         ({"label_timeout": 5}, "give a delay"),

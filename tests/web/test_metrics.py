@@ -63,7 +63,8 @@ def test_counters_start_from_0_after_a_restart_and_exist_before_their_first_even
 def test_every_reason_in_the_source_has_a_counter():
     text = "".join(path.read_text() for path in Path(streamreg.__file__).parent.rglob("*.py"))
     found = re.findall(
-        r'\b(?:Refused|Ignored|Fault|BadCell|BadRecord)\(\s*f?"([a-z ]+?)(?:"| \{name)', text
+        r'\b(?:RejectedRecord|Ignored|RejectReason|RejectedCell)\(\s*f?"([a-z ]+?)(?:"| \{name)',
+        text,
     )
     assert len(set(found)) > 10
     assert set(found) <= {*reasons.OF_RECORDS, *reasons.OF_COLUMNS, *reasons.IGNORED}

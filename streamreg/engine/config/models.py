@@ -7,9 +7,9 @@ from typing import Any
 
 from streamreg.engine.config.settings import Settings, flag
 from streamreg.errors import UsageError
-from streamreg.kernels.limits import MAX_ADAPTIVE_FEATURES, MAX_EXACT_FEATURES
+from streamreg.kernels.base.limits import MAX_ADAPTIVE_FEATURES, MAX_EXACT_FEATURES
 from streamreg.models import LMS, AdaptiveRegression, LinearRegression, MultiTargetRegression
-from streamreg.models.least_squares import READING_OPTIONS, LeastSquares
+from streamreg.models.exact.least_squares import READING_OPTIONS, LeastSquares
 from streamreg.models.per_key import DEFAULT_MAX_KEYS, PerKey
 from streamreg.models.protocol import (
     Model,

@@ -14,7 +14,7 @@ from streamreg.engine.config.settings import Settings, flag
 from streamreg.engine.config.values import spelled
 from streamreg.errors import UsageError
 from streamreg.models import MultiTargetRegression
-from streamreg.models.least_squares import READING_OPTIONS
+from streamreg.models.exact.least_squares import READING_OPTIONS
 from streamreg.models.protocol import as_model, is_keyed, pooled_of
 from streamreg.models.river_model import RiverModel
 

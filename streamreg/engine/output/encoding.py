@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreg.kernels.lines import joined
+from streamreg.kernels.text.lines import joined
 from streamreg.sources.source import Reject, Traits
 from streamreg.table import Floats, Labels
 

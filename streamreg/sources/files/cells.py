@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from streamreg.table import Floats, Labels
 
 if TYPE_CHECKING:
-    from streamreg.sources.files.notation import Notation
     from streamreg.sources.files.resume import Bookmark
     from streamreg.sources.source import Batch
 
@@ -37,7 +36,7 @@ class Texts:
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class RejectReason:
     reason: str
     detail: str
     structural: bool = False
@@ -51,12 +50,12 @@ class Cells:
     """By record and slot. NaN where a cell is missing or is in `texts`."""
     texts: dict[int, Texts]
     offsets: NDArray[np.int64]
-    faults: dict[int, Fault] = field(default_factory=dict)
+    faults: dict[int, RejectReason] = field(default_factory=dict)
     """The records that have no cells to speak of."""
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
+class Chunk:
     """Cells that have been taken from a file, and where that leaves it."""
 
     cells: Cells
@@ -65,28 +64,3 @@ class Block:
     next_line: int
     share_read: float
     open_ended: bool = False
-
-
-class TableFile(Protocol):
-    """A file with named columns. `places` count them from 0, and give the order of the slots."""
-
-    name: str
-    names: tuple[str, ...]
-    notation: Notation
-    dated: dict[int, str]
-    """The type of each column of dates or times. Unless asked for as text, they are seconds."""
-
-    def resume(self, bookmark: Bookmark) -> None: ...
-
-    def sample(self, places: Sequence[int], max_rows: int) -> Cells | None:
-        """The next records' cells, without moving on; None at the end."""
-
-    def wait_for_more(self, seconds: float) -> bool:
-        """Whether a pipe gave more data within `seconds`."""
-
-    def read(
-        self, places: Sequence[int], text_slots: Collection[int], time_slot: int, max_rows: int
-    ) -> Block | None:
-        """Take the next records; None at the end. `time_slot` may come as epoch seconds."""
-
-    def without_headers(self, batch: Batch) -> Batch: ...

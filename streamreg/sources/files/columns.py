@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamreg.errors import UsageError, no_such_column
-from streamreg.kernels.record_cells import is_missing
+from streamreg.kernels.text.record_cells import is_missing
 from streamreg.sources.files.cells import Cells
 from streamreg.sources.files.header import loosely
 from streamreg.sources.files.numbers import all_plain, is_number, unit_of

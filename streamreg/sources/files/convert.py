@@ -8,10 +8,11 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from streamreg.kernels.limits import MAX_LABEL_LENGTH
-from streamreg.kernels.record_cells import is_missing, without_zeros
-from streamreg.sources.files.cells import Cells, Fault, TableFile, Texts
+from streamreg.kernels.base.limits import MAX_LABEL_LENGTH
+from streamreg.kernels.text.record_cells import is_missing, without_zeros
+from streamreg.sources.files.cells import Cells, RejectReason, Texts
 from streamreg.sources.files.columns import Columns
+from streamreg.sources.files.table_file import TableFile
 from streamreg.sources.screen import screen
 from streamreg.sources.source import Batch, Fields, Reject
 from streamreg.sources.time_parts import TimeParts
@@ -110,7 +111,7 @@ class Converter:
         )
         return screen(batch, fields, self._dated)
 
-    def _features(self, cells: Cells, faults: dict[int, Fault]) -> Floats:
+    def _features(self, cells: Cells, faults: dict[int, RejectReason]) -> Floats:
         slots = self._feature_slots
         leading = slots == list(range(len(slots)))
         x = cells.values[:, slice(len(slots)) if leading else slots].copy(order="K")
@@ -120,7 +121,7 @@ class Converter:
         return x
 
     def _numbers(
-        self, name: str, cells: Cells, faults: dict[int, Fault], required: bool = True
+        self, name: str, cells: Cells, faults: dict[int, RejectReason], required: bool = True
     ) -> Floats:
         slot = self._slots[name]
         values = cells.values[:, slot].copy()
@@ -134,7 +135,7 @@ class Converter:
             values[texts.rows] = _checked(name, texts, read, faults, expected, required)
         return values
 
-    def _times(self, time: TimeParts, cells: Cells, faults: dict[int, Fault]) -> Floats:
+    def _times(self, time: TimeParts, cells: Cells, faults: dict[int, RejectReason]) -> Floats:
         columns = [self._first_times(time.names[0], cells, faults)]
         for place, name in enumerate(time.names[1:], start=1):
             columns.append(values := np.full(len(cells.offsets), np.nan))
@@ -143,7 +144,7 @@ class Converter:
                 values[texts.rows] = _checked(name, texts, read, faults, time.expected(place), True)
         return time.join(columns)
 
-    def _first_times(self, name: str, cells: Cells, faults: dict[int, Fault]) -> Floats:
+    def _first_times(self, name: str, cells: Cells, faults: dict[int, RejectReason]) -> Floats:
         slot, times = self._slots[name], self._notation.times
         values = cells.values[:, slot].copy()
         values[list(cells.faults)] = np.nan
@@ -167,7 +168,7 @@ class Converter:
             values[texts.rows] = _checked(name, texts, read, faults, expected, True)
         return values
 
-    def _labels(self, name: str, cells: Cells, faults: dict[int, Fault]) -> Labels:
+    def _labels(self, name: str, cells: Cells, faults: dict[int, RejectReason]) -> Labels:
         slot = self._slots[name]
         codes = np.zeros(len(cells.offsets), dtype=np.int32)
         if slot not in cells.texts:
@@ -204,7 +205,7 @@ def _checked(
     name: str,
     texts: Texts,
     read: list[float | None],
-    faults: dict[int, Fault],
+    faults: dict[int, RejectReason],
     expected: str,
     required: bool,
 ) -> Floats:
@@ -214,9 +215,11 @@ def _checked(
     for code in np.flatnonzero(np.isnan(values)).tolist():
         if read[code] is None:
             shown = texts.cells.labels[code][:60]
-            found[code] = Fault(f"unreadable {name}", f"{name} is {shown!r}; expected {expected}")
+            found[code] = RejectReason(
+                f"unreadable {name}", f"{name} is {shown!r}; expected {expected}"
+            )
         elif required:
-            found[code] = Fault(f"missing {name}", f"{name} has no value")
+            found[code] = RejectReason(f"missing {name}", f"{name} has no value")
     codes = texts.cells.codes
     if found:
         bad = np.isin(codes, list(found))

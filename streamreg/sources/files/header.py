@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from streamreg.errors import UsageError
-from streamreg.kernels.record_cells import is_missing
+from streamreg.kernels.text.record_cells import is_missing
 from streamreg.sources.files.numbers import is_number
 from streamreg.sources.files.options import FileOptions
 

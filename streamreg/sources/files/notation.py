@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamreg.errors import UsageError
-from streamreg.kernels.record_cells import is_missing
+from streamreg.kernels.text.record_cells import is_missing
 from streamreg.sources.files.cells import Cells, Texts
 from streamreg.sources.files.numbers import are_thousands, is_number, mark_shown, read_number
 from streamreg.sources.files.options import FileOptions

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
-from streamreg.kernels.record_cells import WORDS
+from streamreg.kernels.text.record_cells import WORDS
 
 _WORDS = WORDS | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")

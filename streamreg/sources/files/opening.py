@@ -8,10 +8,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from streamreg.errors import UsageError
-from streamreg.sources.files.cells import TableFile
-from streamreg.sources.files.delimited import DelimitedFile
+from streamreg.sources.files.csv.delimited import DelimitedFile
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.stream import STDIN, Stream
+from streamreg.sources.files.table_file import TableFile
 
 log = logging.getLogger("streamreg")
 

@@ -14,14 +14,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamreg.kernels.record_cells import is_missing
-from streamreg.sources.files.cells import Cells, TableFile
+from streamreg.kernels.text.record_cells import is_missing
+from streamreg.sources.files.cells import Cells
 from streamreg.sources.files.columns import Columns
 from streamreg.sources.files.header import Spellings
 from streamreg.sources.files.json_lines import records_of, split_lines
 from streamreg.sources.files.opening import check_exists, format_of, open_table
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.stream import Stream, not_text
+from streamreg.sources.files.table_file import TableFile
 from streamreg.sources.files.tables import SAMPLE_ROWS, judge
 from streamreg.sources.kinds import Kind
 from streamreg.sources.source import Fields

@@ -12,7 +12,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from streamreg.errors import StreamregError, UsageError
-from streamreg.sources.files.cells import TableFile
 from streamreg.sources.files.columns import named_columns
 from streamreg.sources.files.header import loosely
 from streamreg.sources.files.json_lines import json_chunks
@@ -20,6 +19,7 @@ from streamreg.sources.files.opening import check_exists, format_of, open_table
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.resume import Bookmark, Chunk, changed, former_name
 from streamreg.sources.files.stream import PIPE_RESUMES, STDIN, Stream, name_of
+from streamreg.sources.files.table_file import TableFile
 from streamreg.sources.files.tables import table_chunks
 from streamreg.sources.lookalikes import Lookalikes
 from streamreg.sources.source import FILES, Batch, Fields, Position

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from streamreg.errors import UsageError
-from streamreg.sources.files.cells import Cells, TableFile
+from streamreg.sources.files.cells import Cells
 from streamreg.sources.files.columns import Columns, Kinds, kind_of
 from streamreg.sources.files.convert import Converter
 from streamreg.sources.files.resume import Bookmark, Chunk
+from streamreg.sources.files.table_file import TableFile
 from streamreg.sources.kinds import Content, Kind, with_dates
 from streamreg.sources.source import Fields
 from streamreg.sources.time_parts import TimeParts

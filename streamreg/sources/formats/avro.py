@@ -15,8 +15,8 @@ from typing import Any
 from uuid import UUID
 
 from streamreg.errors import StreamregError
-from streamreg.kernels.limits import MAX_NESTING
-from streamreg.kernels.records import Refused
+from streamreg.kernels.base.limits import MAX_NESTING
+from streamreg.kernels.text.records import RejectedRecord
 from streamreg.sources.formats.connect import (
     DECIMAL,
     Converter,
@@ -54,10 +54,12 @@ class AvroSchema:
             wrapper = {"type": "record", "name": _OURS, "fields": [{"name": "top", "type": top}]}
             self._schema = fastavro.parse_schema(wrapper, self._named)
             self._check(self._named[_OURS]["fields"][0]["type"], 0, {})
-        except Refused:
+        except RejectedRecord:
             raise
         except Exception as error:  # fastavro has no one class for its failures.
-            raise Refused("undecodable", f"its Avro schema is invalid: {error!r:.200}") from None
+            raise RejectedRecord(
+                "undecodable", f"its Avro schema is invalid: {error!r:.200}"
+            ) from None
         for name, levels in self._cycles.items():
             self._count_depth(self._named[name], levels)
 
@@ -69,21 +71,23 @@ class AvroSchema:
                 stream, self._schema, None, handle_unicode_errors="backslashreplace"
             )
         except RecursionError:
-            raise Refused("too deep", "its values nest too deeply") from None
+            raise RejectedRecord("too deep", "its values nest too deeply") from None
         except Exception as error:
-            raise Refused("undecodable", f"it does not fit its schema: {error!r:.200}") from None
+            raise RejectedRecord(
+                "undecodable", f"it does not fit its schema: {error!r:.200}"
+            ) from None
         if stream.tell() != len(body):
-            raise Refused("undecodable", "bytes are left over after the Avro record")
+            raise RejectedRecord("undecodable", "bytes are left over after the Avro record")
         record = wrapper["top"]
         if not isinstance(record, dict):
-            raise Refused("undecodable", "expected an Avro record, not a single value")
+            raise RejectedRecord("undecodable", "expected an Avro record, not a single value")
         return record
 
     def _check(self, schema: Any, depth: int, enclosing: dict[str, int]) -> None:
         """Finds recursion, and refuses what would let one record exhaust memory."""
         self._nodes += 1
         if depth > MAX_NESTING or self._nodes > MAX_SCHEMA_NODES:
-            raise Refused("too deep", "its Avro schema nests too deeply")
+            raise RejectedRecord("too deep", "its Avro schema nests too deeply")
         if isinstance(schema, str) and schema in enclosing:
             self._cycles[schema] = max(self._cycles.get(schema, 0), depth - enclosing[schema])
             return
@@ -97,7 +101,7 @@ class AvroSchema:
             if inner := schema.get("items") or schema.get("values"):
                 self._check(inner, depth + 1, enclosing)
             if "items" in schema and self._takes_no_bytes(schema["items"]):
-                raise Refused("undecodable", "its Avro schema has an array of empty values")
+                raise RejectedRecord("undecodable", "its Avro schema has an array of empty values")
 
     def _count_depth(self, record: dict[str, Any], levels: int) -> None:
         """Older fastavro recurses in C without a limit. A first field of no bytes sets one."""

@@ -16,12 +16,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.errors import no_such_column
-from streamreg.kernels.limits import MAX_LABEL_LENGTH, MAX_RECORD_BYTES
-from streamreg.kernels.records import BadCell, Ignored, RecordReader, Refused, frame_size
+from streamreg.kernels.base.limits import MAX_LABEL_LENGTH, MAX_RECORD_BYTES
+from streamreg.kernels.text.records import (
+    Ignored,
+    RecordReader,
+    RejectedCell,
+    RejectedRecord,
+    frame_size,
+)
 from streamreg.sources.formats.layout import Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
-from streamreg.sources.formats.survey import SAMPLE_RECORDS, Sample, Survey, spellings
+from streamreg.sources.formats.schema_inference import (
+    SAMPLE_RECORDS,
+    Sample,
+    SchemaInference,
+    spellings,
+)
 from streamreg.sources.formats.time_cells import RowTimes, TimeCells
 from streamreg.sources.kinds import log_choice
 from streamreg.sources.screen import screen
@@ -31,7 +42,7 @@ from streamreg.table import Floats, Labels, Table
 
 log = logging.getLogger("streamreg")
 
-_NO_FEATURES = Refused("no features", "the record has no numeric field to use as a feature")
+_NO_FEATURES = RejectedRecord("no features", "the record has no numeric field to use as a feature")
 _NEW_FIELD_WARNINGS = 20
 _STRUCTURES: dict[type, str] = {dict: "an object", list: "an array"}
 
@@ -56,7 +67,7 @@ class RecordDecoder:
         self._options = options or FormatOptions()
         self._choose_features = choose_features
         self._parser = Parser(self._options)
-        self._survey = Survey(self._parser, self._options)
+        self._inference = SchemaInference(self._parser, self._options)
         self._from_start = from_start or not fields.settled
         # The record's own timestamp has a known unit, whatever the options say of other times.
         of_time = FormatOptions() if fields.time == TIMESTAMP else self._options
@@ -77,7 +88,7 @@ class RecordDecoder:
     @property
     def fields_seen(self) -> tuple[str, ...]:
         """The names of the fields in the first records, nested ones by dotted path."""
-        return tuple(self._survey.names(self._first_values))
+        return tuple(self._inference.names(self._first_values))
 
     def wants_more(
         self,
@@ -92,7 +103,7 @@ class RecordDecoder:
         if self.fields.settled:
             return False
         sample = _sample(self._topics(parts), _framed([*values], schema_ids))
-        return self._survey.settle(self.fields, sample, self._choose_features)[1]
+        return self._inference.settle(self.fields, sample, self._choose_features)[1]
 
     def decode(
         self,
@@ -169,7 +180,9 @@ class RecordDecoder:
         for i in self._reader.with_new_keys:
             if not self._warnings_left:
                 return
-            new = [name for name in self._survey.names([sample[i]]) if name not in self.names_met]
+            new = [
+                name for name in self._inference.names([sample[i]]) if name not in self.names_met
+            ]
             if new:
                 self._warnings_left -= 1
                 self.names_met.update(new)
@@ -187,11 +200,11 @@ class RecordDecoder:
         return Labels(parts.codes, topics).tolist()
 
     def _settle(self, sample: Sample) -> None:
-        fields, _, left_out = self._survey.settle(self.fields, sample, self._choose_features)
+        fields, _, left_out = self._inference.settle(self.fields, sample, self._choose_features)
         if fields.settled:
             if self.fields.features is None:
                 self.left_out = left_out
-                self.names_met.update(self._survey.names(sample))
+                self.names_met.update(self._inference.names(sample))
                 log_choice(fields.features or (), left_out)
             self.fields = fields
         self._lay_out(fields)
@@ -247,7 +260,7 @@ class RecordDecoder:
         for i, value in enumerate(values):
             if len(self._first_values) >= SAMPLE_RECORDS or self._first_bytes >= MAX_RECORD_BYTES:
                 return
-            if value and (i not in faults or isinstance(faults[i], BadCell)):
+            if value and (i not in faults or isinstance(faults[i], RejectedCell)):
                 self._first_values.append((topics[i] if topics else "", value))
                 self._first_bytes += len(value)
 
@@ -264,7 +277,7 @@ class RecordDecoder:
             if isinstance(fault, Ignored):
                 ignored[fault.args[0]] += 1
                 continue
-            if isinstance(fault, BadCell):
+            if isinstance(fault, RejectedCell):
                 reason, detail, structural = self._describe(*fault.args)
             else:
                 reason, detail = fault.args

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from streamreg.kernels.records import Refused
+from streamreg.kernels.text.records import RejectedRecord
 from streamreg.sources.formats.connect import Converter, Path, converter
 
 
@@ -16,7 +16,7 @@ class JsonSchema:
         try:
             self._top = msgspec.json.decode(text)
         except (ValueError, RecursionError):
-            raise Refused("undecodable", "its JSON Schema is not valid JSON") from None
+            raise RejectedRecord("undecodable", "its JSON Schema is not valid JSON") from None
 
     def converter_at(self, path: Path) -> Converter | None:
         schemas = [self._top]

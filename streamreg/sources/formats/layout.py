@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from streamreg.errors import UsageError
-from streamreg.kernels.limits import MAX_NESTING
+from streamreg.kernels.base.limits import MAX_NESTING
 from streamreg.sources.formats.connect import Converter, Path, wrapper_converters
 from streamreg.sources.formats.json_schema import JsonSchema
 from streamreg.sources.source import KEY, METADATA, TIMESTAMP

@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from streamreg.kernels.limits import MAX_NESTING
-from streamreg.kernels.records import Ignored, Refused, frame_size, nests_too_deeply
+from streamreg.kernels.base.limits import MAX_NESTING
+from streamreg.kernels.text.records import Ignored, RejectedRecord, frame_size, nests_too_deeply
 from streamreg.sources.formats.json_schema import JsonSchema
 from streamreg.sources.formats.mongodb import plain_values
 from streamreg.sources.formats.options import FormatOptions
@@ -44,15 +44,15 @@ class Parser:
         """Frames known to hold JSON, which the kernel then strips by itself, and their schemas."""
 
     def parse(self, value: bytes, decode_json: Callable[[bytes], Any]) -> Any:
-        """Raises Refused or Ignored for the record's own faults."""
+        """Raises RejectedRecord or Ignored for the record's own faults."""
         if not value or value.isspace():
-            raise Refused("empty", "the record is empty")
+            raise RejectedRecord("empty", "the record is empty")
         if self._header:
             return self._csv(value)
         if size := frame_size(value):
             return self._framed(value[:size], value[size:], decode_json)
         if not self.expects_json:
-            raise Refused("undecodable", "expected Avro after a zero byte and a schema id")
+            raise RejectedRecord("undecodable", "expected Avro after a zero byte and a schema id")
         return _json(value, decode_json)
 
     def document(self, value: bytes, row_path: tuple[str, ...]) -> Any:
@@ -69,17 +69,21 @@ class Parser:
         schema = None if self.registry is None else self.registry.schema(frame, self._topic)
         if schema is None:
             if not body.lstrip().startswith(b"{"):
-                raise Refused(
+                raise RejectedRecord(
                     "undecodable",
                     f"the record names schema {id_in(frame)} and is not JSON; if it is Avro, give"
                     " the schema registry's URL",
                 )
         elif not isinstance(schema, JsonSchema):
             if self._options.format == "json":
-                raise Refused("undecodable", f"expected JSON, but schema {id_in(frame)} is Avro")
+                raise RejectedRecord(
+                    "undecodable", f"expected JSON, but schema {id_in(frame)} is Avro"
+                )
             return schema.read(body)
         elif not self.expects_json:
-            raise Refused("undecodable", f"expected Avro, but schema {id_in(frame)} is for JSON")
+            raise RejectedRecord(
+                "undecodable", f"expected Avro, but schema {id_in(frame)} is for JSON"
+            )
         if len(self.json_frames) >= _MAX_FRAMES:
             self.json_frames.clear()
         self.json_frames[frame] = schema
@@ -93,9 +97,13 @@ class Parser:
             else:
                 cells = line.split(self._options.delimiter)
         except (ValueError, csv.Error) as error:
-            raise Refused("undecodable", f"expected one line of CSV in UTF-8: {error}") from None
+            raise RejectedRecord(
+                "undecodable", f"expected one line of CSV in UTF-8: {error}"
+            ) from None
         if len(cells) != len(self._header):
-            raise Refused("undecodable", f"{len(cells)} values; expected {len(self._header)}")
+            raise RejectedRecord(
+                "undecodable", f"{len(cells)} values; expected {len(self._header)}"
+            )
         row = tuple(cells)
         if row == self._header:
             raise Ignored("header")
@@ -104,7 +112,7 @@ class Parser:
 
 def _json(text: bytes, decode: Callable[[bytes], Any]) -> Any:
     if nests_too_deeply(text):
-        raise Refused("too deep", f"objects and arrays nest more than {MAX_NESTING} deep")
+        raise RejectedRecord("too deep", f"objects and arrays nest more than {MAX_NESTING} deep")
     text = text.removeprefix(b"\xef\xbb\xbf")
     try:
         return decode(text)
@@ -115,7 +123,7 @@ def _json(text: bytes, decode: Callable[[bytes], Any]) -> Any:
             return decode(_in_standard_json(text))
         except ValueError:
             pass
-    raise Refused("undecodable", f"expected one JSON object: {problem}")
+    raise RejectedRecord("undecodable", f"expected one JSON object: {problem}")
 
 
 def _in_standard_json(text: bytes) -> bytes:

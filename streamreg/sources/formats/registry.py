@@ -11,7 +11,7 @@ from uuid import UUID
 import msgspec
 
 from streamreg.errors import StreamregError, UsageError
-from streamreg.kernels.records import Refused
+from streamreg.kernels.text.records import RejectedRecord
 from streamreg.sources.formats.json_schema import JsonSchema
 from streamreg.sources.formats.options import FormatOptions
 
@@ -80,15 +80,15 @@ class Registry:
         self._refusals: dict[tuple[bytes, str], tuple[str, str]] = {}
 
     def schema(self, frame: bytes, topic: str) -> AvroSchema | JsonSchema:
-        """The schema that a frame names. Raises Refused if records cannot use it."""
+        """The schema that a frame names. Raises RejectedRecord if records cannot use it."""
         key = frame, topic
         schema = self._schemas.get(key)
         if schema is None:
             if key in self._refusals:
-                raise Refused(*self._refusals[key])
+                raise RejectedRecord(*self._refusals[key])
             try:
                 schema = self._load(frame, topic)
-            except Refused as refusal:
+            except RejectedRecord as refusal:
                 self._refusals[key] = refusal.args
                 raise
             if len(self._schemas) >= MAX_SCHEMAS:
@@ -109,12 +109,14 @@ class Registry:
             # Each context counts its own ids, and the subject tells the registry which to search.
             answer = self._get(f"/schemas/ids/{schema_id}?subject={quote(topic, safe='')}-value")
         if answer is None:
-            raise Refused("unknown schema", f"the registry has no schema {schema_id}")
+            raise RejectedRecord("unknown schema", f"the registry has no schema {schema_id}")
         if answer.schema_type == "JSON":
             return JsonSchema(answer.schema)
         if answer.schema_type != "AVRO":
             kind = answer.schema_type[:20]
-            raise Refused("undecodable", f"schema {schema_id} is {kind!r}; expected Avro or JSON")
+            raise RejectedRecord(
+                "undecodable", f"schema {schema_id} is {kind!r}; expected Avro or JSON"
+            )
 
         from streamreg.sources.formats.avro import AvroSchema
 
@@ -133,10 +135,12 @@ class Registry:
                 continue
             seen.add(path)
             if len(seen) > MAX_REFERENCES:
-                raise Refused("undecodable", f"its schema refers to over {MAX_REFERENCES} others")
+                raise RejectedRecord(
+                    "undecodable", f"its schema refers to over {MAX_REFERENCES} others"
+                )
             needed = self._get(path)
             if needed is None:
-                raise Refused(
+                raise RejectedRecord(
                     "unknown schema",
                     f"its schema refers to version {version} of {name!r}, which the registry lacks",
                 )

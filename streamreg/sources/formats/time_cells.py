@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.kernels.record_cells import to_number
-from streamreg.kernels.records import BadCell, Refused
+from streamreg.kernels.text.record_cells import to_number
+from streamreg.kernels.text.records import RejectedCell, RejectedRecord
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.time_parts import TimeParts, time_columns
 from streamreg.sources.times import AmbiguousTime, TimeReader, bare_number
@@ -75,7 +75,7 @@ class TimeCells:
                     seconds[i] = reader.seconds(cell)
             except AmbiguousTime as error:
                 ambiguous = error
-                faults[i] = Refused("ambiguous time", str(error))
+                faults[i] = RejectedRecord("ambiguous time", str(error))
             except (ValueError, OverflowError):
                 faults[i] = _bad_cell(column, cell)
         # At the start a setting is missing; later on, one odd record must not stop the run.
@@ -124,8 +124,8 @@ class RowTimes:
         return self._parts.join(columns)
 
 
-def _bad_cell(column: int, cell: Any) -> BadCell:
-    return BadCell("missing" if _is_missing(cell) else "unreadable", column, cell)
+def _bad_cell(column: int, cell: Any) -> RejectedCell:
+    return RejectedCell("missing" if _is_missing(cell) else "unreadable", column, cell)
 
 
 def _is_short_text(cell: Any) -> bool:

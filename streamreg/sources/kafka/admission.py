@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from streamreg.sources.kafka.bookmark import Bookmark
-from streamreg.sources.kafka.client import EARLIEST, LATEST, Inspector, Mark
+from streamreg.sources.kafka.clients.protocol import EARLIEST, LATEST, Inspector, Mark
 from streamreg.sources.kafka.watch import Extents
 
 

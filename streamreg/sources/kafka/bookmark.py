@@ -10,7 +10,7 @@ from typing import Any
 
 from streamreg.errors import Gap, UsageError
 from streamreg.sources.kafka.address import split_part
-from streamreg.sources.kafka.client import Mark, Topic
+from streamreg.sources.kafka.clients.protocol import Mark, Topic
 from streamreg.sources.source import Position
 
 log = logging.getLogger("streamreg")

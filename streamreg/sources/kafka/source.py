@@ -14,8 +14,9 @@ from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.formats import FormatOptions, RecordDecoder, RegistryUnavailable
 from streamreg.sources.kafka.address import parse_urls
 from streamreg.sources.kafka.bookmark import Bookmark
-from streamreg.sources.kafka.client import EARLIEST, LATEST, choose_client, connection_to
-from streamreg.sources.kafka.feed import Feed
+from streamreg.sources.kafka.clients.choice import choose_client
+from streamreg.sources.kafka.clients.protocol import EARLIEST, LATEST, connection_to
+from streamreg.sources.kafka.fetcher import Fetcher
 from streamreg.sources.lookalikes import Lookalikes
 from streamreg.sources.source import TOPICS, Batch, Fields, Position
 from streamreg.sources.times import TimeReader
@@ -71,7 +72,7 @@ class KafkaSource:
         self._topics = ", ".join(address.topics)
         connection = connection_to(address, config_file)
         chosen = choose_client(client, connection)
-        self._feed = Feed(
+        self._fetcher = Fetcher(
             chosen,
             connection,
             address.topics,
@@ -81,13 +82,13 @@ class KafkaSource:
             group=group,
             share=partitions,
         )
-        self._closer = weakref.finalize(self, self._feed.close)
+        self._closer = weakref.finalize(self, self._fetcher.close)
         self.client = chosen.name
         self.stamps_rows = False
         """Whether batches have `arrived`."""
         self._servers = address.servers
         self._commits = group is not None
-        self._total = self._feed.lag() if until_end else None
+        self._total = self._fetcher.lag() if until_end else None
         self._failure: StreamregError | None = None
         self._registry_trouble: str | None = None
         self._wants_more = False
@@ -125,19 +126,19 @@ class KafkaSource:
                 return batch
 
     def _step(self, timeout: float) -> Batch | None:
-        feed, decoder = self._feed, self._decoder
-        feed.follow_topics()
-        if feed.finished:
+        fetcher, decoder = self._fetcher, self._decoder
+        fetcher.follow_topics()
+        if fetcher.finished:
             raise EOFError
-        if feed.held is None or self._wants_more:
+        if fetcher.held is None or self._wants_more:
             timestamps = decoder.needs_timestamps or self.stamps_rows
-            feed.fetch(timeout, decoder.needs_keys, timestamps, decoder.needs_schema_ids)
-        records = feed.held
-        if records is None or not feed.confirm(timeout):
+            fetcher.fetch(timeout, decoder.needs_keys, timestamps, decoder.needs_schema_ids)
+        records = fetcher.held
+        if records is None or not fetcher.confirm(timeout):
             return None
         try:
             wanted = decoder.wants_more(records.values, records.parts, records.schema_ids)
-            self._wants_more = wanted and not feed.exhausted()
+            self._wants_more = wanted and not fetcher.exhausted()
             self._registry_trouble = None
             if self._wants_more:
                 return None
@@ -153,12 +154,12 @@ class KafkaSource:
             self._registry_trouble = str(error)
             time.sleep(timeout)
             return None
-        feed.advance()
+        fetcher.advance()
         self._lookalikes.check(batch, self._topics)
         return replace(batch, arrived=records.times_of(batch)) if self.stamps_rows else batch
 
     def _trouble(self) -> str | None:
-        trouble = self._feed.trouble()
+        trouble = self._fetcher.trouble()
         if trouble is None:
             return self._registry_trouble
         return f"Kafka at {self._servers} is unavailable ({trouble})"
@@ -181,36 +182,36 @@ class KafkaSource:
 
     def lag(self) -> int | None:
         """Offsets up to the topics' ends, which are looked up once a second."""
-        return self._feed.lag()
+        return self._fetcher.lag()
 
     def parts_behind(self, patience: float) -> list[str]:
         """Those that have more records, or may, but for any lost for `patience` seconds."""
-        return self._feed.behind(patience)
+        return self._fetcher.behind(patience)
 
     def parts_waiting(self) -> list[str]:
         """Those that are not being read, as their leaders have yet to answer."""
-        return self._feed.waiting()
+        return self._fetcher.waiting()
 
     def renew_ends(self) -> None:
         """Bring `parts_behind` up to date, which may take a moment."""
-        self._feed.renew_ends()
+        self._fetcher.renew_ends()
 
     @property
     def paused(self) -> set[str]:
-        return self._feed.paused
+        return self._fetcher.paused
 
     def pause(self, parts: set[str]) -> None:
         """Read every partition but these."""
-        self._feed.pause(parts)
+        self._fetcher.pause(parts)
 
     def progress(self) -> float | None:
         if self._total is None:
             return None
-        return max(0.0, 1 - self._feed.lag() / self._total) if self._total else 1.0
+        return max(0.0, 1 - self._fetcher.lag() / self._total) if self._total else 1.0
 
     def acknowledge(self, position: Position) -> None:
         if self._commits:
-            self._feed.acknowledge(position.offsets)
+            self._fetcher.acknowledge(position.offsets)
 
     def close(self) -> None:
         self._closer()

@@ -10,7 +10,14 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from streamreg.errors import StreamregError
-from streamreg.sources.kafka.client import EARLIEST, LATEST, Inspector, Mark, Topic, Unavailable
+from streamreg.sources.kafka.clients.protocol import (
+    EARLIEST,
+    LATEST,
+    Inspector,
+    Mark,
+    Topic,
+    Unavailable,
+)
 
 log = logging.getLogger("streamreg")
 T = TypeVar("T")

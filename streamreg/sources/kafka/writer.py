@@ -10,12 +10,8 @@ from typing import Self
 
 from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.kafka.address import parse_url
-from streamreg.sources.kafka.client import (
-    MAX_SENT_BYTES,
-    Unavailable,
-    choose_client,
-    connection_to,
-)
+from streamreg.sources.kafka.clients.choice import choose_client
+from streamreg.sources.kafka.clients.protocol import MAX_SENT_BYTES, Unavailable, connection_to
 
 PATIENCE_SECONDS = 120.0
 MAX_UNDELIVERED_BYTES = 16 << 20

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.kernels.extremes import Extremes
+from streamreg.kernels.metrics.extremes import Extremes
 from streamreg.sources.source import Batch, Fields
 from streamreg.training.guards.column import KEPT, Column, Entry, Span
 

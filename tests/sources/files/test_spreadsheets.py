@@ -104,7 +104,7 @@ def test_subtotals_above_their_groups_and_a_grand_total_are_rejected(read, write
 
 
 def test_the_total_of_a_group_longer_than_the_head_is_rejected(read, write, monkeypatch):
-    monkeypatch.setattr("streamreg.sources.files.subtotals.HEAD_BYTES", 100)
+    monkeypatch.setattr("streamreg.sources.files.csv.subtotals.HEAD_BYTES", 100)
     monkeypatch.setattr("streamreg.sources.files.stream.HEAD_BYTES", 100)
     text = "shop,x,y\n" + ("a,1,2\nb,2,4\n" * 500 + "Total,1500,3000\n") * 2 + "Total,3,6\n" * 2
     result = read(write(text))

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamreg.errors import UsageError
-from streamreg.kernels.limits import MAX_LABEL_LENGTH, MAX_NESTING, MAX_RECORD_BYTES
+from streamreg.kernels.base.limits import MAX_LABEL_LENGTH, MAX_NESTING, MAX_RECORD_BYTES
 from streamreg.sources.formats import KEY, TIMESTAMP
 from tests.sources.formats.records import decode, decoder_for, feed, reasons, rows, texts
 

@@ -10,8 +10,10 @@ from confluent_kafka import Producer
 from kafka.record import MemoryRecords
 
 from streamreg.errors import StreamregError
-from streamreg.sources.kafka import Gap, KafkaSource, KafkaWriter, feed, iter_kafka
-from streamreg.sources.kafka.client import LATEST, Connection, Mark, choose_client
+from streamreg.sources.kafka import Gap, KafkaSource, KafkaWriter, iter_kafka
+from streamreg.sources.kafka import fetcher as feed
+from streamreg.sources.kafka.clients.choice import choose_client
+from streamreg.sources.kafka.clients.protocol import LATEST, Connection, Mark
 from streamreg.sources.kafka.properties import Properties
 from streamreg.sources.source import Position
 from tests.kafka_cluster import CLIENTS, PATIENCE, Broker, wait_until

@@ -8,7 +8,8 @@ from kafka.consumer.fetcher import Fetcher
 
 from streamreg.errors import StreamregError
 from streamreg.sources import kafka
-from streamreg.sources.kafka.client import Connection, choose_client
+from streamreg.sources.kafka.clients.choice import choose_client
+from streamreg.sources.kafka.clients.protocol import Connection
 from streamreg.sources.kafka.properties import Properties
 
 NOWHERE = Connection("127.0.0.1:1", Properties(), 0.1)

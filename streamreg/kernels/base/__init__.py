@@ -1,0 +1,1 @@
+"""What every kernel shares: rows, names, vectors, the clock and the lock."""

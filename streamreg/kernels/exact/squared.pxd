@@ -1,0 +1,45 @@
+cimport cython
+from libc.math cimport fabs, sqrt
+
+from streamreg.kernels.base.vectors cimport clear, copy, doubles
+
+cdef double RESCALE, NEGLIGIBLE
+
+cdef enum:
+    WEIGHT = 0
+    SCALE = 1
+    OFFSET = 2
+
+cpdef Py_ssize_t squared_length(Py_ssize_t size) noexcept
+
+
+@cython.final
+cdef class SquaredMoments:
+    cdef readonly Py_ssize_t size, stride, length
+    cdef Py_ssize_t root_from
+    cdef readonly object data
+    cdef object buffer
+    cdef double *values
+    cdef double *own
+
+    cdef Py_ssize_t in_sum(self, Py_ssize_t i, Py_ssize_t k) noexcept nogil
+    cdef Py_ssize_t in_root(self, Py_ssize_t i, Py_ssize_t k) noexcept nogil
+    cdef void reset(self) noexcept nogil
+    cdef void assign(self, SquaredMoments other) noexcept
+    cdef void add(self, const double *deviation, double weight, double moved, bint delicate) noexcept nogil
+    cdef void rotate(self, double multiple) noexcept nogil
+    cdef void merge(self, SquaredMoments other, const double *deviation, double moved) noexcept
+    @cython.locals(due=bint)
+    cdef bint decay(self, double factor) noexcept nogil
+    cdef void rescale(self) noexcept nogil
+    @cython.locals(sums=double[:, ::1], rows=double[:, ::1], i=Py_ssize_t, k=Py_ssize_t)
+    cpdef tuple read(self)
+    @cython.locals(i=Py_ssize_t, k=Py_ssize_t)
+    cpdef void write(
+        self, double weight, const double[:] offset, const double[:, :] scatter, const double[:, :] root
+    ) except *
+    @cython.locals(
+        small=SquaredMoments, theirs=Py_ssize_t[::1], ours=Py_ssize_t[::1], spot=Py_ssize_t,
+        i=Py_ssize_t, k=Py_ssize_t,
+    )
+    cpdef tuple spots_of(self, const Py_ssize_t[:] columns)

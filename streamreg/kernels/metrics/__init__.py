@@ -1,0 +1,1 @@
+"""Sums of errors, and the extremes of columns."""

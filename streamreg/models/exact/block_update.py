@@ -1,0 +1,246 @@
+"""Learns a long block through matrix products, with the result of the row loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from streamreg.kernels.base.clock import Clock
+from streamreg.kernels.exact import blocks
+from streamreg.kernels.exact.factor import Factor
+from streamreg.models.base import MOST_CANCELLED, Block
+from streamreg.table import Floats
+
+# A chunk and its whitened copy stay in the processor's cache.
+CHUNK_VALUES = 1 << 16
+# The products lose about this factor in accuracy, so no pivot may grow by more in one step.
+MOST_GROWTH = 8.0
+FEW_COLUMNS = 14
+# A stretch of rows, in multiples of those remembered. Only under a half-life can it be long.
+LONG_REACH, SHORT_REACH = 40, 2
+LONGEST = 1 << 17
+# Older rows go through the loop, which knows when a weight has faded to nothing.
+LEAST_DECAY = 1e-50
+# So many rows go through the loop from a leap in time on, as it may take several to settle.
+ROWS_AFTER_LEAP = 256
+
+
+def worth_it(rows: int, size: int) -> bool:
+    """Whether the products repay their O(size³) and their calls from Python."""
+    return rows >= 2 * size and rows * (size + 8) ** 2 > 400_000
+
+
+def learn_block(state: Factor, block: Block, learn_rows: Callable[[Block], None]) -> None:
+    """Add `block` to `state`, passing to `learn_rows` the chunks that need rotations.
+
+    With E = (Z − mean)·U⁻¹, the new scatter is Uᵀ(D + EᵀWE)U. The middle matrix is close to
+    diagonal while the rows resemble earlier ones, so that its Cholesky factor loses nothing,
+    however ill-conditioned the data. The first rows, outliers and a change of rank do not.
+    """
+    rows, size = len(block.values), state.size
+    start = 0
+    while start < rows:
+        step, taken = min(_chunk(state), _stretch(state, SHORT_REACH)), 0
+        if state.count >= 2 * size and worth_it(rows - start, size):
+            gram, _, taken = _whitened_gram(state, block.rows(start, rows), step)
+        if taken:
+            _absorb(state, gram, taken, block.rows(start, start + taken).w)
+        else:
+            learn_rows(block.rows(start, start + step))
+        start += taken or step
+
+
+def learn_fading_block(
+    state: Factor, clock: Clock, block: Block, learn_rows: Callable[[Block], None]
+) -> None:
+    """The same under a half-life. Each stretch of rows is weighted as of its end."""
+    rows, size = len(block.values), state.size
+    start, reach = 0, LONG_REACH
+    while start < rows:
+        part = block.rows(start, start + _stretch(state, reach))
+        expected = _expected_rows(clock, part)
+        if expected < len(part.values) and not worth_it(expected, size):
+            part = part.rows(0, expected + ROWS_AFTER_LEAP)
+            learn_rows(part)
+            start += len(part.values)
+            continue
+        part = part.rows(0, expected)
+        now, decays = _decays(clock, part)
+        if decays.sum() > MOST_GROWTH / 2 * state.count:
+            part = part.rows(0, _stretch(state, SHORT_REACH))
+            now, decays = _decays(clock, part)
+        if state.count < 2 * size or not worth_it(len(decays), size):
+            learn_rows(part)
+        elif _learn_faded(state, part, decays, clock.decay(now - state.tick)):
+            if clock.needs_time and part.t is not None:
+                clock.advance_while_expected(part.t)
+            else:
+                clock.rows += len(decays)
+            state.tick = now
+        else:
+            reach = SHORT_REACH
+            learn_rows(part)
+        start += len(decays)
+
+
+def _expected_rows(clock: Clock, block: Block) -> int:
+    """How many rows come before one that leaps in time, or that bears on a leap."""
+    if not clock.needs_time or block.t is None:
+        return len(block.values)
+    return clock.duplicate().advance_while_expected(block.t)
+
+
+def _decays(clock: Clock, block: Block) -> tuple[float, Floats]:
+    """The clock's tick after the block, and each row's decay by then."""
+    ticks = block.t if clock.half_life_in_time else None
+    if ticks is None:
+        ticks = clock.rows + np.arange(1.0, len(block.values) + 1)
+    now = max(clock.tick(), ticks.max())
+    return now, np.exp2((ticks - now) / clock.half_life)
+
+
+def _learn_faded(state: Factor, block: Block, decays: Floats, state_decay: float) -> bool:
+    """Learn all the rows, unless a pivot would rise or fall too far."""
+    weights = decays if block.w is None else decays * block.w
+    gram, squared, taken = _whitened_gram(state, block._replace(w=weights), _chunk(state), decays)
+    if taken < len(decays) or min(state_decay, decays.min()) < LEAST_DECAY:
+        return False
+    grown = state.duplicate()
+    grown.decay(state_decay)
+    if grown.weight == 0:
+        return False
+    try:
+        shift = _absorb(grown, gram, taken, block.w, decays)
+    except np.linalg.LinAlgError:
+        return False
+    if not (MOST_GROWTH * grown.arrays()[3] >= state.arrays()[3]).all():
+        return False
+    _absorb_squared(grown, squared, shift, state)
+    state.assign(grown)
+    return True
+
+
+def _chunk(state: Factor) -> int:
+    return max(CHUNK_VALUES // state.size, 4 * state.size)
+
+
+def _stretch(state: Factor, reach: int) -> int:
+    return max(min(reach * int(state.count), LONGEST), 2 * state.size + 200)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _whitened_gram(
+    state: Factor, block: Block, step: int, decays: Floats | None = None
+) -> tuple[Floats, Floats, int]:
+    """EᵀWE of the leading chunks, for as long as the present factor whitens them.
+
+    With it come the same with each weight decayed again, which is whitened only if the state is
+    delicate, and their rows.
+    """
+    size = state.size
+    spread, pivots = state.arrays()[2:4]
+    closed = (pivots == 0).nonzero()[0].tolist()
+    # A last column of √w makes the same product yield the weighted sums.
+    whiten = np.eye(size + 1)
+    blocks.invert(state, whiten)
+    # With little to cancel, whitening the Gram matrix is as good as the rows, at half the cost.
+    mild = not closed and (spread @ whiten[:size, :size] ** 2 <= MOST_CANCELLED * pivots).all()
+    limit = MOST_GROWTH * (spread if mild else np.where(pivots > 0, pivots, np.inf))
+    # Rows of a length that is a power of two would compete for the same cache lines.
+    centred, whitened = np.empty((2, size + 1, min(step, len(block.values)) | 1))
+    gram, squared = np.zeros((2, size + 1, size + 1))
+    taken = 0
+    while taken < len(block.values):
+        chunk = block.rows(taken, taken + step)
+        count = len(chunk.values)
+        assert chunk.y is not None
+        values, y = _aligned(chunk.values), _aligned(chunk.y)
+        blocks.deviations(state, values, chunk.slots, y, chunk.w, centred)
+        if not mild:
+            np.matmul(whiten.T, centred[:, :count], out=whitened[:, :count])
+        grown = _gram((centred if mild else whitened)[:, :count])
+        squares = grown.diagonal()
+        if not all(squares[j] == 0 or state.is_noise(j, squares[j], squares[size]) for j in closed):
+            break
+        grown += gram
+        if not (grown.diagonal()[:size] <= limit).all():
+            break
+        gram = grown
+        if decays is not None:
+            columns = (whitened if state.delicate() else centred)[:, :count]
+            columns *= np.sqrt(decays[taken : taken + count])
+            squared += _gram(columns)
+        taken += count
+    return whiten.T @ gram @ whiten if mild else gram, squared, taken
+
+
+def _aligned(values: Floats) -> Floats:
+    """A field of a packed record array is not."""
+    return values if values.flags.aligned else values.copy()
+
+
+def _gram(columns: Floats) -> Floats:
+    if len(columns) > FEW_COLUMNS:
+        return columns @ columns.T
+    # OpenBLAS has a quicker kernel for narrow products, but not for those it sees are symmetric.
+    gram = np.empty((len(columns), len(columns)))
+    gram[0, 0] = np.square(columns[0]).sum()
+    gram[1:] = columns[1:] @ columns.T
+    gram[0, 1:] = gram[1:, 0]
+    return gram
+
+
+def _absorb(
+    state: Factor, gram: Floats, rows: int, w: Floats | None, decays: Floats | None = None
+) -> Floats:
+    """Returns how far the means have moved."""
+    size = state.size
+    spread, pivots, upper = state.arrays()[2:]
+    weight = gram[size, size]
+    shift = gram[size, :size] / (state.weight + weight)
+    kept = slice(None) if pivots.all() else pivots.nonzero()[0]
+    middle = (gram[:size, :size] - gram[size, :size, None] * shift)[kept][:, kept]
+    diagonal = slice(None, None, len(middle) + 1)
+    middle.flat[diagonal] += pivots[kept]
+    root = np.linalg.cholesky(middle)
+    mean_shift: Floats = shift @ upper
+    pivots[kept] = root.diagonal() ** 2
+    correction = root / root.diagonal()
+    correction.flat[diagonal] = 0.0
+    upper[kept] += correction.T @ upper[kept]
+    spread[:] = pivots @ np.square(upper)
+    state.absorb(mean_shift, weight, *_totals(rows, w, decays))
+    return mean_shift
+
+
+def _absorb_squared(state: Factor, gram: Floats, shift: Floats, before: Factor) -> None:
+    """Add a block's squared moments, which are about the means `before` they moved by `shift`."""
+    assert state.squared is not None
+    weight, offset, scatter, root = state.squared.read()
+    added, sums = gram[-1, -1], gram[-1, :-1]
+    share, centre = (added / (weight + added), sums / added) if added > 0 else (0.0, sums)
+    within = gram[:-1, :-1] - np.outer(sums, centre)
+    if before.delicate():
+        upper, units = before.arrays()[4], np.sqrt(np.maximum(within.diagonal(), 1e-300))
+        values, vectors = np.linalg.eigh(within / units / units[:, None])
+        rows = (vectors * np.sqrt(np.maximum(values, 0.0))).T * units
+        root, centre = np.vstack([root, rows @ upper]), centre @ upper
+    else:
+        scatter += within
+    between = centre - offset
+    root = np.vstack([root, np.sqrt(weight * share) * between])
+    state.squared.write(weight + added, offset + share * between - shift, scatter, root)
+
+
+def _totals(
+    rows: int, w: Floats | None, decays: Floats | None
+) -> tuple[float, float, float, float]:
+    """Of the rows that have any weight: the heaviest, Σd, Σd² and Σd·log w, for their decays d."""
+    if w is None and decays is None:
+        return 1.0, rows, rows, 0.0
+    d = np.ones(rows) if decays is None else decays
+    if w is None:
+        return d.max(), d.sum(), np.square(d).sum(), 0.0
+    d, w = d[w > 0], w[w > 0]
+    return (d * w).max(initial=0.0), d.sum(), np.square(d).sum(), (d * np.log(w)).sum()

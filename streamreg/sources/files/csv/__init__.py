@@ -1,0 +1,1 @@
+"""Delimited text, with the habits of spreadsheets."""

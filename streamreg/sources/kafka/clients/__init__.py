@@ -1,0 +1,1 @@
+"""kafka-python and confluent-kafka behind one interface."""
