@@ -5,13 +5,13 @@ import json
 import random
 import signal
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from confluent_kafka import Producer
 from msgspec import to_builtins
 
-from streamreg.engine.checkpoint.store import read_checkpoint
+from streamreg.engine.checkpoint.store import StateFolder, read_checkpoint
 from tests.engine.running import (
     NEVER,
     assert_fits,
@@ -287,3 +287,20 @@ def test_a_run_waits_out_a_minutes_outage_and_a_signal_still_ends_one(broker, tm
             wait_until(lambda engine=engine: not engine.problem(), "good health")
             assert_fits(to_builtins(engine.snapshot), RECORDS)
     assert caplog.text.count("still waiting after") >= 2
+
+
+def test_a_log_that_was_too_short_is_refused_after_it_has_grown_too(cluster, to_end, state):
+    """The checkpoint has no epochs, so only a note of the first refusal can tell."""
+    topic = cluster.topic()
+    cluster.produce(topic, RECORDS[:20])
+    assert to_end(topic).final["rows"] == 20
+    document = read_checkpoint(state)[1]
+    document["position"]["offsets"][f"{topic}/0"] = 30
+    document["position"]["identity"].pop("epochs", None)
+    with closing(StateFolder(state)) as store:
+        store.write(document)
+    assert to_end(topic).fails(1, "truncated", "--accept-gap")
+    cluster.produce(topic, RECORDS[20:])
+    assert to_end(topic).fails(1, "truncated", "--accept-gap")
+    assert_fits(to_end(topic, "--accept-gap").final, RECORDS)
+    assert_fits(to_end(topic).final, RECORDS)

@@ -47,6 +47,7 @@ def open_source(
         config_file=settings.kafka_config,
         group=group,
         accept_gap=settings.accept_gap,
+        defer_gap=group is not None,
         partitions=settings.partitions,
         formats=format_options(settings),
     )

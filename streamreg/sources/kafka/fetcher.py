@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from streamreg.errors import UsageError
+from streamreg.errors import Gap, UsageError
 from streamreg.sources.kafka.address import part_name, split_part
 from streamreg.sources.kafka.admission import admit
 from streamreg.sources.kafka.bookmark import Bookmark
@@ -59,6 +59,7 @@ class Fetcher:
         until_end: bool,
         group: str | None,
         share: Collection[int] | None,
+        defer_gap: bool,
     ) -> None:
         self._client = client
         self._names = names
@@ -90,13 +91,7 @@ class Fetcher:
             bookmark.expect(self._parts, start)
             self._reader = client.reader()
             on_failure.callback(self._close_reader)
-            deadline = time.monotonic() + _ELECTION_SECONDS
-            while True:
-                extents = patiently(connection, lambda: Extents.ask(inspector, self._parts))
-                self._admit(extents)
-                if not self.waiting() or time.monotonic() > deadline:
-                    break
-                time.sleep(0.1)
+            extents = self._admit_at_start(connection, defer_gap)
             # By the time that such a part has a leader again, its end may have moved.
             bookmark.starts |= {part: began for part, at in bookmark.starts.items() if at == LATEST}
             on_failure.pop_all()
@@ -113,6 +108,22 @@ class Fetcher:
             most = max(topic.partitions for topic in topics.values())
             raise UsageError(f"no chosen partition exists; expected numbers from 0 to {most - 1}")
         return topics
+
+    def _admit_at_start(self, connection: Connection, defer_gap: bool) -> Extents:
+        deadline = time.monotonic() + _ELECTION_SECONDS
+        while True:
+            extents = patiently(connection, lambda: Extents.ask(self._inspector, self._parts))
+            try:
+                self._admit(extents)
+            except Gap:
+                if not defer_gap:
+                    raise
+                # The first fetch meets it again.
+                self._tried = None
+                return extents
+            if not self.waiting() or time.monotonic() > deadline:
+                return extents
+            time.sleep(0.1)
 
     def waiting(self) -> list[str]:
         return [part for part in self._parts if part not in self._reading]

@@ -38,6 +38,9 @@ class KafkaSource:
     are gone and `accept_gap` is not set. It joins no group: `group` only receives the
     acknowledged offsets, for lag tools. While the cluster is down it waits. `until_end` stops at
     the end that the topics have now, and `partitions` limits it to those numbers.
+
+    A truncation is noted in the position. `defer_gap` leaves one that is found at the start to
+    the first `read`, so that the caller can save that note.
     """
 
     traits = TOPICS
@@ -53,6 +56,7 @@ class KafkaSource:
         config_file: str | os.PathLike[str] | None = None,
         group: str | None = None,
         accept_gap: bool = False,
+        defer_gap: bool = False,
         partitions: Collection[int] | None = None,
         formats: FormatOptions | None = None,
         choose_features: bool = False,
@@ -81,6 +85,7 @@ class KafkaSource:
             until_end=until_end,
             group=group,
             share=partitions,
+            defer_gap=defer_gap,
         )
         self._closer = weakref.finalize(self, self._fetcher.close)
         self.client = chosen.name

@@ -106,8 +106,13 @@ class _Reader:
         if not first:
             return None
         with collector_paused():
-            rest = self._consumer.consume(MAX_BATCH_RECORDS - 1, 0)
-            return self._columns(first + rest, keys, timestamps, schema_ids)
+            # No name may keep the messages alive until the collector is back.
+            return self._columns(
+                first + self._consumer.consume(MAX_BATCH_RECORDS - 1, 0),
+                keys,
+                timestamps,
+                schema_ids,
+            )
 
     def _columns(
         self, messages: list[Any], keys: bool, timestamps: bool, schema_ids: bool

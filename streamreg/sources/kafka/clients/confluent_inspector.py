@@ -19,7 +19,12 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    ConfigResource,
+    OffsetSpec,
+    ResourceType,
+)
 
 from streamreg.sources.kafka.address import part_name, split_part
 from streamreg.sources.kafka.clients.confluent_handles import (
@@ -43,6 +48,7 @@ from streamreg.sources.kafka.clients.protocol import (
 # Only the text of librdkafka's error says where a truncated log parts from the one that was read.
 _DIVERGENCE = re.compile(r"broker end offset is (\d+)")
 _TURNS = 6
+_SIDES = {EARLIEST: OffsetSpec.earliest(), LATEST: OffsetSpec.latest()}  # type: ignore[no-untyped-call]
 
 
 class ConfluentInspector:
@@ -123,9 +129,9 @@ class ConfluentInspector:
         return attempts[0].items()
 
     def offsets(self, parts: Collection[str], milliseconds: int) -> dict[str, Mark]:
-        ends = {EARLIEST: OffsetSpec.earliest(), LATEST: OffsetSpec.latest()}
-        spec = ends.get(milliseconds) or OffsetSpec.for_timestamp(milliseconds)
-        found, answers = {}, {}
+        spec = _SIDES.get(milliseconds) or OffsetSpec.for_timestamp(milliseconds)
+        found = {}
+        answers: dict[TopicPartition, Any] = {}
         with self._handles.explained(self._admin):
             self._list({split_part(p)[0] for p in parts if p not in self._leaders}, self._timeout)
             for led in by_leader(parts, self._leaders).values():
