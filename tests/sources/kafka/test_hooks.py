@@ -7,7 +7,7 @@ import pytest
 from kafka.consumer.fetcher import Fetcher
 
 from streamreg.errors import StreamregError
-from streamreg.sources import kafka
+from streamreg.sources.kafka import clients
 from streamreg.sources.kafka.clients.choice import choose_client
 from streamreg.sources.kafka.clients.protocol import Connection
 from streamreg.sources.kafka.properties import Properties
@@ -17,8 +17,8 @@ NOWHERE = Connection("127.0.0.1:1", Properties(), 0.1)
 
 def forget(monkeypatch, *modules):
     for name in modules:
-        monkeypatch.delitem(sys.modules, f"{kafka.__name__}.{name}", raising=False)
-        monkeypatch.delattr(kafka, name, raising=False)
+        monkeypatch.delitem(sys.modules, f"{clients.__name__}.{name}", raising=False)
+        monkeypatch.delattr(clients, name, raising=False)
 
 
 def test_a_missing_method_of_kafka_python_is_named(monkeypatch):

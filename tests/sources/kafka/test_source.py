@@ -253,7 +253,7 @@ def test_an_interrupt_during_a_fetch_loses_no_record(cluster, open_source, monke
     topic = cluster.topic()
     cluster.produce(topic, rows(0, 5))
     source = open_source(cluster.url(topic), until_end=True)
-    reader = source._feed._reader
+    reader = source._fetcher._reader
     fetch = reader.fetch
 
     def interrupted(*arguments):
@@ -294,7 +294,7 @@ def test_a_loop_raises_on_a_bad_record_unless_told_to_skip(cluster, client):
 
 
 def test_without_confluent_auto_falls_back_and_naming_it_says_what_to_install(cluster, monkeypatch):
-    monkeypatch.setattr("streamreg.sources.kafka.clients.protocol.find_spec", lambda name: None)
+    monkeypatch.setattr("streamreg.sources.kafka.clients.choice.find_spec", lambda name: None)
     source = KafkaSource(cluster.url(cluster.topic()), FIELDS)
     source.close()
     assert source.client == "kafka-python"
