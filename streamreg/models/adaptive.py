@@ -11,8 +11,8 @@ from river import base
 from streamreg import frames
 from streamreg.kernels.adaptive.ensemble import Adaptive
 from streamreg.models.base import Estimator
-from streamreg.models.exact.inference import check_level
 from streamreg.models.health import Coverage, Drift, Move
+from streamreg.models.hypotheses import check_level
 
 
 class AdaptiveRegression(Estimator, base.Regressor, kind="AdaptiveRegression", version=2):

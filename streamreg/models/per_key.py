@@ -147,9 +147,9 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
         slots = slots[np.argsort(-rmse[slots], kind="stable")]
         return [KeyScore(keys[slot], float(rmse[slot]), int(rows[slot])) for slot in slots]
 
-    def summary(self, key: Any = None) -> Any:
+    def summary(self, key: Any = None, **options: Any) -> Any:
         """The summary of the model of `key`, or with no key that of the pooled model."""
-        return (self.pooled if key is None else self.models[key]).summary()
+        return (self.pooled if key is None else self.models[key]).summary(**options)
 
     def path(self, *args: Any, key: Any = None, **options: Any) -> Any:
         return (self.pooled if key is None else self.models[key]).path(*args, **options)

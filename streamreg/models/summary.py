@@ -6,15 +6,21 @@ import html
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
+
+from streamreg.models import hypotheses
+from streamreg.models.hypotheses import FixedTest, Hypothesis, SequentialTest
 from streamreg.table import Floats
+
+TITLES = {"classical": "Textbook", "robust": "Robust", "cluster": "Clustered"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Summary:
     """The in-sample statistics of one target's fit. What does not hold for the fit is NaN.
 
-    `names`, `coef`, `stderr`, `t`, `p` and `ci` (95%) start with the intercept, if there is one.
-    `vif` and `partial_corr` have one entry for each feature.
+    `names`, `coef`, `stderr`, `t`, `p`, `ci`, `df` and `cov` start with the intercept, if there is
+    one. `vif` and `partial_corr` have one entry for each feature.
     """
 
     names: list[Any]
@@ -46,8 +52,120 @@ class Summary:
     l2: float
     """The penalties in force, as numbers even where they are `"auto"`."""
     robust: bool
+    """Whether the fit has Huber's weights. `cov_type` says whether the errors are robust."""
+    cov: Floats
+    df: Floats
+    """The degrees of freedom of each coefficient's t."""
+    df_model: float
+    """How many restrictions `f` tests."""
+    cov_type: str = "classical"
+    cov_reason: str = ""
+    level: float = 0.95
+    sequential: bool = False
+    turnover: float = 1.0
+    """For a model that forgets, the rows that it has learned over `n`."""
     baselines: list[Any] = field(default_factory=list)
     """The categories, and their products, that have the coefficient 0 by definition."""
+
+    def with_covariance(self, cov: Floats, df: Any, cov_type: str, reason: str) -> Self:
+        """This summary with the errors and tests of another covariance matrix of `coef`.
+
+        `df` is one number, or one for each coefficient. One without an error now still has none.
+        """
+        known = ~np.isnan(self.stderr)
+        changed = replace(
+            self,
+            cov=np.where(known & known[:, None], cov, np.nan),
+            df=np.full(len(known), df, dtype=float),
+            cov_type=cov_type,
+            cov_reason=reason,
+        )
+        slopes = np.eye(len(known))[known][self._slopes_from :]
+        f = np.nan
+        # Where the features span a constant, no set of coefficients makes the F test.
+        if len(slopes) and len(slopes) == self.df_model:
+            f = changed._joint(slopes, 0.0)[0]
+        return replace(changed, f=f).with_level(self.level, self.sequential)
+
+    def with_level(self, level: float, sequential: bool) -> Self:
+        """This summary with the errors, tests and intervals that follow from `cov`."""
+        hypotheses.check_level(level)
+        changed = replace(self, level=float(level), sequential=bool(sequential))
+        test, slopes = changed._test, ~np.isnan(self.cov.diagonal())
+        slopes[: self._slopes_from] = False
+        with np.errstate(all="ignore"):
+            stderr = np.sqrt(self.cov.diagonal())
+            t, margin = self.coef / stderr, test.radius(level, self.df) * stderr
+            joint_df = self._joint_df(slopes, self.df_model)[0]
+            return replace(
+                changed,
+                stderr=stderr,
+                t=t,
+                p=test.p_value(t * t, 1, self.df),
+                ci=np.column_stack([self.coef - margin, self.coef + margin]),
+                f_p=float(test.p_value(self.f, self.df_model, joint_df)),
+            )
+
+    def test(self, contrast: Any, value: Any = 0.0) -> Hypothesis:
+        """Test that a combination of the coefficients equals `value`, or that several do at once.
+
+        `contrast` is a name, a dict of weights such as `{"a": 1, "b": -1}`, a vector in the order
+        of `names`, or a list of any of these.
+        """
+        matrix = hypotheses.contrast_matrix(contrast, self.names)
+        if np.shape(value) not in ((), (len(matrix),)):
+            raise ValueError(f"value is {value!r}; expected a number, or {len(matrix)} of them")
+        used, baselines = matrix.any(axis=0), set(self.baselines)
+        for j in np.flatnonzero(used & np.isnan(self.stderr)):
+            if self.names[j] not in baselines:
+                raise ValueError(
+                    f"{self.names[j]!r} has no standard error to test it by: it is aliased, the "
+                    f"fit is penalised, or there are too few rows"
+                )
+        f, restrictions, df = self._joint(matrix, value)
+        if not df > 0:
+            raise ValueError(
+                f"robust errors have too few degrees of freedom for {restrictions} restrictions "
+                f"at once; test fewer"
+            )
+        estimate, own_df = matrix @ self.coef, np.where(matrix != 0, self.df, np.inf).min(axis=1)
+        with np.errstate(all="ignore"):
+            stderr = np.sqrt(self._covariance_of(matrix).diagonal())
+            margin = self._test.radius(self.level, own_df) * stderr
+            ci = np.column_stack([estimate - margin, estimate + margin])
+            p = float(self._test.p_value(f, restrictions, df))
+            t = (estimate - value) / stderr
+        return Hypothesis(estimate, stderr, t, ci, f, p, (restrictions, df))
+
+    def to_frame(self, backend: str = "polars") -> Any:
+        """A row for each coefficient, as a polars frame, or a `"pandas"` or `"pyarrow"` one."""
+        import narwhals as nw
+
+        columns = {"name": np.array(list(map(str, self.names)), dtype=str), "coef": self.coef}
+        columns |= {"stderr": self.stderr, "t": self.t, "p": self.p}
+        columns |= {"low": self.ci[:, 0], "high": self.ci[:, 1], "df": self.df}
+        return nw.from_dict(columns, backend=backend).to_native()  # type: ignore[arg-type]
+
+    @property
+    def _test(self) -> FixedTest | SequentialTest:
+        return SequentialTest(self.n, self.turnover) if self.sequential else FixedTest()
+
+    def _covariance_of(self, matrix: Floats) -> Floats:
+        return matrix @ np.where(np.isnan(self.cov), 0.0, self.cov) @ matrix.T
+
+    def _joint(self, matrix: Floats, value: Any) -> tuple[float, int, float]:
+        """F and its two degrees of freedom."""
+        statistic, rank = hypotheses.wald(matrix @ self.coef - value, self._covariance_of(matrix))
+        df, scale = self._joint_df(matrix.any(axis=0), rank)
+        return statistic * scale / rank if df > 0 else np.nan, int(rank), df
+
+    def _joint_df(self, used: Any, restrictions: float) -> tuple[float, float]:
+        """The denominator's degrees of freedom, and the factor that gives F that distribution."""
+        df = float(self.df[used].min() if used.any() else self.df_resid)
+        if self.cov_type != "robust":
+            return df, 1.0
+        # Hotelling's T², as the whole matrix is estimated from few segments.
+        return df - restrictions + 1, (df - restrictions + 1) / df
 
     def with_baselines(self, features: list[Any], candidates: list[Any]) -> Self:
         """This summary with its features in another order, and the aliased candidates marked."""
@@ -57,11 +175,13 @@ class Summary:
         rows = [*range(first), *(first + place for place in slopes)]
         baselines = [name for name in candidates if name in aliased]
         aliased.difference_update(baselines)
+        by_coefficient = "coef", "stderr", "t", "p", "ci", "df"
         vif = self.vif.copy()
         vif[[places[name] for name in baselines]] = float("nan")
         return replace(
             self,
-            **{name: getattr(self, name)[rows] for name in ("coef", "stderr", "t", "p", "ci")},
+            **{name: getattr(self, name)[rows] for name in by_coefficient},
+            cov=self.cov[np.ix_(rows, rows)],
             names=[*self.names[:first], *features],
             vif=vif[slopes],
             partial_corr=self.partial_corr[slopes],
@@ -85,13 +205,14 @@ class Summary:
 
     def _table(self) -> list[list[str]]:
         gap = [float("nan")] * self._slopes_from
+        low, high = (f"{50 + side * self.level:.10g}%" for side in (-50, 50))
         columns: dict[str, Any] = {"coef": self.coef}
         if not (self.l1 or self.l2):
             columns |= {"stderr": self.stderr, "t": self.t, "p": self.p}
-            columns |= {"2.5%": self.ci[:, 0], "97.5%": self.ci[:, 1]}
+            columns |= {low: self.ci[:, 0], high: self.ci[:, 1]}
             columns["partial r"] = [*gap, *self.partial_corr]
         columns["VIF"] = [*gap, *self.vif]
-        digits = [6 if title in ("coef", "2.5%", "97.5%") else 3 for title in columns]
+        digits = [6 if title in ("coef", low, high) else 3 for title in columns]
         rows = zip(self.names, *columns.values(), strict=True)
         table = [[_printable(name), *map(_number, r, digits)] for name, *r in rows]
         baselines = set(self.baselines)
@@ -119,6 +240,11 @@ class Summary:
                 f"Penalised (l1 {self.l1:.6g}, l2 {self.l2:.6g}): the coefficients are biased, "
                 f"so the usual tests do not hold."
             )
+        elif self.cov_reason:
+            title = TITLES[self.cov_type]
+            notes.append(f"{title} standard errors ({self.cov_type}): {self.cov_reason}.")
+        if self.sequential:
+            notes.append("Sequential p-values and intervals: they hold however often you look.")
         if self.robust:
             notes.append("Huber weights: standard errors and tests are approximate.")
         return [note for note in notes if note]

@@ -15,6 +15,7 @@ from streamreg.kernels.exact.factor import Factor
 from streamreg.kernels.exact.tail import Tail
 from streamreg.models.exact import unseen
 from streamreg.models.exact.sandwich import Sandwich
+from streamreg.models.hypotheses import FixedTest, check_level
 from streamreg.models.penalties import Problem
 from streamreg.models.summary import Summary
 from streamreg.table import Floats
@@ -105,7 +106,7 @@ class Fit:
     def _leverage(self, deviations: Floats, distances: Floats) -> Floats:
         """The variance of the fitted value at each row, over σ²."""
         if self._sandwich is not None:
-            return self._sandwich.variances(deviations @ self._whitener, with_level=True)
+            return self._sandwich.variances(deviations @ self._whitener)
         return distances + self.problem.solver.fit_intercept / self.problem.state.weight
 
     def margins(self, rows: Floats, level: float, w: Floats | None) -> Floats:
@@ -149,20 +150,28 @@ class Fit:
             uncertainty[new] += variance**2 / df
         return places, added[places], uncertainty[places]
 
-    def _stderr(self, aliased: Any) -> Floats:
+    @cached_property
+    def _loadings(self) -> tuple[Floats, Floats]:
+        """Each coefficient as a whitened row, and how many times it holds the fit at the means."""
+        rows = self._whitener
+        if not self.problem.solver.fit_intercept:
+            return rows, np.zeros(len(rows))
+        origin = self._deviations(np.zeros((1, len(rows))))
+        return np.vstack([origin @ rows, rows]), np.append(1.0, np.zeros(len(rows)))
+
+    def _covariance(self, aliased: Any) -> Floats:
+        """The textbook covariance of the intercept and the slopes."""
         has_intercept = self.problem.solver.fit_intercept
         if self.penalised or math.isnan(self.sigma2):
-            return np.full(len(self.coef) + has_intercept, np.nan)
+            return np.full((len(self.coef) + has_intercept,) * 2, np.nan)
+        rows, levels = self._loadings
         if self._sandwich is None:
-            variances = np.square(self._whitener).sum(axis=1)
+            cov = rows @ rows.T + np.outer(levels, levels / self.problem.state.weight)
         else:
-            variances = self._sandwich.variances(self._whitener, with_level=False)
-        variances[aliased] = np.nan
-        if has_intercept:
-            origin = self._deviations(np.zeros((1, len(self.coef))))
-            variances = np.append(self._leverage(origin, self._distances(origin)), variances)
-        stderr: Floats = np.sqrt(self.sigma2 * variances)
-        return stderr
+            cov = self._sandwich.covariance(rows, levels)
+        lost = has_intercept + np.flatnonzero(aliased)
+        cov[lost, :] = cov[:, lost] = np.nan
+        return self.sigma2 * cov
 
     def _wald(self, system: Factor, centred: bool) -> float:
         """What stands for the explained sum of squares in the F test, under a half-life."""
@@ -172,7 +181,17 @@ class Fit:
         root = _inverse_root(system, problem.features)
         return Sandwich.of(problem.state, root, centred).wald(slopes)
 
-    def summary(self, names: list[Any]) -> Summary:
+    def summary(
+        self, names: list[Any], cov: str = "auto", level: float = 0.95, sequential: bool = False
+    ) -> Summary:
+        if cov not in ("auto", "classical", "robust"):
+            raise ValueError(
+                f"cov is {cov!r}; expected 'auto', 'classical' or 'robust', or 'cluster' on a "
+                f"model with keys"
+            )
+        return self._against_baselines(names).with_level(level, sequential)
+
+    def _against_baselines(self, names: list[Any]) -> Summary:
         if self.penalised or not self.baselines:
             return self._statistics(names)
         state, features = self.problem.state, self.problem.features
@@ -183,8 +202,7 @@ class Fit:
         return statistics.with_baselines(names, [names[j] for j in self.baselines])
 
     def _statistics(self, names: list[Any]) -> Summary:
-        from scipy import special
-
+        """The textbook summary, whose tests and intervals `with_level` has yet to fill in."""
         problem, state = self.problem, self.problem.state
         features, has_intercept = problem.features, problem.solver.fit_intercept
         centred = state.duplicate()
@@ -199,7 +217,8 @@ class Fit:
 
         n, spare, df_model = problem.rows, self.df_resid, self.parameters - has_constant
         coef = np.concatenate([[self.intercept], self.coef]) if has_intercept else self.coef
-        stderr = self._stderr(aliased)
+        cov = self._covariance(aliased)
+        stderr = np.sqrt(cov.diagonal())
         with np.errstate(all="ignore"):
             t = coef / stderr
             slopes_t = t[has_intercept:]
@@ -217,15 +236,14 @@ class Fit:
             loglik = -n / 2 * (np.log(2 * np.pi * self.sigma2_mle) + 1 - log_weight)
             if self.huber is not None:
                 loglik = np.nan
-            margin = _t_quantile(0.95, spare) * stderr
             vif = spread[:features] * np.square(_inverse_root(centred, features)).sum(axis=1)
             return Summary(
                 names=["intercept"] * has_intercept + list(names),
                 coef=coef,
                 stderr=stderr,
                 t=t,
-                p=2 * special.stdtr(spare, -np.abs(t)),
-                ci=np.column_stack([coef - margin, coef + margin]),
+                p=np.full(len(coef), np.nan),
+                ci=np.full((len(coef), 2), np.nan),
                 vif=np.where(pivots[:features] > 0, vif, np.inf),
                 partial_corr=np.sign(slopes_t) / np.sqrt(1 + spare / slopes_t**2),
                 aliased=[name for name, lost in zip(names, aliased, strict=True) if lost],
@@ -238,13 +256,16 @@ class Fit:
                 r2=float(1 - unexplained),
                 adj_r2=float(1 - unexplained * (n - has_constant) / spare) if spare > 0 else np.nan,
                 f=float(f),
-                f_p=float(special.fdtrc(df_model, spare, f)),
+                f_p=np.nan,
                 loglik=float(loglik),
                 aic=float(2 * self.parameters - 2 * loglik),
                 bic=float(np.log(n) * self.parameters - 2 * loglik),
                 l1=self.l1,
                 l2=self.l2,
                 robust=self.huber is not None,
+                cov=cov,
+                df=np.full(len(coef), spare),
+                df_model=df_model,
             )
 
 
@@ -262,12 +283,4 @@ def _inverse_root(factor: Factor, features: int) -> Floats:
     return inverse[:features, kept] / np.sqrt(pivots[kept])
 
 
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise ValueError(f"level is {level!r}; expected a probability such as 0.95")
-
-
-def _t_quantile(level: float, freedom: Any) -> Any:
-    from scipy import special
-
-    return special.stdtrit(freedom, (1 + level) / 2)
+_t_quantile = FixedTest().radius

@@ -253,9 +253,21 @@ class LeastSquares(Estimator):
         learner = self._learner
         return penalties.Problem(learner.solver, learner.state, learner.features, target)
 
-    def summary(self) -> Any:
-        """Standard errors, tests and measures of fit, as a `Summary`; one a target if several."""
-        return self._by_target([fit.summary(self._features.names) for fit in self._fits()])
+    def summary(self, cov: str = "auto", level: float = 0.95, sequential: bool = False) -> Any:
+        """Standard errors, tests and measures of fit, as a `Summary`; one a target if several.
+
+        Parameters
+        ----------
+        cov
+            `"classical"` gives the textbook errors, and `"robust"` ones that hold under unequal
+            variance and autocorrelation. `"auto"` is the first unless the stream contradicts it.
+        level
+            Of the confidence intervals.
+        sequential
+            Give p-values and intervals that hold however often one looks at them.
+        """
+        names = self._features.names
+        return self._by_target([fit.summary(names, cov, level, sequential) for fit in self._fits()])
 
     def path(
         self, penalty: Literal["l1", "l2"] = "l1", values: Iterable[float] | None = None

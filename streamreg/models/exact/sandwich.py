@@ -51,10 +51,17 @@ class Sandwich:
             return cls(size / state.weight, size * (offset @ root), middle)
         return cls(0.0, size * ((state.arrays()[0][:features] + offset) @ root), middle)
 
-    def variances(self, whitened: Floats, with_level: bool) -> Floats:
-        """Over σ², of each row's fitted value, or without the level of its slopes' part."""
+    def variances(self, whitened: Floats) -> Floats:
+        """Over σ², of each row's fitted value."""
         spread: Floats = np.einsum("ij,ij->i", whitened @ self.middle, whitened)
-        return np.square(with_level * self.level + whitened @ self.lean) + np.maximum(spread, 0.0)
+        return np.square(self.level + whitened @ self.lean) + np.maximum(spread, 0.0)
+
+    def covariance(self, whitened: Floats, levels: Floats) -> Floats:
+        """Over σ², of the rows' fitted values, each with so many times the level."""
+        leaning = levels * self.level + whitened @ self.lean
+        spread = whitened @ self.middle @ whitened.T
+        np.fill_diagonal(spread, np.maximum(spread.diagonal(), 0.0))
+        return np.outer(leaning, leaning) + spread
 
     def wald(self, whitened_slopes: Floats) -> float:
         """βᵀ·Cov⁻¹·β times σ², which is the explained sum of squares if nothing decays."""
