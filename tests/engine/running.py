@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from datetime import timedelta
@@ -118,6 +119,31 @@ def engine_in_thread(settings, open_source=open_source):
             thread.join()
             if failures:
                 raise failures[0]
+
+
+class Clock:
+    """An engine's time, which moves only when a test moves it."""
+
+    now = 0.0
+
+    def __call__(self):
+        return self.now
+
+
+@contextmanager
+def engine_by_steps(settings, open_source=open_source):
+    """An engine on a `Clock`, which does nothing until a test calls its `step`."""
+    with ExitStack() as closing:
+        yield open_engine(settings, closing, open_source, Clock())
+
+
+def step_until(engine, condition, what, tick=0.0):
+    """`tick` seconds pass with each step. Real time only bounds the wait for a broker."""
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, f"waited for {what}"
+        engine.clock.now += tick
+        engine.step()
 
 
 def wait_for(engine, **counts):

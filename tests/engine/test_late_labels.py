@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 
 import streamreg as sr
-from streamreg.engine.feeds.join import sides as sources
 from streamreg.runner import open_engine
 from streamreg.sources.kafka import KafkaSource, in_order
 from tests.engine.running import (
@@ -21,12 +20,14 @@ from tests.engine.running import (
     batch_fit,
     cli,
     daemon,
+    engine_by_steps,
     engine_in_thread,
     read_jsonl,
     rows,
     run,
     settings_for,
     snapshot_with,
+    step_until,
     wait_for,
     write_csv,
     write_jsonl,
@@ -195,31 +196,34 @@ def test_a_stalled_partition_of_labels_costs_no_row(cluster, monkeypatch):
         pause(source, parts | (set(stalled) & source.position().offsets.keys()))
 
     monkeypatch.setattr(KafkaSource, "pause", pause_more)
-    monkeypatch.setattr(sources, "PATIENCE", 0.05)
     bounds = {"label_timeout": timedelta(seconds=30), "max_pending": 200}
     settings = settings_for(
         cluster.url(topics[0]), labels=(cluster.url(topics[1]),), id="id", **bounds
     )
-    with engine_in_thread(settings) as engine:
-        wait_until(lambda: engine.snapshot.labels.pending > 175, "the rows to pile up", 10)
-        time.sleep(0.1)
-        assert engine.snapshot.labels.pending <= 200
+    with engine_by_steps(settings) as engine:
+        join = engine.feed.join
+        step_until(engine, lambda: join.counts.pending > 175, "the rows to pile up", tick=1)
+        an_hour_later = engine.clock.now + 3600
+        step_until(engine, lambda: engine.clock.now >= an_hour_later, "an hour", tick=600)
+        assert (join.counts.expired, join.counts.evicted) == (0, 0)
+        assert join.counts.pending <= 200
         stalled.clear()
-        wait_for(engine, rows=3000)
+        step_until(engine, lambda: engine.describe().rows == 3000, "all the rows")
 
 
 def test_no_row_times_out_while_the_broker_is_down(broker):
     x, y = broker.topic(), broker.topic()
     records, timeout = with_ids(50), timedelta(seconds=15)
     settings = settings_for(broker.url(x), labels=(broker.url(y),), id="id", label_timeout=timeout)
-    with engine_in_thread(settings) as engine:
+    with engine_by_steps(settings) as engine:
         broker.produce(x, features(records))
         sent = hours_ago(0)
-        wait_until(lambda: engine.snapshot.labels.pending == 50, "the rows")
+        step_until(engine, lambda: engine.feed.join.counts.pending == 50, "the rows")
         with broker.down():
-            time.sleep(timeout.total_seconds() + 1)
+            step_until(engine, engine.problem, "the outage to be noticed")
+            step_until(engine, lambda: engine.clock.now > 3600, "an hour", tick=600)
         broker.produce(y, labels(records), timestamps=[sent] * 50)
-        wait_for(engine, rows=50)
+        step_until(engine, lambda: engine.describe().rows == 50, "the labels")
 
 
 def test_labels_whose_id_is_renamed_stop_the_run_and_none_is_skipped(cluster, tmp_path):

@@ -1,4 +1,4 @@
-import time
+import threading
 from contextlib import ExitStack
 from datetime import timedelta
 
@@ -17,6 +17,7 @@ from tests.engine.running import (
     assert_fits,
     batch_fit,
     cli,
+    engine_by_steps,
     engine_in_thread,
     read_jsonl,
     rows,
@@ -25,7 +26,6 @@ from tests.engine.running import (
     write_csv,
     write_jsonl,
 )
-from tests.kafka_cluster import wait_until
 
 RECORDS = rows(300)
 X = np.array([[record["a"], record["b"]] for record in RECORDS])
@@ -209,17 +209,23 @@ def test_the_default_cap_keeps_an_exact_model_within_its_limit(numeric, text, po
 
 class Silent(DemoSource):
     def read(self, timeout):
-        time.sleep(timeout)
+        return None
 
 
 def test_snapshots_come_by_the_clock_while_the_source_is_idle():
     source = Silent(None)
-    with engine_in_thread(settings_for("-"), lambda *_: source) as engine:
-        wait_until(lambda: engine.snapshot.seq >= 3, "three snapshots")
+    with engine_by_steps(
+        settings_for("-", every=timedelta(seconds=5)), lambda *_: source
+    ) as engine:
+        for second in range(17):
+            engine.clock.now = second
+            engine.step()
+            assert engine.snapshot.seq == second // 5
         assert engine.problem() is None
         source.healthy = False
         assert "lost" in engine.problem()
-    assert engine.snapshot.final
+        engine.stop()
+        assert engine.run().final
 
 
 def test_a_run_stopped_inside_a_batch_resumes_at_the_next_record(tmp_path):
@@ -241,9 +247,11 @@ def test_another_thread_never_sees_a_half_learned_batch():
     settings = settings_for("-", target=("fare",), features=DemoSource.fields.features)
     seen = set()
     with engine_in_thread(settings, lambda *_: DemoSource(10**12)) as engine:
-        while len(seen) < 8:
+        turns = threading.Semaphore(0)
+        engine.on_scored.append(lambda _: turns.release())
+        while len(seen) < 8 and turns.acquire(timeout=30):
             with engine.trainer.lock:
                 if model := engine.trainer.model:
                     assert model.n == engine.trainer.counts.rows
                     seen.add(model.n)
-            time.sleep(0.001)
+    assert len(seen) == 8

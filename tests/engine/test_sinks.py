@@ -1,24 +1,22 @@
 import base64
 import csv
-import time
 
 import pytest
 
-from streamreg.engine import loop
 from streamreg.engine.checkpoint.store import read_checkpoint
 from streamreg.engine.output import sinks
 from streamreg.errors import StreamregError
 from streamreg.sources.demo import DemoSource
 from tests.engine.running import (
     batch_fit,
-    engine_in_thread,
+    engine_by_steps,
     read_jsonl,
     rows,
     run,
     settings_for,
+    step_until,
     write_csv,
 )
-from tests.kafka_cluster import wait_until
 
 RECORDS = rows(50)
 
@@ -98,7 +96,7 @@ class StuckWriter:
         pass
 
     def flush(self, timeout):
-        time.sleep(0.005)
+        self.clock.now += timeout
         return self.delivering
 
     def close(self):
@@ -108,17 +106,18 @@ class StuckWriter:
 def test_no_checkpoint_passes_output_that_is_not_delivered(tmp_path, monkeypatch):
     writer, state = StuckWriter(), tmp_path / "state"
     monkeypatch.setattr(sinks, "open_writer", lambda *_: writer)
-    monkeypatch.setattr(loop, "_PATIENCE", 0.01)
-    monkeypatch.setattr(loop, "_PATIENCE_WHEN_STOPPED", 0.01)
     settings = settings_for("-", target=("fare",), state=state, predictions=("kafka://x/out",))
-    with (
-        pytest.raises(StreamregError, match="could not be delivered"),
-        engine_in_thread(settings, lambda *_: DemoSource(None)) as engine,
-    ):
-        wait_until(engine.problem, "the problem")
-        seq = engine.snapshot.seq
-        wait_until(lambda: engine.snapshot.seq > seq + 2, "snapshots meanwhile")
-        assert read_checkpoint(state) is None
+    with engine_by_steps(settings, lambda *_: DemoSource(10**9)) as engine:
+        writer.clock = engine.clock
+        step_until(engine, engine.problem, "the problem", tick=1)
+        stuck = engine.snapshot
+        step_until(engine, lambda: engine.snapshot.seq > stuck.seq + 2, "snapshots", tick=1)
+        assert (read_checkpoint(state), engine.snapshot.rows) == (None, stuck.rows)
         writer.delivering = True
-        wait_until(lambda: read_checkpoint(state), "a checkpoint")
+        step_until(engine, lambda: read_checkpoint(state), "a checkpoint", tick=1)
         writer.delivering = False
+        engine.stop()
+        stopped_at = engine.clock.now
+        with pytest.raises(StreamregError, match="could not be delivered"):
+            engine.run()
+        assert engine.clock.now - stopped_at < 5

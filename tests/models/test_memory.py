@@ -166,7 +166,7 @@ def test_a_missing_or_implausible_time_is_refused(feed, t, message):
 
 
 @pytest.mark.parametrize(
-    "span", [0, -1, "15m", np.nan, True, timedelta(0), np.timedelta64(5, "ns")]
+    "span", [0, -1, "soon", np.nan, True, timedelta(0), np.timedelta64(5, "ns")]
 )
 @pytest.mark.parametrize("option", ["half_life", "window"])
 def test_a_span_must_be_positive(option, span):
