@@ -31,6 +31,7 @@ FORMAT = 2
 _ARRAY, _OBJECT, _TUPLE, _FROZENSET, _TIMEDELTA, _DATETIME, _DATE, _BIG_INTEGER = range(8)
 _MAP, _NUMPY_TIME, _PANDAS_TIME = range(8, 11)
 _PLAIN = {str, float, bool, bytes, type(None)}
+_SCALARS = {int, *_PLAIN}
 
 # As a view, since a copy of a million keys' states would raise the peak of memory by a third.
 _array_parts = msgspec.msgpack.Decoder(tuple[str, list[int], memoryview]).decode
@@ -89,13 +90,6 @@ def write_document(
     """
     path = Path(path)
     body = msgspec.msgpack.encode(_packed(document))
-    if verify:
-        try:
-            _open_body(body, None, "its state")
-        except (DamagedFile, IncompatibleFile) as error:
-            raise ValueError(
-                f"the model was not saved, and {path} is as it was: {error}"
-            ) from error
     header = MAGIC + FORMAT.to_bytes(2, "big") + hashlib.sha256(body).digest()
     temporary = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.tmp")
     try:
@@ -104,6 +98,9 @@ def write_document(
             file.write(body)
             file.flush()
             os.fsync(file.fileno())
+        del body
+        if verify:
+            _verify(temporary, path)
         if keep_previous_as is not None and path.exists():
             path.replace(keep_previous_as)
         temporary.replace(path)
@@ -119,6 +116,14 @@ def write_document(
             os.close(folder)
 
 
+def _verify(temporary: Path, path: Path) -> None:
+    try:
+        read_document(temporary)
+    except (DamagedFile, IncompatibleFile) as error:
+        cause = error.__cause__ or error
+        raise ValueError(f"the model was not saved, and {path} is as it was: {cause}") from error
+
+
 def read_document(
     path: str | os.PathLike[str], only: Collection[str] | None = None
 ) -> dict[str, Any]:
@@ -132,7 +137,18 @@ def read_document(
         raise DamagedFile(f"{path} is damaged or cut short: its checksum does not match")
     if not 1 <= (number := int.from_bytes(version, "big")) <= FORMAT:
         raise incompatible(path, f"it has format {number}, and the latest one here is {FORMAT}")
-    return _open_body(body, only, path)
+    try:
+        parts = msgspec.msgpack.decode(body, type=dict[str, msgspec.Raw])
+        plain = {
+            key: _decode(parts[key], len(body)) for key in parts if only is None or key in only
+        }
+        # Objects copy their arrays, so with the body still here a large model would stand thrice.
+        del body, parts
+        return {key: _built(value) for key, value in plain.items()}
+    except Incompatible as error:
+        raise incompatible(path, error) from error
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as e:
+        raise DamagedFile(f"{path} cannot be opened: {e}") from e
 
 
 def incompatible(owner: object, reason: object) -> IncompatibleFile:
@@ -140,17 +156,6 @@ def incompatible(owner: object, reason: object) -> IncompatibleFile:
         f"{owner} is intact, but incompatible with this streamreg: {reason}. Upgrade to the "
         "release that wrote it, and import any class of your own that it uses."
     )
-
-
-def _open_body(body: bytes, only: Collection[str] | None, owner: object) -> dict[str, Any]:
-    try:
-        parts = msgspec.msgpack.decode(body, type=dict[str, msgspec.Raw])
-        wanted = [key for key in parts if only is None or key in only]
-        return {key: _decode(parts[key], len(body)) for key in wanted}
-    except Incompatible as error:
-        raise incompatible(owner, error) from error
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as e:
-        raise DamagedFile(f"{owner} cannot be opened: {e}") from e
 
 
 def _packed(value: Any) -> Any:
@@ -209,6 +214,20 @@ def _decode(data: Any, file_bytes: int) -> Any:
     return msgspec.msgpack.decode(data, ext_hook=unpack)
 
 
+class _Unbuilt(list[Any]):
+    """An object's kind, options, state and version."""
+
+
+def _built(value: Any) -> Any:
+    if type(value) is _Unbuilt:
+        return rebuild(class_of(value[0]), *map(_built, value[1:]))
+    if type(value) is dict:
+        return {key: _built(item) for key, item in value.items()}
+    if type(value) in (list, tuple) and not _SCALARS.issuperset(map(type, value)):
+        return type(value)(map(_built, value))
+    return value
+
+
 def _array(dtype: str, shape: list[int], data: memoryview) -> Any:
     if not re.fullmatch(r"[<>|][fiub]\d+", dtype):
         raise ValueError(f"an array has the type {dtype!r}")
@@ -231,7 +250,7 @@ def _pandas_time(text: str) -> Any:
 
 _UNPACK: dict[int, Any] = {
     _ARRAY: lambda parts: _array(*parts),
-    _OBJECT: lambda parts: rebuild(class_of(parts[0]), *parts[1:]),
+    _OBJECT: _Unbuilt,
     _TUPLE: tuple,
     _FROZENSET: frozenset,
     _TIMEDELTA: lambda parts: timedelta(*parts),
