@@ -21,9 +21,12 @@ from streamreg.training.evaluation import evaluate
 
 if TYPE_CHECKING:
     from streamreg import plots as plots
+    from streamreg.models.rolling import rolling
     from streamreg.runner import run
     from streamreg.sources.files import iter_file
     from streamreg.sources.kafka import iter_kafka
+
+    __version__: str
 
 __all__ = [
     "LMS",
@@ -42,17 +45,25 @@ __all__ = [
     "iter_kafka",
     "load",
     "metrics",
+    "rolling",
     "run",
     "save",
 ]
 
 # These bring in libraries that are slow to import, so they wait for their first use.
-_ON_FIRST_USE = {"iter_file": "sources.files", "iter_kafka": "sources.kafka", "run": "runner"}
+_ON_FIRST_USE = {
+    "iter_file": "sources.files",
+    "iter_kafka": "sources.kafka",
+    "rolling": "models.rolling",
+    "run": "runner",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plots":  # Not in __all__, or `import *` would need the extra.
-        return importlib.import_module("streamreg.plots")
+    if name in ("plots", "sklearn"):  # Not in __all__, or `import *` would need the extras.
+        return importlib.import_module(f"streamreg.{name}")
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("streamreg")
     if name not in _ON_FIRST_USE:
         raise AttributeError(f"module 'streamreg' has no attribute {name!r}")
     return getattr(importlib.import_module(f"streamreg.{_ON_FIRST_USE[name]}"), name)

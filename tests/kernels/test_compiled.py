@@ -44,4 +44,4 @@ def test_import_loads_no_heavy_library():
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     heavy = {"kafka", "confluent_kafka", "pandas", "polars", "pyarrow", "scipy", "starlette"}
     assert "streamreg" in loaded
-    assert not loaded & heavy
+    assert not loaded & {*heavy, "sklearn"}

@@ -1,0 +1,164 @@
+"""The numbers of a plain least-squares fit, read quickly enough to be read after every row."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import cython
+import numpy as np
+
+if not cython.compiled:
+    from math import fabs, sqrt
+    from math import nan as NAN
+
+    from streamreg.kernels.base.vectors import clear, copy, doubles
+    from streamreg.kernels.exact.factor import Factor
+    from streamreg.kernels.exact.solver import Solver
+    from streamreg.kernels.exact.squared import OFFSET, SCALE, WEIGHT
+
+if TYPE_CHECKING:
+    from streamreg.kernels.base.pointers import Doubles
+
+# A dependence among the columns is broken by a miss of this many rounding errors.
+ROUNDINGS = 32.0
+
+
+class Estimates:
+    """The fit of a state's last column on the others and an intercept.
+
+    Whatever differs between the solutions of a singular system is NaN. The coefficients cost
+    O(D²), and their standard errors O(D³).
+    """
+
+    def __init__(self, features: int) -> None:
+        self.features = features
+        self.solver = Solver(True)
+        self.data = np.zeros(5 * features + 1)
+        self.coef = doubles(self.data)
+        self.origin = self.coef + self.features
+        self.deviation = self.origin + self.features
+        self.solved = self.deviation + self.features
+        self.dependence = self.solved + self.features
+
+    def read(self, state: Factor) -> None:
+        """Solve. The other methods hold until `state` changes."""
+        features = self.features
+        self.state = state
+        self.system = self.solver.system(state, features, 0.0)
+        self.system.regress(features, features, self.coef)
+        rank = 0
+        for j in range(features):
+            rank += self.system.pivots[j] > 0
+        self.rank = rank
+
+    def write_coefficients(self, out: Doubles) -> None:
+        """The intercept, and then the slopes."""
+        out[0] = self.value_at(self.origin)
+        copy(out + 1, self.coef, self.features)
+        pivots = self.system.pivots
+        for j in range(self.features if self.rank < self.features else 0):
+            if pivots[j] == 0:
+                out[1 + j] = NAN
+                noise = self.find_dependence(j)
+                for i in range(j):
+                    share = self.dependence[i]
+                    if share * share * pivots[i] > noise * noise * self.system.bulk:
+                        out[1 + i] = NAN
+
+    def value_at(self, point: Doubles) -> float:
+        self.deviate(point)
+        if self.rank < self.features and not self.is_determined():
+            return NAN
+        fit = self.system.carry[self.features]
+        for j in range(self.features):
+            fit += self.coef[j] * self.deviation[j]
+        return self.system.mean[self.features] + fit
+
+    def deviate(self, point: Doubles) -> None:
+        mean, carry = self.system.mean, self.system.carry
+        for j in range(self.features):
+            self.deviation[j] = (point[j] - mean[j]) - carry[j]
+
+    def distance(self) -> float:
+        """δᵀS⁻¹δ for the `deviation` δ. Leaves D⁻¹U⁻ᵀδ in `solved`."""
+        solved, pivots, total = self.solved, self.system.pivots, 0.0
+        copy(solved, self.deviation, self.features)
+        for i in range(self.features):
+            entry = solved[i]
+            solved[i] = 0.0
+            if entry != 0 and pivots[i] > 0:
+                solved[i] = entry / pivots[i]
+                total += entry * solved[i]
+                row = self.system.upper + i * self.system.stride
+                for k in range(i + 1, self.features):
+                    solved[k] -= entry * row[k]
+        return total
+
+    def find_dependence(self, j: int) -> float:
+        """Put column j in terms of the earlier ones. Returns by how much a row may miss that."""
+        churn = self.system.churn
+        self.system.regress(j, j, self.dependence)
+        noise = self.system.own_noise(j, churn)
+        for i in range(j):
+            noise += fabs(self.dependence[i]) * self.system.own_noise(i, churn)
+        return ROUNDINGS * noise
+
+    def is_determined(self) -> bool:
+        """Whether the `deviation` keeps to every dependence among the columns."""
+        reach = sqrt(1 + self.system.bulk * self.distance())
+        for j in range(self.features):
+            if self.system.pivots[j] == 0:
+                noise, miss = self.find_dependence(j), self.deviation[j]
+                for i in range(j):
+                    miss -= self.dependence[i] * self.deviation[i]
+                if fabs(miss) > reach * noise:
+                    return False
+        return True
+
+    def write_errors(self, coefficients: Doubles, out: Doubles) -> None:
+        """The textbook standard errors of what `write_coefficients` gave."""
+        state = self.state
+        rows = state.count * state.count / state.count2
+        spare = rows - self.rank - 1
+        sigma2 = self.system.pivots[self.features] / state.count * rows / spare
+        if not spare > 1e-9:
+            sigma2 = NAN
+        self.deviate(self.origin)
+        out[0] = sqrt(sigma2 * self.variance(1.0))
+        clear(self.deviation, self.features)
+        for j in range(self.features):
+            self.deviation[j] = 1.0
+            out[1 + j] = sqrt(sigma2 * self.variance(0.0))
+            self.deviation[j] = 0.0
+        for j in range(self.features + 1):
+            if coefficients[j] != coefficients[j]:
+                out[j] = NAN
+
+    def variance(self, level: float) -> float:
+        """Over σ², that of `level` times the mean target plus the slopes times `deviation`.
+
+        Decay factors d are not precisions, so under a half-life it is the sandwich
+        aᵀ(Σ d²·w·xxᵀ)a with a = (Σ d·w·xxᵀ)⁻¹δ. As d ≤ 1, the plain variance bounds it.
+        """
+        level /= self.state.weight
+        distance, squared = self.distance(), self.state.squared
+        if squared is None:
+            return distance + level * level * self.state.weight
+        solved, values, spread = self.solved, squared.values, 0.0
+        self.system.substitute(self.features, solved)
+        for i in range(self.features):
+            level += values[OFFSET + i] * solved[i]
+            summed, rotated = -0.5 * values[squared.in_sum(i, i)] * solved[i], 0.0
+            for k in range(i, self.features):
+                summed += values[squared.in_sum(i, k)] * solved[k]
+                rotated += values[squared.in_root(i, k)] * solved[k]
+            spread += 2 * solved[i] * summed + rotated * rotated
+        return values[WEIGHT] * level * level + min(max(values[SCALE] * spread, 0.0), distance)
+
+    def r2(self) -> float:
+        pivots, stride, explained = self.system.pivots, self.system.stride, 0.0
+        column = self.system.upper + self.features
+        for j in range(self.features):
+            explained += pivots[j] * column[j * stride] * column[j * stride]
+        total = explained + pivots[self.features]
+        return explained / total if total > 0 else NAN
