@@ -10,6 +10,7 @@ from streamreg.metrics import Sample, Snapshot, bias_variance
 from streamreg.models import (
     LMS,
     AdaptiveRegression,
+    FixedEffects,
     LinearRegression,
     Moments,
     MultiTargetRegression,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 __all__ = [
     "LMS",
     "AdaptiveRegression",
+    "FixedEffects",
     "LinearRegression",
     "Moments",
     "MultiTargetRegression",

@@ -119,6 +119,8 @@ SUBJECTS = {
     "keys": Subject(lambda: sr.PerKey(exact(l2=1.0), min_rows=2), "keys"),
     "keys that expire": Subject(lambda: sr.PerKey(sr.LMS(), expire_after=8, max_keys=4), "keys"),
     "keys with windows": Subject(lambda: sr.PerKey(exact(window=MINUTE, huber=True)), "keys"),
+    "effects": Subject(lambda: sr.FixedEffects(cluster=True, half_life=MINUTE), "keys"),
+    "steps and effects": Subject(lambda: OneHot() | sr.FixedEffects(l2=1.0), "text, keys"),
     "one-hot": Subject(lambda: OneHot(max_categories=3) | exact(l1=0.1), "text"),
     "lags": Subject(lambda: Lags(1, columns=["a"], target=2) | sr.AdaptiveRegression()),
     "polynomial": Subject(lambda: Polynomial() | OneHot() | sr.LMS(), "text"),

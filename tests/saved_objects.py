@@ -136,6 +136,8 @@ OBJECTS = {
     "window-keys": Model(sr.PerKey(sr.LinearRegression(window=MINUTE)), keyed=True),
     "row-window-keys": Model(sr.PerKey(sr.LinearRegression(window=20, half_life=30)), keyed=True),
     "adaptive-keys": Model(sr.PerKey(sr.AdaptiveRegression()), keyed=True),
+    "effects": Model(sr.FixedEffects(l2=1.0), keyed=True),
+    "fading-effects": Model(sr.FixedEffects(cluster=True, half_life=MINUTE), keyed=True),
     "lms-keys": Model(sr.PerKey(sr.LMS()), keyed=True),
     "one-hot-pipeline": OneHotModel(OneHot() | Polynomial(2) | sr.LinearRegression(), ZONED),
     "one-hot-keys": OneHotModel(OneHot() | sr.PerKey(sr.LinearRegression()), ZONED, keyed=True),

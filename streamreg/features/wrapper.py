@@ -41,6 +41,13 @@ class Wrapper(Atomic):
     def moments(self) -> Any:
         return self.estimator.moments
 
+    @property
+    def effects(self) -> Any:
+        return self.estimator.effects
+
+    def to_frame(self, *args: Any, **options: Any) -> Any:
+        return self.estimator.to_frame(*args, **options)
+
     def summary(self, *args: Any, **options: Any) -> Any:
         return self.estimator.summary(*args, **options)
 

@@ -4,6 +4,7 @@ from river import base as river_base
 
 from streamreg.errors import require_hooks
 from streamreg.models.adaptive import AdaptiveRegression
+from streamreg.models.fixed_effects import FixedEffects
 from streamreg.models.linear import LinearRegression
 from streamreg.models.lms import LMS
 from streamreg.models.moments import Moments
@@ -14,6 +15,7 @@ from streamreg.models.simple import SimpleRegression
 __all__ = [
     "LMS",
     "AdaptiveRegression",
+    "FixedEffects",
     "LinearRegression",
     "Moments",
     "MultiTargetRegression",

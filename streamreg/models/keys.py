@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date
 from itertools import compress
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 import numpy as np
@@ -66,20 +66,31 @@ def as_known(key: Any, index: KeyIndex) -> Any:
     return key.item() if in_nanoseconds and index.slot_of(key.item()) >= 0 else _plain_time(key)
 
 
+def renamed(index: KeyIndex, rename: Callable[[Any], Any]) -> KeyIndex:
+    index = KeyIndex(map(rename, index.keys))
+    if index.has_repeats():
+        raise ValueError("two keys would become one")
+    return index
+
+
+class HasIndex(Protocol):
+    index: KeyIndex
+
+
 class BlockKeys:
     """Each row's slot or −1, and in `unknown` the rows without one, whose keys are checked.
 
     Row i has the key `labels[codes[i]]`, or with no labels the number `codes[i]`.
     """
 
-    def __init__(self, labels: list[Any] | None, codes: Codes, router: Router) -> None:
-        rows = len(codes)
+    def __init__(self, labels: list[Any] | None, codes: Codes, owner: HasIndex) -> None:
+        index, rows = owner.index, len(codes)
         # Asking for every label in turn is quicker than for each row's, if there are no more.
         every = np.arange(len(labels)) if labels is not None and len(labels) <= rows else None
         try:
-            found = router.index.find(labels, codes if every is None else every)
+            found = index.find(labels, codes if every is None else every)
         except TypeError:
-            _checked(labels, codes, np.arange(rows), router.index)
+            _checked(labels, codes, np.arange(rows), index)
             raise
         self.slots: Codes = found if every is None else found[codes]
         self.unknown = np.flatnonzero(self.slots < 0)
@@ -88,8 +99,8 @@ class BlockKeys:
             return
         if not are_plain(labels, self.codes):
             # A key may be known in its plain form.
-            self.labels = _checked(labels, self.codes, self.unknown, router.index)
-            found = router.index.find(self.labels, np.arange(len(self.unknown)))
+            self.labels = _checked(labels, self.codes, self.unknown, index)
+            found = index.find(self.labels, np.arange(len(self.unknown)))
             self.slots[self.unknown] = found
             self.codes = np.flatnonzero(found < 0)
             self.unknown = self.unknown[self.codes]

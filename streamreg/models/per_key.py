@@ -14,7 +14,10 @@ from river import base
 from streamreg import frames
 from streamreg.atomic import Atomic
 from streamreg.models.base import Block, Estimator
+from streamreg.models.fixed_effects import FixedEffects
+from streamreg.models.keyed.fits import clustered_summary, table_of
 from streamreg.models.keyed.store import KeyStore
+from streamreg.models.keyed.table import KeyTable
 from streamreg.models.keys import BlockKeys, Codes, KeyScore, Models, read_keys
 from streamreg.spans import Span, as_span
 from streamreg.table import Floats, Table
@@ -71,6 +74,8 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
                 f"PerKey takes one of streamreg's estimators, not a {type(model).__name__}; "
                 f"features go in front of it, as in OneHot() | PerKey(LinearRegression())"
             )
+        if isinstance(model, FixedEffects):
+            raise TypeError("FixedEffects takes key= itself; use it in place of PerKey")
         self.model = model.clone()
         self.min_rows = None if min_rows is None else _count("min_rows", min_rows)
         self.max_keys = _count("max_keys", max_keys)
@@ -148,8 +153,29 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
         return [KeyScore(keys[slot], float(rmse[slot]), int(rows[slot])) for slot in slots]
 
     def summary(self, key: Any = None, **options: Any) -> Any:
-        """The summary of the model of `key`, or with no key that of the pooled model."""
+        """The summary of the model of `key`, or with no key that of the pooled model.
+
+        The options are those of `LinearRegression.summary`. `cov="cluster"` clusters the errors
+        of the pooled model by key.
+        """
+        if options.get("cov") == "cluster":
+            if key is not None:
+                raise ValueError("only the pooled model has clustered errors; leave out the key")
+            self._follow_width()
+            return clustered_summary(self._router, self.pooled, options)
         return (self.pooled if key is None else self.models[key]).summary(**options)
+
+    def to_frame(self, backend: str = "polars") -> Any:
+        """A row for each key, as a polars frame, or a `"pandas"` or `"pyarrow"` one.
+
+        The columns are `key`, `intercept` and each feature, the textbook error of each as
+        `stderr_NAME` if the model is exact, and the `rows` and `rmse` that `worst` gives.
+        """
+        return self._key_table().to_frame(backend)
+
+    def _key_table(self) -> KeyTable:
+        self._follow_width()
+        return table_of(self._router, self.pooled)
 
     def path(self, *args: Any, key: Any = None, **options: Any) -> Any:
         return (self.pooled if key is None else self.models[key]).path(*args, **options)

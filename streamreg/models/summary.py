@@ -66,6 +66,9 @@ class Summary:
     """For a model that forgets, the rows that it has learned over `n`."""
     baselines: list[Any] = field(default_factory=list)
     """The categories, and their products, that have the coefficient 0 by definition."""
+    absorbed: int = 0
+    """With fixed effects, the number of keys. `within_r2` is the R² about their own means."""
+    within_r2: float = float("nan")
 
     def with_covariance(self, cov: Floats, df: Any, cov_type: str, reason: str) -> Self:
         """This summary with the errors and tests of another covariance matrix of `coef`.
@@ -232,9 +235,15 @@ class Summary:
             "   ".join(f"{title} {_number(v, 6)}" for title, v in group.items() if v == v)
             for group in groups
         ]
+        if self.absorbed:
+            notes.append(
+                f"Fixed effects of {self.absorbed:,} keys, whose mean is the intercept: "
+                f"within R² {_number(self.within_r2, 6)}."
+            )
         if self.aliased:
             names = ", ".join(map(_printable, self.aliased))
-            notes.append(f"Aliased, as combinations of earlier columns: {names}")
+            earlier = "the keys and earlier columns" if self.absorbed else "earlier columns"
+            notes.append(f"Aliased, as combinations of {earlier}: {names}")
         if self.l1 or self.l2:
             notes.append(
                 f"Penalised (l1 {self.l1:.6g}, l2 {self.l2:.6g}): the coefficients are biased, "

@@ -42,12 +42,16 @@ def effect_variance(
     slots = list(held)
     seen, codes = np.unique(list(held.values()), return_inverse=True)
     shares = means[seen]
+    weights = np.zeros((len(slots), len(seen)))
+    weights[np.arange(len(slots)), codes] = coef[slots] / shares[codes]
+    return spread_of_effects(filled[:, slots] @ weights, shares)
+
+
+def spread_of_effects(effects: Floats, shares: Floats) -> tuple[Floats | float, float]:
+    """`effect_variance` for each row of known effects, which have these shares of the weight."""
     squares, cubes = np.square(shares).sum(), (shares**3).sum()
     if squares > 1 - 1e-12:
         return np.inf, 1.0
-    weights = np.zeros((len(slots), len(seen)))
-    weights[np.arange(len(slots)), codes] = coef[slots] / shares[codes]
-    effects = filled[:, slots] @ weights
     spread = np.square(effects - (effects @ shares)[:, None]) @ shares
     freedom = (1 - squares) ** 2 / max(squares - 2 * cubes + squares**2, 1e-16)
     return spread * (1 + squares) / (1 - squares), max(freedom, 1.0)

@@ -1,1 +1,1 @@
-"""The parts of `PerKey`."""
+"""The parts of `PerKey` and `FixedEffects`."""
