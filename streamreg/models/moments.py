@@ -14,6 +14,7 @@ from streamreg.kernels.base.columns import is_named
 from streamreg.kernels.base.lock import Lock
 from streamreg.kernels.exact.categories import Categories
 from streamreg.kernels.exact.solver import Solver
+from streamreg.models.exact.history import History
 from streamreg.models.exact.inference import Fit
 from streamreg.models.exact.least_squares import LeastSquares, Span
 from streamreg.models.linear import LinearRegression
@@ -121,10 +122,13 @@ class Moments(Atomic, kind="Moments", version=1):
     def C_yy(self) -> Any:
         return _plain(self._covariance()[self._y, self._y])
 
-    def regress(self, target: Any = None, given: Iterable[Hashable] | None = None) -> Summary:
+    def regress(
+        self, target: Any = None, given: Iterable[Hashable] | None = None, **options: Any
+    ) -> Summary:
         """Least squares of any column on any others, which conditions their joint Gaussian.
 
-        `target` defaults to the model's own, and `given` to all the other features.
+        `target` defaults to the model's own, and `given` to all the other features. The options
+        are those of `summary`.
         """
         if given is None:
             given = [name for name in self.feature_names if name != target]
@@ -136,7 +140,9 @@ class Moments(Atomic, kind="Moments", version=1):
         problem = Problem(Solver(True), state, len(names), 0)
         baselines = Categories(names).baselines(state)
         coef = problem.solver.against(state, len(names), baselines)[0]
-        return Fit(problem, coef, problem.intercept(coef), baselines=baselines).summary(names)
+        history = History(self._model._learner, columns)
+        fit = Fit(problem, coef, problem.intercept(coef), baselines=baselines, history=history)
+        return fit.summary(names, **options)
 
     def _column(self, name: Any) -> int:
         features, targets = self.feature_names, self.target_names

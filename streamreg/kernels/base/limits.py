@@ -26,6 +26,9 @@ MAX_LABEL_LENGTH = 1000
 # The rows of one window, each with three numbers beside its own.
 MAX_WINDOW_BYTES = 2 << 30
 
+# The copies of its state from which one model's robust errors come.
+MAX_SEGMENT_BYTES = 48 << 20
+
 # The models of all the keys of one PerKey.
 MAX_KEY_BYTES = 2 << 30
 

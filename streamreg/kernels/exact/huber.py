@@ -15,12 +15,20 @@ if not cython.compiled:
     from math import fabs, sqrt
 
     from streamreg.kernels.base.clock import Clock
-    from streamreg.kernels.base.robust import EVENT_TO_SIGMA, MEDIAN_TO_SIGMA, Huber, huber_weight
+    from streamreg.kernels.base.robust import (
+        EVENT_TO_SIGMA,
+        FAR,
+        MEDIAN_TO_SIGMA,
+        Huber,
+        huber_weight,
+    )
     from streamreg.kernels.base.row import Row
     from streamreg.kernels.base.vectors import doubles
+    from streamreg.kernels.exact.factor import Factor
     from streamreg.kernels.exact.rls import Exact
     from streamreg.kernels.exact.solver import Solver
     from streamreg.kernels.exact.tail import Tail
+    from streamreg.kernels.exact.window import bring_up_to_date
 
 if TYPE_CHECKING:
     from streamreg.table import Floats
@@ -37,6 +45,8 @@ class HuberExact(Exact):
     they are kept in `early`, as (w, t, y, x...), and weighed as a batch each time that their
     number doubles, until there are enough. Only the `used` features, which have been other than 0,
     count for that: a block has columns of zeros where its rows have no such key yet.
+
+    For robust errors, `clipped` has the rows that were weighed down, each with the weight w − ψ′.
     """
 
     def __init__(self, clock: Clock, solver: Solver, huber: Huber) -> None:
@@ -47,6 +57,29 @@ class HuberExact(Exact):
         self.plain_coef = np.zeros(0)
         self.early: list[array[float]] | None = []
         self.used: set[int] = set()
+        self.clipped: Factor | None = None
+
+    def keep_segments(self, kept: bool) -> None:
+        Exact.keep_segments(self, kept)
+        self.clipped = Factor(self.state.size) if kept and self.window is None else None
+
+    def resize(self, features: int, targets: int) -> None:
+        before = self.features
+        Exact.resize(self, features, targets)
+        if self.clipped is not None and features != before:
+            columns = [j if j < before else -1 for j in range(features)]
+            self.clipped = self.clipped.select([*columns, before])
+
+    def note_clipped(self, weight: float, share: float) -> None:
+        """Of `point`. Huber's ψ′ is 0 past the threshold, and −w where w falls with the square."""
+        if self.clipped is not None and share < 1 and weight * share > 0:
+            bring_up_to_date(self.clipped, self.clock)
+            self.clipped.add(self.point, weight * share * (2 if FAR * share < 1 else 1), 1.0, 0)
+
+    def zones(self, weighted_squares: Floats) -> Any:
+        """Each row's (w − ψ′)/w, from its w·r², which is `FAR` limits all through the far zone."""
+        limit = (self.huber.threshold * self.huber.scale()) ** 2
+        return np.searchsorted([limit, 0.9 * FAR * limit], weighted_squares)
 
     def learn(self, row: Row) -> None:
         self.judge(row)
@@ -71,8 +104,10 @@ class HuberExact(Exact):
     def learn_judged(self, row: Row) -> None:
         weight = row.w
         residual = sqrt(weight) * (row.targets[0] - row.predictions[0])
-        row.w *= self.huber.weigh(row.targets[0], residual)
+        share = self.huber.weigh(row.targets[0], residual)
+        row.w *= share
         Exact.learn(self, row)
+        self.note_clipped(weight, share)
         row.w = weight
         if weight == 0:
             return
@@ -105,9 +140,12 @@ class HuberExact(Exact):
         fresh = Exact(self.clock.restarted(), self.solver)
         fresh.resize(self.features, 1)
         Exact.set_state(self, fresh.get_state())
+        if self.clipped is not None:
+            self.clipped = Factor(self.state.size)
         for i in range(len(early)):
             self.data[: self.features + 1] = [*x[i], y[i]]
             self.take(w[i] * shares[i], t[i], 0)
+            self.note_clipped(w[i], shares[i])
         self.rows = rows
 
     def recount_events(self, y: Floats, errors: Floats) -> float:
@@ -122,12 +160,19 @@ class HuberExact(Exact):
     def get_state(self) -> dict[str, Any]:
         early = None if self.early is None else _padded(self.early, self.features + 3)
         own = {"huber": self.huber.get_state(), "tail": self.tail.get_state(), "early": early}
+        if self.clipped is not None:
+            own["clipped"] = self.clipped.get_state()
         return Exact.get_state(self) | own
 
     def set_state(self, state: dict[str, Any]) -> None:
         Exact.set_state(self, state)
         self.huber.set_state(state["huber"])
         self.tail.set_state(state["tail"])
+        if self.clipped is not None:
+            saved = state.get("clipped")
+            self.clipped = Factor(self.state.size) if saved is None else Factor.from_state(saved)
+            if self.clipped.size != self.state.size:
+                raise ValueError("the saved states differ in size")
         early = state["early"]
         if early is not None and early.shape[1:] != (self.features + 3,):
             raise ValueError("the saved first rows do not fit their model")

@@ -3,6 +3,7 @@ cimport cython
 from streamreg.kernels.exact.categories cimport Categories
 from streamreg.kernels.exact.rls cimport Exact
 from streamreg.kernels.exact.factor cimport Factor
+from streamreg.kernels.exact.segments cimport Segments
 from streamreg.kernels.base.vectors cimport doubles
 
 
@@ -15,11 +16,13 @@ cdef class NogilLoop:
     cdef Categories categories
     cdef Factor state, ridge, source
     cdef Py_ssize_t rows, features
-    cdef double decay
+    cdef Segments segments
+    cdef long long learned
+    cdef double decay, tick
     cdef object point_data
     cdef double *point
 
-    @cython.locals(weighted=bint, i=Py_ssize_t, k=Py_ssize_t, weight=double)
+    @cython.locals(weighted=bint, i=Py_ssize_t, k=Py_ssize_t, weight=double, due=cython.longlong)
     cpdef void run(
         self,
         const double[:, :] values,
@@ -28,6 +31,8 @@ cdef class NogilLoop:
         const double[:] w,
         double[:, ::1] predictions,
     ) except *
+    @cython.final
+    cdef long long cut(self, Py_ssize_t rows) noexcept nogil
     @cython.final
     cdef bint needs_solve(self) noexcept nogil
     @cython.final

@@ -38,6 +38,8 @@ class NogilLoop:
         self.ridge = None if ridge is None else ridge.duplicate()
         self.source = self.state if self.ridge is None else self.ridge
         self.rows, self.features = 0, self.state.size - 1
+        self.segments, self.learned = self.learner.segments, self.learner.rows
+        self.tick = self.state.tick
         self.decay = self.learner.clock.one_step
         self.point_data = np.zeros(self.state.size)
         self.point = doubles(self.point_data)
@@ -47,6 +49,7 @@ class NogilLoop:
     ) -> None:
         """Do what `Exact.predict_learn` does, up to the first row that would need a solve."""
         weighted, i = w is not None, 0
+        due = self.segments.due - self.learned
         with cython.nogil:
             while i < values.shape[0]:
                 weight = w[i] if weighted else 1.0
@@ -57,7 +60,15 @@ class NogilLoop:
                 self.point[self.features] = y[i, 0]
                 predictions[i, 0] = self.add(weight, self.features)
                 i += 1
+                if i >= due:
+                    due = self.cut(i)
         self.rows = i
+
+    def cut(self, rows: int) -> int:
+        """End a segment after so many rows of this run, and say after how many the next ends."""
+        self.state.tick = self.tick + rows * self.state.fading
+        self.segments.cut(self.state, self.learned + rows)
+        return self.segments.due - self.learned
 
     def needs_solve(self) -> bool:
         if self.categories is not None and self.categories.meets_unseen(self.state, self.point):
@@ -82,7 +93,7 @@ class NogilLoop:
             learner.ridge.assign(self.source)
         if self.state.fading:
             learner.clock.rows += self.rows
-            learner.state.tick += self.rows
+            learner.state.tick = self.tick + self.rows
         learner.rows += self.rows
         learner.solved = False
         return self.rows

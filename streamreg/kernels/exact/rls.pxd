@@ -6,6 +6,7 @@ from streamreg.kernels.base.clock cimport Clock
 from streamreg.kernels.exact.factor cimport Factor
 from streamreg.kernels.base.learner cimport Learner
 from streamreg.kernels.base.row cimport Row
+from streamreg.kernels.exact.segments cimport Segments
 from streamreg.kernels.exact.solver cimport Solver
 from streamreg.kernels.base.vectors cimport copy, dot, doubles
 from streamreg.kernels.exact.window cimport Window, bring_up_to_date
@@ -20,6 +21,7 @@ cdef class Exact(Learner):
     cdef public list too_old_rows
     cdef bint was_too_old
     cdef public Naming naming
+    cdef readonly Segments segments
     cdef Factor ridge
     cdef Window window
     cdef bint solved, rotations_predict, only_numbers

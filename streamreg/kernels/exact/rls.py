@@ -8,6 +8,7 @@ import cython
 import numpy as np
 
 from streamreg.kernels.base.limits import MAX_EXACT_FEATURES, MAX_WINDOW_BYTES
+from streamreg.kernels.exact.segments import NO_SEGMENTS
 
 if not cython.compiled:
     from streamreg.kernels.base.clock import Clock
@@ -16,6 +17,7 @@ if not cython.compiled:
     from streamreg.kernels.base.vectors import dot, doubles
     from streamreg.kernels.exact.categories import Categories, Naming
     from streamreg.kernels.exact.factor import Factor
+    from streamreg.kernels.exact.segments import Segments
     from streamreg.kernels.exact.solver import Solver
     from streamreg.kernels.exact.window import Window, bring_up_to_date
 
@@ -44,13 +46,20 @@ class Exact(Learner):
         self.naming: Naming | None = None
         self.ridge: Factor | None = None
         self.window: Window | None = None
+        self.segments: Segments = NO_SEGMENTS
         self.adopt(Factor(1))
         if clock.window > 0:
             self.window = Window(self.state, clock)
         self.restart_fit(solver)
 
+    def keep_segments(self, kept: bool) -> None:
+        """Say, before the first row, whether to keep what robust errors need."""
+        self.segments = Segments(self.clock) if kept and self.window is None else NO_SEGMENTS
+        self.segments.resize(self.state.size, self.rows)
+
     def adopt(self, state: Factor) -> None:
         self.state = state
+        self.segments.resize(state.size, self.rows)
         if self.clock.half_life > 0:
             state.start_fading()
         self.only_numbers = False
@@ -113,6 +122,16 @@ class Exact(Learner):
 
     def window_rows(self) -> int:
         return 0 if self.window is None else self.window.ring.count() + len(self.clock.waiting)
+
+    def remembered_rows(self) -> tuple[Floats, Floats, Floats]:
+        """The ticks, weights and values of the rows in the window, oldest first."""
+        assert self.window is not None
+        ring = self.window.ring.get_state()
+        rows = ring["rows"]
+        if len(ring["late"]):
+            rows = np.vstack([rows, ring["late"]])
+            rows = rows[np.argsort(rows[:, 0], kind="stable")]
+        return rows[:, 1], rows[:, 2], rows[:, 3:]
 
     def categories(self) -> Categories | None:
         """The one-hot columns among the features, if there may be any."""
@@ -209,6 +228,8 @@ class Exact(Learner):
         else:
             self.remember(weight, t, target)
         self.rows += 1
+        if self.rows >= self.segments.due:
+            self.segments.cut(state, self.rows)
         self.solved = False
         if self.naming is not None:
             self.naming.ignored = False
@@ -246,6 +267,7 @@ class Exact(Learner):
 
     def forget(self) -> None:
         self.state.reset()
+        self.segments.rewind(0)
         if self.window is not None:
             self.window = Window(self.state, self.clock)
 
@@ -310,7 +332,7 @@ class Exact(Learner):
         return np.array([mean, np.sqrt(variance)])[:, : self.features]
 
     def get_state(self) -> dict[str, Any]:
-        return {
+        saved = {
             "features": self.features,
             "rows": self.rows,
             "clock": self.clock.get_state(),
@@ -319,6 +341,9 @@ class Exact(Learner):
             "ridge": None if self.ridge is None else self.ridge.get_state(),
             "window": None if self.window is None else self.window.get_state(),
         }
+        if self.segments is not NO_SEGMENTS:
+            saved["segments"] = self.segments.get_state()
+        return saved
 
     def set_state(self, state: dict[str, Any]) -> None:
         factor = Factor.from_state(state["state"])
@@ -328,7 +353,12 @@ class Exact(Learner):
         self.targets = factor.size - self.features
         self.clock.set_state(state["clock"])
         self.clock.check_waiting(1 + self.targets, 1 + factor.size)
+        self.segments.rewind(0)
         self.adopt(factor)
+        if "segments" in state and self.segments is not NO_SEGMENTS:
+            self.segments.set_state(state["segments"], factor.size, self.targets, self.rows)
+        else:
+            self.segments.rewind(self.rows)
         if self.naming is not None:
             self.naming.ignored = not state["baselines"]
         self.ridge = None if state["ridge"] is None else Factor.from_state(state["ridge"])

@@ -14,11 +14,19 @@ from streamreg.kernels.exact.categories import Categories, baselines_last
 from streamreg.kernels.exact.factor import Factor
 from streamreg.kernels.exact.tail import Tail
 from streamreg.models.exact import unseen
+from streamreg.models.exact.feedback import Feedback
+from streamreg.models.exact.history import History
+from streamreg.models.exact.robust_errors import Segmented
 from streamreg.models.exact.sandwich import Sandwich
 from streamreg.models.hypotheses import FixedTest, check_level
 from streamreg.models.penalties import Problem
 from streamreg.models.summary import Summary
 from streamreg.table import Floats
+
+# With fewer rows to spare, chance looks too much like a contradiction of the textbook errors.
+FEWEST_CHECKED_ROWS = 90
+# Residuals within this many roundings are those of an exact fit.
+ROUNDINGS = 100
 
 
 @dataclass
@@ -38,6 +46,8 @@ class Fit:
     baselines: list[int] = field(default_factory=list)
     tail: Tail | None = None
     """Under Huber's weights, how far the residuals reach, which `sigma2` does not show."""
+    history: History | None = None
+    """The segments of the stream, for robust errors."""
 
     @property
     def penalised(self) -> bool:
@@ -189,17 +199,81 @@ class Fit:
                 f"cov is {cov!r}; expected 'auto', 'classical' or 'robust', or 'cluster' on a "
                 f"model with keys"
             )
-        return self._against_baselines(names).with_level(level, sequential)
+        return self._against_baselines(names, cov).with_level(level, sequential)
 
-    def _against_baselines(self, names: list[Any]) -> Summary:
+    def _against_baselines(self, names: list[Any], cov: str) -> Summary:
         if self.penalised or not self.baselines:
-            return self._statistics(names)
+            return self._with_errors(self._statistics(names), cov)
         state, features = self.problem.state, self.problem.features
         columns = baselines_last(state.size, features, self.baselines)
         problem, order = replace(self.problem, state=state.select(columns)), columns[:features]
-        fit = replace(self, problem=problem, coef=self.coef[order])
-        statistics = fit._statistics([names[j] for j in order])
+        history = self.history and self.history.select(columns)
+        fit = replace(self, problem=problem, coef=self.coef[order], history=history)
+        statistics = fit._with_errors(fit._statistics([names[j] for j in order]), cov)
         return statistics.with_baselines(names, [names[j] for j in self.baselines])
+
+    def _with_errors(self, textbook: Summary, cov: str) -> Summary:
+        """`textbook`, with the errors that `cov` asks for and the reason for them."""
+        history = self.history
+        if history is not None and history.learner.clock.forgets and textbook.n > 0:
+            textbook = replace(textbook, turnover=max(history.learner.rows / textbook.n, 1.0))
+        if np.isnan(textbook.stderr).all():
+            return textbook
+        if reason := self._reason_for_textbook(cov):
+            return replace(textbook, cov_reason=reason)
+        assert history is not None
+        transform, (rows, levels) = self._transform, self._loadings
+        if self.problem.solver.fit_intercept:
+            rows = np.column_stack([levels / math.sqrt(self.problem.state.weight), rows])
+        segmented = Segmented.of(history.sums(transform), rows, self.sigma2)
+        if segmented is None:
+            return replace(textbook, cov_reason="too few segments of the stream are known")
+        feedback, grouped = Feedback.of(history, transform), segmented.grouped
+        reason = f"as asked, from {len(grouped)} segments of the stream"
+        if cov == "auto":
+            found = segmented.contradiction(1.0 if feedback is None else feedback.inflation(rows))
+            if found is None:
+                reason = f"{len(segmented)} segments of the stream do not contradict them"
+                return replace(textbook, cov_reason=reason)
+            reason = (
+                f"the rows are autocorrelated or unequal in variance, as the stream's segments "
+                f"show {math.sqrt(found.ratio):.3g} times the textbook error for "
+                f"{textbook.names[found.coefficient]!r}"
+            )
+        whitened = grouped.jackknife()
+        if feedback is not None:
+            whitened = feedback.applied_to(whitened)
+        df = np.minimum(grouped.df, self.df_resid)
+        return textbook.with_covariance(rows @ whitened @ rows.T, df, "robust", reason)
+
+    def _reason_for_textbook(self, cov: str) -> str | None:
+        if cov == "classical":
+            return "as asked, for independent rows of equal variance"
+        if self.history is None:
+            return "the fit has no segments of its stream"
+        if obstacle := self.history.obstacle:
+            return obstacle
+        if cov == "robust":
+            return None
+        if self.df_resid < FEWEST_CHECKED_ROWS:
+            return "there are too few rows to check them by"
+        state = self.problem.state
+        rounding = ROUNDINGS * state.noise() @ np.abs(self._transform[:-1, -1])
+        return "the fit is exact" if self.rss <= state.weight * rounding**2 else None
+
+    @cached_property
+    def _transform(self) -> Floats:
+        """What turns a row's [z − m, 1] into its whitened design and its residual."""
+        problem, state = self.problem, self.problem.state
+        transform = np.zeros((state.size + 1, self._whitener.shape[1] + 1))
+        transform[: problem.features] = np.column_stack([self._whitener, -self.coef])
+        transform[problem.features + problem.target, -1] = 1.0
+        if not problem.solver.fit_intercept:
+            transform[-1] = state.arrays()[0] @ transform[:-1]
+            return transform
+        level = np.zeros(state.size + 1)
+        level[-1] = 1 / math.sqrt(state.weight)
+        return np.column_stack([level, transform])
 
     def _statistics(self, names: list[Any]) -> Summary:
         """The textbook summary, whose tests and intervals `with_level` has yet to fill in."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from datetime import timedelta
 from functools import partial
 from typing import Any, Literal, Self
@@ -20,6 +20,8 @@ from streamreg.kernels.exact.rls import Exact
 from streamreg.models import penalties
 from streamreg.models.base import Block, Estimator
 from streamreg.models.exact import block_update, inference
+from streamreg.models.exact.history import History
+from streamreg.models.exact.merged_marks import merge_with_segments
 from streamreg.models.exact.solvers import make_solver
 from streamreg.state import class_of
 from streamreg.table import Floats
@@ -68,6 +70,7 @@ class LeastSquares(Estimator):
         robust = self.huber is not None and self.huber is not False
         learner = HuberExact(clock, solver, Huber(self.huber)) if robust else Exact(clock, solver)
         self._assemble(learner, feature_names, targets)
+        learner.keep_segments(True)
         learner.naming = self._naming = Naming(self._features)
 
     def reconfigure(self, **options: Any) -> None:
@@ -100,13 +103,35 @@ class LeastSquares(Estimator):
             return min(rows, SOLVED_PART_ROWS) if in_python else rows
         return rows if learner.clock.window else SUMMED_PARTS * rows
 
+    def _parts(self, block: Block, predicting: bool) -> Iterator[Block]:
+        for part in super()._parts(block, predicting):
+            self._learner.segments.plan(self.n, self.n + len(part.values))
+            yield part
+
+    def _between_cuts(self, block: Block) -> Iterator[Block]:
+        """A block's rows, for a caller that learns them without the row loop, and counts them."""
+        learner, start = self._learner, 0
+        while start < len(block.values):
+            piece = block.rows(start, start + max(learner.segments.due - learner.rows, 1))
+            yield piece
+            start += len(piece.values)
+            if learner.rows >= learner.segments.due:
+                learner.segments.cut(learner.state, learner.rows)
+
     def _learn_block(self, block: Block) -> None:
-        learner, clock = self._learner, self._learner.clock
-        rows = len(block.values)
-        summable = type(learner) is Exact and clock.window == 0
+        learner, rows = self._learner, len(block.values)
+        summable = type(learner) is Exact and learner.clock.window == 0
         if not (summable and block_update.worth_it(rows, learner.state.size)):
             self._run(block, None)
             return
+        for piece in self._between_cuts(block):
+            if block_update.worth_it(len(piece.values), learner.state.size):
+                self._sum_block(piece)
+            else:
+                self._run(piece, None)
+
+    def _sum_block(self, block: Block) -> None:
+        learner, clock, rows = self._learner, self._learner.clock, len(block.values)
         learned, before, then = learner.rows, learner.state.duplicate(), clock.get_state()
         learn_rows = partial(self._run, predictions=None)
         try:
@@ -120,6 +145,7 @@ class LeastSquares(Estimator):
             # Ctrl-C may come between two steps of one update.
             learner.state.assign(before)
             clock.set_state(then)
+            learner.segments.rewind(learned)
             raise
         finally:
             learner.rows = learned
@@ -184,7 +210,7 @@ class LeastSquares(Estimator):
         for name in filter(other._features.is_needed, other._features.names):
             self._features.note_other_value(self._features.slots[name])
         self._resize(len(self._features.names), other._learner.targets)
-        self._learner.merge(other._learner, self._columns_in(other))
+        merge_with_segments(self._learner, other._learner, self._columns_in(other))
         self._naming.ignored = False
         return self
 
@@ -241,12 +267,12 @@ class LeastSquares(Estimator):
         if isinstance(learner, HuberExact):
             threshold, tail = learner.huber.threshold, learner.tail
         one_hot = learner.categories(), learner.baselines()
-        fits = []
+        fits, history = [], History(learner, list(range(learner.state.size)))
         for k in range(learner.targets):
             problem = self._problem(k)
             l1, l2 = penalties.choose(problem, self.l1, self.l2)
             fit = problem, coef[k], intercepts[k], l1, l2, threshold
-            fits.append(inference.Fit(*fit, *one_hot, tail))
+            fits.append(inference.Fit(*fit, *one_hot, tail, history))
         return fits
 
     def _problem(self, target: int) -> penalties.Problem:

@@ -37,6 +37,7 @@ def _learner_like(template: Any, pooled: Any) -> Any:
     learner = template.clone()._learner
     if isinstance(learner, Exact):
         learner.naming = pooled._learner.naming
+        learner.keep_segments(False)
     return learner
 
 

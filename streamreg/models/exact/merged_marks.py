@@ -1,0 +1,129 @@
+"""The segments of two streams, as those of one.
+
+Streams that ran side by side, as a topic's partitions do, share their slow swings. Their segments
+are joined by time, since those of one would not be independent of those of the other.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from streamreg.kernels.exact.factor import Factor
+from streamreg.kernels.exact.rls import Exact
+from streamreg.kernels.exact.segments import mark_of
+from streamreg.models.exact.history import (
+    AT,
+    COUNT,
+    HEAD,
+    SIZE,
+    TICK,
+    WEIGHT,
+    decays,
+    places_of,
+    state_of,
+)
+from streamreg.table import Floats
+
+# Two streams' means are compared over this many stretches. A column is slow if they swing this
+# many times as much as independent rows would make them, and shared if they correlate so much.
+STRETCHES, SLOW, SHARED = 12, 3.5, 0.5
+
+
+def merge_with_segments(ours: Exact, theirs: Exact, columns: list[int]) -> None:
+    """`ours.merge(theirs, columns)`, whose marks then cover both streams."""
+    segments = ours.segments
+    if not (segments.capacity and theirs.clock.established):
+        ours.merge(theirs, columns)
+        return
+    own, other = _marks(ours) if ours.clock.established else [], _marks(theirs)
+    own_heads, other_heads = _heads(own), _heads(other)
+    if ours.clock.half_life_in_time:
+        moments = [np.maximum.accumulate(heads[1:, TICK]) for heads in (own_heads, other_heads)]
+    else:
+        moments = [heads[1:, AT] / max(heads[-1, AT], 1.0) for heads in (own_heads, other_heads)]
+        moments[1] += not _side_by_side(ours, own, theirs, other, columns)
+    # After each mark of either stream, how many of each one's marks have come.
+    is_other = np.argsort(np.concatenate(moments), kind="stable") >= len(own)
+    own_done, other_done = np.cumsum(~is_other), np.cumsum(is_other)
+    rows = own_heads[own_done, AT] + other_heads[other_done, AT]
+    now = max(ours.state.tick if own else -np.inf, theirs.state.tick)
+    counts = sum(
+        (heads[:, COUNT] * decays(ours.clock, now - heads[:, TICK]))[done]
+        for heads, done in ((own_heads, own_done), (other_heads, other_done))
+    )
+    start = 0.0
+    if ours.clock.half_life_in_time:
+        start = rows[counts <= segments.faded_share() * np.max(counts)].max(initial=0.0)
+    length = segments.length_for(ours.rows + theirs.rows - start)
+    marks = []
+    passes_multiple = np.diff(np.floor(rows / length), prepend=0.0) > 0
+    for k in np.flatnonzero(passes_multiple & (rows > start))[-segments.capacity :]:
+        mark = own[own_done[k] - 1] if own_done[k] else None
+        if other_done[k]:
+            state = state_of(other[other_done[k] - 1], theirs)
+            state = state if columns == list(range(state.size)) else state.select(columns)
+            if mark is not None:
+                state = _joined(state_of(mark, ours), state, ours.clock)
+            mark = mark_of(state, rows[k])
+        assert mark is not None
+        marks.append(mark.copy())
+    ours.merge(theirs, columns)
+    due = int((ours.rows // length + 1) * length)
+    merged = {"marks": marks, "schedule": [due, length, float(start)]}
+    segments.set_state(merged, ours.state.size, ours.targets, ours.rows)
+
+
+def _marks(learner: Exact) -> list[Floats]:
+    """Those before the present, and the present."""
+    earlier = [mark for mark in learner.segments.marks() if mark[AT] < learner.rows]
+    return [*earlier, mark_of(learner.state, learner.rows)] if learner.rows else []
+
+
+def _heads(marks: list[Floats]) -> Floats:
+    """With that of an empty state first."""
+    return np.array([np.zeros(HEAD), *(mark[:HEAD] for mark in marks)])
+
+
+def _joined(first: Factor, second: Factor, clock: Any) -> Factor:
+    tick = max(first.tick, second.tick)
+    for state in first, second:
+        state.decay(clock.decay(tick - state.tick))
+        state.tick = tick
+    first.merge(second)
+    return first
+
+
+def _side_by_side(
+    ours: Exact, own: list[Floats], theirs: Exact, other: list[Floats], columns: list[int]
+) -> bool:
+    """Whether the streams have slow columns, and nearly all of those swing together in both."""
+    if min(len(own), len(other)) < STRETCHES // 2:
+        return False
+    stretches = min(STRETCHES, len(own), len(other))
+    shared = np.array(columns) >= 0
+    first = _swings(ours, own, stretches)[:, shared]
+    second = _swings(theirs, other, stretches)[:, np.array(columns)[shared]]
+    sizes = np.square(first).mean(axis=0), np.square(second).mean(axis=0)
+    slow = np.minimum(*sizes) > SLOW
+    correlations = (first * second).mean(axis=0)[slow] / np.sqrt(sizes[0] * sizes[1])[slow]
+    return bool(slow.any() and correlations.min() > SHARED)
+
+
+def _swings(learner: Exact, marks: list[Floats], stretches: int) -> Floats:
+    """Each column's mean in equal stretches, in standard errors from that of the whole stream."""
+    state = learner.state
+    mean, _, spread, _, _ = state.arrays()
+    heads, means = _heads(marks), np.zeros((len(marks) + 1, state.size))
+    for row, mark in zip(means[1:], marks, strict=True):
+        size = int(mark[SIZE])
+        row[places_of(size, learner)] = mark[HEAD : HEAD + size]
+    sums = (means - mean) * heads[:, WEIGHT, None]
+    # Each end lies between two marks, and its sums between theirs.
+    ends = np.interp(np.linspace(0, learner.rows, stretches + 1), heads[:, AT], range(len(heads)))
+    before = np.minimum(ends.astype(int), len(marks) - 1)
+    at_ends = sums[before] + (ends - before)[:, None] * (sums[before + 1] - sums[before])
+    noise = np.maximum(spread, state.weight * np.square(state.noise()) + 1e-300)
+    swings: Floats = np.diff(at_ends, axis=0) / np.sqrt(noise / stretches)
+    return swings
