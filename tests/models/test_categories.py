@@ -40,7 +40,7 @@ def test_the_summary_is_that_of_treatment_coding_against_the_first_category(solv
     model = OneHot() | sr.LinearRegression(solver=solver)
     model.learn_many(X, y)
     formula = "y ~ km + C(zone, Treatment('north')) + C(day, Treatment('sun'))"
-    oracle, summary = smf.ols(formula, X.assign(y=y)).fit(), model.summary()
+    oracle, summary = smf.ols(formula, X.assign(y=y)).fit(), model.summary(cov="classical")
     assert summary.baselines == ["day=sun", "zone=north"]
     assert summary.aliased == []
     assert summary.names == ["intercept", *model.feature_names]

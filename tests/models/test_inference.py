@@ -43,7 +43,7 @@ def test_summary_and_intervals_are_those_of_statsmodels(feed, window, weighted, 
     model = feed(sr.LinearRegression(fit_intercept=intercept, window=window), X, y, w)
     design, held = sm.add_constant(X) if intercept else X, slice(-(window or 0), None)
     fit = sm.WLS(y[held], design[held], w[held]).fit()
-    assert_statsmodels_summary(model.summary(), fit)
+    assert_statsmodels_summary(model.summary(cov="classical"), fit)
     expected = fit.get_prediction(design[:7], weights=w[:7]).conf_int(obs=True, alpha=0.1)
     assert_close([model.predict_interval(X[i], 0.9, w[i]) for i in range(7)], expected)
     assert_close(np.transpose(model.predict_interval_many(X[:7], 0.9, w[:7])), expected)

@@ -83,7 +83,9 @@ def test_merged_models_have_the_sandwich_of_both_streams():
     first.learn_many({"a": X[:600, 0], "b": X[:600, 1]}, y[:600], w[:600], t[:600])
     second.learn_many(dict(zip("abc", X[600:].T, strict=True)), y[600:], w[600:], t[600:])
     expected = sandwich(X, decays_of(900, 200), w).diagonal()
-    assert variances(first.merge(second).summary()) == pytest.approx(expected, rel=1e-8)
+    assert variances(first.merge(second).summary(cov="classical")) == pytest.approx(
+        expected, rel=1e-8
+    )
 
 
 def test_inputs_far_from_zero_or_nearly_dependent_have_sound_errors():
@@ -94,7 +96,7 @@ def test_inputs_far_from_zero_or_nearly_dependent_have_sound_errors():
     plain = np.column_stack([X[:, 2], X[:, 0], X[:, 1], 1e7 * gap])
     expected, found = (
         sandwich(plain, decays_of(1000, 200), w).diagonal(),
-        variances(model.summary()),
+        variances(model.summary(cov="classical")),
     )
     assert found[1:3] == pytest.approx(expected[1:3], rel=1e-5)
     assert found[4] == pytest.approx(1e14 * expected[4], rel=1e-5)

@@ -34,8 +34,11 @@ cdef class Segments:
     cdef Py_ssize_t *order
 
     cdef double *mark(self, Py_ssize_t place) noexcept nogil
-    @cython.locals(last=double)
     cpdef void cut(self, Factor state, long long rows) noexcept nogil
+    @cython.locals(k=Py_ssize_t)
+    cpdef void offer(self, const double[:, ::1] marks) noexcept
+    @cython.locals(last=double, wanted=bint)
+    cdef bint admit(self, double rows, double count2, double tick) noexcept nogil
     cpdef double length_for(self, double span) noexcept nogil
     @cython.locals(in_rows=bint, kept=Py_ssize_t, place=Py_ssize_t, last=double)
     cdef void thin(self, double rows) noexcept nogil

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 MOST_MARKS, FEWEST_MARKS = 128, 8
 # Reading a mark costs O(size³), so states of over these sizes have at most so many.
 FEWER_MARKS = ((16, 64), (48, 48))
-# Rows older than this hold an eighth of the weight and 1/64 of the variance, and are one segment.
-HALF_LIVES, FADED = 3.0, 0.125
+# Rows older than this hold this share of the variance, and are left as one segment.
+HALF_LIVES, FADED = 3.0, 1 / 64
 # A half-life takes marks for ever, so its segments are short only if there would be too few.
 SHORT_SEGMENT, SHORTEST_SEGMENT = 32.0, 8.0
 NEVER = 1 << 62
@@ -91,21 +91,43 @@ class Segments:
         return [record[: mark_length(int(record[SIZE]))] for record in records]
 
     def cut(self, state: Factor, rows: int) -> None:
+        if self.admit(rows, state.count2, state.tick):
+            write_mark(self.mark(self.count - 1), state, rows)
+
+    def upcoming(self, rows: int, more: int) -> range:
+        """After how many of the rows that follow `rows` a cut may be due."""
+        if self.due > rows + more:
+            return range(0)
+        # Under a half-life in time, segments get shorter when the rows slow down.
+        step = int(self.length / 2 if self.clock.half_life_in_time else self.length)
+        return range(max(self.due - rows, 1), more + 1, step)
+
+    def offer(self, marks: Floats) -> None:
+        """Keep those of a block's marks that the loop over its rows would have cut."""
+        for k in range(marks.shape[0]):
+            if marks[k, AT] >= self.due and self.admit(
+                marks[k, AT], marks[k, COUNT2], marks[k, TICK]
+            ):
+                copy(self.mark(self.count - 1), cython.address(marks[k, 0]), marks.shape[1])
+
+    def admit(self, rows: float, count2: float, tick: float) -> bool:
+        """Whether a mark with this head is wanted. If so, the last place is now its own."""
         while self.clock.half_life_in_time and self.count:
             oldest = self.mark(0)
-            decay = exp2((oldest[TICK] - state.tick) / self.clock.half_life)
-            if oldest[COUNT] * decay > FADED * state.count:
+            decay = exp2((oldest[TICK] - tick) / self.clock.half_life)
+            if oldest[COUNT2] * decay * decay > FADED * count2:
                 break
             self.start = oldest[AT]
             self.drop_oldest()
-        self.thin(max(cython.cast(cython.double, rows), self.planned))
+        self.thin(max(rows, self.planned))
+        self.schedule(rows)
         last = self.mark(self.count - 1)[AT] if self.count else 0.0
-        if floor(rows / self.length) > floor(last / self.length):
+        wanted = floor(rows / self.length) > floor(last / self.length)
+        if wanted:
             if self.count == self.capacity:
                 self.drop_oldest()
-            write_mark(self.mark(self.count), state, rows)
             self.count += 1
-        self.schedule(rows)
+        return wanted
 
     def faded_share(self) -> float:
         return FADED
@@ -158,13 +180,14 @@ class Segments:
             self.schedule(rows)
 
     def rewind(self, rows: int) -> None:
-        """Drop what came after so many rows, and start a segment with the next one."""
+        """Drop what came after so many rows."""
         if self.capacity == 0:
             return
         while self.count and self.mark(self.count - 1)[AT] > rows:
             self.count -= 1
         self.start, self.planned = min(self.start, rows), 0.0
-        self.due = rows + 1
+        self.thin(rows)
+        self.schedule(rows)
 
     def resize(self, size: int, rows: int) -> None:
         """Make room for marks of this many columns."""

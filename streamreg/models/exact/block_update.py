@@ -9,7 +9,9 @@ import numpy as np
 from streamreg.kernels.base.clock import Clock
 from streamreg.kernels.exact import blocks
 from streamreg.kernels.exact.factor import Factor
+from streamreg.kernels.exact.rls import Exact
 from streamreg.models.base import MOST_CANCELLED, Block
+from streamreg.models.exact.marks import AT, COUNT, COUNT2, HEAD, TICK, marks_after
 from streamreg.table import Floats
 
 # A chunk and its whitened copy stay in the processor's cache.
@@ -31,30 +33,35 @@ def worth_it(rows: int, size: int) -> bool:
     return rows >= 2 * size and rows * (size + 8) ** 2 > 400_000
 
 
-def learn_block(state: Factor, block: Block, learn_rows: Callable[[Block], None]) -> None:
-    """Add `block` to `state`, passing to `learn_rows` the chunks that need rotations.
+def learn_block(learner: Exact, block: Block, learn_rows: Callable[[Block], None]) -> None:
+    """Add `block` to the state, passing to `learn_rows` the chunks that need rotations.
 
     With E = (Z − mean)·U⁻¹, the new scatter is Uᵀ(D + EᵀWE)U. The middle matrix is close to
     diagonal while the rows resemble earlier ones, so that its Cholesky factor loses nothing,
     however ill-conditioned the data. The first rows, outliers and a change of rank do not.
     """
+    state = learner.state
     rows, size = len(block.values), state.size
     start = 0
     while start < rows:
         step, taken = min(_chunk(state), _stretch(state, SHORT_REACH)), 0
         if state.count >= 2 * size and worth_it(rows - start, size):
-            gram, _, taken = _whitened_gram(state, block.rows(start, rows), step)
+            cuts = learner.segments.upcoming(learner.rows, rows - start)
+            gram, _, taken, at_cuts = _whitened_gram(state, block.rows(start, rows), step, cuts)
         if taken:
-            _absorb(state, gram, taken, block.rows(start, start + taken).w)
+            w = block.rows(start, start + taken).w
+            if at_cuts:
+                learner.segments.offer(_marks(learner, state, at_cuts, cuts, w))
+            _absorb(state, gram, taken, w)
+            learner.rows += taken
         else:
             learn_rows(block.rows(start, start + step))
         start += taken or step
 
 
-def learn_fading_block(
-    state: Factor, clock: Clock, block: Block, learn_rows: Callable[[Block], None]
-) -> None:
+def learn_fading_block(learner: Exact, block: Block, learn_rows: Callable[[Block], None]) -> None:
     """The same under a half-life. Each stretch of rows is weighted as of its end."""
+    state, clock = learner.state, learner.clock
     rows, size = len(block.values), state.size
     start, reach = 0, LONG_REACH
     while start < rows:
@@ -72,12 +79,13 @@ def learn_fading_block(
             now, decays = _decays(clock, part)
         if state.count < 2 * size or not worth_it(len(decays), size):
             learn_rows(part)
-        elif _learn_faded(state, part, decays, clock.decay(now - state.tick)):
+        elif _learn_faded(learner, part, decays, clock.decay(now - state.tick)):
             if clock.needs_time and part.t is not None:
                 clock.advance_while_expected(part.t)
             else:
                 clock.rows += len(decays)
             state.tick = now
+            learner.rows += len(decays)
         else:
             reach = SHORT_REACH
             learn_rows(part)
@@ -96,14 +104,24 @@ def _decays(clock: Clock, block: Block) -> tuple[float, Floats]:
     ticks = block.t if clock.half_life_in_time else None
     if ticks is None:
         ticks = clock.rows + np.arange(1.0, len(block.values) + 1)
-    now = max(clock.tick(), ticks.max())
+    now = _now(clock, len(ticks), block.t)
     return now, np.exp2((ticks - now) / clock.half_life)
 
 
-def _learn_faded(state: Factor, block: Block, decays: Floats, state_decay: float) -> bool:
+def _now(clock: Clock, rows: int, t: Floats | None) -> float:
+    return (
+        max(clock.tick(), t.max())
+        if clock.half_life_in_time and t is not None
+        else clock.rows + rows
+    )
+
+
+def _learn_faded(learner: Exact, block: Block, decays: Floats, state_decay: float) -> bool:
     """Learn all the rows, unless a pivot would rise or fall too far."""
     weights = decays if block.w is None else decays * block.w
-    gram, squared, taken = _whitened_gram(state, block._replace(w=weights), _chunk(state), decays)
+    state, cuts = learner.state, learner.segments.upcoming(learner.rows, len(decays))
+    weighted = block._replace(w=weights)
+    gram, squared, taken, at_cuts = _whitened_gram(state, weighted, _chunk(state), cuts, decays)
     if taken < len(decays) or min(state_decay, decays.min()) < LEAST_DECAY:
         return False
     grown = state.duplicate()
@@ -111,6 +129,7 @@ def _learn_faded(state: Factor, block: Block, decays: Floats, state_decay: float
     if grown.weight == 0:
         return False
     try:
+        marks = _marks(learner, grown, at_cuts, cuts, block.w, decays, block.t) if at_cuts else None
         shift = _absorb(grown, gram, taken, block.w, decays)
     except np.linalg.LinAlgError:
         return False
@@ -118,7 +137,37 @@ def _learn_faded(state: Factor, block: Block, decays: Floats, state_decay: float
         return False
     _absorb_squared(grown, squared, shift, state)
     state.assign(grown)
+    if marks is not None:
+        learner.segments.offer(marks)
     return True
+
+
+def _marks(
+    learner: Exact,
+    state: Factor,
+    at_cuts: list[Floats],
+    cuts: range,
+    w: Floats | None,
+    decays: Floats | None = None,
+    t: Floats | None = None,
+) -> Floats:
+    """Those of a stretch that `state` is about to take in, each as of its own last row."""
+    grams, clock = np.concatenate(at_cuts), learner.clock
+    ends = np.arange(cuts.start, cuts.stop, cuts.step)[: len(grams)]
+    heads, faded = np.zeros((len(ends), HEAD)), np.ones(len(ends))
+    heads[:, AT], heads[:, COUNT], heads[:, COUNT2] = learner.rows + ends, ends, ends
+    if decays is not None:
+        ticks = clock.rows + ends
+        if clock.half_life_in_time and t is not None:
+            ticks = np.maximum(np.maximum.accumulate(t)[ends - 1], clock.tick())
+        now = _now(clock, len(decays), t)
+        heads[:, TICK], faded = ticks, np.exp2((ticks - now) / clock.half_life)
+    if w is not None or decays is not None:
+        counted = (1.0 if decays is None else decays) * (True if w is None else w > 0)
+        starts, counted = np.append(0, ends[:-1]), np.asarray(counted)[: ends[-1]]
+        heads[:, COUNT] = np.add.reduceat(counted, starts).cumsum()
+        heads[:, COUNT2] = np.add.reduceat(np.square(counted), starts).cumsum()
+    return marks_after(state, grams, heads, faded)
 
 
 def _chunk(state: Factor) -> int:
@@ -131,12 +180,12 @@ def _stretch(state: Factor, reach: int) -> int:
 
 @np.errstate(over="ignore", invalid="ignore")
 def _whitened_gram(
-    state: Factor, block: Block, step: int, decays: Floats | None = None
-) -> tuple[Floats, Floats, int]:
+    state: Factor, block: Block, step: int, cuts: range, decays: Floats | None = None
+) -> tuple[Floats, Floats, int, list[Floats]]:
     """EᵀWE of the leading chunks, for as long as the present factor whitens them.
 
     With it come the same with each weight decayed again, which is whitened only if the state is
-    delicate, and their rows.
+    delicate, their rows, and stacks of EᵀWE up to each of the `cuts` among them.
     """
     size = state.size
     spread, pivots = state.arrays()[2:4]
@@ -150,7 +199,7 @@ def _whitened_gram(
     # Rows of a length that is a power of two would compete for the same cache lines.
     centred, whitened = np.empty((2, size + 1, min(step, len(block.values)) | 1))
     gram, squared = np.zeros((2, size + 1, size + 1))
-    taken = 0
+    taken, at_cuts = 0, []
     while taken < len(block.values):
         chunk = block.rows(taken, taken + step)
         count = len(chunk.values)
@@ -159,20 +208,36 @@ def _whitened_gram(
         blocks.deviations(state, values, chunk.slots, y, chunk.w, centred)
         if not mild:
             np.matmul(whiten.T, centred[:, :count], out=whitened[:, :count])
-        grown = _gram((centred if mild else whitened)[:, :count])
+        ends = range(cuts.start - taken, min(cuts.stop - taken, count + 1), cuts.step)
+        grown, leading = _grams((centred if mild else whitened)[:, :count], ends)
         squares = grown.diagonal()
         if not all(squares[j] == 0 or state.is_noise(j, squares[j], squares[size]) for j in closed):
             break
         grown += gram
         if not (grown.diagonal()[:size] <= limit).all():
             break
+        if leading is not None:
+            leading += gram
+            at_cuts.append(whiten.T @ leading @ whiten if mild else leading)
+            cuts = cuts[len(leading) :]
         gram = grown
         if decays is not None:
             columns = (whitened if state.delicate() else centred)[:, :count]
             columns *= np.sqrt(decays[taken : taken + count])
             squared += _gram(columns)
         taken += count
-    return whiten.T @ gram @ whiten if mild else gram, squared, taken
+    return whiten.T @ gram @ whiten if mild else gram, squared, taken, at_cuts
+
+
+def _grams(columns: Floats, ends: range) -> tuple[Floats, Floats | None]:
+    """The Gram matrix of all the columns, and a stack of those of the first so many."""
+    if not ends:
+        return _gram(columns), None
+    leading = _gram(columns[:, : ends[0]])[None]
+    if len(ends) > 1:
+        pieces = columns[:, ends[0] : ends[-1]].reshape(len(columns), -1, ends.step).swapaxes(0, 1)
+        leading = np.concatenate([leading, pieces @ pieces.swapaxes(1, 2)]).cumsum(axis=0)
+    return leading[-1] + _gram(columns[:, ends[-1] :]), leading
 
 
 def _aligned(values: Floats) -> Floats:

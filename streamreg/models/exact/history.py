@@ -9,12 +9,20 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from streamreg.kernels.exact.factor import Factor
 from streamreg.kernels.exact.rls import Exact
-from streamreg.kernels.exact.segments import FIELDS, mark_of, most_marks
+from streamreg.kernels.exact.segments import mark_of, most_marks
+from streamreg.models.exact.marks import (
+    COUNT,
+    COUNT2,
+    HEAD,
+    SIZE,
+    TICK,
+    WEIGHT,
+    factors_of,
+    places_of,
+)
 from streamreg.table import Floats
 
-AT, SIZE, WEIGHT, COUNT, COUNT2, TICK, HEAD = FIELDS
 # Matrices are worked on in stacks of about this many values.
 STACK_VALUES = 1 << 18
 
@@ -102,7 +110,7 @@ class History:
         state, size = self.learner.state, int(marks[0, SIZE])
         places = places_of(size, self.learner)
         high, low = state.arrays()[:2]
-        pivots, upper = _factors(marks, size)
+        pivots, upper = factors_of(marks, size)
         upper *= np.sqrt(pivots)[:, :, None]
         if not self.means:
             return upper @ full[places]
@@ -112,37 +120,6 @@ class History:
         offsets[:, places] += marks[:, HEAD + size : HEAD + 2 * size]
         centres = np.sqrt(marks[:, WEIGHT, None]) * (offsets @ full[:-1] + full[-1])
         return np.concatenate([upper @ full[places], centres[:, None]], axis=1)
-
-
-def places_of(size: int, learner: Exact) -> list[int]:
-    """Where the columns of a mark of this size now are: features have since come between."""
-    return [*range(size - learner.targets), *range(learner.features, learner.state.size)]
-
-
-def state_of(mark: Floats, learner: Exact) -> Factor:
-    """The state that a mark of `learner` was taken from, with the columns that it has now."""
-    size, state = int(mark[SIZE]), Factor(learner.state.size)
-    places = places_of(size, learner)
-    high, low, spread, pivots, upper = state.arrays()
-    high[places], low[places] = mark[HEAD : HEAD + 2 * size].reshape(2, size)
-    pivots[places], upper[np.ix_(places, places)] = (part[0] for part in _factors(mark[None], size))
-    spread[:] = pivots @ np.square(upper)
-    state.weight = state.bulk = mark[WEIGHT]
-    state.count = state.churn = mark[COUNT]
-    state.count2, state.tick = mark[COUNT2], mark[TICK]
-    return state
-
-
-def _factors(marks: Floats, size: int) -> tuple[Floats, Floats]:
-    upper = np.zeros((len(marks), size * size))
-    upper[:, _triangle(size)] = marks[:, HEAD + 2 * size :]
-    pivots = upper[:, :: size + 1].copy()
-    upper[:, :: size + 1] = 1.0
-    return pivots, upper.reshape(len(marks), size, size)
-
-
-def _triangle(size: int) -> Any:
-    return np.flatnonzero(~np.tri(size, k=-1, dtype=bool))
 
 
 def decays(clock: Any, ages: Floats) -> Floats:

@@ -108,37 +108,20 @@ class LeastSquares(Estimator):
             self._learner.segments.plan(self.n, self.n + len(part.values))
             yield part
 
-    def _between_cuts(self, block: Block) -> Iterator[Block]:
-        """A block's rows, for a caller that learns them without the row loop, and counts them."""
-        learner, start = self._learner, 0
-        while start < len(block.values):
-            piece = block.rows(start, start + max(learner.segments.due - learner.rows, 1))
-            yield piece
-            start += len(piece.values)
-            if learner.rows >= learner.segments.due:
-                learner.segments.cut(learner.state, learner.rows)
-
     def _learn_block(self, block: Block) -> None:
         learner, rows = self._learner, len(block.values)
         summable = type(learner) is Exact and learner.clock.window == 0
         if not (summable and block_update.worth_it(rows, learner.state.size)):
             self._run(block, None)
             return
-        for piece in self._between_cuts(block):
-            if block_update.worth_it(len(piece.values), learner.state.size):
-                self._sum_block(piece)
-            else:
-                self._run(piece, None)
-
-    def _sum_block(self, block: Block) -> None:
-        learner, clock, rows = self._learner, self._learner.clock, len(block.values)
+        clock = learner.clock
         learned, before, then = learner.rows, learner.state.duplicate(), clock.get_state()
         learn_rows = partial(self._run, predictions=None)
         try:
             if clock.forgets:
-                block_update.learn_fading_block(learner.state, clock, block, learn_rows)
+                block_update.learn_fading_block(learner, block, learn_rows)
             else:
-                block_update.learn_block(learner.state, block, learn_rows)
+                block_update.learn_block(learner, block, learn_rows)
             learned += rows
             self._naming.ignored = False
         except BaseException:

@@ -13,22 +13,13 @@ import numpy as np
 from streamreg.kernels.exact.factor import Factor
 from streamreg.kernels.exact.rls import Exact
 from streamreg.kernels.exact.segments import mark_of
-from streamreg.models.exact.history import (
-    AT,
-    COUNT,
-    HEAD,
-    SIZE,
-    TICK,
-    WEIGHT,
-    decays,
-    places_of,
-    state_of,
-)
+from streamreg.models.exact.history import decays
+from streamreg.models.exact.marks import AT, COUNT2, HEAD, SIZE, TICK, WEIGHT, places_of, state_of
 from streamreg.table import Floats
 
 # Two streams' means are compared over this many stretches. A column is slow if they swing this
 # many times as much as independent rows would make them, and shared if they correlate so much.
-STRETCHES, SLOW, SHARED = 12, 3.5, 0.5
+STRETCHES, SLOW, SHARED = 12, 2.0, 0.5
 
 
 def merge_with_segments(ours: Exact, theirs: Exact, columns: list[int]) -> None:
@@ -44,13 +35,11 @@ def merge_with_segments(ours: Exact, theirs: Exact, columns: list[int]) -> None:
     else:
         moments = [heads[1:, AT] / max(heads[-1, AT], 1.0) for heads in (own_heads, other_heads)]
         moments[1] += not _side_by_side(ours, own, theirs, other, columns)
-    # After each mark of either stream, how many of each one's marks have come.
-    is_other = np.argsort(np.concatenate(moments), kind="stable") >= len(own)
-    own_done, other_done = np.cumsum(~is_other), np.cumsum(is_other)
+    own_done, other_done = _paired(*moments)
     rows = own_heads[own_done, AT] + other_heads[other_done, AT]
     now = max(ours.state.tick if own else -np.inf, theirs.state.tick)
     counts = sum(
-        (heads[:, COUNT] * decays(ours.clock, now - heads[:, TICK]))[done]
+        (heads[:, COUNT2] * decays(ours.clock, now - heads[:, TICK]) ** 2)[done]
         for heads, done in ((own_heads, own_done), (other_heads, other_done))
     )
     start = 0.0
@@ -73,6 +62,20 @@ def merge_with_segments(ours: Exact, theirs: Exact, columns: list[int]) -> None:
     due = int((ours.rows // length + 1) * length)
     merged = {"marks": marks, "schedule": [due, length, float(start)]}
     segments.set_state(merged, ours.state.size, ours.targets, ours.rows)
+
+
+def _paired(own: Floats, other: Floats) -> tuple[Any, Any]:
+    """For each cut that the merged stream may have, how many of each stream's marks precede it.
+
+    The marks were taken at these moments. While both streams run, a cut joins two that are closest.
+    """
+    is_other = np.argsort(np.concatenate([own, other]), kind="stable") >= len(own)
+    i, j = np.cumsum(~is_other), np.cumsum(is_other)
+    both = (i > 0) & (i < len(own)) & (j > 0) & (j < len(other))
+    gaps = np.full(len(i) + 2, np.inf)
+    gaps[1:-1][both] = np.abs(own[i[both] - 1] - other[j[both] - 1])
+    kept = ~both | (gaps[1:-1] <= np.minimum(gaps[:-2], gaps[2:]))
+    return i[kept], j[kept]
 
 
 def _marks(learner: Exact) -> list[Floats]:
@@ -98,7 +101,7 @@ def _joined(first: Factor, second: Factor, clock: Any) -> Factor:
 def _side_by_side(
     ours: Exact, own: list[Floats], theirs: Exact, other: list[Floats], columns: list[int]
 ) -> bool:
-    """Whether the streams have slow columns, and nearly all of those swing together in both."""
+    """Whether the streams have slow columns, and all of those swing together in both."""
     if min(len(own), len(other)) < STRETCHES // 2:
         return False
     stretches = min(STRETCHES, len(own), len(other))
@@ -106,7 +109,7 @@ def _side_by_side(
     first = _swings(ours, own, stretches)[:, shared]
     second = _swings(theirs, other, stretches)[:, np.array(columns)[shared]]
     sizes = np.square(first).mean(axis=0), np.square(second).mean(axis=0)
-    slow = np.minimum(*sizes) > SLOW
+    slow = sizes[0] * sizes[1] > SLOW**2
     correlations = (first * second).mean(axis=0)[slow] / np.sqrt(sizes[0] * sizes[1])[slow]
     return bool(slow.any() and correlations.min() > SHARED)
 

@@ -1,0 +1,78 @@
+"""Marks, the packed copies of a state that `Segments` keeps, as arrays and as states."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from streamreg.kernels.exact.factor import Factor
+from streamreg.kernels.exact.rls import Exact
+from streamreg.kernels.exact.segments import FIELDS, mark_length
+from streamreg.table import Floats
+
+AT, SIZE, WEIGHT, COUNT, COUNT2, TICK, HEAD = FIELDS
+
+
+def marks_after(state: Factor, grams: Floats, heads: Floats, decay: Floats) -> Floats:
+    """The mark that `state` would leave after the rows of each whitened Gram matrix.
+
+    `heads` has each one's rows, tick and own counts. All is as of a time when it has faded by
+    `decay`. The arithmetic is that of `block_update`, for a whole stack at once.
+    """
+    size = state.size
+    high, low, _, pivots, upper = state.arrays()
+    marks = np.zeros((len(grams), mark_length(size)))
+    marks[:, :HEAD] = heads
+    weights = state.weight + grams[:, size, size]
+    marks[:, SIZE], marks[:, WEIGHT] = size, weights / decay
+    marks[:, COUNT] = (state.count + heads[:, COUNT]) / decay
+    marks[:, COUNT2] = (state.count2 + heads[:, COUNT2]) / decay**2
+    shifts = grams[:, size, :size] / weights[:, None]
+    steps = shifts @ upper + low
+    marks[:, HEAD : HEAD + size] = means = high + steps
+    marks[:, HEAD + size : HEAD + 2 * size] = steps - (means - high)
+    middles = grams[:, :size, :size] - grams[:, size, :size, None] * shifts[:, None]
+    # A column with no pivot stays apart from the others, and keeps its empty row of U.
+    closed, diagonal = np.flatnonzero(pivots == 0), np.arange(size)
+    middles[:, closed] = middles[:, :, closed] = 0.0
+    middles[:, diagonal, diagonal] += np.where(pivots > 0, pivots, 1.0)
+    roots = np.linalg.cholesky(middles)
+    lengths = roots[:, diagonal, diagonal]
+    uppers = (roots / lengths[:, None]).transpose(0, 2, 1) @ upper
+    uppers[:, diagonal, diagonal] = (pivots > 0) * np.square(lengths) / decay[:, None]
+    marks[:, HEAD + 2 * size :] = uppers.reshape(len(grams), -1)[:, _triangle(size)]
+    return marks
+
+
+def places_of(size: int, learner: Exact) -> list[int]:
+    """Where the columns of a mark of this size now are: features have since come between."""
+    return [*range(size - learner.targets), *range(learner.features, learner.state.size)]
+
+
+def state_of(mark: Floats, learner: Exact) -> Factor:
+    """The state that a mark of `learner` was taken from, with the columns that it has now."""
+    size, state = int(mark[SIZE]), Factor(learner.state.size)
+    places = places_of(size, learner)
+    high, low, spread, pivots, upper = state.arrays()
+    high[places], low[places] = mark[HEAD : HEAD + 2 * size].reshape(2, size)
+    pivots[places], upper[np.ix_(places, places)] = (
+        part[0] for part in factors_of(mark[None], size)
+    )
+    spread[:] = pivots @ np.square(upper)
+    state.weight = state.bulk = mark[WEIGHT]
+    state.count = state.churn = mark[COUNT]
+    state.count2, state.tick = mark[COUNT2], mark[TICK]
+    return state
+
+
+def factors_of(marks: Floats, size: int) -> tuple[Floats, Floats]:
+    upper = np.zeros((len(marks), size * size))
+    upper[:, _triangle(size)] = marks[:, HEAD + 2 * size :]
+    pivots = upper[:, :: size + 1].copy()
+    upper[:, :: size + 1] = 1.0
+    return pivots, upper.reshape(len(marks), size, size)
+
+
+def _triangle(size: int) -> Any:
+    return np.flatnonzero(~np.tri(size, k=-1, dtype=bool))
