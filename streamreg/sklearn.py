@@ -51,6 +51,8 @@ class StreamRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     array([21.])
     """
 
+    model_: Any
+
     def __init__(self, model: Any = None) -> None:
         self.model = model
 
@@ -60,7 +62,8 @@ class StreamRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Learn these rows from the start. `t` and `key` are for models that need them."""
         if sample_weight is not None and not np.asarray(sample_weight).any():
             raise ValueError("every sample weight is zero; expected some above zero")
-        vars(self).pop("model_", None)
+        if hasattr(self, "model_"):
+            del self.model_
         return self.partial_fit(X, y, sample_weight, t, key)
 
     def partial_fit(

@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 
 _READING = [name for name, about in OPTIONS.items() if about.panel == FORMAT]
+_ROLLING_READING = ["rename", "missing_values", "keep_order", *_READING]
 _KEY_HELP = "The column of keys, if it is not the one that the model was learned with."
 
 _OWN = ["model", "allow_pickle"]
@@ -128,6 +129,39 @@ def report(
     from streamreg.cli.report import write_report
 
     write_report(settings, saved, files or [], output)
+
+
+@app.command()
+@with_settings(
+    ["target", "features", "key", "window", "half_life", "time", "weight", *_ROLLING_READING],
+    target="The column to predict.",
+    features="Numeric columns to learn from; by default those that have no other role.",
+    key="The same as --by, for one column.",
+    time="The time of each row, which must not fall within a key. Date,Hour joins two.",
+)
+def rolling(
+    settings: Settings,
+    files: Annotated[
+        list[str] | None, typer.Argument(metavar="FILE", help="The rows; stdin by default.")
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Fit each value of these columns apart from the others."),
+    ] = None,
+    min_rows: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Show a fit from N rows on, not from a full window."),
+    ] = None,
+    stats: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Add any of stderr, r2, prediction and residual."),
+    ] = None,
+    json: Annotated[bool, _switch("--json", "Write JSON Lines, not CSV.")] = False,
+) -> None:
+    """Write the coefficients after each row of some files."""
+    from streamreg.cli.rolling import roll_files
+
+    roll_files(settings, files or ["-"], by or [], min_rows, stats or [], json)
 
 
 @app.command()

@@ -21,8 +21,8 @@ from streamreg.engine.output import encoding
 from streamreg.engine.output.reject_log import RejectLog
 from streamreg.errors import StreamregError, UsageError
 from streamreg.models.protocol import Model, categories_of, lags_of
-from streamreg.sources.source import FILES, Batch
-from streamreg.table import Floats, Labels
+from streamreg.sources.source import Batch
+from streamreg.table import Floats
 from streamreg.training.predictions import inputs_for, predict_batch
 
 log = logging.getLogger("streamreg")
@@ -89,14 +89,7 @@ class _NewCategories:
 
 
 def _columns(saved: Saved, batch: Batch, found: dict[str, Floats]) -> encoding.Columns:
-    """A rejected record keeps its line, empty, so that the output lines up with the input."""
-    gaps = [reject.rows_before for reject in batch.rejects]
-    labels = list(dict.fromkeys([*batch.parts.labels, *(r.part for r in batch.rejects)]))
-    codes = np.insert(batch.parts.codes, gaps, [labels.index(r.part) for r in batch.rejects])
-    offsets = np.insert(batch.offsets, gaps, [reject.offset for reject in batch.rejects])
-    columns = encoding.origins(Labels(codes, labels), offsets, FILES)
+    columns: encoding.Columns = {}
     for name, values in found.items():
-        columns |= encoding.per_target(
-            name, saved.fields.targets, np.insert(values, gaps, np.nan, axis=0)
-        )
-    return columns
+        columns |= encoding.per_target(name, saved.fields.targets, values)
+    return encoding.record_origins(batch) | encoding.with_gaps(batch, columns)

@@ -69,14 +69,14 @@ def content_of(
 
 
 def with_features(fields: Fields, contents: Mapping[str, Content], owner: str = "") -> Fields:
-    """The fields with these features, which stay unsettled while one has no values."""
+    """The fields with these features, which stay unsettled while a required one has no values."""
     kinds = dict.fromkeys(contents, Kind.TEXT)
     for name, content in contents.items():
         if name not in fields.categorical:
             content.refuse_unreadable_numbers(name, owner)
             kinds[name] = content.kind
     categorical = tuple(name for name, kind in kinds.items() if kind is Kind.TEXT)
-    settled = Kind.EMPTY not in kinds.values()
+    settled = fields.optional_features or Kind.EMPTY not in kinds.values()
     fields = replace(fields, features=tuple(kinds), categorical=categorical, settled=settled)
     return with_dates(fields, contents)
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from streamreg.errors import UsageError, no_such_column
 from streamreg.sources.source import Batch, Fields
+from streamreg.table import Floats
 
 MissingValues = float | str | Iterable[float | str]
 
@@ -56,17 +57,27 @@ def spell_number(value: float) -> str:
 
 
 def without_missing_values(batch: Batch, fields: Fields) -> Batch:
-    """A code counts as an empty cell: it unlabels the row of a target, and rejects any other."""
+    """A code counts as an empty cell: it is NaN where that is allowed, and else rejects its row."""
     if fields.missing_values in ((), (NONE,)):
         return batch
+    batch = replace(batch, y=_blanked(batch.y, fields.targets, fields))
+    if fields.optional_features:
+        values = _blanked(batch.x.values, batch.x.names, fields)
+        batch = replace(batch, x=replace(batch.x, values=values))
+    if fields.optional_weight and batch.w is not None:
+        batch = replace(batch, w=_blanked(batch.w[:, None], [fields.weight], fields)[:, 0])
     rejected: dict[int, tuple[str, str]] = {}
     for name, missing in _missing_inputs(batch, fields):
         for row in np.flatnonzero(missing).tolist():
             rejected.setdefault(row, (f"missing {name}", f"{name} has the code for no value"))
-    y = batch.y.copy()
-    for name, column in zip(fields.targets, y.T, strict=True):
+    return batch.rejecting(rejected)
+
+
+def _blanked(values: Floats, names: Iterable[Hashable], fields: Fields) -> Floats:
+    values = values.copy()
+    for name, column in zip(names, values.T, strict=True):
         column[np.isin(column, codes_of(name, fields))] = np.nan
-    return replace(batch, y=y).rejecting(rejected)
+    return values
 
 
 def _missing_inputs(batch: Batch, fields: Fields) -> Iterator[tuple[Hashable, NDArray[np.bool_]]]:

@@ -44,11 +44,13 @@ def _out_of_range(
     values = batch.x.values
     if values.size and not (values.min() >= -MAX_VALUE and values.max() <= MAX_VALUE):
         for name, column in zip(batch.x.names, values.T, strict=True):
-            yield name, column, ~(np.abs(column) <= MAX_VALUE), a_number
+            lacking = np.isnan(column) & (not fields.optional_features)
+            yield name, column, (np.abs(column) > MAX_VALUE) | lacking, a_number
     for name, column in zip(fields.targets, batch.y.T, strict=True):
         yield name, column, np.abs(column) > MAX_VALUE, a_number
     if batch.w is not None:
         allowed = (batch.w >= 0) & (batch.w <= MAX_WEIGHT)
+        allowed |= np.isnan(batch.w) & fields.optional_weight
         yield fields.weight, batch.w, ~allowed, f"a weight from 0 to {MAX_WEIGHT:g}"
     if batch.t is not None:
         earliest, since = (EARLIEST_TIME, "the year 1") if dated else (EARLIEST_BARE_TIME, "1900")

@@ -40,6 +40,9 @@ class Fields:
     """The features that hold dates, as epoch seconds, each with its `TimeReader.spelling`."""
     missing_values: tuple[str, ...] = ()
     """The numbers that stand for no value, each as `NUMBER` or `COLUMN=NUMBER`, or `none`."""
+    optional_features: bool = False
+    """Whether a numeric feature with no value is NaN, as a target is, and rejects no row."""
+    optional_weight: bool = False
 
     def old_name(self, name: str | None) -> str | None:
         """What batches call a field."""

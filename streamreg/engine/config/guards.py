@@ -38,12 +38,17 @@ def build_guards(
     if option is None:
         return Guards(values)
     order = kept.get("order_guard") or OrderGuard(option)
-    first = next((source for source in settings.sources if Path(source).is_file()), None)
-    if first and not fields.time:
+    if not fields.time:
+        check_first_dates(settings, order)
+    return Guards(values, order)
+
+
+def check_first_dates(settings: Settings, order: OrderGuard) -> None:
+    """With no column named as the time, judge the order by the dates that the first file has."""
+    if first := next((source for source in settings.sources if Path(source).is_file()), None):
         from streamreg.sources.files.date_columns import first_dates
 
         order.check_columns(first, first_dates(first, file_options(settings)))
-    return Guards(values, order)
 
 
 def guards_to_keep(guards: Guards) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.kernels.text.lines import joined
-from streamreg.sources.source import Reject, Traits
+from streamreg.sources.source import FILES, Batch, Reject, Traits
 from streamreg.table import Floats, Labels
 
 Columns = dict[str, Labels | NDArray[Any]]
@@ -34,6 +34,27 @@ def origins(parts: Labels, offsets: NDArray[np.int64], traits: Traits) -> Column
     partitions = np.array([int(number) for _, _, number in named], dtype=np.int64)
     topics = Labels(parts.codes, [topic for topic, _, _ in named])
     return {"topic": topics, "partition": partitions[parts.codes], "offset": offsets}
+
+
+def record_origins(batch: Batch) -> Columns:
+    """The file and the line of each of a batch's records, rejected or not."""
+    gaps = [reject.rows_before for reject in batch.rejects]
+    labels = list(dict.fromkeys([*batch.parts.labels, *(r.part for r in batch.rejects)]))
+    codes = np.insert(batch.parts.codes, gaps, [labels.index(r.part) for r in batch.rejects])
+    offsets = np.insert(batch.offsets, gaps, [reject.offset for reject in batch.rejects])
+    return origins(Labels(codes, labels), offsets, FILES)
+
+
+def with_gaps(batch: Batch, columns: Columns) -> Columns:
+    """A rejected record keeps its line, empty, so that the output lines up with the input."""
+    gaps = [reject.rows_before for reject in batch.rejects]
+
+    def widened(column: Labels | NDArray[Any]) -> Labels | NDArray[Any]:
+        if isinstance(column, Labels):
+            return Labels(np.insert(column.codes, gaps, len(column.labels)), [*column.labels, ""])
+        return np.insert(column, gaps, np.nan if column.dtype.kind == "f" else 0)
+
+    return {name: widened(column) for name, column in columns.items()} if gaps else columns
 
 
 def lines(columns: Columns, as_csv: bool) -> bytes:

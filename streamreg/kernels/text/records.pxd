@@ -37,10 +37,10 @@ cdef class RecordReader:
     cdef inline object _cell(self, Py_ssize_t column)
 
     @cython.locals(i=Py_ssize_t, j=Py_ssize_t, width=Py_ssize_t, numbers=Py_ssize_t,
-                   columns=Py_ssize_t)
+                   columns=Py_ssize_t, optional_from=Py_ssize_t, optional_to=Py_ssize_t)
     cpdef tuple read(
         self, list values, list topics, list metadata, double[:, ::1] x, double[:, ::1] rest,
-        int[:, ::1] codes, Py_ssize_t targets, Py_ssize_t categories, list times,
+        int[:, ::1] codes, tuple optional, Py_ssize_t categories, list times,
     )
 
     @cython.locals(size=Py_ssize_t)

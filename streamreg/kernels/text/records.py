@@ -223,16 +223,17 @@ class RecordReader:
         x: NDArray[np.float64],
         rest: NDArray[np.float64],
         codes: NDArray[np.int32],
-        targets: int,
+        optional: tuple[int, int],
         categories: int,
         times: list[list[Any]],
     ) -> tuple[dict[int, Exception], list[list[str]]]:
         """Fills row i of `x`, `rest`, `codes` and `times`, the layout's columns, from record i.
 
-        `rest` begins with the targets, `codes` with the categories, and each list of `times` gets
-        a column's cells as they are. Returns the fault of each record that gave no row, and the
-        labels of each column of `codes`.
+        The numbers in the range of columns `optional` may have no value. `codes` begins with the
+        categories, and each list of `times` gets a column's cells as they are. Returns the fault of
+        each record that gave no row, and the labels of each column of `codes`.
         """
+        optional_from, optional_to = optional
         width, numbers = x.shape[1], x.shape[1] + rest.shape[1]
         columns = numbers + codes.shape[1] + len(times)
         faults: dict[int, Exception] = {}
@@ -254,9 +255,9 @@ class RecordReader:
                     self.plain.has_new_key = False
                     self.with_new_keys.append(i)
                 for j in range(width):
-                    x[i, j] = self._number(j, False)
+                    x[i, j] = self._number(j, j >= optional_from)
                 for j in range(width, numbers):
-                    rest[i, j - width] = self._number(j, j - width < targets)
+                    rest[i, j - width] = self._number(j, j < optional_to)
                 for j in range(codes.shape[1]):
                     codes[i, j] = self._code(numbers + j, j < categories, labels[j], spellings[j])
                 for j in range(len(times)):
@@ -267,7 +268,7 @@ class RecordReader:
                 if isinstance(fault, RejectedCell):
                     # A field that is gone matters more than a bad value before it.
                     for j in range(columns):
-                        if not width <= j < width + targets and self._cell(j) is ABSENT:
+                        if not optional_from <= j < optional_to and self._cell(j) is ABSENT:
                             faults[i] = RejectedCell("missing", j, ABSENT)
                             break
         return faults, [list(column) for column in labels]

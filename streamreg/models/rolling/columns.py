@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,7 @@ from streamreg.errors import no_such_column
 from streamreg.kernels.base import values as scalars
 from streamreg.kernels.base.limits import MAX_VALUE
 from streamreg.kernels.exact.blocks import all_within
-from streamreg.kernels.keyed.index import KeyIndex
-from streamreg.models.rolling.fits import Codes
+from streamreg.models.rolling.groups import Codes, renumbered
 from streamreg.table import Floats
 
 
@@ -62,14 +61,10 @@ class FrameColumns:
         frames.read_times(np.where(np.isnan(times), 0.0, times), len(times), needed=True)
         return times
 
-    def codes(self, names: Sequence[Hashable]) -> Codes:
-        """A small number for each combination of values, and −1 where one is missing."""
-        codes = self._codes(names[0]) if names else np.zeros(len(self._frame), np.intp)
-        for name in names[1:]:
-            more = self._codes(name)
-            pairs = codes * (more.max(initial=0) + 1) + more
-            codes = np.where((codes < 0) | (more < 0), -1, _renumbered(pairs))
-        return codes
+    def codes(self, name: Hashable) -> Codes:
+        """A small number for each value, and −1 for none."""
+        column = self._column(name)
+        return column.factorize()[0] if self._is_pandas else _polars_codes(column)
 
     def like(self, columns: Mapping[Any, Any]) -> Any:
         if self._is_pandas:
@@ -98,10 +93,6 @@ class FrameColumns:
     def _floats(self, name: Hashable, role: str) -> Floats:
         read = _pandas_floats if self._is_pandas else _polars_floats
         return read(self._column(name), role, name)
-
-    def _codes(self, name: Hashable) -> Codes:
-        column = self._column(name)
-        return column.factorize()[0] if self._is_pandas else _polars_codes(column)
 
 
 def _pandas_floats(column: Any, role: str, name: Hashable) -> Floats:
@@ -148,13 +139,5 @@ def _polars_codes(column: Any) -> Codes:
         column = column.fill_nan(None)
     if not column.dtype.is_integer() or column.dtype in (pl.UInt64, pl.Int128):
         column = column.rank("dense")
-    codes = _renumbered(column.fill_null(0).cast(pl.Int64).to_numpy())
+    codes = renumbered(column.fill_null(0).cast(pl.Int64).to_numpy())
     return np.where(column.is_null().to_numpy(), -1, codes) if column.null_count() else codes
-
-
-def _renumbered(numbers: Any) -> Codes:
-    """Equal numbers get equal codes, from 0 to about as many as there are rows."""
-    numbers = np.ascontiguousarray(numbers, np.intp)
-    if numbers.min(initial=0) >= 0 and numbers.max(initial=0) <= len(numbers):
-        return numbers  # type: ignore[no-any-return]
-    return KeyIndex().find(None, numbers, len(numbers))  # type: ignore[no-any-return]

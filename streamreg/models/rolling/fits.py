@@ -8,16 +8,14 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamreg.kernels.base.clock import Clock
-from streamreg.kernels.exact.rolling import Rolling, Series, grouped
+from streamreg.kernels.exact.rolling import Rolling, Series
+from streamreg.models.rolling.groups import Codes
 from streamreg.spans import Span, as_span
 from streamreg.table import Floats
 
 STATS = ("stderr", "r2", "prediction", "residual")
-
-Codes = NDArray[np.intp]
 
 
 class OutOfOrder(Exception):
@@ -56,7 +54,7 @@ class RollingFits:
         order: Codes,
         ends: Codes,
         continued: list[Series] | None = None,
-    ) -> dict[Hashable, NDArray[Any]]:
+    ) -> dict[Any, Any]:
         """The output columns. `columns` are the features and the target, with NaN for no value.
 
         `order` and `ends` are as `group_rows` gives them, and a row that they leave out has no fit.
@@ -76,11 +74,6 @@ class RollingFits:
         return dict(zip(self.names, out, strict=True)) | {"n": out[count_at].astype(np.int64)}
 
 
-def group_rows(codes: Codes) -> tuple[Codes, Codes]:
-    """The rows, code by code and otherwise in order, and where each code's end. −1 is no code."""
-    return grouped(np.ascontiguousarray(codes, np.intp), int(codes.max(initial=-1)) + 1)
-
-
 def _checked_stats(stats: Iterable[str]) -> list[str]:
     asked = [stats] if isinstance(stats, str) else list(stats)
     for stat in asked:
@@ -92,7 +85,7 @@ def _checked_stats(stats: Iterable[str]) -> list[str]:
 def _checked_min_rows(min_rows: Any, clock: Clock) -> int:
     if not isinstance(min_rows, Integral) or isinstance(min_rows, bool) or int(min_rows) < 1:
         raise ValueError(f"min_rows is {min_rows!r}; expected a whole number of at least 1")
-    if not clock.window_in_time and 0 < clock.window < min_rows:
+    if not clock.window_in_time and 0 < clock.window < int(min_rows):
         raise ValueError(
             f"min_rows is {min_rows}, which a window of {clock.window:.0f} rows never holds; "
             "lower it, or lengthen the window"

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from streamreg.models.rolling.columns import FrameColumns
-from streamreg.models.rolling.fits import OutOfOrder, RollingFits, group_rows
+from streamreg.models.rolling.fits import OutOfOrder, RollingFits
+from streamreg.models.rolling.groups import combined, group_rows
 from streamreg.spans import Span
 
 Names = Hashable | Iterable[Hashable]
@@ -72,11 +73,11 @@ def rolling(
     if target in names:
         raise ValueError(f"{target!r} is both the target and a feature; take it off the features")
     fits = RollingFits(names, window, half_life, min_rows, stats)
-    values = [*(columns.numbers(name, "feature") for name in names)]
+    values = [columns.numbers(name, "feature") for name in names]
     values.append(columns.numbers(target, "the target"))
     w = None if weight is None else columns.weights(weight)
     t = columns.times(time) if time is not None or fits.clock.needs_time else None
-    codes = columns.codes(_listed(by))
+    codes = combined([columns.codes(name) for name in _listed(by)], len(frame))
     if t is not None:
         codes = np.where(np.isnan(t), -1, codes)
     order, ends = group_rows(codes)

@@ -87,7 +87,8 @@ class Converter:
         for place, name in enumerate(fields.targets):
             if name in self._slots:
                 y[:, place] = self._numbers(name, cells, faults, required=False)
-        w = self._numbers(fields.weight, cells, faults) if fields.weight else None
+        required = not fields.optional_weight
+        w = self._numbers(fields.weight, cells, faults, required) if fields.weight else None
         t = self._times(self._time, cells, faults) if self._time else None
 
         bad = sorted(faults)
@@ -115,13 +116,14 @@ class Converter:
         slots = self._feature_slots
         leading = slots == list(range(len(slots)))
         x = cells.values[:, slice(len(slots)) if leading else slots].copy(order="K")
+        required = not self._fields.optional_features
         for place, slot in enumerate(slots):
             if slot in cells.texts:
-                x[:, place] = self._numbers(self._numeric[place], cells, faults)
+                x[:, place] = self._numbers(self._numeric[place], cells, faults, required)
         return x
 
     def _numbers(
-        self, name: str, cells: Cells, faults: dict[int, RejectReason], required: bool = True
+        self, name: str, cells: Cells, faults: dict[int, RejectReason], required: bool
     ) -> Floats:
         slot = self._slots[name]
         values = cells.values[:, slot].copy()

@@ -129,8 +129,10 @@ class RecordDecoder:
         codes = np.empty((count, len(self._text) + len(fields.tags)), dtype=np.int32)
         times: list[list[Any]] = [[0] * count for _ in self._time_columns]
         metadata = self._metadata(count, keys, timestamps)
+        optional_to = x.shape[1] + (rest.shape[1] if fields.optional_weight else targets)
+        optional = 0 if fields.optional_features else x.shape[1], optional_to
         faults, labels = self._reader.read(
-            framed, topics, metadata, x, rest, codes, targets, len(self._text), times
+            framed, topics, metadata, x, rest, codes, optional, len(self._text), times
         )
         x, t = self._read_times(x, times, faults)
         if self.names_met and self._reader.with_new_keys:
