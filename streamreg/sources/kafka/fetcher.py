@@ -73,7 +73,11 @@ class Fetcher:
         self._lost: set[str] = set()
         self._reading: set[str] = set()
         self._tried: Extents | None = None
+        self._compared: Extents | None = None
         self._returns = 0
+        # The leader epoch in which each log was checked, and any later one that has been seen.
+        self._checked: dict[str, int] = {}
+        self._elected: dict[str, int] = {}
         self._overshot: dict[str, int] = {}
         self._ends: dict[str, int] | None = {} if until_end else None
         self.paused: set[str] = set()
@@ -140,6 +144,9 @@ class Fetcher:
             if marks:
                 self._lost -= marks.keys()
                 self._reading |= marks.keys()
+                for part, (_, epoch) in marks.items():
+                    if epoch is not None:
+                        self._checked[part] = max(epoch, self._elected.pop(part, epoch))
                 self._reader.add(marks)
 
     def acknowledge(self, offsets: dict[str, int]) -> None:
@@ -210,6 +217,9 @@ class Fetcher:
                 time.sleep(timeout)
                 return
             records = self._before_end(self._reader.fetch(timeout, keys, timestamps, schema_ids))
+            if self._saw_election(extents, records):
+                self._close_reader()
+                return
             if records is not None:
                 self.held = records if self.held is None else self.held.followed_by(records)
                 self._held_at = time.monotonic()
@@ -219,6 +229,28 @@ class Fetcher:
             raise
         if self.held is None:
             self._skip_non_records()
+
+    def _saw_election(self, extents: Extents, records: Records | None) -> bool:
+        """A new leader's log is checked before any of its records is handed over. The clients
+        check it too, but not every time."""
+        assert self._reader is not None
+        seen: list[tuple[str, int | None]] = []
+        if extents is not self._compared:
+            self._compared = extents
+            seen += [(part, end.epoch) for part, end in extents.end.items()]
+        if records is not None:
+            fetched = np.flatnonzero(np.bincount(records.parts.codes)).tolist()
+            parts = map(records.parts.labels.__getitem__, fetched)
+            seen += [(part, self._reader.epoch(part)) for part in parts]
+        elected = {
+            part: epoch
+            for part, epoch in seen
+            if part in self._reading
+            and epoch is not None
+            and epoch > self._checked.get(part, epoch)
+        }
+        self._elected |= elected
+        return bool(elected)
 
     def _needs_new_reader(self) -> bool:
         """After an outage, every log is checked as at a start. A cluster that was restored from a
@@ -269,7 +301,9 @@ class Fetcher:
     def _skip_non_records(self) -> None:
         self._skipped_at = time.monotonic()
         offsets = self._past_non_records(self._bookmark.offsets)
-        self._bookmark.move_within(offsets, self._watch.extents.answer.end)
+        ends = self._watch.extents.answer.end
+        checked = {part: end for part, end in ends.items() if end.epoch == self._checked.get(part)}
+        self._bookmark.move_within(offsets, checked)
 
     def _past_non_records(self, offsets: dict[str, int]) -> dict[str, int]:
         """`offsets`, moved over the markers, aborted and compacted records that follow them."""

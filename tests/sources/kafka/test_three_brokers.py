@@ -81,6 +81,12 @@ def test_a_run_stays_healthy_while_its_leader_moves(three_brokers, start_runs):
     # Longer than a silence must last to count as an outage.
     time.sleep(5)
     assert [run.always_healthy for run in runs] == [True, True]
+    for client in CLIENTS:
+        url = three_brokers.url(topic)
+        with closing(
+            KafkaSource(url, FIELDS, client=client, start=saved, until_end=True)
+        ) as at_end:
+            assert read_to_end(at_end) == []
     three_brokers.produce(topic, rows(40, 45))
     wait_for(start_runs(three_brokers.url(topic), start=saved), range(40, 45))
 

@@ -151,9 +151,11 @@ class ConfluentInspector:
         return found
 
     def surviving(self, marks: dict[str, Mark]) -> dict[str, int | None]:
-        # librdkafka asks this only when a consumer starts. Its first news gives the answer.
+        # librdkafka asks this when a consumer seeks, which it can do only once it is fetching.
+        # The next news after that gives the answer.
         fixed = {**CONSUMER, "isolation.level": "read_uncommitted", "fetch.wait.max.ms": 10}
         found: dict[str, int | None] = {}
+        sought: set[str] = set()
         deadline = time.monotonic() + self._timeout
         with closing(self._handles.open(Consumer, {"fetch.max.bytes": 1 << 16}, fixed)) as probe:
             probe.assign(assignment(marks))
@@ -164,11 +166,19 @@ class ConfluentInspector:
                 part = part_name(news.topic(), news.partition())
                 if part not in marks or part in found:
                     continue
-                found[part] = marks[part].offset
                 if news.error() and news.error().code() in LOST:
                     divergence = _DIVERGENCE.search(news.error().str())
-                    found[part] = int(divergence[1]) if divergence else None
-                probe.pause([TopicPartition(*split_part(part))])
+                    if divergence:
+                        found[part] = int(divergence[1])
+                    elif part in sought or not _seek(probe, part, marks[part]):
+                        found[part] = None
+                elif part in sought:
+                    found[part] = marks[part].offset
+                elif not _seek(probe, part, marks[part]):
+                    continue
+                sought.add(part)
+                if part in found:
+                    probe.pause([TopicPartition(*split_part(part))])
         return found
 
     def size_limit(self, topic: str) -> int | None:
@@ -189,3 +199,11 @@ class ConfluentInspector:
     def close(self) -> None:
         # librdkafka closes with the last reference, so never under a call on another thread.
         self._admin = self._committer = None
+
+
+def _seek(consumer: Any, part: str, mark: Mark) -> bool:
+    try:
+        consumer.seek(*assignment({part: mark}))
+    except KafkaException:
+        return False
+    return True
