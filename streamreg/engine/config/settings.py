@@ -16,6 +16,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 
+from streamreg.calendars import check_country, check_timezone
 from streamreg.engine.config import values
 from streamreg.engine.config.values import (
     Span,
@@ -79,6 +80,11 @@ class Settings:
     weight: str | None = option(DATA, "COLUMN", "The weight of each row.")
     time: str | None = option(
         DATA, "COLUMN", "The time of each row, for spans that are durations. Date,Hour joins two.")
+    timezone: str | None = option(
+        DATA, "ZONE", "The zone whose clock calendar terms read, such as Europe/Paris; UTC by "
+        "default.", check_timezone)
+    holidays: str | None = option(
+        DATA, "COUNTRY", "Whose public holidays count, such as US or US-CA.", check_country)
     key: str | None = option(
         DATA, "COLUMN", "Fit one model for each value of this column, or of kafka.key.")
     rename: tuple[tuple[str, str], ...] = option(
