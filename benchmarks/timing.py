@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 WIDTHS = (1, 10, 100, 1000)
+PANEL_WINDOW = 250
 
 
 @dataclass
@@ -35,6 +36,15 @@ def make_rows(rows, features, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, features))
     return X, 1 + X @ rng.normal(size=features) + rng.normal(size=rows)
+
+
+def make_panel(rows, features):
+    """A polars frame of keys that take turns, each with 1,000 rows."""
+    import polars as pl
+
+    X, y = make_rows(rows, features)
+    frame = pl.DataFrame(X, schema=feature_names(features), orient="row")
+    return frame.with_columns(y=y, key=np.arange(rows) % (rows // 1000))
 
 
 def feature_names(features):
