@@ -1,5 +1,5 @@
 cimport cython
-from libc.math cimport exp2
+from libc.math cimport copysign, exp2
 
 from streamreg.kernels.base.clock cimport Clock
 from streamreg.kernels.exact.factor cimport Factor
@@ -12,7 +12,7 @@ cdef enum:
     ROWS = 1
     MEANS = 2
 
-cdef double TINY
+cdef double TINY, CARRY_UNIT, MOST_CARRY
 
 
 @cython.final
@@ -23,7 +23,7 @@ cdef class KeyMeans:
     cdef readonly Factor key
     cdef Clock clock
     cdef object record_data, carry_data, lent
-    cdef float[:, ::1] carries
+    cdef short[:, ::1] carries
     cdef double *records
     cdef double *record
     cdef Py_ssize_t loaded
@@ -31,9 +31,9 @@ cdef class KeyMeans:
     cdef readonly double scatter_bytes
 
     cdef void expect(self, Py_ssize_t slot) noexcept nogil
-    @cython.locals(low=cython.p_float)
+    @cython.locals(low=cython.p_short)
     cdef bint load(self, Py_ssize_t slot, double tick) noexcept nogil
-    @cython.locals(low=cython.p_float)
+    @cython.locals(low=cython.p_short)
     cdef void store(self, double tick, double rows, double weight, const double *scatter) noexcept nogil
     cdef double *squared(self) noexcept nogil
     cdef void reclaim(self) except *

@@ -11,7 +11,7 @@ import numpy as np
 from streamreg.kernels.base.signals import hold_signals
 
 if not cython.compiled:
-    from math import exp2
+    from math import copysign, exp2
 
     from streamreg.kernels.base.clock import Clock
     from streamreg.kernels.base.pointers import prefetch
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 # As in a `Factor`, rows that weigh less than this are forgotten.
 TINY = 1e-200
+# As a share of a mean, its low-order part is about 2⁻⁵³ at most.
+CARRY_UNIT, MOST_CARRY = 2.0**-67, 32767.0
 # Pages that are never written take no memory, so the records grow in long steps up to this many.
 MANY_KEYS = 1 << 20
 # About what a key takes in the index.
@@ -45,7 +47,7 @@ class KeyMeans:
     Under a half-life there follow the tick to which the record has decayed, and the weight and
     offset of the key's `SquaredMoments`. Last comes the triangle of the key's scatter, for as long
     as those of all the keys take under `scatter_bytes`.
-    The low-order part of each mean is in `carries`, as a share of the mean in single precision.
+    The low-order part of each mean is in `carries`, as a 16-bit multiple of `CARRY_UNIT`.
 
     `load` makes `key` a `Factor` with the weight and means of one key, and `store` keeps a change.
     """
@@ -69,12 +71,12 @@ class KeyMeans:
         room, width = 16, self.width_for(count)
         while room < count:
             room *= 16 if room < MANY_KEYS and room * width < 4 * MANY_KEYS else 2
-        records, carries = np.zeros((room, width)), np.zeros((room, self.size), np.float32)
+        records, carries = np.zeros((room, width)), np.zeros((room, self.size), np.int16)
         if kept:
             records[:kept], carries[:kept] = self.record_data[:kept, :width], self.carry_data[:kept]
         self.width, self.with_scatter = width, width > self.scatter_from
         self.record_data: Floats = records
-        self.carry_data: NDArray[np.float32] = carries
+        self.carry_data: NDArray[np.int16] = carries
         self.records, self.carries = doubles(records.reshape(-1)), carries
         self.lent: Any = None
 
@@ -82,7 +84,7 @@ class KeyMeans:
         """How many keys of `size` columns fit in this memory."""
         numbers = MEANS + size + (2 + size if self.fading else 0)
         numbers += size * (size + 1) // 2 if self.scatter_bytes > most_bytes else 0
-        return most_bytes // (8 * numbers + 4 * size + INDEX_BYTES)
+        return most_bytes // (8 * numbers + 2 * size + INDEX_BYTES)
 
     def admit(self, labels: Any, codes: Any, room: int) -> Any:
         """`KeyIndex.find`, with a blank record for each key that it adds."""
@@ -114,7 +116,7 @@ class KeyMeans:
         mean, carry = self.key.mean, self.key.carry
         for k in range(self.size):
             mean[k] = record[MEANS + k]
-            carry[k] = record[MEANS + k] * low[k]
+            carry[k] = record[MEANS + k] * (CARRY_UNIT * low[k])
         return self.key.weight > 0
 
     def squared(self) -> Doubles:
@@ -133,7 +135,9 @@ class KeyMeans:
         mean, carry, entries = self.key.mean, self.key.carry, self.key.entries
         for k in range(self.size):
             record[MEANS + k] = mean[k]
-            low[k] = carry[k] / (mean[k] if mean[k] != 0 else 1.0)
+            units = carry[k] / (mean[k] if mean[k] != 0 else 1.0) * (1 / CARRY_UNIT)
+            units = max(-MOST_CARRY, min(units, MOST_CARRY))
+            low[k] = cython.cast(cython.short, units + copysign(0.5, units))
         if self.fading:
             record[self.fading_from] = tick
         cell, faded = record + self.scatter_from, self.faded
@@ -183,8 +187,10 @@ class KeyMeans:
         records = self.in_use()[slots]
         means = records[:, MEANS : self.fading_from]
         parts = {"weight": records[:, WEIGHT], "rows": records[:, ROWS], "means": means}
-        parts |= {"carries": self.carry_data[: len(self.index.keys)][slots]}
-        parts |= {"scatter": records[:, self.scatter_from :], "decay": np.ones(len(records))}
+        parts |= {
+            "scatter": records[:, self.scatter_from :],
+            "decay": np.broadcast_to(1.0, len(records)),
+        }
         if self.fading:
             ages = np.maximum(tick - records[:, self.fading_from], 0.0)
             parts["decay"] = np.exp2(-ages / self.clock.half_life)
@@ -192,6 +198,11 @@ class KeyMeans:
             parts["weight2"] = records[:, self.fading_from + 1]
             parts["offsets"] = records[:, self.fading_from + 2 : self.scatter_from]
         return parts
+
+    def carries_of(self, slots: NDArray[np.intp]) -> Floats:
+        return (
+            self.record_data[slots, MEANS : self.fading_from] * CARRY_UNIT * self.carry_data[slots]
+        )
 
     def get_state(self) -> dict[str, Any]:
         """A copy would add to the memory that a save takes, so `reclaim` makes it if need be."""

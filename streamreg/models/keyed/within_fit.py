@@ -32,7 +32,7 @@ class WithinFit(Fit):
     def of(cls, fit: Fit, keys: KeyMeans) -> Self:
         within = cls(**vars(fit), keys=keys)
         state = fit.problem.state
-        if state.squared is None or not len(within.slots):
+        if state.squared is None or not within._count:
             return within
         # The state has only the keys' own squared scatters. Their offsets make it all the rows'.
         parts, state = within._parts, state.duplicate()
@@ -51,7 +51,12 @@ class WithinFit(Fit):
 
     @cached_property
     def _weights(self) -> Floats:
-        return self._parts["weight"] * self._parts["decay"]
+        weights = self._parts["weight"]
+        return weights * self._parts["decay"] if self.keys.fading else weights
+
+    @cached_property
+    def _count(self) -> int:
+        return int(np.count_nonzero(self._weights))
 
     @cached_property
     def slots(self) -> Codes:
@@ -75,7 +80,7 @@ class WithinFit(Fit):
 
         What a key really takes from the effective rows is its Σd²w/Σdw over the stream's Σd²/Σd.
         """
-        problem, state, keys = self.problem, self.problem.state, float(len(self.slots))
+        problem, state, keys = self.problem, self.problem.state, float(self._count)
         if state.squared is not None and keys:
             parts = {name: self._parts[name][self.slots] for name in ("weight", "weight2", "decay")}
             taken = parts["decay"] @ (parts["weight2"] / parts["weight"])
@@ -93,12 +98,12 @@ class WithinFit(Fit):
             adjusted = unexplained * (within.n - 1) / self.df_resid if self.df_resid > 0 else np.nan
             return replace(
                 within,
-                rank=within.rank + max(len(self.slots) - 1, 0),
+                rank=within.rank + max(self._count - 1, 0),
                 r2=float(1 - unexplained),
                 adj_r2=float(1 - adjusted),
                 f=within.f * within.df_model / slopes if slopes else np.nan,
                 df_model=slopes,
-                absorbed=len(self.slots),
+                absorbed=self._count,
                 within_r2=within.r2,
             )
 
@@ -134,13 +139,13 @@ class WithinFit(Fit):
         asked = np.empty(0, np.intp) if self.asked is None else self.asked
         rows, tick = np.flatnonzero(asked >= 0), self.problem.state.tick
         parts = self.keys.read(asked[rows], tick)
+        parts["carries"] = self.keys.carries_of(asked[rows])
         held = parts["weight"] * parts["decay"] > 0
         return rows[held], {name: part[held] for name, part in parts.items()}
 
     def _deviations(self, rows: Floats) -> Floats:
         known, parts = self._known
-        means = parts["means"][:, :-1]
-        own = (rows[known] - means) - means * parts["carries"][:, :-1] if len(known) else 0.0
+        own = (rows[known] - parts["means"][:, :-1]) - parts["carries"][:, :-1]
         deviations = super()._deviations(rows)
         deviations[known] = own
         return deviations
