@@ -43,11 +43,18 @@ def over_paths(spark: SparkSession, paths: list[str], task: Callable[[str], Merg
 @contextmanager
 def _broadcast(spark: SparkSession, task: object) -> Iterator[Broadcast]:
     # As bytes: a worker keeps a broadcast value between tasks, and each needs a copy to change.
-    shared = spark.sparkContext.broadcast(pickle.dumps(task))
+    shared = spark.sparkContext.broadcast(_pickled(task))
     try:
         yield shared
     finally:
         shared.destroy()
+
+
+def _pickled(value: object) -> bytes:
+    """With the code of a user's steps, which the executors may have no module for."""
+    from pyspark import cloudpickle
+
+    return cloudpickle.dumps(value)  # type: ignore[no-any-return]
 
 
 def _on_batches(shared: Broadcast, batches: Iterator[RecordBatch]) -> Iterator[RecordBatch]:
@@ -57,7 +64,7 @@ def _on_batches(shared: Broadcast, batches: Iterator[RecordBatch]) -> Iterator[R
 
 
 def _result(shared: Broadcast, part: object) -> list[bytes]:
-    return [pickle.dumps(pickle.loads(shared.value)(part))]
+    return [_pickled(pickle.loads(shared.value)(part))]
 
 
 def _merged(states: RDD) -> Any:
@@ -76,7 +83,7 @@ def _numbered(index: int, rows: Iterable[list[bytes]]) -> Iterator[tuple[int, by
 
 def _merge_group(numbered: Iterable[tuple[int, bytes]]) -> Iterator[list[bytes]]:
     if states := [state for _, state in sorted(numbered)]:
-        yield [pickle.dumps(_fold(states))]
+        yield [_pickled(_fold(states))]
 
 
 def _fold(states: Iterable[bytes]) -> Any:

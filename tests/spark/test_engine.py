@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from msgspec import to_builtins
 
+import streamreg as sr
 from tests.engine.running import assert_fits, cli, read_jsonl, rows, run, write_csv, write_jsonl
 from tests.spark.cluster import MASTER
 
@@ -67,3 +69,13 @@ def test_a_pipe_is_refused():
 def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch):
     monkeypatch.setattr("streamreg.spark.session.find_spec", lambda name: None)
     assert run(write_csv(tmp_path / "rows.csv", rows(5)), *ON_SPARK).fails(2, "streamreg[spark]")
+
+
+def test_a_users_function_runs_on_the_executors(spark, tmp_path):
+    records = rows(200)
+    paths = [write_csv(tmp_path / f"{k}.csv", records[k::2]) for k in range(2)]
+    model = sr.features.Function(lambda x: x | {"ab": x["a"] * x["b"]}) | sr.LinearRegression()
+    final = sr.run(model, *paths, target="y", features="a,b", spark=MASTER)
+    expected = [record | {"ab": record["a"] * record["b"]} for record in records]
+    assert_fits(to_builtins(final), expected, ["a", "b", "ab"])
+    assert model.n == 200

@@ -68,7 +68,8 @@ def test_each_batch_is_scored_by_the_model_from_before_it(spark, broker, tmp_pat
 
     written = read_jsonl(tmp_path / "out.jsonl")
     assert [line["offset"] for line in written] == list(range(300))
-    predicted = np.array([line["prediction"] for line in written])
+    predicted = np.array([line["prediction"] for line in written], dtype=float)
+    assert np.isnan(predicted[:20]).all(), "nothing is predicted during the warm-up"
     for start, stop in pairwise([100, 200, 300]):
         design = [[1, record["a"], record["b"]] for record in records[start:stop]]
         np.testing.assert_allclose(predicted[start:stop], design @ batch_fit(records[:start]))
@@ -110,10 +111,13 @@ def test_categories_past_the_cap_share_one_column_in_every_partition(spark, brok
     broker.produce(topic, records, partition=None)
     final = run(broker.url(topic), *TO_END, "--spark-batch", 200, "--max-categories", 4).final
     kept = [name for name in final["weights"] if name.startswith("b=kind")]
-    dummies = [r | {name: float(name == f"b={r['b']}") for name in kept} for r in records]
+    column = {record["b"]: f"b={record['b']}" for record in records}
+    column = {kind: name if name in kept else "b=<other>" for kind, name in column.items()}
+    others = [*kept[1:], "b=<other>"]
+    dummies = [r | {name: float(name == column[r["b"]]) for name in others} for r in records]
     assert len(kept) == 4
     assert final["overflow"] == {"b": sum(f"b={record['b']}" not in kept for record in records)}
-    assert_fits(final, dummies, ["a", *kept])
+    assert_fits(final, dummies, ["a", *others])
 
 
 def test_each_kafka_key_gets_the_fit_of_its_own_rows(spark, broker, tmp_path):
