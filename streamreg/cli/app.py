@@ -77,11 +77,24 @@ def summary(
     key: Annotated[
         str | None, typer.Option(metavar="VALUE", help="Show this key's model, not the pooled one.")
     ] = None,
+    keys: Annotated[bool, _switch("--keys", "List every key's fit, as CSV or JSON Lines.")] = False,
+    cov: Annotated[
+        str | None,
+        typer.Option(
+            metavar="auto|classical|robust|cluster",
+            help="The standard errors. auto is classical unless the stream contradicts them, and "
+            "cluster is by key.",
+        ),
+    ] = None,
 ) -> None:
     """Show a model's coefficients with their standard errors."""
-    from streamreg.cli.summary import show_summary
+    from streamreg.cli.summary import show_keys, show_summary
 
-    show_summary(model, json, key)
+    options = {} if cov is None else {"cov": cov}
+    if keys:
+        show_keys(model, json, key, options)
+    else:
+        show_summary(model, json, key, options)
 
 
 @app.command()

@@ -111,7 +111,7 @@ def fit_cells(snapshot: RunSnapshot, targets: Sequence[str]) -> Cells:
     cells = weight_cells(
         snapshot.intercept, snapshot.weights, targets, snapshot.baseline_categories
     )
-    if snapshot.keys:
+    if snapshot.keys and not snapshot.keys.absorbed:
         cells[0][0] = "pooled feature"
     return cells
 
@@ -121,7 +121,12 @@ def fate_cells(snapshot: RunSnapshot) -> Cells:
     fates |= {f"ignored: {why}": n for why, n in snapshot.ignored.items()}
     fates |= {f"learned as {column}=<other>": n for column, n in snapshot.overflow.items() if n}
     if snapshot.keys and snapshot.keys.overflow:
-        fates["learned by the pooled model only"] = snapshot.keys.overflow
+        fate = (
+            "not learned: too many keys"
+            if snapshot.keys.absorbed
+            else "learned by the pooled model only"
+        )
+        fates[fate] = snapshot.keys.overflow
     if snapshot.labels:
         joined = msgspec.structs.asdict(snapshot.labels)
         fates |= {fate: joined[name] for name, fate in _JOIN_FATES.items() if joined[name]}
@@ -130,6 +135,8 @@ def fate_cells(snapshot: RunSnapshot) -> Cells:
 
 
 def key_cells(keys: Keys | None) -> Cells:
+    if keys and keys.absorbed:
+        return [["keys absorbed", f"{keys.count:,}"]]
     if keys is None or not keys.worst:
         return []
     rows = [[plain(k.key), number(k.rmse), f"{k.rows:,}"] for k in keys.worst]

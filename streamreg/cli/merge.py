@@ -12,11 +12,12 @@ from streamreg.engine.checkpoint.provenance import fingerprint, joined, overlap
 from streamreg.engine.checkpoint.saved import Saved, open_saved, write_saved
 from streamreg.engine.checkpoint.text_columns import as_from_run
 from streamreg.engine.checks import check_writable
+from streamreg.engine.config.keys import key_option
 from streamreg.engine.config.models import shape_of
 from streamreg.engine.config.settings import flag
 from streamreg.engine.config.values import spelled
 from streamreg.errors import UsageError
-from streamreg.models.protocol import is_keyed
+from streamreg.models.protocol import takes_keys
 
 log = logging.getLogger("streamreg")
 
@@ -77,7 +78,8 @@ def _settings(saved: Saved) -> dict[str, Any]:
     # A model from Python does not name these columns, nor usually its target.
     if fields.targets:
         settings |= {"weight": fields.weight, "time": fields.time}
-    if fields.tags or not is_keyed(saved.model):
-        settings["key"] = spelled(fields.tags)
+    if fields.tags or not takes_keys(saved.model):
+        settings |= dict.fromkeys(("absorb", "key"), spelled(()))
+        settings[key_option(saved.model)] = spelled(fields.tags)
     # A topic's own key and timestamp may be any column in the files of another run.
     return {name: v for name, v in settings.items() if v not in ("kafka.key", "kafka.timestamp")}

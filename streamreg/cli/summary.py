@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
+import sys
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from streamreg.cli import formatting
 from streamreg.cli.logs import plain
 from streamreg.engine.checkpoint.saved import open_saved
+from streamreg.engine.output import encoding
 from streamreg.errors import UsageError
 from streamreg.metrics.snapshot import health_of, keys_of
-from streamreg.models.protocol import estimator_of, is_keyed, pooled_of
+from streamreg.models.protocol import absorbs, estimator_of, is_keyed, pooled_of, takes_keys
+from streamreg.table import Labels
+
+KEYS_TOGETHER = 10_000
 
 
-def show_summary(path: Path, as_json: bool, key: str | None = None) -> None:
+def show_summary(path: Path, as_json: bool, key: str | None, options: dict[str, Any]) -> None:
     saved = open_saved(path)
     estimator = pooled_of(saved.model) if key is None else _model_of(key, saved.model, path)
     if hasattr(estimator, "summary"):
-        found = estimator.summary()
+        try:
+            found = (estimator_of(saved.model) if key is None else estimator).summary(**options)
+        except ValueError as error:
+            raise UsageError(str(error)) from error
         if isinstance(found, dict):
             text = "\n\n".join(f"Target {plain(name)}\n{table}" for name, table in found.items())
         else:
@@ -34,7 +43,7 @@ def show_summary(path: Path, as_json: bool, key: str | None = None) -> None:
         health = health_of(estimator)
         found |= health
         text = "\n".join([formatting.aligned(cells), "", *formatting.health(**health), note])
-    if key is None and (keys := keys_of(saved.model)):
+    if key is None and is_keyed(saved.model) and (keys := keys_of(saved.model)):
         worst = formatting.aligned(formatting.key_cells(keys))
         text = f"Pooled over all the keys; --key VALUE shows one.\n\n{text}\n\n{worst}".rstrip()
     if as_json:
@@ -42,7 +51,29 @@ def show_summary(path: Path, as_json: bool, key: str | None = None) -> None:
     print(text)
 
 
+def show_keys(path: Path, as_json: bool, key: str | None, options: dict[str, Any]) -> None:
+    """Every key's fit, as CSV or JSON Lines."""
+    for name in ["key"] if key is not None else options:
+        raise UsageError(f"--keys lists every key with its textbook errors; leave out --{name}")
+    model = open_saved(path).model
+    if not takes_keys(model):
+        raise UsageError(f"{path} has no keys; leave out --keys")
+    columns = estimator_of(model)._key_table().columns()
+    for name, column in columns.items():
+        if isinstance(column, list):
+            columns[name] = Labels(np.arange(len(column)), column)
+    out, rows = sys.stdout.buffer, len(next(iter(columns.values())).codes)
+    out.write(b"" if as_json else encoding.csv_header(columns))
+    for start in range(0, rows, KEYS_TOGETHER):
+        part = slice(start, start + KEYS_TOGETHER)
+        cells = {n: c.take(part) if isinstance(c, Labels) else c[part] for n, c in columns.items()}
+        out.write(encoding.lines(cells, as_csv=not as_json))
+    out.flush()
+
+
 def _model_of(key: str, model: Any, path: Path) -> Any:
+    if absorbs(model):
+        raise UsageError(f"the keys of {path} share their slopes; --keys lists their intercepts")
     if not is_keyed(model):
         raise UsageError(f"{path} has no model for each key; leave out --key")
     models = estimator_of(model).models

@@ -77,10 +77,16 @@ def _check_keys(settings: Settings) -> None:
     for name in "max_keys", "key_expiry":
         if getattr(settings, name) and not (settings.key or settings.init):
             raise UsageError(f"{flag(name)} needs --key COLUMN")
-    for name in "key", "id":
+    for name in "key", "absorb", "id":
         if getattr(settings, name) in settings.target:
             raise UsageError(f"{getattr(settings, name)!r} is both the target and {flag(name)}")
-    if settings.key and settings.lags:
+    if settings.key and settings.absorb:
+        raise UsageError("--key fits a model for each value, and --absorb an intercept; give one")
+    if settings.cluster and not (settings.absorb or settings.init):
+        raise UsageError("--cluster needs --absorb COLUMN; with --key, summary can always cluster")
+    if settings.absorb in (*settings.features, *settings.categorical):
+        raise UsageError(f"{settings.absorb!r} is absorbed; take it off the features")
+    if (settings.key or settings.absorb) and settings.lags:
         raise UsageError("--lags would mix the rows of all the keys; send the lags as features")
 
 

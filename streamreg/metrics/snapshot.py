@@ -10,7 +10,7 @@ import msgspec
 from streamreg.join import JoinCounts
 from streamreg.models.health import Coverage, Drift
 from streamreg.models.keys import KeyScore
-from streamreg.models.protocol import Model, estimator_of, is_adaptive, is_keyed, pooled_of
+from streamreg.models.protocol import Model, absorbs, estimator_of, is_adaptive, is_keyed, pooled_of
 
 
 class Scores(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -29,13 +29,15 @@ class Scores(msgspec.Struct, frozen=True, omit_defaults=True):
     per_target: tuple[Scores, ...] = ()
 
 
-class Keys(msgspec.Struct, frozen=True):
+class Keys(msgspec.Struct, frozen=True, omit_defaults=True):
     """How many keys have a model, the rows of keys past the limit, and the keys forgotten."""
 
     count: int
     overflow: int
     expired: int
     worst: list[KeyScore]
+    absorbed: bool = False
+    """Whether the keys have only fixed effects. None of them is then scored."""
 
 
 class Snapshot(msgspec.Struct, kw_only=True):
@@ -61,15 +63,17 @@ class Snapshot(msgspec.Struct, kw_only=True):
     drift: Drift | None = None
     """The latest event. Only an adaptive model has this and `coverage`."""
     keys: Keys | None = None
-    """With a model for each key. `intercept` and `weights` are then the pooled model's."""
+    """With keys. If each has a model, `intercept` and `weights` are the pooled model's."""
     labels: JoinCounts | None = None
     """With late labels."""
 
 
 def keys_of(model: Model | None) -> Keys | None:
+    estimator = estimator_of(model)
+    if absorbs(model):
+        return Keys(len(estimator._keys.index.keys), estimator.overflow, 0, [], absorbed=True)
     if not is_keyed(model):
         return None
-    estimator = estimator_of(model)
     return Keys(len(estimator.models), estimator.overflow, estimator.expired, estimator.worst())
 
 

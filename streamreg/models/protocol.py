@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from streamreg.models.adaptive import AdaptiveRegression
 from streamreg.models.exact.least_squares import LeastSquares
+from streamreg.models.fixed_effects import FixedEffects
 from streamreg.models.per_key import PerKey
 from streamreg.models.river_model import RiverModel
 
@@ -46,6 +47,15 @@ def estimator_of(model: Model | None) -> Any:
 
 def is_keyed(model: Model | None) -> bool:
     return isinstance(estimator_of(model), PerKey)
+
+
+def absorbs(model: Model | None) -> bool:
+    return isinstance(estimator_of(model), FixedEffects)
+
+
+def takes_keys(model: Model | None) -> bool:
+    """Whether each row needs `key=`: for a model of the key's own, or for its fixed effect."""
+    return is_keyed(model) or absorbs(model)
 
 
 def pooled_of(model: Model | None) -> Any:

@@ -163,7 +163,7 @@ def bias_variance(
 
 def spreads(model: Any) -> Floats:
     """The standard deviation of each of an exact model's features."""
-    return np.asarray(np.sqrt(np.diagonal(model.moments.C_xx)))
+    return np.asarray(model._call_lock.run(model._learner.location)[1])
 
 
 def _scale_along(ax: Axes, values: Floats) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from streamreg.errors import UsageError, no_such_column
 from streamreg.kernels.base.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
 from streamreg.kernels.exact.blocks import first_outside
-from streamreg.models.protocol import is_keyed
+from streamreg.models.protocol import takes_keys
 from streamreg.sources.formats import FormatOptions
 from streamreg.sources.formats.time_cells import RowTimes
 from streamreg.sources.time_parts import time_columns
@@ -162,8 +162,10 @@ def roles_of(kinds: dict[str, str], inputs: Sequence[str], **others: Any) -> Rol
 
 
 def check_key(model: Any, key: str | None) -> None:
-    if is_keyed(model) != (key is not None):
-        raise UsageError("a PerKey model needs key=, the column of its keys, and no other takes it")
+    if takes_keys(model) != (key is not None):
+        raise UsageError(
+            "a PerKey or FixedEffects needs key=, the column of its keys, and no other takes it"
+        )
 
 
 def _within(values: Floats, least: float, most: float) -> bool:

@@ -15,7 +15,7 @@ from streamreg.engine.config.models import inputs_of
 from streamreg.errors import UsageError
 from streamreg.features import OneHot, Pipeline
 from streamreg.models import LinearRegression, MultiTargetRegression, PerKey
-from streamreg.models.protocol import estimator_of
+from streamreg.models.protocol import estimator_of, takes_keys
 from streamreg.sources.time_parts import time_columns
 from streamreg.spark.columns import ArrowRows, Roles, check_key, kinds_of, roles_of
 from streamreg.spark.partial import Partial, check_mergeable, learn_apart, merged
@@ -56,7 +56,7 @@ def fit(
         the result also holds whatever it had learned.
     weight, time, key
         The columns of each row's weight, of its time for a `half_life`, and of its key for a
-        `PerKey` model. A time may be joined from several, such as a date and an hour.
+        `PerKey` or `FixedEffects`. A time may be joined from several, such as a date and an hour.
     on_bad
         A null, or a number out of range, raises. `"skip"` leaves such rows out and logs how many.
     """
@@ -163,7 +163,7 @@ def _model_for(roles: Roles, codes: tuple[str, ...], model: Any) -> Any:
             )
     else:
         steps, estimator = list(getattr(model, "steps", ())), estimator_of(model)
-        if roles.key is not None and not isinstance(estimator, PerKey):
+        if roles.key is not None and not takes_keys(estimator):
             estimator = PerKey(estimator)
         one_hots = [step for step in steps if isinstance(step, OneHot)]
         declared = {name for step in one_hots for name in step.columns or roles.text}

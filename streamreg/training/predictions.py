@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamreg.errors import UsageError
-from streamreg.models.protocol import Model, has_intervals, is_keyed, lags_of, reads_time
+from streamreg.models.protocol import Model, has_intervals, lags_of, reads_time, takes_keys
 from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats, Labels, Rows
 from streamreg.training.rejects import sparing_others
@@ -20,8 +20,8 @@ def inputs_for(model: Model | None, fields: Fields) -> Fields:
 
 
 def key_of(model: Model, batch: Batch, rows: Rows) -> dict[str, Labels]:
-    """The keyword that a model for each key needs for these rows. It is the first of the tags."""
-    return {"key": next(iter(batch.tags.values())).take(rows)} if is_keyed(model) else {}
+    """The keyword that a model with keys needs for these rows. It is the first of the tags."""
+    return {"key": next(iter(batch.tags.values())).take(rows)} if takes_keys(model) else {}
 
 
 def time_of(model: Model, t: Floats | None) -> dict[str, Floats]:

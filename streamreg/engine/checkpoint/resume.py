@@ -23,6 +23,7 @@ from streamreg.engine.checkpoint.saved import (
 )
 from streamreg.engine.checkpoint.text_columns import with_text_columns
 from streamreg.engine.config.guards import build_guards, check_new_codes, guards_to_keep
+from streamreg.engine.config.keys import key_option, no_key_column
 from streamreg.engine.config.models import build_estimator, build_model, retune, shape_of
 from streamreg.engine.config.settings import Settings, flag
 from streamreg.engine.config.sources import reads_topics
@@ -30,7 +31,7 @@ from streamreg.engine.config.values import spelled
 from streamreg.errors import UsageError
 from streamreg.join import LabelJoin
 from streamreg.metrics import Sample, Scoreboard
-from streamreg.models.protocol import is_keyed
+from streamreg.models.protocol import takes_keys
 from streamreg.sources.source import Fields, Position
 from streamreg.training.guards import Guards
 from streamreg.training.trainer import Counts, Trainer
@@ -161,7 +162,7 @@ def wanted_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
         categorical=named(*settings.categorical),
         weight=settings.weight and old.get(settings.weight, settings.weight),
         time=settings.time and old.get(settings.time, settings.time),
-        tags=named(settings.key) if settings.key else (),
+        tags=named(key) if (key := settings.key or settings.absorb) else (),
         renamed=renamed,
         missing_values=settings.missing_values,
     )
@@ -231,10 +232,13 @@ def _adopt(settings: Settings, saved: Saved, owner: str, as_it_is: bool) -> Fiel
         differences.append(("features", kept.features, wanted.features))
     if not set(wanted.categorical) <= set(kept.categorical):
         differences.append(("categorical", kept.categorical, wanted.categorical))
-    if is_keyed(saved.model) and not (kept.tags or wanted.tags):
-        raise UsageError(f"{owner} has a model for each key; give their column as --key COLUMN")
-    if not is_keyed(saved.model) or (kept.tags and not as_it_is):
-        differences.append(("key", kept.tags or None, wanted.tags or None))
+    option = key_option(saved.model)
+    other = "key" if option == "absorb" else "absorb"
+    if takes_keys(saved.model) and (getattr(settings, other) or not (kept.tags or wanted.tags)):
+        raise no_key_column(saved.model, owner, flag(option))
+    differences.append((other, None, getattr(settings, other)))
+    if not takes_keys(saved.model) or (kept.tags and not as_it_is):
+        differences.append((option, kept.tags or None, wanted.tags or None))
     if not as_it_is or kept.weight or kept.time:
         differences += [("weight", kept.weight, wanted.weight), ("time", kept.time, wanted.time)]
     differences += [

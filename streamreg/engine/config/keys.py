@@ -7,23 +7,33 @@ from pathlib import Path
 from typing import Any
 
 from streamreg.errors import UsageError
-from streamreg.models.protocol import Model, estimator_of, is_keyed
+from streamreg.models.protocol import Model, absorbs, estimator_of, takes_keys
 from streamreg.sources.source import KEY, Fields
 
 
 def keyed_fields(model: Model, fields: Fields, column: str | None, owner: Path | str) -> Fields:
     """`fields` for reading files, with the key in `column` if that is given."""
-    if column and not is_keyed(model):
+    if column and not takes_keys(model):
         raise UsageError(f"{owner} has no model for each key; leave out --key")
     tags = (column,) if column else fields.tags
-    if is_keyed(model) and not column and tags in ((), (KEY,)):
-        raise UsageError(f"{owner} has a model for each key; give their column as --key COLUMN")
+    if takes_keys(model) and not column and tags in ((), (KEY,)):
+        raise no_key_column(model, owner, "--key")
     return replace(fields, tags=tags)
+
+
+def key_option(model: Model | None) -> str:
+    """The setting of a run that names the column of this model's keys."""
+    return "absorb" if absorbs(model) else "key"
+
+
+def no_key_column(model: Model, owner: Path | str, option: str) -> UsageError:
+    each = "an intercept" if absorbs(model) else "a model"
+    return UsageError(f"{owner} has {each} for each key; give their column as {option} COLUMN")
 
 
 def spell_keys(model: Model, owner: Path | str) -> None:
     """Records give keys as text, so those of a model from Python become text too."""
-    if is_keyed(model):
+    if takes_keys(model):
         try:
             estimator_of(model)._rename_keys(_as_text)
         except ValueError as error:

@@ -10,9 +10,11 @@ from streamreg.errors import UsageError
 from streamreg.kernels.base.limits import MAX_ADAPTIVE_FEATURES, MAX_EXACT_FEATURES
 from streamreg.models import LMS, AdaptiveRegression, LinearRegression, MultiTargetRegression
 from streamreg.models.exact.least_squares import READING_OPTIONS, LeastSquares
+from streamreg.models.fixed_effects import FixedEffects
 from streamreg.models.per_key import DEFAULT_MAX_KEYS, PerKey
 from streamreg.models.protocol import (
     Model,
+    absorbs,
     categories_of,
     estimator_of,
     has_user_steps,
@@ -79,6 +81,26 @@ def build_model(settings: Settings, fields: Fields) -> Model:
 def build_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
     if settings.own_model is not None:
         return estimator_of(settings.own_model)
+    estimator = _named_estimator(settings, targets)
+    return absorbing(estimator, settings) if settings.absorb else estimator
+
+
+def absorbing(estimator: Any, settings: Settings) -> FixedEffects:
+    """The fixed effects that --absorb makes of a linear regression."""
+    if type(estimator) is not LinearRegression or estimator.n:
+        raise UsageError(
+            "--absorb fits exact least squares to one target; it takes no other --model, and "
+            "from Python only a FixedEffects or a new LinearRegression"
+        )
+    options, usual = estimator._get_options(), LinearRegression()._get_options()
+    for name in options.keys() - FixedEffects()._get_options().keys():
+        if options.pop(name) != usual[name]:
+            given = flag("no_intercept" if name == "fit_intercept" else name)
+            raise UsageError(f"{given} does not work with --absorb; leave one of them out")
+    return FixedEffects(cluster=settings.cluster or "auto", **options)
+
+
+def _named_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
     options: dict[str, Any] = {"fit_intercept": not settings.no_intercept}
     for name in (*_EXACT_ONLY, "l1", "l2", "huber", "learning_rate"):
         if value := getattr(settings, name):
@@ -141,6 +163,8 @@ def shape_of(model: Model) -> dict[str, Any]:
     }
     if is_keyed(model):
         shape["key_expiry"] = estimator_of(model).expire_after
+    if absorbs(model):
+        shape["cluster"] = estimator.cluster is True
     if one_hot := step_of(model, "OneHot"):
         shape["max_categories"] = one_hot.max_categories
     return shape

@@ -9,14 +9,23 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
-from streamreg.engine.config.models import shape_of
+from streamreg.engine.config.keys import key_option, no_key_column
+from streamreg.engine.config.models import absorbing, shape_of
 from streamreg.engine.config.settings import Settings, flag
 from streamreg.engine.config.values import spelled
 from streamreg.errors import UsageError
 from streamreg.models import MultiTargetRegression
 from streamreg.models.exact.least_squares import READING_OPTIONS
-from streamreg.models.protocol import as_model, is_keyed, pooled_of
+from streamreg.models.protocol import (
+    absorbs,
+    as_model,
+    estimator_of,
+    is_keyed,
+    pooled_of,
+    takes_keys,
+)
 from streamreg.models.river_model import RiverModel
+from streamreg.restore import assemble
 
 # The settings that add a part to a model, and so need not be the model's own.
 _ADDING = ("poly", "lags")
@@ -28,6 +37,12 @@ def with_own_model(settings: Settings) -> Settings:
     if own is None and ":" not in (settings.model or ""):
         return settings
     model = as_model(_imported(settings.model or "") if own is None else own)
+    if settings.absorb and not absorbs(model):
+        steps = list(getattr(model, "steps", ()))
+        model = assemble(model, steps, absorbing(estimator_of(model), settings))
+    elif absorbs(model) and not settings.absorb:
+        # Its methods take `key=`, so that names its column as well.
+        settings = replace(settings, absorb=settings.key, key=None)
     shape = shape_of(model)
     shape |= {name: getattr(pooled_of(model), name, None) for name in READING_OPTIONS}
     for name, value in shape.items():
@@ -52,8 +67,8 @@ def check_own_model(settings: Settings) -> None:
             f"--target is {spelled(settings.target)}; a MultiTargetRegression takes several, and "
             "any other model one"
         )
-    if is_keyed(model) and not settings.key:
-        raise UsageError("the model has one for each key; give their column as --key COLUMN")
+    if takes_keys(model) and not (settings.key or settings.absorb):
+        raise no_key_column(model, "what was given", flag(key_option(model)))
     if settings.key and not is_keyed(model) and model.n:
         raise UsageError("--key needs a model that has learned nothing, or a PerKey")
     if isinstance(model, RiverModel):

@@ -87,6 +87,9 @@ class Settings:
         DATA, "COUNTRY", "Whose public holidays count, such as US or US-CA.", check_country)
     key: str | None = option(
         DATA, "COLUMN", "Fit one model for each value of this column, or of kafka.key.")
+    absorb: str | None = option(
+        DATA, "COLUMN", "Fit an intercept for each value of this column, or of kafka.key, with "
+        "slopes that they share.")
     rename: tuple[tuple[str, str], ...] = option(
         DATA, "OLD=NEW", "Read a field that the source has renamed under its old name.",
         values.renaming, many="commas")
@@ -127,6 +130,8 @@ class Settings:
     max_keys: int | None = option(
         MODEL, "N", "Keys to keep a model for, 1,000,000 by default; the rows of others train only "
         "the pooled model.", whole(1))
+    cluster: bool = option(
+        MODEL, "", "With --absorb, keep what clustered errors need even past 32 MiB.")
     key_expiry: Span | None = option(
         MODEL, "SPAN", "Forget a key after so many rows, or so long, without one of its own.", span)
 

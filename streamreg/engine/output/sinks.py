@@ -34,7 +34,7 @@ class Sinks:
         self._job = job
         self._targets = settings.target
         self._traits = traits
-        self._tags = [role for role in ("key", "id") if getattr(settings, role)]
+        self._tags = ["key"] * bool(settings.key or settings.absorb) + ["id"] * bool(settings.id)
 
         def opened(destination: str) -> Writer:
             writer = (
