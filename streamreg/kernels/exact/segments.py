@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 MOST_MARKS, FEWEST_MARKS = 128, 8
 # Reading a mark costs O(size³), so states of over these sizes have at most so many.
-FEWER_MARKS = ((16, 64), (48, 48))
+FEWER_MARKS = ((16, 64), (48, 32))
 # Rows older than this hold this share of the variance, and are left as one segment.
 HALF_LIVES, FADED = 3.0, 1 / 64
 # A half-life takes marks for ever, so its segments are short only if there would be too few.

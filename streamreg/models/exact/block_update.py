@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from streamreg.kernels.base.clock import Clock
 from streamreg.kernels.exact import blocks
 from streamreg.kernels.exact.factor import Factor
 from streamreg.kernels.exact.rls import Exact
+from streamreg.kernels.exact.segments import mark_length
 from streamreg.models.base import MOST_CANCELLED, Block
-from streamreg.models.exact.marks import AT, COUNT, COUNT2, HEAD, TICK, marks_after
+from streamreg.models.exact.marks import AT, COUNT, COUNT2, HEAD, TICK, marks_after, stacks
 from streamreg.table import Floats
 
 # A chunk and its whitened copy stay in the processor's cache.
@@ -152,8 +154,8 @@ def _marks(
     t: Floats | None = None,
 ) -> Floats:
     """Those of a stretch that `state` is about to take in, each as of its own last row."""
-    grams, clock = np.concatenate(at_cuts), learner.clock
-    ends = np.arange(cuts.start, cuts.stop, cuts.step)[: len(grams)]
+    clock = learner.clock
+    ends = np.arange(cuts.start, cuts.stop, cuts.step)[: sum(map(len, at_cuts))]
     heads, faded = np.zeros((len(ends), HEAD)), np.ones(len(ends))
     heads[:, AT], heads[:, COUNT], heads[:, COUNT2] = learner.rows + ends, ends, ends
     if decays is not None:
@@ -167,7 +169,13 @@ def _marks(
         starts, counted = np.append(0, ends[:-1]), np.asarray(counted)[: ends[-1]]
         heads[:, COUNT] = np.add.reduceat(counted, starts).cumsum()
         heads[:, COUNT2] = np.add.reduceat(np.square(counted), starts).cumsum()
-    return marks_after(state, grams, heads, faded)
+    marks, done = np.empty((len(ends), mark_length(state.size))), 0
+    for grams in at_cuts:
+        for part in stacks(len(grams), state.size):
+            rows = slice(done + part.start, done + part.stop)
+            marks[rows] = marks_after(state, grams[part], heads[rows], faded[rows])
+        done += len(grams)
+    return marks
 
 
 def _chunk(state: Factor) -> int:
@@ -236,7 +244,9 @@ def _grams(columns: Floats, ends: range) -> tuple[Floats, Floats | None]:
     leading = _gram(columns[:, : ends[0]])[None]
     if len(ends) > 1:
         pieces = columns[:, ends[0] : ends[-1]].reshape(len(columns), -1, ends.step).swapaxes(0, 1)
-        leading = np.concatenate([leading, pieces @ pieces.swapaxes(1, 2)]).cumsum(axis=0)
+        leading = np.concatenate([leading, pieces @ pieces.swapaxes(1, 2)])
+        for earlier, later in pairwise(leading):
+            later += earlier
     return leading[-1] + _gram(columns[:, ends[-1] :]), leading
 
 

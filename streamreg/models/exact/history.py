@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, NamedTuple, Self
@@ -20,11 +19,9 @@ from streamreg.models.exact.marks import (
     WEIGHT,
     factors_of,
     places_of,
+    stacks,
 )
 from streamreg.table import Floats
-
-# Matrices are worked on in stacks of about this many values.
-STACK_VALUES = 1 << 18
 
 
 class Sums(NamedTuple):
@@ -124,11 +121,6 @@ class History:
 
 def decays(clock: Any, ages: Floats) -> Floats:
     return np.exp2(-np.maximum(ages, 0.0) / (clock.half_life or np.inf))
-
-
-def stacks(count: int, size: int) -> Iterator[slice]:
-    step = STACK_VALUES // (size + 1) ** 2 + 1
-    return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 def equal_shares(amounts: Floats, groups: int) -> Any:

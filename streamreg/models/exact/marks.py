@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,13 @@ from streamreg.kernels.exact.segments import FIELDS, mark_length
 from streamreg.table import Floats
 
 AT, SIZE, WEIGHT, COUNT, COUNT2, TICK, HEAD = FIELDS
+# Matrices are worked on in stacks of about this many values, which stay in the processor's cache.
+STACK_VALUES = 1 << 14
+
+
+def stacks(count: int, size: int) -> Iterator[slice]:
+    step = STACK_VALUES // (size + 1) ** 2 + 1
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 def marks_after(state: Factor, grams: Floats, heads: Floats, decay: Floats) -> Floats:
@@ -35,13 +44,14 @@ def marks_after(state: Factor, grams: Floats, heads: Floats, decay: Floats) -> F
     middles = grams[:, :size, :size] - grams[:, size, :size, None] * shifts[:, None]
     # A column with no pivot stays apart from the others, and keeps its empty row of U.
     closed, diagonal = np.flatnonzero(pivots == 0), np.arange(size)
-    middles[:, closed] = middles[:, :, closed] = 0.0
+    if len(closed):
+        middles[:, closed] = middles[:, :, closed] = 0.0
     middles[:, diagonal, diagonal] += np.where(pivots > 0, pivots, 1.0)
     roots = np.linalg.cholesky(middles)
     lengths = roots[:, diagonal, diagonal]
     uppers = (roots / lengths[:, None]).transpose(0, 2, 1) @ upper
     uppers[:, diagonal, diagonal] = (pivots > 0) * np.square(lengths) / decay[:, None]
-    marks[:, HEAD + 2 * size :] = uppers.reshape(len(grams), -1)[:, _triangle(size)]
+    marks[:, HEAD + 2 * size :] = uppers.reshape(len(grams), -1).take(_triangle(size), axis=1)
     return marks
 
 
@@ -74,5 +84,6 @@ def factors_of(marks: Floats, size: int) -> tuple[Floats, Floats]:
     return pivots, upper.reshape(len(marks), size, size)
 
 
+@lru_cache(maxsize=4)
 def _triangle(size: int) -> Any:
     return np.flatnonzero(~np.tri(size, k=-1, dtype=bool))

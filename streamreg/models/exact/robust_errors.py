@@ -12,11 +12,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamreg.models.exact.history import Sums, equal_shares, stacks
+from streamreg.models.exact.history import Sums, equal_shares
+from streamreg.models.exact.marks import stacks
 from streamreg.table import Floats
 
 # Longer segments allow for longer autocorrelation, and more of them give narrower intervals.
-GROUPS = 24
+GROUPS = 20
 FEWEST_SEGMENTS = 4
 # A segment with more of the variance than this, as are the rows of an old file, is not used.
 OVERSIZED = 0.3
@@ -65,7 +66,8 @@ class Segmented:
         starts = equal_shares(self.sums.count2, GROUPS)
         if len(starts) == len(self):
             return self
-        sums = Sums(*(np.add.reduceat(part, starts) for part in self.sums))
+        members = np.repeat(np.eye(len(starts)), np.diff(starts, append=len(self)), axis=1)
+        sums = Sums(*(np.tensordot(members, part, 1) for part in self.sums))
         return Segmented(sums, self.loadings, self.sigma2, self.overlap, self.coverage)
 
     @cached_property
