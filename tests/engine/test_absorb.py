@@ -58,7 +58,7 @@ def test_a_run_resumes_with_the_fit_and_errors_of_dummies(tmp_path):
         assert found["stderr"][1:] == pytest.approx(oracle.bse[:2], 1e-9)
         assert found["df_resid"] == oracle.df_resid
     assert run(tmp_path / "2.csv", "--state", state).fails(2, "--absorb", "shop")
-    assert run(tmp_path / "2.csv", "--state", state, "--key", "shop").fails(2, "--absorb", "shop")
+    assert run(tmp_path / "2.csv", "--state", state, "--key", "shop").fails(2, "--absorb COLUMN")
 
 
 def test_the_column_is_no_feature_and_a_row_without_it_is_rejected(tmp_path):
@@ -175,3 +175,19 @@ def test_summary_lists_the_absorbed_effects(saved):
     assert [row["intercept"] for row in table] == pytest.approx(oracle.params[2:])
     assert [row["stderr_intercept"] for row in table] == pytest.approx(oracle.bse[2:])
     assert cli("summary", saved, "--key", "s1").fails(2, "--keys")
+
+
+def test_a_topic_absorbs_its_records_keys(cluster):
+    records, topic = shops(140), cluster.topic()
+    cluster.produce(topic, records, keys=[record["shop"].encode() for record in records])
+    assert_fits(
+        run(cluster.url(topic), "--absorb", "kafka.key", "--until-end").final["weights"], records
+    )
+
+
+def test_a_wild_value_is_kept_out_of_the_fit(tmp_path):
+    records = shops(600)
+    path = write_csv(tmp_path / "in.csv", [*records, records[0] | {"y": 1e12}, *records])
+    final = run(path, "--absorb", "shop", "--wild", "reject").final
+    assert final["rejected_by_reason"] == {"wild y": 1}
+    assert_fits(final["weights"], records)

@@ -139,6 +139,17 @@ def test_a_text_column_alone_predicts_the_mean_of_each_category(frame, table):
     np.testing.assert_allclose(predicted, table.groupby("city").y.transform("mean"), rtol=1e-9)
 
 
+def test_fixed_effects_of_partitions_merge_to_the_fit_with_dummies(frame, table):
+    model = fit(frame, target="y", features=AB, key="city", model=sr.FixedEffects())
+    design = np.column_stack(
+        [table[AB], table.city.to_numpy()[:, None] == table.city.unique().tolist()]
+    )
+    expected = np.linalg.lstsq(design, table.y)[0]
+    np.testing.assert_allclose(model.coef, expected[:2], rtol=1e-9)
+    predicted = predict(frame, model, key="city").toArrow()["prediction"]
+    np.testing.assert_allclose(np.sort(predicted), np.sort(design @ expected), atol=1e-9)
+
+
 def test_each_key_gets_the_fit_of_its_own_rows(frame, table):
     model = fit(frame, target="y", features=AB, key="city")
     predicted = np.array(predict(frame, model, key="city").toArrow()["prediction"])
