@@ -19,7 +19,7 @@ def by_key(features):
 
 
 def with_errors():
-    frame, names = make_panel(20_000, 3).to_pandas(), feature_names(3)
+    frame, names = make_panel(100_000, 3).to_pandas(), feature_names(3)
 
     def ours():
         fits = sr.rolling(frame, "y", names, "key", PANEL_WINDOW, stats=["stderr"])
@@ -32,7 +32,7 @@ def with_errors():
         return frame.groupby("key", group_keys=False).apply(errors).sort_index()
 
     np.testing.assert_allclose(ours(), theirs(), rtol=1e-9)
-    times = time_each(len(frame), ours, theirs, repeats=3)
+    times = time_each(len(frame), ours, theirs, repeats=2)
     return Race("`sr.rolling` by key with `stderr`, D=3", "statsmodels `RollingOLS`", *times, 100)
 
 

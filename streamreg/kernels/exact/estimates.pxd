@@ -4,7 +4,7 @@ from libc.math cimport NAN, fabs, sqrt
 from streamreg.kernels.exact.factor cimport Factor
 from streamreg.kernels.exact.solver cimport Solver
 from streamreg.kernels.exact.squared cimport OFFSET, SCALE, WEIGHT, SquaredMoments
-from streamreg.kernels.base.vectors cimport clear, copy, doubles
+from streamreg.kernels.base.vectors cimport copy, doubles
 
 cdef double ROUNDINGS
 
@@ -27,9 +27,11 @@ cdef class Estimates:
     cdef double value_at(self, const double *point) noexcept
     cdef void deviate(self, const double *point) noexcept
     cdef double distance(self) noexcept
+    cdef inline double whiten(self, Py_ssize_t first) noexcept
     cdef double find_dependence(self, Py_ssize_t j) noexcept
     cdef bint is_determined(self) noexcept
+    cdef double sigma2(self) noexcept
     cdef void write_errors(self, const double *coefficients, double *out) noexcept
-    @cython.locals(squared=SquaredMoments)
-    cdef double variance(self, double level) noexcept
+    cdef double variance(self, double level, double distance) noexcept
+    cdef double sandwich(self, SquaredMoments squared, double level, double distance) noexcept
     cdef double r2(self) noexcept

@@ -11,10 +11,10 @@ if not cython.compiled:
     from math import fabs, sqrt
     from math import nan as NAN
 
-    from streamreg.kernels.base.vectors import clear, copy, doubles
+    from streamreg.kernels.base.vectors import copy, doubles
     from streamreg.kernels.exact.factor import Factor
     from streamreg.kernels.exact.solver import Solver
-    from streamreg.kernels.exact.squared import OFFSET, SCALE, WEIGHT
+    from streamreg.kernels.exact.squared import OFFSET, SCALE, WEIGHT, SquaredMoments
 
 if TYPE_CHECKING:
     from streamreg.kernels.base.pointers import Doubles
@@ -80,18 +80,19 @@ class Estimates:
             self.deviation[j] = (point[j] - mean[j]) - carry[j]
 
     def distance(self) -> float:
-        """δᵀS⁻¹δ for the `deviation` δ. Leaves D⁻¹U⁻ᵀδ in `solved`."""
-        solved, pivots, total = self.solved, self.system.pivots, 0.0
-        copy(solved, self.deviation, self.features)
-        for i in range(self.features):
-            entry = solved[i]
-            solved[i] = 0.0
-            if entry != 0 and pivots[i] > 0:
-                solved[i] = entry / pivots[i]
-                total += entry * solved[i]
-                row = self.system.upper + i * self.system.stride
-                for k in range(i + 1, self.features):
-                    solved[k] -= entry * row[k]
+        for j in range(self.features):
+            self.solved[j] = self.deviation[j]
+        return self.whiten(0)
+
+    def whiten(self, first: int) -> float:
+        """Turn the δ in `solved`, which is 0 before `first`, into D⁻¹U⁻ᵀδ. Returns δᵀS⁻¹δ."""
+        solved, pivots, features, total = self.solved, self.system.pivots, self.features, 0.0
+        for i in range(first, features):
+            entry, row = solved[i], self.system.upper + i * self.system.stride
+            for k in range(i + 1, features):
+                solved[k] -= entry * row[k]
+            solved[i] = entry / pivots[i] if pivots[i] > 0 else 0.0
+            total += entry * solved[i]
         return total
 
     def find_dependence(self, j: int) -> float:
@@ -115,35 +116,36 @@ class Estimates:
                     return False
         return True
 
+    def sigma2(self) -> float:
+        count = self.state.count
+        rows = count * count / self.state.count2
+        spare = rows - self.rank - self.solver.fit_intercept
+        return self.system.pivots[self.features] / count * rows / spare if spare > 1e-9 else NAN
+
     def write_errors(self, coefficients: Doubles, out: Doubles) -> None:
         """The textbook standard errors of what `write_coefficients` gave."""
-        state = self.state
-        rows = state.count * state.count / state.count2
-        spare = rows - self.rank - 1
-        sigma2 = self.system.pivots[self.features] / state.count * rows / spare
-        if not spare > 1e-9:
-            sigma2 = NAN
+        sigma2 = self.sigma2()
         self.deviate(self.origin)
-        out[0] = sqrt(sigma2 * self.variance(1.0))
-        clear(self.deviation, self.features)
+        out[0] = sqrt(sigma2 * self.variance(1.0, self.distance()))
+        solved = self.solved
         for j in range(self.features):
-            self.deviation[j] = 1.0
-            out[1 + j] = sqrt(sigma2 * self.variance(0.0))
-            self.deviation[j] = 0.0
+            for k in range(self.features):
+                solved[k] = k == j
+            out[1 + j] = sqrt(sigma2 * self.variance(0.0, self.whiten(j)))
         for j in range(self.features + 1):
             if coefficients[j] != coefficients[j]:
                 out[j] = NAN
 
-    def variance(self, level: float) -> float:
-        """Over σ², that of `level` times the mean target plus the slopes times `deviation`.
+    def variance(self, level: float, distance: float) -> float:
+        """Over σ², that of `level` mean targets plus the slopes times the δ last whitened."""
+        if self.state.squared is None:
+            return distance + level * level / self.state.weight if level else distance
+        return self.sandwich(self.state.squared, level / self.state.weight, distance)
 
-        Decay factors d are not precisions, so under a half-life it is the sandwich
+    def sandwich(self, squared: SquaredMoments, level: float, distance: float) -> float:
+        """Decay factors d are not precisions, so under a half-life the variance is
         aᵀ(Σ d²·w·xxᵀ)a with a = (Σ d·w·xxᵀ)⁻¹δ. As d ≤ 1, the plain variance bounds it.
         """
-        level /= self.state.weight
-        distance, squared = self.distance(), self.state.squared
-        if squared is None:
-            return distance + level * level * self.state.weight
         solved, values, spread = self.solved, squared.values, 0.0
         self.system.substitute(self.features, solved)
         for i in range(self.features):

@@ -64,12 +64,9 @@ def intercept(learner: Exact, target: int, coef: Doubles) -> float:
 def write_errors(estimates: Estimates, out: Doubles) -> None:
     """As in a summary, only the aliased columns have none, and not those that they depend on."""
     state, system, features = estimates.state, estimates.system, estimates.features
-    centred = estimates.solver.fit_intercept
-    rows = state.count * state.count / state.count2
-    spare = rows - estimates.rank - centred
-    sigma2 = system.pivots[features] / state.count * rows / spare if spare > 1e-9 else NAN
+    centred, sigma2 = estimates.solver.fit_intercept, estimates.sigma2()
     estimates.deviate(estimates.origin)
-    out[0] = sqrt(sigma2 * estimates.variance(1.0)) if centred else NAN
+    out[0] = sqrt(sigma2 * estimates.variance(1.0, estimates.distance())) if centred else NAN
     clear(estimates.deviation, features)
     for j in range(features):
         estimates.deviation[j], level = 1.0, 0.0
@@ -78,7 +75,7 @@ def write_errors(estimates: Estimates, out: Doubles) -> None:
             estimates.distance()
             system.substitute(features, estimates.solved)
             level = state.weight * dot(state.mean, estimates.solved, features)
-        variance = estimates.variance(level) if system.pivots[j] > 0 else NAN
+        variance = estimates.variance(level, estimates.distance()) if system.pivots[j] > 0 else NAN
         out[1 + j], estimates.deviation[j] = sqrt(sigma2 * variance), 0.0
 
 
