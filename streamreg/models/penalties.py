@@ -99,14 +99,16 @@ class Problem:
 
     def freedom(self, coef: Floats, l1: float, l2: float) -> float:
         """The effective number of slopes: the trace of the hat matrix (Zou and Hastie 2005)."""
+        selects = l1 or self.solver.positive
         if l2 == 0:
-            return int(np.count_nonzero(coef if l1 else self._factors[0][: self.features]))
-        columns = (self.A / self.scales)[:, (coef != 0) if l1 else slice(None)]
+            return int(np.count_nonzero(coef if selects else self._factors[0][: self.features]))
+        columns = (self.A / self.scales)[:, (coef != 0) if selects else slice(None)]
         squares = np.linalg.svd(columns, compute_uv=False) ** 2
         return float((squares / (squares + l2)).sum())
 
     def l1_grid(self) -> Floats:
-        largest = np.abs(self.b @ self.A / self.scales).max(initial=0.0) or 1.0
+        pulls = self.b @ self.A / self.scales
+        largest = (pulls if self.solver.positive else np.abs(pulls)).max(initial=0.0) or 1.0
         depth = min(PATH_DEPTH, LEAST_SHRINKAGE * self._l1_of_one_stderr() / largest)
         # Just past the bound, so that rounding cannot leave a coefficient in the first fit.
         return largest * (1 + 1e-8) * np.geomspace(1, max(depth, 1e-100), PATH_POINTS)

@@ -14,6 +14,7 @@ if not cython.compiled:
     from math import nan as NAN
 
     from streamreg.kernels.base.columns import Columns
+    from streamreg.kernels.base.gaps import Gaps, is_gap
     from streamreg.kernels.base.learner import Learner
     from streamreg.kernels.base.lock import CHANGE, ROW, Locked
     from streamreg.kernels.base.row import Row
@@ -32,7 +33,10 @@ SHORT_ROW = 16
 
 
 class RowEstimator(Locked):
-    """`_targets` is None where the target is one plain number."""
+    """`_targets` is None where the target is one plain number, and `_gaps` where a gap raises."""
+
+    if TYPE_CHECKING:
+        _gaps: Gaps | None
 
     def _assemble(
         self, learner: Learner, feature_names: Iterable[Hashable] | None, targets: Columns | None
@@ -63,6 +67,8 @@ class RowEstimator(Locked):
                 lock.changing = True
                 self._learner.learn(self._row)
                 self._features.note_row(self._row)
+            elif self._read_a_gap():
+                cython.cast(Gaps, self._gaps).skipped += 1
             else:
                 lock.begin_change()
                 self._learn_new(x, y, unknown)
@@ -74,14 +80,20 @@ class RowEstimator(Locked):
         lock = self._call_lock
         lock.enter(ROW)
         try:
-            self._features.read(x, self._row)
-            self._learner.predict(self._row)
+            if self._gaps is None:
+                self._features.read(x, self._row)
+                self._learner.predict(self._row)
+            else:
+                self._gaps.read(self._features, x, self._row)
+                self._gaps.predict(self._learner, self._row, 0)
             return self._predictions()
         finally:
             lock.leave(ROW)
 
     def _read(self, x: Any, y: Any, w: Any, t: Any) -> list[tuple[Any, float]] | None:
-        """Check a row into `_row`. Returns its new features, or None if no column is new."""
+        """Check a row into `_row`. Returns its new features, or None if it can be learned as it is."""
+        if self._gaps is not None:
+            return self._read_with_gaps(x, y, w, t)
         row = self._row
         unknown = self._features.read(x, row)
         row.w = read_weight(w)
@@ -94,6 +106,25 @@ class RowEstimator(Locked):
         elif unknown is None:
             return []
         return unknown
+
+    def _read_with_gaps(self, x: Any, y: Any, w: Any, t: Any) -> list[tuple[Any, float]] | None:
+        row, gaps = self._row, cython.cast(Gaps, self._gaps)
+        gaps.found = is_gap(w)
+        row.w = 1.0 if gaps.found else read_weight(w)
+        unknown = gaps.read(self._features, x, row)
+        row.t = read_time(t, self._learner.needs_time)
+        if is_gap(y):
+            gaps.found = True
+        elif self._targets is None:
+            row.targets[0] = read_number(y, "the target y", None)
+        elif gaps.read(self._targets, y, self._target_row) is None and self._targets.fixed:
+            self._target_row.scatter(row.targets, self._learner.targets)
+        elif unknown is None:
+            return []
+        return [] if gaps.found else unknown
+
+    def _read_a_gap(self) -> bool:
+        return self._gaps is not None and self._gaps.found
 
     def _learn_new(self, x: Any, y: Any, unknown: list[tuple[Any, float]]) -> None:
         """Learn a row that brings new features or the first targets. Names are kept last."""
@@ -155,8 +186,9 @@ class RowEstimator(Locked):
         """Predict each row of a checked block, learn it, or both.
 
         Column k is feature `slots[k]`. From column `sparse_from` on, a zero is an absent feature.
+        A row with a gap is only predicted.
         """
-        row, learner = self._row, self._learner
+        row, learner, gaps = self._row, self._learner, self._gaps
         width, targets = values.shape[1], learner.targets
         lock = self._call_lock
         lock.enter(ROW)
@@ -181,8 +213,10 @@ class RowEstimator(Locked):
                         row.values[row.size] = values[i, k]
                         row.slots[row.size] = slots[k]
                         row.size += values[i, k] != 0
-                if y is None:
+                if y is None and gaps is None:
                     learner.predict(row)
+                elif y is None:
+                    cython.cast(Gaps, gaps).predict(learner, row, 0)
                 else:
                     for k in range(targets):
                         row.targets[k] = y[i, k]
@@ -190,7 +224,9 @@ class RowEstimator(Locked):
                         row.w = w[i]
                     if t is not None:
                         row.t = t[i]
-                    if predictions is None:
+                    if gaps is not None and gaps.in_row(row, targets):
+                        gaps.predict(learner, row, 0)
+                    elif predictions is None:
                         learner.learn(row)
                     else:
                         learner.predict_learn(row)

@@ -22,13 +22,14 @@ cdef class Lasso:
     cdef double *coef
     cdef Py_ssize_t *active
     cdef Factor source, subset
-    cdef bint tied
+    cdef bint tied, positive
 
     @cython.locals(solved=bint)
     cdef void solve(self, Factor source, Py_ssize_t target, double *coef) except *
     cdef void load(self) noexcept
     cdef void refresh_residual(self) noexcept
     cdef double pull(self, Py_ssize_t j) noexcept
+    cdef double usable(self, double pull) noexcept
     cdef void descend(self) noexcept
     cdef bint finish(self, Py_ssize_t steps) except -1
     @cython.locals(agrees=bint)

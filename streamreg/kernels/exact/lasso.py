@@ -1,4 +1,4 @@
-"""The exact lasso solution, from the factored state."""
+"""The exact lasso solution, or non-negative one, from the factored state."""
 
 from __future__ import annotations
 
@@ -27,15 +27,16 @@ TIE = 1e-9
 
 
 class Lasso:
-    """Minimises ½‖b − Aβ‖² + Σ thresholdⱼ·|βⱼ|, where [A b] = √D·U.
+    """Minimises ½‖b − Aβ‖² + Σ thresholdⱼ·|βⱼ|, where [A b] = √D·U, over β ≥ 0 if `positive`.
 
     Coordinate descent comes near; an active-set method (Osborne, Presnell and Turlach 2000) then
     solves the optimality conditions outright, at O(D·a²) a step for a non-zero coefficients. The
-    result depends only on the final signs, and so not on the warm start.
+    result depends only on the final signs, and so not on the warm start. With no thresholds and
+    `positive`, these are the steps of Lawson and Hanson's non-negative least squares.
     """
 
-    def __init__(self, size: int) -> None:
-        self.size = size
+    def __init__(self, size: int, positive: bool) -> None:
+        self.size, self.positive = size, positive
         self.data = np.zeros(size * (size + 6) + 1)
         self.columns = doubles(self.data)
         self.norms = self.columns + self.size * self.size
@@ -79,7 +80,7 @@ class Lasso:
                 self.columns[j * size + i] = root * row[j]
         for j in range(size):
             self.norms[j] = dot(self.columns + j * size, self.columns + j * size, j + 1)
-            if self.norms[j] == 0:
+            if self.norms[j] == 0 or (self.positive and self.coef[j] < 0):
                 self.coef[j] = 0.0
 
     def refresh_residual(self) -> None:
@@ -92,6 +93,10 @@ class Lasso:
     def pull(self, j: int) -> float:
         return dot(self.columns + j * self.size, self.residual, j + 1)
 
+    def usable(self, pull: float) -> float:
+        """The size of a pull, which is negative if it is in a direction that is not allowed."""
+        return pull if self.positive else fabs(pull)
+
     def descend(self) -> None:
         self.refresh_residual()
         enough = 1e-12 * dot(self.goal, self.goal, self.size)
@@ -101,7 +106,8 @@ class Lasso:
                 if self.norms[j] == 0:
                     continue
                 free = self.pull(j) + self.norms[j] * self.coef[j]
-                shrunk = copysign(max(fabs(free) - self.thresholds[j], 0.0), free) / self.norms[j]
+                shrunk = copysign(max(self.usable(free) - self.thresholds[j], 0.0), free)
+                shrunk /= self.norms[j]
                 change = shrunk - self.coef[j]
                 if change != 0:
                     add_scaled(self.residual, -change, self.columns + j * self.size, j + 1)
@@ -194,8 +200,9 @@ class Lasso:
         for j in range(self.size):
             if self.signs[j] == 0 and self.norms[j] > 0:
                 pull = self.pull(j)
-                excess = (fabs(pull) - self.thresholds[j]) / sqrt(self.norms[j])
-                self.tied |= fabs(pull) > (1 - TIE) * self.thresholds[j]
+                excess = (self.usable(pull) - self.thresholds[j]) / sqrt(self.norms[j])
+                self.tied |= self.usable(pull) > (1 - TIE) * self.thresholds[j]
+                self.tied |= self.positive and excess > -SLACK * extent
                 if excess > most:
                     best, best_sign, most = j, copysign(1.0, pull), excess
         if best >= 0:

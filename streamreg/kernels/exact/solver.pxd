@@ -8,7 +8,7 @@ from streamreg.kernels.base.vectors cimport doubles
 
 @cython.final
 cdef class Solver:
-    cdef readonly bint fit_intercept, standardize, is_plain, only_if_dependent
+    cdef readonly bint fit_intercept, standardize, is_plain, only_if_dependent, positive
     cdef readonly double l1, l2
     cdef readonly object custom
     cdef Factor work

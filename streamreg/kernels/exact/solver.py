@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Solver:
-    """Minimises ½ Σ w·r² + ½·l2·‖β‖² + l1·‖β‖₁.
+    """Minimises ½ Σ w·r² + ½·l2·‖β‖² + l1·‖β‖₁, over β ≥ 0 if `positive`.
 
     Least squares is a back-substitution, O(D²). Ridge first rotates in a row for each penalty,
     O(D³). `custom(solver, state, features)`, if given, returns the coefficients instead:
@@ -40,6 +40,7 @@ class Solver:
         standardize: bool = False,
         custom: Callable[[Solver, Factor, int], Floats] | None = None,
         only_if_dependent: bool = False,
+        positive: bool = False,
     ) -> None:
         self.fit_intercept = fit_intercept
         self.l1 = l1
@@ -47,7 +48,8 @@ class Solver:
         self.standardize = standardize
         self.custom = custom
         self.only_if_dependent = only_if_dependent
-        self.is_plain = l1 == 0 and l2 == 0 and custom is None
+        self.positive = positive
+        self.is_plain = l1 == 0 and l2 == 0 and custom is None and not positive
         self.work: Factor | None = None
         self.lasso: Lasso | None = None
 
@@ -99,11 +101,11 @@ class Solver:
     def solve_system(
         self, system: Factor, features: int, target: int, l1: float, coef: Doubles
     ) -> None:
-        if l1 == 0:
+        if l1 == 0 and not self.positive:
             system.regress(target, features, coef)
             return
         if self.lasso is None or self.lasso.size != features:
-            self.lasso = Lasso(features)
+            self.lasso = Lasso(features, self.positive)
         for j in range(features):
             self.lasso.thresholds[j] = l1 * self.scale(system, j)
         self.lasso.solve(system, target, coef)

@@ -2,6 +2,7 @@ cimport cython
 
 from streamreg.kernels.base.estimator cimport RowEstimator
 from streamreg.kernels.base.lock cimport CHANGE, READ, ROW, Lock, Locked
+from streamreg.kernels.keyed.gaps cimport predict_at
 from streamreg.kernels.keyed.router cimport Router
 
 

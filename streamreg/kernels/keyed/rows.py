@@ -9,6 +9,7 @@ import cython
 if not cython.compiled:
     from streamreg.kernels.base.estimator import RowEstimator
     from streamreg.kernels.base.lock import CHANGE, READ, ROW, Lock, Locked
+    from streamreg.kernels.keyed.gaps import predict_at
     from streamreg.kernels.keyed.router import Router
 
 
@@ -79,6 +80,12 @@ class KeyedRows(Locked):
         lock = pooled._call_lock
         lock.enter(ROW)
         try:
+            if pooled._gaps is not None:
+                pooled._gaps.read(pooled._features, x, pooled._row)
+                if predict_at(router, slot, pooled._row, pooled._gaps):
+                    return True
+                pooled._gaps.predict(pooled._learner, pooled._row, 0)
+                return False
             pooled._features.read(x, pooled._row)
             if router.predict_at(slot, pooled._row):
                 return True
@@ -94,12 +101,13 @@ class KeyedRows(Locked):
         except TypeError:
             return -1
 
-    def _new_names(self, x: Any, y: Any, w: Any, t: Any) -> list[Any]:
-        """Check a row, and give the features that it would add."""
+    def _new_names(self, x: Any, y: Any, w: Any, t: Any) -> list[Any] | None:
+        """Check a row, and give the features that it would add, or None if it has a gap."""
         lock = self._pooled._call_lock
         lock.enter(ROW)
         try:
-            return [name for name, _ in self._pooled._read(x, y, w, t) or ()]
+            unknown = self._pooled._read(x, y, w, t)
+            return None if self._pooled._read_a_gap() else [name for name, _ in unknown or ()]
         finally:
             lock.leave(ROW)
 

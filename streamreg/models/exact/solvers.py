@@ -29,19 +29,25 @@ def check_amount(name: str, value: Any, *, positive: bool = False) -> float:
     return float(value)
 
 
-def make_solver(fit_intercept: bool, l1: Any, l2: Any, standardize: bool, solver: str) -> Solver:
+def make_solver(
+    fit_intercept: bool, l1: Any, l2: Any, standardize: bool, solver: str, positive: bool = False
+) -> Solver:
     if solver not in SOLVERS:
         raise ValueError(f"solver is {solver!r}; expected one of {', '.join(SOLVERS)}")
     l1 = l1 if l1 == "auto" else check_amount("l1", l1)
     l2 = l2 if l2 == "auto" else check_amount("l2", l2)
     if l1 != 0 and solver != "qr":
         raise ValueError(f"solver {solver!r} solves linear systems, and l1 is not one; use 'qr'")
+    if not isinstance(positive, (bool, np.bool_)):
+        raise ValueError(f"positive is {positive!r}; expected True or False")
+    if positive and solver != "qr":
+        raise ValueError(f"solver {solver!r} cannot keep coefficients positive; use 'qr'")
     if solver == "qr" and "auto" not in (l1, l2):
-        return Solver(fit_intercept, l1, l2, standardize)
+        return Solver(fit_intercept, l1, l2, standardize, positive=positive)
     custom = partial(_solve, solver, l1, l2)
     if solver == "svd" and l2 != "auto":
         return Solver(fit_intercept, 0.0, l2, standardize, custom, only_if_dependent=True)
-    return Solver(fit_intercept, 0.0, 0.0, standardize, custom)
+    return Solver(fit_intercept, 0.0, 0.0, standardize, custom, positive=positive)
 
 
 def _solve(name: str, l1: Any, l2: Any, solver: Solver, state: Factor, features: int) -> Floats:
