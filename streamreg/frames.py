@@ -12,9 +12,10 @@ import numpy as np
 from streamreg.errors import no_such_column
 from streamreg.kernels.base import values as scalars
 from streamreg.kernels.base.columns import in_entry_order
+from streamreg.kernels.base.gaps import is_gap
 from streamreg.kernels.base.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
 from streamreg.kernels.exact.blocks import all_within, first_outside
-from streamreg.table import Floats, Labels, Table
+from streamreg.table import NO_LABEL, Floats, Labels, Table
 
 _NUMBER_TYPE = re.compile(r"(?i:float|u?int)\d*|double")
 
@@ -75,31 +76,32 @@ def check_aligned(**arguments: Any) -> None:
                 )
 
 
-def as_table(block: Any, role: str = "feature") -> Table:
+def as_table(block: Any, role: str = "feature", gaps: bool = False) -> Table:
     """A block's columns. Those of a bare array are named 0, 1, 2...; a vector is one column.
 
-    Anything but a number or a column of text raises. NaN and null pass, as NaN.
+    Anything but a number or a column of text raises. NaN and null pass, as NaN. With `gaps`,
+    so does None, and a gap in text becomes `NO_LABEL`.
     """
     if isinstance(block, Table):
         return block
     if not has_names(block):
-        values = as_floats(block, role)
+        values = as_floats(block, role, gaps=gaps)
         if values.ndim == 1:
             values = values[:, None]
         if values.ndim != 2:
             raise ValueError(f"the {role}s have shape {values.shape}; expected rows by columns")
         return Table(tuple(range(values.shape[1])), values)
     if is_frame(block):
-        return _from_frame(block, role)
+        return _from_frame(block, role, gaps)
     if isinstance(block, list):
         if any(not isinstance(row, Mapping) or row.keys() != block[0].keys() for row in block):
             raise ValueError("the dicts of a block must have the same keys; learn these one by one")
         columns = {name: [row[name] for row in block] for name in block[0]}
-        return from_columns(columns, len(block), role)
-    return from_columns(block, len(next(iter(block.values()), ())), role)
+        return from_columns(columns, len(block), role, gaps)
+    return from_columns(block, len(next(iter(block.values()), ())), role, gaps)
 
 
-def _from_frame(block: Any, role: str) -> Table:
+def _from_frame(block: Any, role: str, gaps: bool) -> Table:
     import narwhals as nw
 
     frame = nw.from_native(block)
@@ -119,7 +121,7 @@ def _from_frame(block: Any, role: str) -> Table:
             columns[name] = as_labels(column.to_list())
         else:
             columns[name] = (column.cast(nw.Float64) if kind.is_numeric() else column).to_numpy()
-    return from_columns(columns, len(frame), role)
+    return from_columns(columns, len(frame), role, gaps)
 
 
 def as_labels(items: Sequence[Any]) -> Labels:
@@ -127,7 +129,9 @@ def as_labels(items: Sequence[Any]) -> Labels:
     return Labels(np.fromiter(map(codes.get, items), np.intp, len(items)), list(map(str, codes)))
 
 
-def from_columns(columns: Mapping[Hashable, Any], rows: int, role: str) -> Table:
+def from_columns(
+    columns: Mapping[Hashable, Any], rows: int, role: str, gaps: bool = False
+) -> Table:
     text: dict[Hashable, Labels] = {}
     numbers: dict[Hashable, Floats] = {}
     for name, column in columns.items():
@@ -137,12 +141,19 @@ def from_columns(columns: Mapping[Hashable, Any], rows: int, role: str) -> Table
             raise ValueError(f"{role} {name!r} has shape {np.shape(column)}; expected {rows} rows")
         elif rows and all(isinstance(item, str) for item in column):
             text[name] = as_labels(column)
+        elif gaps and _is_text_with_gaps(column):
+            text[name] = as_labels([NO_LABEL if is_gap(item) else item for item in column])
         elif gap := _gap_in_text(column):
             raise ValueError(f"{role} {name!r} is {gap}; expected text, as in its other rows")
         else:
-            numbers[name] = as_floats(column, role, (name,))
+            numbers[name] = as_floats(column, role, (name,), gaps)
     values = np.array(list(numbers.values())).reshape(len(numbers), rows).T
     return Table(tuple(numbers), values, text)
+
+
+def _is_text_with_gaps(column: Any) -> bool:
+    first = next((item for item in column if not is_gap(item)), None)
+    return isinstance(first, str) and all(isinstance(i, str) or is_gap(i) for i in column)
 
 
 def _gap_in_text(column: Any) -> str | None:
@@ -153,8 +164,10 @@ def _gap_in_text(column: Any) -> str | None:
     return f"{others[0][1]!r} in row {others[0][0]}" if 0 < 2 * len(others) < len(column) else None
 
 
-def as_floats(block: Any, role: str, names: Sequence[Hashable] | None = None) -> Floats:
-    """An array of float64. Text is refused, never parsed."""
+def as_floats(
+    block: Any, role: str, names: Sequence[Hashable] | None = None, gaps: bool = False
+) -> Floats:
+    """An array of float64. Text is refused, never parsed. With `gaps`, None is NaN."""
     if isinstance(block, np.ma.MaskedArray):
         block = np.ma.filled(block.astype(float), np.nan)
     try:
@@ -164,12 +177,16 @@ def as_floats(block: Any, role: str, names: Sequence[Hashable] | None = None) ->
     if array.dtype.kind in "fiub":
         return array.astype(float, copy=False)
     items = array if array.dtype.kind in "mM" else np.asarray(block, dtype=object)
+    lacking = np.zeros(items.shape, dtype=bool)
     for place, item in np.ndenumerate(items):
+        if gaps and is_gap(item):
+            lacking[place] = True
+            continue
         try:
             scalars.check_number(item)
         except ValueError:
             raise _bad_cell(item, role, names, place) from None
-    return items.astype(float)
+    return (np.where(lacking, np.nan, items) if gaps else items).astype(float)
 
 
 def _bad_cell(
@@ -180,24 +197,29 @@ def _bad_cell(
     return scalars.bad_number(value, role, name, f" in row {place[0]}" if place else "")
 
 
-def check_range(values: Floats, role: str, names: Sequence[Hashable] | None = None) -> None:
-    """Refuse the first row that holds NaN or a number past the limit."""
-    if not all_within(values.ravel(order="K"), MAX_VALUE):
-        place = tuple(np.argwhere(~(np.abs(values) <= MAX_VALUE))[0].tolist())
+def check_range(
+    values: Floats, role: str, names: Sequence[Hashable] | None = None, gaps: bool = False
+) -> None:
+    """Refuse the first row that holds a number past the limit, or without `gaps` NaN."""
+    if all_within(values.ravel(order="K"), MAX_VALUE):
+        return
+    bad = np.abs(values) > MAX_VALUE if gaps else ~(np.abs(values) <= MAX_VALUE)
+    if bad.any():
+        place = tuple(np.argwhere(bad)[0].tolist())
         raise _bad_cell(values[place], role, names, place)
 
 
-def numbers_of(table: Table, role: str = "feature") -> Floats:
+def numbers_of(table: Table, role: str = "feature", gaps: bool = False) -> Floats:
     """The table's values, once they are known to be sound and all that it has."""
     for name, column in table.text.items():
         if len(table):
             raise scalars.bad_number(column.labels[column.codes[0]], role, name, " in row 0")
-    check_range(table.values, role, table.names)
+    check_range(table.values, role, table.names, gaps)
     return table.values
 
 
-def as_vector(column: Any, rows: int | None, role: str) -> Floats:
-    values = as_floats(column, role)
+def as_vector(column: Any, rows: int | None, role: str, gaps: bool = False) -> Floats:
+    values = as_floats(column, role, gaps=gaps)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1 or rows not in (None, len(values)):
@@ -206,11 +228,13 @@ def as_vector(column: Any, rows: int | None, role: str) -> Floats:
     return values
 
 
-def read_weights(w: Any, rows: int) -> Floats | None:
+def read_weights(w: Any, rows: int, gaps: bool = False) -> Floats | None:
     if w is None or (type(w) is float and w == 1):
         return None
-    weights = as_vector(np.full(rows, w) if np.ndim(w) == 0 else w, rows, "the weight w")
-    row = first_outside(weights, 0.0, MAX_WEIGHT)
+    weights = as_vector(np.full(rows, w) if np.ndim(w) == 0 else w, rows, "the weight w", gaps)
+    row = first_outside(
+        np.where(np.isnan(weights), 0.0, weights) if gaps else weights, 0.0, MAX_WEIGHT
+    )
     if row >= 0:
         raise scalars.bad_weight(weights[row], f" in row {row}")
     return weights

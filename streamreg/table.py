@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Rows = slice | NDArray[np.bool_] | NDArray[np.intp]
 
+# What a column of text holds for a missing value, on its way to a model that takes those.
+NO_LABEL = "\0<missing>"
+
 
 @dataclass(frozen=True, slots=True)
 class Labels:

@@ -14,9 +14,11 @@ from streamreg import frames
 from streamreg.atomic import Atomic
 from streamreg.kernels.base.columns import Columns
 from streamreg.kernels.base.estimator import RowEstimator
+from streamreg.kernels.base.gaps import Gaps
 from streamreg.kernels.base.learner import Learner
 from streamreg.kernels.base.limits import MAX_EXACT_FEATURES
 from streamreg.kernels.base.signals import let_signals_in
+from streamreg.models.gaps import complete_rows, with_absent, without_unlearned
 from streamreg.spans import as_span
 from streamreg.state import option_names
 from streamreg.table import Floats, Table
@@ -61,7 +63,7 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
         """Learn a block of rows."""
         with self._learning(X, y, w, t) as block:
-            for part in self._parts(block, predicting=False):
+            for part in self._parts(self._without_gaps(block), predicting=False):
                 self._learn_block(part)
 
     def predict_many(self, X: Any) -> Any:
@@ -78,6 +80,11 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
     def n(self) -> int:
         """The number of rows learned."""
         return self._learner.rows
+
+    @property
+    def skipped(self) -> int:
+        """The number of rows that were not learned because a value was missing."""
+        return 0 if self._gaps is None else self._gaps.skipped
 
     @property
     def feature_names(self) -> list[Any]:
@@ -100,7 +107,15 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
         return self._by_target(self._learner.coefficients()[1].tolist())
 
     def _needs(self, column: Any) -> bool:
-        return self._features.is_needed(column)
+        return self._features.is_needed(column) and not (self._gaps and self._gaps.imputes)
+
+    def _complete_rows(self, block: Block) -> NDArray[np.bool_] | None:
+        """Which rows have no gap, or None if that is all of them."""
+        return None if self._gaps is None else complete_rows(block.values, block.y, block.w)
+
+    def _without_gaps(self, block: Block) -> Block:
+        complete = self._complete_rows(block)
+        return block if complete is None else block.take(np.flatnonzero(complete))
 
     def _by_target(self, results: list[Any]) -> Any:
         if self._targets is None:
@@ -114,7 +129,7 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
             if start:
                 let_signals_in()
             part = block if rows <= step else block.rows(start, start + step)
-            self._features.note_block(part.values, part.slots)
+            self._features.note_block(self._without_gaps(part).values, part.slots)
             yield part
 
     def _part_rows(self, predicting: bool) -> int:
@@ -167,7 +182,7 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
     def _known_columns(self, X: Any, **beside: Any) -> Block:
         """The columns of `X` that are features. Any other has coefficient 0."""
         frames.check_aligned(X=X, **beside)
-        table, new = _read(X, self._features)
+        table, new = _read(X, self._features, self._gaps)
         if not new:
             return _block(table, self._features)
         known = [k for k, name in enumerate(table.names) if name in self._features.slots]
@@ -181,18 +196,22 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
         """Check the whole block, also by `check(rows, new names)`, then make room for the names."""
         features, targets, learner = self._features, self._targets, self._learner
         frames.check_aligned(X=X, y=y, w=w, t=t)
-        table, new = _read(X, features)
-        rows = len(table)
+        table, new = _read(X, features, self._gaps)
+        rows, gaps = len(table), self._gaps is not None
         if targets is None:
-            target_values = frames.as_vector(y, rows, "the target y")
-            frames.check_range(target_values, "the target y")
+            target_values = frames.as_vector(y, rows, "the target y", gaps)
+            frames.check_range(target_values, "the target y", gaps=gaps)
         else:
-            target_table, new_targets = _read(y, targets)
+            target_table, new_targets = _read(y, targets, self._gaps)
+            target_values = target_table.values
             if len(target_table) != rows or not target_table.names:
                 shape = target_table.values.shape
                 raise ValueError(f"the targets have shape {shape}; expected {rows} rows")
-        weights = frames.read_weights(w, rows)
+        weights = frames.read_weights(w, rows, gaps)
         times = frames.read_times(t, rows, learner.needs_time)
+        complete = complete_rows(table.values, target_values, weights) if gaps else None
+        if complete is not None:
+            table, new = without_unlearned(table, new, complete)
         if check is not None:
             check(rows, new)
         if rows == 0:
@@ -207,17 +226,20 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
         else:
             targets.adopt(new_targets, frames.has_names(y))
             targets.fixed = True
-            target_values = target_table.values[:, np.argsort(targets.slots_of(target_table.names))]
+            target_values = target_values[:, np.argsort(targets.slots_of(target_table.names))]
         if new or target_values.shape[1] != learner.targets:
             self._resize(len(features.names) + len(new), target_values.shape[1])
         # Only now, so that no name has a slot that the learner lacks.
         features.adopt(new, frames.has_names(X))
         try:
-            yield _block(table, features, target_values, weights, times)
+            block = _block(table, features, target_values, weights, times)
+            yield block if complete is None else _marked(block, complete)
         except ValueError:
             if before is not None:
                 self._set_state(before)
             raise
+        if self._gaps is not None and complete is not None:
+            self._gaps.skipped += rows - int(np.count_nonzero(complete))
 
     def _get_options(self) -> dict[str, Any]:
         return {name: self._option(name) for name in option_names(type(self))}
@@ -259,7 +281,8 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
         return {"check_learn_many_matches_learn_one"}
 
     def _get_state(self) -> dict[str, Any]:
-        return self._state_with(self._learner)
+        state = self._state_with(self._learner)
+        return state | {"skipped": self.skipped} if self.skipped else state
 
     def _state_with(self, learner: Learner) -> dict[str, Any]:
         return {
@@ -278,6 +301,8 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
         if sizes != (self._learner.features, self._learner.targets):
             raise ValueError("the names do not match the state")
         self._resize(*sizes)
+        if self._gaps is not None:
+            self._gaps.skipped = state.get("skipped", 0)
         binary = state["binary"]
         self._features.set_binary(_may_be_binary(self._learner) if binary is None else binary)
 
@@ -295,9 +320,9 @@ def _listed(names: Iterable[Hashable] | None) -> Any:
     return names if names is None or isinstance(names, str) else list(names)
 
 
-def _read(block: Any, columns: Columns) -> tuple[Table, list[Any]]:
+def _read(block: Any, columns: Columns, gaps: Gaps | None) -> tuple[Table, list[Any]]:
     """A checked table under the model's names, and those of its names that are new."""
-    table = frames.as_table(block, columns.role)
+    table = frames.as_table(block, columns.role, gaps is not None)
     if isinstance(block, list) and not len(table):
         table = Table(tuple(columns.names), np.empty((0, len(columns.names))))
     elif not frames.has_names(block):
@@ -306,16 +331,24 @@ def _read(block: Any, columns: Columns) -> tuple[Table, list[Any]]:
         columns.check_positional(len(table.names))
         if columns.names:
             table = Table(tuple(columns.names), table.values)
-    frames.numbers_of(table, columns.role)
+    frames.numbers_of(table, columns.role, gaps is not None)
     if list(table.names) == columns.names:
         return table, []
     if len(set(table.names)) < len(table.names):
         raise ValueError(f"the block repeats a name among its {columns.role}s")
+    if gaps is not None and gaps.imputes and columns.role == "feature":
+        table = with_absent(table, columns)
     new = [name for name in table.names if name not in columns.slots]
     if columns.fixed and (new or len(table.names) != len(columns.names)):
         columns.check_names(table.names)
     frames.check_complete(block, table, columns.names, columns.is_needed)
     return table, frames.entry_order(block, new)
+
+
+def _marked(block: Block, complete: NDArray[np.bool_]) -> Block:
+    """`block` with no targets in its incomplete rows, as their gap may be in a column left out."""
+    assert block.y is not None
+    return block._replace(y=np.where(complete[:, None], block.y, np.nan))
 
 
 def _block(table: Table, features: Columns, *labelling: Floats | None) -> Block:

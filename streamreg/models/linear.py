@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable
 from river import base
 
 from streamreg.models.exact.least_squares import LeastSquares, Penalty, SolverName, Span
+from streamreg.models.exact.missing import Missing
 
 
 class LinearRegression(LeastSquares, base.Regressor, kind="LinearRegression", version=2):
@@ -30,6 +31,11 @@ class LinearRegression(LeastSquares, base.Regressor, kind="LinearRegression", ve
     huber
         Weigh down rows whose residual is over this many robust standard deviations; True is 1.345.
         The fit is then a one-pass approximation.
+    positive
+        Keep every coefficient but the intercept at 0 or above.
+    missing
+        What to do with a row that has NaN or None. `"skip"` counts it in `skipped`, and predicts
+        NaN if it lacks a feature. `"impute"` predicts it from the features that it has.
     feature_names
         Fixes the features and their order. Any other set of names then raises.
 
@@ -55,9 +61,12 @@ class LinearRegression(LeastSquares, base.Regressor, kind="LinearRegression", ve
         window: Span = None,
         solver: SolverName = "qr",
         huber: float | bool | None = None,
+        positive: bool = False,
+        missing: Missing = "raise",
         feature_names: Iterable[Hashable] | None = None,
     ) -> None:
         self._set_options(fit_intercept=fit_intercept, l1=l1, l2=l2, standardize=standardize)
         self._set_options(half_life=half_life, window=window, solver=solver, huber=huber)
         self._set_options(feature_names=feature_names)
+        self._set_options(positive=positive, missing=missing)
         self._start(self._option("feature_names"), None)

@@ -9,6 +9,7 @@ from river import base
 
 from streamreg.kernels.base.columns import Columns
 from streamreg.models.exact.least_squares import LeastSquares, Penalty, SolverName, Span
+from streamreg.models.exact.missing import Missing
 
 
 class MultiTargetRegression(  # type: ignore[misc]
@@ -39,12 +40,15 @@ class MultiTargetRegression(  # type: ignore[misc]
         half_life: Span = None,
         window: Span = None,
         solver: SolverName = "qr",
+        positive: bool = False,
+        missing: Missing = "raise",
         feature_names: Iterable[Hashable] | None = None,
         target_names: Iterable[Hashable] | None = None,
     ) -> None:
         self._set_options(feature_names=feature_names, target_names=target_names)
         self._set_options(half_life=half_life, window=window, solver=solver)
         self._set_options(fit_intercept=fit_intercept, l1=l1, l2=l2, standardize=standardize)
+        self._set_options(positive=positive, missing=missing)
         self._start(self._option("feature_names"), Columns("target", self._option("target_names")))
 
     @property

@@ -118,7 +118,10 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
         """`predict_interval` for each row of a block."""
         block, slots, low = self._own_predictions(X, key, w)
         slots[np.isnan(low).any(axis=1)] = -1
-        weights, high = frames.read_weights(w, len(low)), np.empty_like(low)
+        weights, high = (
+            frames.read_weights(w, len(low), self.pooled._gaps is not None),
+            np.empty_like(low),
+        )
         names = self.feature_names
         table = Table(tuple(names[slot] for slot in block.slots), block.values)
         order = np.argsort(slots, kind="stable")
@@ -201,6 +204,10 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
         return int(self.pooled.n)
 
     @property
+    def skipped(self) -> int:
+        return int(self.pooled.skipped)
+
+    @property
     def feature_names(self) -> list[Any]:
         return list(self.pooled.feature_names)
 
@@ -224,7 +231,7 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
         return bool(self.pooled._needs(column))
 
     def reconfigure(self, **options: Any) -> None:
-        """Change `l1`, `l2`, `standardize` or `solver` for every key, keeping what was learned."""
+        """Change for every key what the model's `reconfigure` can, keeping what was learned."""
         before = self.model._get_options()
         self.model.reconfigure(**options)
         if self.model._get_options() != before:
@@ -249,9 +256,9 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
             )
         if other is self:
             other = copy.deepcopy(self)
+        other._follow_width()
+        self.pooled.merge(other.pooled)
         if other.n:
-            other._follow_width()
-            self.pooled.merge(other.pooled)
             self._follow_width()
             router.merge(other._router, self.pooled._columns_in(other.pooled))
         return self

@@ -5,6 +5,7 @@ from __future__ import annotations
 from river import base
 
 from streamreg.models.exact.least_squares import LeastSquares, Span
+from streamreg.models.exact.missing import Missing
 
 
 class SimpleRegression(LeastSquares, base.Regressor, kind="SimpleRegression", version=2):
@@ -21,9 +22,16 @@ class SimpleRegression(LeastSquares, base.Regressor, kind="SimpleRegression", ve
     """
 
     def __init__(
-        self, *, fit_intercept: bool = True, half_life: Span = None, window: Span = None
+        self,
+        *,
+        fit_intercept: bool = True,
+        half_life: Span = None,
+        window: Span = None,
+        positive: bool = False,
+        missing: Missing = "raise",
     ) -> None:
         self._set_options(fit_intercept=fit_intercept, half_life=half_life, window=window)
+        self._set_options(positive=positive, missing=missing)
         self._start(None, None)
         self._features.takes_scalar = self._learner.one_feature = True
 

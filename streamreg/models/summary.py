@@ -64,6 +64,8 @@ class Summary:
     sequential: bool = False
     turnover: float = 1.0
     """For a model that forgets, the rows that it has learned over `n`."""
+    positive: bool = False
+    """Whether the slopes may not be negative. Their intervals then end at 0."""
     baselines: list[Any] = field(default_factory=list)
     """The categories, and their products, that have the coefficient 0 by definition."""
     absorbed: int = 0
@@ -99,13 +101,16 @@ class Summary:
         with np.errstate(all="ignore"):
             stderr = np.sqrt(self.cov.diagonal())
             t, margin = self.coef / stderr, test.radius(level, self.df) * stderr
+            ci = np.column_stack([self.coef - margin, self.coef + margin])
+            if self.positive:
+                ci[self._slopes_from :] = np.maximum(ci[self._slopes_from :], 0.0)
             joint_df = self._joint_df(slopes, self.df_model)[0]
             return replace(
                 changed,
                 stderr=stderr,
                 t=t,
                 p=test.p_value(t * t, 1, self.df),
-                ci=np.column_stack([self.coef - margin, self.coef + margin]),
+                ci=ci,
                 f_p=float(test.p_value(self.f, self.df_model, joint_df)),
             )
 
@@ -252,6 +257,8 @@ class Summary:
         elif self.cov_reason:
             title = TITLES[self.cov_type]
             notes.append(f"{title} standard errors ({self.cov_type}): {self.cov_reason}.")
+        if self.positive:
+            notes.append("Non-negative slopes: the errors and F are those of a fit with no bound.")
         if self.sequential:
             notes.append("Sequential p-values and intervals: they hold however often you look.")
         if self.robust:

@@ -91,7 +91,7 @@ class RowEstimator(Locked):
             lock.leave(ROW)
 
     def _read(self, x: Any, y: Any, w: Any, t: Any) -> list[tuple[Any, float]] | None:
-        """Check a row into `_row`. Returns its new features, or None if it can be learned as it is."""
+        """Check a row into `_row`. Returns its new features, or None for a usual row."""
         if self._gaps is not None:
             return self._read_with_gaps(x, y, w, t)
         row = self._row

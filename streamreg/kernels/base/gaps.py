@@ -115,8 +115,6 @@ class Gaps:
 
     def predict(self, learner: Learner, row: Row, owner: int) -> None:
         """As `Learner.predict`. `owner` tells apart the keys whose learners share one object."""
-        if not self.in_features(row):
-            learner.predict(row)
-            return
-        for k in range(learner.targets):
+        learner.predict(row)
+        for k in range(learner.targets if self.in_features(row) else 0):
             row.predictions[k] = NAN

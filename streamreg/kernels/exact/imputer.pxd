@@ -30,13 +30,13 @@ cdef class SubModel:
     cdef void fit(self, Exact learner, Factor scratch) except *
 
 
-@cython.final
 cdef class Imputer(Gaps):
     cdef dict models, scratch
     cdef Py_ssize_t size, features
     cdef bytearray pattern
     cdef Row filled
 
+    @cython.locals(model=SubModel, solved=bint)
     cdef void predict(self, Learner learner, Row row, Py_ssize_t owner) except *
     cdef void prepare(self, Exact learner) except *
     @cython.locals(model=SubModel, lacking=cython.p_char, key=bytes)

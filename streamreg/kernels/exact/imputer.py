@@ -99,7 +99,13 @@ class Imputer(Gaps):
         exact, filled = cython.cast(Exact, learner), self.filled
         self.prepare(exact)
         row.scatter(filled.values, exact.features)
-        exact.evaluate(filled, self.find(exact, owner).coef)
+        model, own_coef, solved = self.find(exact, owner), exact.coef, exact.solved
+        # The learner predicts in its own way, such as about a key's means, with these slopes.
+        exact.coef, exact.solved = model.coef, True
+        try:
+            learner.predict(filled)
+        finally:
+            exact.coef, exact.solved = own_coef, solved
         for k in range(exact.targets):
             row.predictions[k] = filled.predictions[k]
 
@@ -128,7 +134,10 @@ class Imputer(Gaps):
         key = (lacking - 8)[: 8 + self.features]
         model = self.models.get(key)
         if model is None:
-            if len(self.models) * (OVERHEAD_VALUES + self.size * (5 + 3 * learner.targets)) > MOST_VALUES:
+            if (
+                len(self.models) * (OVERHEAD_VALUES + self.size * (5 + 3 * learner.targets))
+                > MOST_VALUES
+            ):
                 self.models = {}
             columns = [j for j in range(self.size) if j >= self.features or not lacking[j]]
             model = self.models[key] = SubModel(columns, learner)
@@ -141,7 +150,7 @@ class Imputer(Gaps):
         return model
 
     def spread(self, categories: Categories, lacking: Any) -> None:
-        """A gap in one category is a gap in them all, and one in a factor is one in its products."""
+        """A gap in one category is a gap in them all, and a factor's gap is its products'."""
         for group in range(categories.count):
             lacks = False
             for k in range(categories.starts[group], categories.starts[group + 1]):

@@ -78,7 +78,8 @@ class Exact(Learner):
         built_in = solver.custom is None
         if built_in and solver.l2 > 0 and not (solver.standardize or self.clock.forgets):
             self.ridge = Solver(True).copy_of_system(self.state, self.features, solver.l2)
-        linear = built_in and solver.l1 == 0 and (solver.l2 == 0 or self.ridge is not None)
+        linear = built_in and solver.l1 == 0 and not solver.positive
+        linear &= solver.l2 == 0 or self.ridge is not None
         self.rotations_predict = linear and solver.fit_intercept and not self.needs_time
 
     def resize(self, features: int, targets: int) -> None:
@@ -146,7 +147,8 @@ class Exact(Learner):
     def baselines(self) -> list[int]:
         """The features that get the coefficient 0 where categories leave the fit a choice."""
         categories, solver = self.categories(), self.solver
-        if categories is None or solver.l1 or solver.l2 or solver.only_if_dependent:
+        decided = solver.l1 or solver.l2 or solver.positive or solver.only_if_dependent
+        if categories is None or decided:
             return []
         return categories.baselines(self.state)
 

@@ -9,7 +9,6 @@ from streamreg.kernels.keyed.router cimport Router
 cdef bint predict_at(Router router, Py_ssize_t slot, Row row, Gaps gaps) except -1
 
 
-@cython.final
 cdef class KeyGaps(Gaps):
     cdef Gaps pooled
 

@@ -19,10 +19,13 @@ from streamreg.kernels.exact.nogil_loop import NogilLoop, runs_without_gil
 from streamreg.kernels.exact.rls import Exact
 from streamreg.models import penalties
 from streamreg.models.base import Block, Estimator
-from streamreg.models.exact import block_update, inference
+from streamreg.models.exact import block_update, inference, missing
 from streamreg.models.exact.history import History
 from streamreg.models.exact.merged_marks import merge_with_segments
+from streamreg.models.exact.missing import Missing
+from streamreg.models.exact.nonnegative import NonNegativeFit
 from streamreg.models.exact.solvers import make_solver
+from streamreg.models.gaps import complete_rows
 from streamreg.state import class_of
 from streamreg.table import Floats
 
@@ -38,8 +41,9 @@ NOGIL_ROWS, NOGIL_WORK = 100, 1 << 25
 # the usual length that is summed by matrix products.
 SOLVED_PART_ROWS, SUMMED_PARTS = 64, 16
 
-# These only say how the fit is read from the state, so they may change at any time.
-READING_OPTIONS = ("l1", "l2", "standardize", "solver")
+# These do not bear on the rows that are in the state, so they may change at any time.
+SOLVER_OPTIONS = ("l1", "l2", "standardize", "solver", "positive")
+READING_OPTIONS = (*SOLVER_OPTIONS, "missing")
 
 
 def repays_nogil_loop(rows: int, size: int) -> bool:
@@ -63,26 +67,33 @@ class LeastSquares(Estimator):
     window: Span = None
     solver: SolverName = "qr"
     huber: float | bool | None = None
+    positive: bool = False
+    missing: Missing = "raise"
 
     def _start(self, feature_names: Iterable[Hashable] | None, targets: Columns | None) -> None:
         clock = Clock(self.half_life, self.window)
-        solver = make_solver(self.fit_intercept, self.l1, self.l2, self.standardize, self.solver)
+        solver = make_solver(self.fit_intercept, *(getattr(self, name) for name in SOLVER_OPTIONS))
         robust = self.huber is not None and self.huber is not False
         learner = HuberExact(clock, solver, Huber(self.huber)) if robust else Exact(clock, solver)
         self._assemble(learner, feature_names, targets)
         learner.keep_segments(True)
         learner.naming = self._naming = Naming(self._features)
+        self._gaps = missing.make_gaps(self.missing)
 
     def reconfigure(self, **options: Any) -> None:
-        """Change `l1`, `l2`, `standardize` or `solver`, keeping all that was learned."""
+        """Change the penalties, `solver`, `positive` or `missing`, keeping all that was learned."""
         if fixed := options.keys() - set(READING_OPTIONS):
             raise ValueError(f"only {', '.join(READING_OPTIONS)} can change, not {min(fixed)}")
         present = {name: getattr(self, name) for name in READING_OPTIONS}
-        if {**present, **options} == present:
+        options = {name: value for name, value in options.items() if value != present[name]}
+        if not options:
             return
         if lacking := options.keys() - self._get_options().keys():
             raise ValueError(f"{type(self).__name__} has no option {min(lacking)}")
-        self._learner.restart_fit(make_solver(self.fit_intercept, **{**present, **options}))
+        present |= options
+        gaps = missing.make_gaps(present.pop("missing"), self.skipped)
+        self._learner.restart_fit(make_solver(self.fit_intercept, **present))
+        self._gaps = gaps
         self._set_options(**options)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -105,7 +116,7 @@ class LeastSquares(Estimator):
 
     def _parts(self, block: Block, predicting: bool) -> Iterator[Block]:
         for part in super()._parts(block, predicting):
-            self._learner.segments.plan(self.n, self.n + len(part.values))
+            self._learner.segments.plan(self.n, self.n + len(self._without_gaps(part).values))
             yield part
 
     def _learn_block(self, block: Block) -> None:
@@ -135,6 +146,10 @@ class LeastSquares(Estimator):
             learner.restart_fit(learner.solver)
 
     def _predict_block(self, block: Block) -> Floats:
+        if self._gaps is not None and self._complete_rows(block) is not None:
+            predictions = np.empty((len(block.values), self._learner.targets))
+            self._run(block, predictions)
+            return predictions
         learner, rows = self._learner, len(block.values)
         if block.y is None or not (
             repays_nogil_loop(rows, learner.state.size) and runs_without_gil(learner)
@@ -175,8 +190,14 @@ class LeastSquares(Estimator):
         `half_life` in time: any other kind depends on how the two streams interleave.
         """
         self._check_mergeable(other)
-        if other.n == 0:
-            return self
+        skipped = self.skipped + other.skipped
+        if other.n:
+            self._merge_rows(other)
+        if self._gaps is not None:
+            self._gaps.skipped = skipped
+        return self
+
+    def _merge_rows(self, other: Self) -> None:
         pairs = [(self._features, other._features)]
         if self._targets is not None and other._targets is not None:
             pairs.append((self._targets, other._targets))
@@ -195,7 +216,6 @@ class LeastSquares(Estimator):
         self._resize(len(self._features.names), other._learner.targets)
         merge_with_segments(self._learner, other._learner, self._columns_in(other))
         self._naming.ignored = False
-        return self
 
     def _columns_in(self, other: Self) -> list[int]:
         """For each column of this state its place in that of `other`, or −1."""
@@ -255,7 +275,8 @@ class LeastSquares(Estimator):
             problem = self._problem(k)
             l1, l2 = penalties.choose(problem, self.l1, self.l2)
             fit = problem, coef[k], intercepts[k], l1, l2, threshold
-            fits.append(inference.Fit(*fit, *one_hot, tail, history))
+            kind = NonNegativeFit if self.positive else inference.Fit
+            fits.append(kind(*fit, *one_hot, tail, history))
         return fits
 
     def _problem(self, target: int) -> penalties.Problem:
@@ -317,6 +338,8 @@ class LeastSquares(Estimator):
         return self._output(X, predictions - margins), self._output(X, predictions + margins)
 
     def _margins(self, rows: Floats, level: float, w: Any) -> Floats:
-        weights = frames.read_weights(w, len(rows))
+        weights = frames.read_weights(w, len(rows), self._gaps is not None)
+        if self._gaps is not None and complete_rows(rows, weights) is not None:
+            return missing.margins(self, rows, level, weights)
         margins = [fit.margins(rows.copy(), level, weights) for fit in self._fits()]
         return np.array(margins).reshape(len(margins), len(rows)).T

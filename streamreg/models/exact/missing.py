@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from streamreg import frames
 from streamreg.kernels.base.gaps import Gaps
 from streamreg.kernels.exact.huber import HuberExact
 from streamreg.kernels.exact.imputer import Imputer, SubModel
@@ -26,10 +25,9 @@ def make_gaps(missing: str, skipped: int = 0) -> Gaps | None:
     return gaps
 
 
-def margins(model: Any, rows: Floats, level: float, w: Any) -> Floats:
+def margins(model: Any, rows: Floats, level: float, weights: Floats | None) -> Floats:
     """Half the width of each row's interval, for rows of which some have gaps."""
     check_level(level)
-    weights = frames.read_weights(w, len(rows), gaps=True)
     found = np.full((len(rows), model._learner.targets), np.nan)
 
     def fill(numbers: Any, estimator: Any, values: Floats) -> None:
@@ -50,7 +48,7 @@ def margins(model: Any, rows: Floats, level: float, w: Any) -> Floats:
 
 
 def _as_estimator(sub_model: SubModel, model: Any) -> Any:
-    """A model that holds only the sub-model's columns of the state. It is read, and never taught."""
+    """A model of only the sub-model's columns of the state. It is read, and never taught."""
     columns, whole = sub_model.column_data[:-1].tolist(), model._learner
     names = [model._features.names[j] for j in columns[: sub_model.features]]
     estimator = model.clone()

@@ -36,5 +36,5 @@ class KeyRunner(Estimator):
         stop = rows - int(declined[::-1, 0].argmax()) if declined.any() else 0
         fallback = self.pooled._predict_block(block.rows(0, stop))
         np.copyto(predictions[:stop], fallback, where=declined[:stop])
-        self.pooled._learn_block(block.rows(stop, rows))
+        self.pooled._learn_block(self.pooled._without_gaps(block.rows(stop, rows)))
         return predictions

@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamreg import frames
 from streamreg.kernels.base.clock import Clock
@@ -19,6 +20,7 @@ from streamreg.kernels.base.signals import let_signals_in
 from streamreg.kernels.base.values import bad_time
 from streamreg.kernels.exact.rls import Exact
 from streamreg.kernels.exact.window import row_bytes
+from streamreg.kernels.keyed.gaps import KeyGaps
 from streamreg.kernels.keyed.index import KeyIndex
 from streamreg.kernels.keyed.router import Router
 from streamreg.kernels.keyed.rows import KeyedRows
@@ -70,6 +72,7 @@ class KeyStore(KeyedRows):
         # A solver in Python takes far longer than a row, so it runs only when asked to predict.
         learner = self.pooled._learner
         self._router.always_scores = type(learner) is not Exact or learner.solver.custom is None
+        self._runner._gaps = self.pooled._gaps and KeyGaps(self.pooled._gaps)
 
     def _learn_parts(
         self,
@@ -93,9 +96,13 @@ class KeyStore(KeyedRows):
 
         def learn_part(part: Block, keys: BlockKeys) -> T:
             self._follow_width()
-            self.pooled._features.note_block(part.values, part.slots)
+            complete = self.pooled._complete_rows(part)
+            whole = part if complete is None else part.take(np.flatnonzero(complete))
+            self.pooled._features.note_block(whole.values, whole.slots)
             if len(keys.unknown):
-                keys.slots[keys.unknown] = self._admit(keys.labels, keys.codes)
+                keys.slots[keys.unknown] = self._admit_learned(keys, complete)
+            if complete is not None and not predicting:
+                part, keys.slots = whole, keys.slots[complete]
             router.follow(keys.slots)
             learned = learn(part)
             router.drop_unstarted()
@@ -106,7 +113,7 @@ class KeyStore(KeyedRows):
             labels, codes, keys = found
             if len(keys.unknown) and router.purge():
                 keys = BlockKeys(labels, codes, router)
-            cuts = router.rows_past_marks(len(codes), block.t) if self._lacks_room(keys) else []
+            cuts = self._rows_past_marks(block) if self._lacks_room(keys) else []
             step = self._part_rows(predicting)
             cuts = sorted({*cuts, *range(step, len(codes), step)})
             if not cuts:
@@ -121,6 +128,22 @@ class KeyStore(KeyedRows):
                     keys = BlockKeys(labels, codes[start:stop], router)
                     results.append(learn_part(block.rows(start, stop), keys))
             return results
+
+    def _rows_past_marks(self, block: Block) -> list[int]:
+        """A row with a gap does not move the clock."""
+        complete = self.pooled._complete_rows(block)
+        rows = np.arange(len(block.values)) if complete is None else np.flatnonzero(complete)
+        past = self._router.rows_past_marks(len(rows), None if block.t is None else block.t[rows])
+        return rows[past].tolist()
+
+    def _admit_learned(self, keys: BlockKeys, complete: NDArray[np.bool_] | None) -> Codes:
+        """The slots of a block's new keys. A key gets none for rows that have gaps."""
+        if complete is None:
+            return self._admit(keys.labels, keys.codes)
+        if len(learned := keys.codes[complete[keys.unknown]]):
+            self._admit(keys.labels, learned)
+        slots: Codes = self._router.index.find(keys.labels, keys.codes)
+        return slots
 
     def _part_rows(self, predicting: bool) -> int:
         # The keys take their rows one by one, however quickly the pooled model sums them.
@@ -137,7 +160,11 @@ class KeyStore(KeyedRows):
 
     def _learn_with_care(self, x: Any, y: Any, w: Any, t: Any, key: Any) -> None:
         key, router = self._check_key(key), self._router
-        self._check_room(self._new_names(x, y, w, t), t)
+        names = self._new_names(x, y, w, t)
+        self._check_room(names or [], t)
+        if names is None:
+            self.pooled._gaps.skipped += 1
+            return
         if router.index.slot_of(key) < 0:
             router.purge()
         with self._undone_on_refusal(1, np.array([router.index.slot_of(key)])):
