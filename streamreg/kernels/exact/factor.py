@@ -206,7 +206,7 @@ class Factor:
         """True at each multiple of `AUDIT_CHURN`, when the false pivots are to be dropped."""
         before: int = cython.cast(cython.longlong, self.churn * AUDITS_PER_CHURN)
         self.churn += roundings
-        return self.churn >= (before + 1.0) * AUDIT_CHURN
+        return bool(cython.cast(cython.longlong, self.churn * AUDITS_PER_CHURN) > before)
 
     def recentre(self, point: Doubles, carry: Doubles, weight: float) -> float:
         """Move the means towards `point`. Leaves its deviation in `entries`; returns its weight."""
@@ -214,13 +214,16 @@ class Factor:
         total = self.weight + weight
         share, old_share = weight / total, self.weight / total
         remaining = weight * old_share
-        for k in range(self.size):
-            entries[k] = (point[k] - mean[k]) - low[k]
-        if carry:
-            for k in range(self.size):
-                entries[k] += carry[k]
-        for k in range(self.size):
-            spread[k] += remaining * entries[k] * entries[k]
+        # In the pairs that a rotation loads, which would stall on two separate stores.
+        for pair in range(self.stride >> 1):
+            k = 2 * pair
+            p0, p1 = point[k], point[k + 1] if k + 1 < self.size else 0.0
+            x0, x1 = (p0 - mean[k]) - low[k], (p1 - mean[k + 1]) - low[k + 1]
+            if carry:
+                x0, x1 = x0 + carry[k], x1 + carry[k + 1]
+            s0, s1 = spread[k] + remaining * x0 * x0, spread[k + 1] + remaining * x1 * x1
+            entries[k], entries[k + 1] = x0, x1
+            spread[k], spread[k + 1] = s0, s1
         if share > 0.5:
             # Start from the heavier side: the lighter may be far off, and the deviation rounded.
             for k in range(self.size):
@@ -249,15 +252,14 @@ class Factor:
         """
         entries, pivots, upper, stride = self.entries, self.pivots, self.upper, self.stride
         fading = fading and weight > 0
-        explained = following = 0.0
-        foreseen = False
-        scale = 1.0
+        explained, scale = 0.0, 1.0
         # The weight's reciprocal grows by addition, so no column waits for another's division.
         lightness = 1 / weight
+        # Each column waits for its entry, which is slow to come back through memory.
+        following, row = entries[first], upper + (first - 1) * stride
         for i in range(first, self.size):
-            entry, pivot = following if foreseen else entries[i], pivots[i]
-            foreseen = False
-            row = upper + i * stride
+            entry, pivot = following, pivots[i]
+            row += stride
             if i < target:
                 explained += entry * row[target] * scale
             energy = weight * entry * entry
@@ -266,6 +268,7 @@ class Factor:
             # c = lightness / (lightness + gain) is over 0.5 in the usual case.
             small = gain < fabs(lightness)
             if not (small and energy != 0) or (fading and self.is_weak(i)):
+                following = entries[i + 1]
                 if entry == 0:
                     continue
                 if pivot == 0:
@@ -274,6 +277,7 @@ class Factor:
                 elif weight == 0 or (fading and self.spares(i, energy, reference)):
                     for k in range(i + 1, stride):
                         entries[k] -= entry * row[k]
+                    following = entries[i + 1]
                     continue
                 if not small:
                     if weight < 0:
@@ -286,13 +290,13 @@ class Factor:
                             break
                         lightness = 1 / weight
                     scale /= shrink
+                    following = entries[i + 1]
                     continue
             pivots[i] = pivot + energy
             lightness += gain
             weight = 1 / lightness
             s = ratio * weight
-            # The next column waits for this value, which is slow to come back through memory.
-            following, foreseen = entries[i + 1] - entry * row[i + 1], True
+            following = entries[i + 1] - entry * row[i + 1]
             # A small correction to U drifts far less over a long stream than c·U + s·x would.
             for pair in range((i + 1) >> 1, stride >> 1):
                 k = 2 * pair
@@ -445,19 +449,27 @@ class Factor:
 
     def substitute(self, given: int, values: Doubles) -> None:
         """Overwrite `values` with U⁻¹·values, over the first `given` columns."""
-        # Each value waits for the one before it, so that one is used last and from a register.
-        last = values[given - 1] if given > 0 else 0.0
-        for i in range(given - 2, -1, -1):
-            row = self.upper + i * self.stride
-            value = values[i]
-            if given - i > SHORT_ROW:
-                value -= dot(row + i + 2, values + i + 2, given - i - 2)
-            else:
-                k = given - 1
-                while k > i + 1:
-                    value -= row[k] * values[k]
-                    k -= 1
-            values[i] = last = value - row[i + 1] * last
+        upper, stride, i = self.upper, self.stride, given - 1
+        # The short rows go two at a time, and the first row may stand for both.
+        while i >= max(given - SHORT_ROW, 0):
+            above = max(i - 1, 0)
+            row, row_above = upper + i * stride, upper + above * stride
+            value, value_above = values[i], values[above]
+            # The break keeps the loop scalar: loading two values that were just stored stalls.
+            for k in range(given - 1, 0, -1):
+                if k == i:
+                    break
+                value -= row[k] * values[k]
+                value_above -= row_above[k] * values[k]
+            values[above] = value_above - row_above[i] * value
+            values[i] = value
+            i -= 2
+        while i >= 0:
+            row = upper + i * stride
+            # Each value waits for the one before it, so that one is used last.
+            value = values[i] - dot(row + i + 2, values + i + 2, given - i - 2)
+            values[i] = value - row[i + 1] * values[i + 1]
+            i -= 1
 
     def is_weak(self, j: int) -> bool:
         offset = self.bulk * self.mean[j] * self.mean[j]

@@ -21,13 +21,15 @@ cdef class RowMetric(Locked):
     @cython.final
     cdef double _value(self) except? -1
     @cython.final
-    cdef double _measure(self, double y, double predicted) noexcept
+    cdef inline double _measure(self, double y, double predicted) noexcept
     @cython.locals(size=Py_ssize_t)
     cdef void _add_groups(
         self, const double[:] y, const double[:] predicted, const double[:] w
     ) except *
     @cython.final
-    cdef int _add(self, double y, double predicted, double w, double t) except -1
+    cdef inline int _add(self, double y, double predicted, double w, double t) except -1
+    @cython.final
+    cdef int _add_under_lock(self, double y, double predicted, double w, double t) except -1
     cpdef void _add_rows(
         self, const double[:] y, const double[:] predicted, const double[:] w, const double[:] t
     ) except *

@@ -45,10 +45,17 @@ class RowMetric(Locked):
         y, predicted = read_number(y_true, "y_true", None), read_number(y_pred, "y_pred", None)
         weight = 1.0 if w is UNIT else read_weight(w)
         time = NAN if t is None and not timed else read_time(t, timed)
+        # Without Python code, no other thread or signal handler can come in between.
+        if self._call_lock.owner | self._call_lock.waiting or self._tally.may_run_python():
+            self._add_under_lock(y, predicted, weight, time)
+        else:
+            self._add(y, predicted, weight, time)
+
+    def _add_under_lock(self, y: float, predicted: float, w: float, t: float) -> None:
         lock = self._call_lock
         lock.enter(CHANGE)
         try:
-            self._add(y, predicted, weight, time)
+            self._add(y, predicted, w, t)
         finally:
             lock.leave(CHANGE)
 

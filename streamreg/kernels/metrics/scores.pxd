@@ -9,7 +9,8 @@ cdef double LARGEST
 
 @cython.final
 cdef class Baselines:
-    cdef double weight, mean, last
+    # The compiler moves the first two as a pair, which stalls unless they always go together.
+    cdef double mean, last, weight
 
     cpdef void add(self, double y, double w) noexcept
     cpdef void merge(self, Baselines later, Baselines began) except *

@@ -28,9 +28,12 @@ cdef class Tally:
     cdef double *subtrees
 
     cdef int add(self, double y, double w, double t) except -1
+    cdef bint may_run_python(self) noexcept
+    cdef int add_in_time(self, double y, double w, double t) except -1
     @cython.locals(provisional=bint)
     cdef void hear(self, double y, double w, double t) except *
-    cdef void count_row(self, double y, double w, double t) except *
+    cdef inline int count_row(self, double y, double w, double t) except -1
+    cdef inline int slide(self, double y, double w) except -1
     cdef void forget(self) except *
     cdef void add_group(self, double *y, double *w, Py_ssize_t size) noexcept
     cdef void describe(self, double *sums, double y, double w) noexcept

@@ -45,6 +45,18 @@ class Tally:
 
     def add(self, y: float, w: float, t: float) -> None:
         """Count a row whose weighted terms are in `row`. With no weight it only moves the clock."""
+        if self.clock.needs_time:
+            self.add_in_time(y, w, t)
+        else:
+            self.count_row(y, w, t)
+
+    def may_run_python(self) -> bool:
+        """Whether the next `add` may make a list or an array."""
+        if self.ring is not None and self.ring.tail - self.ring.head > self.ring.mask:
+            return True
+        return self.clock.needs_time
+
+    def add_in_time(self, y: float, w: float, t: float) -> None:
         if self.ring is not None and self.clock.window_in_time:
             self.ring.check_room(t - self.clock.window)
         if self.clock.expects(t):
@@ -73,15 +85,20 @@ class Tally:
 
     def count_row(self, y: float, w: float, t: float) -> None:
         self.clock.advance(t)
-        if self.ring is None:
-            if w > 0:
-                self.describe(self.row, y, w)
-                self.combine(self.newer, self.row)
-            return
+        if self.ring is not None:
+            self.slide(y, w)
+        elif w > 0:
+            self.describe(self.row, y, w)
+            self.combine(self.newer, self.row)
+
+    def slide(self, y: float, w: float) -> None:
+        assert self.ring is not None
         self.ring.drop(self.clock.row_horizon)
         if w > 0 and self.clock.row_key > self.clock.row_horizon:
             row = self.ring.insert(self.clock.row_key) + 1
             self.describe(row, y, w)
+            for k in range(TERMS, self.width):
+                row[k] = self.row[k]
             if 0 <= self.ring.latest < self.split:
                 self.split = self.newer_end = 0
             elif 0 <= self.ring.latest < self.newer_end:
@@ -110,11 +127,9 @@ class Tally:
         self.combine(self.newer, self.row)
 
     def describe(self, sums: Doubles, y: float, w: float) -> None:
-        """Write the sums of the latest row alone."""
+        """Write the sums of the latest row alone, but for its terms."""
         sums[TICK], sums[COUNT], sums[WEIGHT] = self.clock.row_tick, 1.0, w
         sums[MEAN], sums[CARRY], sums[SPREAD] = y, 0.0, 0.0
-        for k in range(TERMS, self.width):
-            sums[k] = self.row[k]
 
     def combine(self, sums: Doubles, other: Doubles) -> None:
         """Add `other` to `sums` (Chan, Golub and LeVeque 1979), at the later of their ticks."""
