@@ -78,7 +78,9 @@ class HuberExact(Exact):
 
     def zones(self, weighted_squares: Floats) -> Any:
         """Each row's (w − ψ′)/w, from its w·r², which is `FAR` limits all through the far zone."""
-        limit = (self.huber.threshold * self.huber.scale()) ** 2
+        # The running scale wanders too much to say where the rows' limits lay on the whole.
+        scale = MEDIAN_TO_SIGMA * np.sqrt(np.median(weighted_squares))
+        limit = (self.huber.threshold * max(scale, EVENT_TO_SIGMA * self.huber.events.scale())) ** 2
         return np.searchsorted([limit, 0.9 * FAR * limit], weighted_squares)
 
     def learn(self, row: Row) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from streamreg.kernels.exact.huber import EARLY_ROWS, EARLY_ROWS_PER_FEATURE, HuberExact
 from streamreg.models.exact.history import History, decays
+from streamreg.models.exact.robust_errors import GROUPS
 from streamreg.table import Floats
 
 # A rate of 1 would be a fit that never recovers from its first rows.
@@ -60,14 +61,31 @@ def _clipped_rows(learner: HuberExact, history: History, full: Floats) -> Floats
 
 
 def _gains(rates: Floats, learner: HuberExact) -> Floats:
-    """From δ′ = (noise − (1 − c)·δ)/rows, started from the batch fit of the first rows."""
     count = learner.state.count
-    first = min((EARLY_ROWS + EARLY_ROWS_PER_FEATURE * learner.features) / count, 1.0)
-    exponents = 1 - np.add.outer(rates, rates)
-    exponents[np.abs(exponents) < 1e-9] = 1e-9
-    left = first**exponents
-    growing: Floats = (1 - left) / exponents + left / np.outer(1 - rates, 1 - rates)
+    first = (EARLY_ROWS + EARLY_ROWS_PER_FEATURE * learner.features) / count
+    shown = np.sqrt(_shown_by_segments(rates, first))
+    growing: Floats = _growth(rates, rates[:, None], first) / np.outer(shown, shown)
     if not learner.clock.forgets:
         return growing
-    steady = 2 / (1 + exponents)
+    steady = 2 / (2 - rates - rates[:, None])
     return steady + (growing - steady) * np.exp(1 - max(learner.rows / count, 1.0))  # type: ignore[no-any-return]
+
+
+def _growth(rates: Floats, others: Floats, first: Floats | float) -> Floats:
+    """The gain of δ′ = (noise − (1 − c)·δ)/rows, whose `first` share of rows was one batch fit."""
+    exponents = 1 - rates - others
+    exponents[np.abs(exponents) < 1e-9] = 1e-9
+    left = np.minimum(first, 1.0) ** exponents
+    return (1 - left) / exponents + left / ((1 - rates) * (1 - others))
+
+
+def _shown_by_segments(rates: Floats, first: float) -> Floats:
+    """The part of the gain that the jackknife already has, as the fit drifts between segments.
+
+    The sum S of the scores up to the share t has the variance t·gain, and grows as t^c.
+    """
+    ends = np.arange(1, GROUPS + 1)[:, None] / GROUPS
+    variances = ends * _growth(rates, rates, first / ends)
+    steps = variances[1:] + variances[:-1] * (1 - 2 * (ends[1:] / ends[:-1]) ** rates)
+    shown: Floats = variances[0] + steps.sum(axis=0) - variances[-1] / GROUPS
+    return np.maximum(shown / (1 - 1 / GROUPS), 1.0)
