@@ -20,14 +20,15 @@ DEPENDENT = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    """The test of L·β = value. The arrays have an entry for each row of L, and `p` tests them all.
+    """The test of L·β = value, whose `p` is that of all the rows of L at once.
 
-    `f` is the Wald statistic over the number of restrictions, with `df` degrees of freedom.
+    For one contrast `estimate`, `stderr` and `t` are numbers and `ci` is a pair; for a list, each
+    has an entry for each. `f` is the F statistic, with `df` degrees of freedom.
     """
 
-    estimate: Floats
-    stderr: Floats
-    t: Floats
+    estimate: Any
+    stderr: Any
+    t: Any
     ci: Floats
     f: float
     p: float
@@ -91,11 +92,12 @@ def wald(estimates: Floats, covariance: Floats) -> tuple[float, int]:
         return np.nan, len(units)
     values, vectors = np.linalg.eigh(covariance / units / units[:, None])
     kept = values > DEPENDENT
-    return float((np.square((estimates / units) @ vectors)[kept] / values[kept]).sum()), kept.sum()
+    scores = (estimates / units) @ vectors[:, kept]
+    return float(np.square(scores) @ (1 / values[kept])), len(scores)
 
 
-def contrast_matrix(contrast: Any, names: list[Any]) -> Floats:
-    """From a name, a dict of weights by name, a vector, or a list of any of these."""
+def contrast_weights(contrast: Any, names: list[Any]) -> Floats:
+    """A vector from a name, a dict of weights by name or a vector; a matrix from a list of them."""
     if not isinstance(contrast, (str, Mapping)) and hasattr(contrast, "__array__"):
         labelled = hasattr(contrast, "to_dict") and np.ndim(contrast) == 1
         contrast = contrast.to_dict() if labelled else np.asarray(contrast).tolist()
@@ -105,7 +107,7 @@ def contrast_matrix(contrast: Any, names: list[Any]) -> Floats:
     matrix = np.array([_weights(row, names) for row in (contrast if several else [contrast])])
     if not (np.isfinite(matrix).all() and matrix.any(axis=1).all()):
         raise ValueError("each row of a contrast needs finite weights that are not all 0")
-    return matrix
+    return matrix if several else matrix[0]
 
 
 def _weights(row: Any, names: list[Any]) -> Floats:

@@ -120,7 +120,8 @@ class Summary:
         `contrast` is a name, a dict of weights such as `{"a": 1, "b": -1}`, a vector in the order
         of `names`, or a list of any of these.
         """
-        matrix = hypotheses.contrast_matrix(contrast, self.names)
+        weights = hypotheses.contrast_weights(contrast, self.names)
+        matrix = np.atleast_2d(weights)
         if np.shape(value) not in ((), (len(matrix),)):
             raise ValueError(f"value is {value!r}; expected a number, or {len(matrix)} of them")
         used, baselines = matrix.any(axis=0), set(self.baselines)
@@ -143,7 +144,10 @@ class Summary:
             ci = np.column_stack([estimate - margin, estimate + margin])
             p = float(self._test.p_value(f, restrictions, df))
             t = (estimate - value) / stderr
-        return Hypothesis(estimate, stderr, t, ci, f, p, (restrictions, df))
+        joint = float(f), p, (restrictions, df)
+        if weights.ndim == 1:
+            return Hypothesis(estimate.item(), stderr.item(), t.item(), ci[0], *joint)
+        return Hypothesis(estimate, stderr, t, ci, *joint)
 
     def to_frame(self, backend: str = "polars") -> Any:
         """A row for each coefficient, as a polars frame, or a `"pandas"` or `"pyarrow"` one."""

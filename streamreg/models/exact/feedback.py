@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -67,8 +68,10 @@ def _gains(rates: Floats, learner: HuberExact) -> Floats:
     growing: Floats = _growth(rates, rates[:, None], first) / np.outer(shown, shown)
     if not learner.clock.forgets:
         return growing
-    steady = 2 / (2 - rates - rates[:, None])
-    return steady + (growing - steady) * np.exp(1 - max(learner.rows / count, 1.0))  # type: ignore[no-any-return]
+    steady: Floats = 2 / (2 - rates - rates[:, None])
+    # The first rows' effect dies out with each turnover, and sooner once they have left a window.
+    turnovers = max(learner.rows / count - 1, 0.0) * (3 if learner.clock.window else 1)
+    return steady + (growing - steady) * math.exp(-turnovers)
 
 
 def _growth(rates: Floats, others: Floats, first: Floats | float) -> Floats:
