@@ -90,6 +90,7 @@ class FixedEffects(WithinRows, LeastSquares, base.Regressor, kind="FixedEffects"
         solver = make_solver(True, self.l1, self.l2, self.standardize, self.solver)
         self._assemble(self._new_learner(Clock(self.half_life, None), solver), feature_names, None)
         self._learner.naming = self._naming = Naming(self._features)
+        self._learner.keep_segments(True)
 
     def _new_learner(self, clock: Clock, solver: Solver) -> Within:
         kept = AUTO_CLUSTER_BYTES if self.cluster == "auto" else math.inf if self.cluster else 0

@@ -15,6 +15,9 @@ from streamreg.kernels.exact.window cimport bring_up_to_date
 cdef Py_ssize_t AHEAD
 
 
+cpdef void merge_scatters(Factor state, Factor other) except *
+
+
 cdef class Within(Exact):
     cdef readonly KeyMeans keys
     cdef public long long overflow
@@ -60,5 +63,4 @@ cdef class Within(Exact):
     ) noexcept nogil
     @cython.locals(slot=Py_ssize_t, ours=Py_ssize_t, k=Py_ssize_t)
     cdef void merge_keys(self, KeyMeans other, list slots) except *
-    cdef void merge_state(self, Factor other) except *
     cpdef void resize(self, Py_ssize_t features, Py_ssize_t targets) except *

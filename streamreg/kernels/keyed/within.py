@@ -30,6 +30,22 @@ if TYPE_CHECKING:
 AHEAD = 6
 
 
+def merge_scatters(state: Factor, other: Factor) -> None:
+    """`Factor.merge`, but without the scatter between the two means. It changes `other` too."""
+    gap, share = np.zeros(state.size), 0.0
+    if state.weight > 0 and other.weight > 0:
+        ours, theirs, total = state.arrays(), other.arrays(), state.weight + other.weight
+        gap = (theirs[0] - ours[0]) + (theirs[1] - ours[1])
+        ours[2][:] += state.weight * (other.weight / total) * np.square(gap)
+        # As in `Factor.recentre`, the means start from the heavier side.
+        if other.weight > state.weight:
+            ours[0][:], ours[1][:], share = theirs[0], theirs[1], -state.weight / total
+        else:
+            theirs[0][:], theirs[1][:], share = ours[0], ours[1], other.weight / total
+    state.merge(other)
+    state.shift_mean(share, doubles(gap))
+
+
 class Within(Exact):
     """`state` is what a `Factor` would hold after its first columns, were those the keys' dummies.
 
@@ -144,6 +160,8 @@ class Within(Exact):
 
     def count_row(self) -> None:
         self.rows += 1
+        if self.rows >= self.segments.due:
+            self.segments.cut(self.state, self.rows)
 
     def take(self, weight: float, t: float, target: int) -> None:
         if self.slot < 0:
@@ -249,30 +267,12 @@ class Within(Exact):
         if clock.established:
             bring_up_to_date(self.state, self.clock)
             bring_up_to_date(state, self.clock)
-            self.merge_state(state)
+            merge_scatters(self.state, state)
             self.merge_keys(keys, slots)
         for time, row in again:
             self.take_in_time(self.load(row), time)
         self.rows += other.rows
         self.restart_fit(self.solver)
-
-    def merge_state(self, other: Factor) -> None:
-        """Take in the rows of `other`, which it changes, but not the scatter between the means."""
-        state, gap = self.state, np.zeros(self.state.size)
-        share = 0.0
-        if state.weight > 0 and other.weight > 0:
-            (mean, carry), ours = other.arrays()[:2], state.arrays()
-            gap = (mean - ours[0]) + (carry - ours[1])
-            share = other.weight / (state.weight + other.weight)
-            if share > 0.5:
-                # As in `Factor.recentre`, the means start from the heavier side.
-                ours[0][:], ours[1][:] = mean, carry
-            else:
-                mean[:], carry[:] = ours[0], ours[1]
-            ours[2][:] += state.weight * share * np.square(gap)
-            share = share if share <= 0.5 else -state.weight / (state.weight + other.weight)
-        state.merge(other)
-        state.shift_mean(share, doubles(gap))
 
     def merge_keys(self, other: KeyMeans, slots: list[int]) -> None:
         """Each key's two sets of rows have the scatter between their means as well. O(D²) a key."""

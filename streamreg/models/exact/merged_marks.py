@@ -13,6 +13,7 @@ import numpy as np
 from streamreg.kernels.exact.factor import Factor
 from streamreg.kernels.exact.rls import Exact
 from streamreg.kernels.exact.segments import mark_of
+from streamreg.kernels.keyed.within import Within, merge_scatters
 from streamreg.models.exact.history import decays
 from streamreg.models.exact.marks import AT, COUNT2, HEAD, SIZE, TICK, WEIGHT, places_of, state_of
 from streamreg.table import Floats
@@ -54,7 +55,7 @@ def merge_with_segments(ours: Exact, theirs: Exact, columns: list[int]) -> None:
             state = state_of(other[other_done[k] - 1], theirs)
             state = state if columns == list(range(state.size)) else state.select(columns)
             if mark is not None:
-                state = _joined(state_of(mark, ours), state, ours.clock)
+                state = _joined(state_of(mark, ours), state, ours)
             mark = mark_of(state, rows[k])
         assert mark is not None
         marks.append(mark.copy())
@@ -89,12 +90,15 @@ def _heads(marks: list[Floats]) -> Floats:
     return np.array([np.zeros(HEAD), *(mark[:HEAD] for mark in marks)])
 
 
-def _joined(first: Factor, second: Factor, clock: Any) -> Factor:
-    tick = max(first.tick, second.tick)
+def _joined(first: Factor, second: Factor, learner: Exact) -> Factor:
+    clock, tick = learner.clock, max(first.tick, second.tick)
     for state in first, second:
         state.decay(clock.decay(tick - state.tick))
         state.tick = tick
-    first.merge(second)
+    if isinstance(learner, Within):
+        merge_scatters(first, second)
+    else:
+        first.merge(second)
     return first
 
 

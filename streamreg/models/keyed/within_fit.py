@@ -31,6 +31,7 @@ class WithinFit(Fit):
     @classmethod
     def of(cls, fit: Fit, keys: KeyMeans) -> Self:
         within = cls(**vars(fit), keys=keys)
+        within.history = fit.history and replace(fit.history, means=False)
         state = fit.problem.state
         if state.squared is None or not within._count:
             return within
@@ -106,6 +107,19 @@ class WithinFit(Fit):
                 absorbed=self._count,
                 within_r2=within.r2,
             )
+
+    def _with_errors(self, textbook: Summary, cov: str) -> Summary:
+        """Segments show nothing of the mean target's error, which gets the slopes' usual excess."""
+        found = super()._with_errors(textbook, cov)
+        if found.cov_type != "robust":
+            return found
+        ratios = found.cov.diagonal()[1:] / textbook.cov.diagonal()[1:]
+        ratios = ratios[~np.isnan(ratios)]
+        excess = max(float(np.median(ratios)), 1.0) if len(ratios) else 1.0
+        level = self._leverage(np.zeros((1, len(self.coef))), np.zeros(1))[0]
+        covariance = found.cov.copy()
+        covariance[0, 0] += excess * self.sigma2 * level
+        return found.with_covariance(covariance, found.df, "robust", found.cov_reason)
 
     def scores(self) -> Scores:
         """The residuals of a key sum to 0, so its score comes from its own scatter alone."""
