@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy import signal
 
 import streamreg as sr
 from streamreg.features import OneHot
@@ -127,6 +128,50 @@ def test_under_a_half_life_the_errors_are_the_sandwich_of_the_decayed_rows():
     summary, frame = model.summary(cov="classical"), model.to_frame().sort("key")
     assert_allclose([*frame["intercept"], *summary.coef[1:]], coef, rtol=1e-9)
     assert_allclose([*frame["stderr_intercept"], *summary.stderr[1:]], stderr, rtol=1e-9)
+
+
+def placebo_summaries(periods, keys, persistence, runs=40):
+    """Each key has a feature and a target that are unrelated AR(1) series. Two shards merge."""
+    rng, key = np.random.default_rng(0), np.tile(np.arange(keys), periods)
+    for _ in range(runs):
+        noise = rng.normal(size=(2, periods + 20, keys))
+        x, y = signal.lfilter([1], [1, -persistence], noise, axis=1)[:, 20:].reshape(2, -1) + key
+        first, second = (
+            fitted(x[rows, None], y[rows], None, None, key[rows])
+            for rows in np.split(np.arange(len(key)), [len(key) // 3])
+        )
+        yield first.merge(second).summary()
+
+
+@pytest.mark.parametrize(("periods", "keys"), [(1000, 2), (20, 100)])
+def test_by_default_a_persistent_placebo_is_seldom_significant(periods, keys):
+    assert np.mean([s.p[1] < 0.05 for s in placebo_summaries(periods, keys, 0.9)]) <= 0.125
+    assert np.mean([s.cov_type == "classical" for s in placebo_summaries(periods, keys, 0)]) >= 0.9
+
+
+@pytest.mark.parametrize("cluster", [False, True, "auto"])
+@pytest.mark.parametrize("half_life", [None, MINUTES])
+def test_groups_of_keys_hold_their_scatter_through_merges_new_features_and_saves(
+    cluster, half_life, monkeypatch
+):
+    monkeypatch.setattr(fixed_effects, "AUTO_CLUSTER_BYTES", 80 * 12)
+    X, y, w, t, key = panel()
+    X[:150, 2] = 0.0
+    frame, options = (
+        pd.DataFrame(X, columns=list("abc")),
+        {"cluster": cluster, "half_life": half_life},
+    )
+    first, second = (
+        fitted(frame[names][rows], y[rows], w[rows], t[rows], key[rows], **options)
+        for names, rows in [(["a", "b"], slice(150)), (["c", "b", "a"], slice(150, None))]
+    )
+    keys = copy.deepcopy(first.merge(second))._keys
+    weights, expected = w * 0.5 ** ((t.max() - t) / 180 * bool(half_life)), np.zeros((24, 10))
+    for k, group in zip(keys.index.keys, keys.group_of_each(), strict=True):
+        own = key == k
+        scatter = np.cov(np.c_[X, y][own].T, aweights=weights[own], ddof=0) * weights[own].sum()
+        expected[group] += scatter[np.tril_indices(4)]
+    assert_allclose(keys.by_group(12)[:, 1:], expected, rtol=1e-9, atol=1e-9)
 
 
 def test_keys_that_have_faded_do_not_use_up_the_degrees_of_freedom():

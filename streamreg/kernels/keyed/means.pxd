@@ -22,7 +22,8 @@ cdef class KeyMeans:
     cdef public KeyIndex index
     cdef readonly Factor key
     cdef Clock clock
-    cdef object record_data, carry_data, lent
+    cdef object record_data, carry_data, group_data, lent
+    cdef double[:, ::1] groups
     cdef short[:, ::1] carries
     cdef double *records
     cdef double *record
@@ -33,7 +34,7 @@ cdef class KeyMeans:
     cdef void expect(self, Py_ssize_t slot) noexcept nogil
     @cython.locals(low=cython.p_short)
     cdef bint load(self, Py_ssize_t slot, double tick) noexcept nogil
-    @cython.locals(low=cython.p_short)
+    @cython.locals(low=cython.p_short, shares=bint)
     cdef void store(self, double tick, double rows, double weight, const double *scatter) noexcept nogil
     cdef double *squared(self) noexcept nogil
     cdef void reclaim(self) except *

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+import zlib
 from typing import TYPE_CHECKING, Any
 
 import cython
@@ -39,6 +40,18 @@ CARRY_UNIT, MOST_CARRY = 2.0**-67, 32767.0
 MANY_KEYS = 1 << 20
 # About what a key takes in the index.
 INDEX_BYTES = 100
+# The keys are dealt into this many groups, unless the model is wider than this.
+GROUPS, WIDEST_GROUPED = 24, 200
+
+
+def triangle(size: int) -> int:
+    return size * (size + 1) // 2
+
+
+def pairs_of(columns: Any) -> Any:
+    """Where the triangle of only these columns lies in that of all."""
+    first, second = np.sort(columns[np.array(np.tril_indices(len(columns)))], axis=0)
+    return second * (second + 1) // 2 + first
 
 
 class KeyMeans:
@@ -47,7 +60,8 @@ class KeyMeans:
     Under a half-life there follow the tick to which the record has decayed, and the weight and
     offset of the key's `SquaredMoments`. Last comes the triangle of the key's scatter, for as long
     as those of all the keys take under `scatter_bytes`.
-    The low-order part of each mean is in `carries`, as a 16-bit multiple of `CARRY_UNIT`.
+    After that the keys share the triangles in `groups`, each of which has its tick in front.
+    A row of `carries` has the low-order part of each mean in 16 bits, and then the key's group.
 
     `load` makes `key` a `Factor` with the weight and means of one key, and `store` keeps a change.
     """
@@ -60,20 +74,28 @@ class KeyMeans:
         self.index = KeyIndex()
         self.key = Factor(size)
         self.loaded, self.faded = -1, 1.0
+        self.with_scatter = False
+        self.hold_groups(np.zeros((GROUPS if size <= WIDEST_GROUPED else 0, 1 + triangle(size))))
         self.make_room(0, 0)
 
+    def hold_groups(self, groups: Floats) -> None:
+        self.group_data: Floats = groups
+        self.groups = groups
+
     def width_for(self, count: int) -> int:
-        triangle = self.size * (self.size + 1) // 2
-        return self.scatter_from + (triangle if 8.0 * triangle * count < self.scatter_bytes else 0)
+        fits = 8.0 * triangle(self.size) * count < self.scatter_bytes
+        return self.scatter_from + (triangle(self.size) if fits else 0)
 
     def make_room(self, count: int, kept: int) -> None:
         """Move the first `kept` records to new arrays that have room for `count`."""
         room, width = 16, self.width_for(count)
         while room < count:
             room *= 16 if room < MANY_KEYS and room * width < 4 * MANY_KEYS else 2
-        records, carries = np.zeros((room, width)), np.zeros((room, self.size), np.int16)
+        records, carries = np.zeros((room, width)), np.zeros((room, self.size + 1), np.int16)
         if kept:
             records[:kept], carries[:kept] = self.record_data[:kept, :width], self.carry_data[:kept]
+        if kept and self.with_scatter and width == self.scatter_from:
+            self.hold_groups(self.by_group(kept))
         self.width, self.with_scatter = width, width > self.scatter_from
         self.record_data: Floats = records
         self.carry_data: NDArray[np.int16] = carries
@@ -83,7 +105,7 @@ class KeyMeans:
     def most_keys(self, size: int, most_bytes: int) -> int:
         """How many keys of `size` columns fit in this memory."""
         numbers = MEANS + size + (2 + size if self.fading else 0)
-        numbers += size * (size + 1) // 2 if self.scatter_bytes > most_bytes else 0
+        numbers += triangle(size) if self.scatter_bytes > most_bytes else 0
         return most_bytes // (8 * numbers + 2 * size + INDEX_BYTES)
 
     def admit(self, labels: Any, codes: Any, room: int) -> Any:
@@ -94,6 +116,10 @@ class KeyMeans:
             count = len(self.index.keys)
             if count > len(self.record_data) or self.width_for(count) != self.width:
                 self.make_room(count, before)
+            # By its text, so that a key has the same group in every model that may be merged.
+            for slot in range(before, count):
+                text = str(self.index.keys[slot]).encode(errors="replace")
+                self.carries[slot, self.size] = zlib.crc32(text) % GROUPS
         except BaseException:
             self.index = KeyIndex(self.index.keys[:before])
             raise
@@ -141,7 +167,13 @@ class KeyMeans:
         if self.fading:
             record[self.fading_from] = tick
         cell, faded = record + self.scatter_from, self.faded
-        for k in range(self.size if self.with_scatter else 0):
+        shares = not self.with_scatter and self.groups.shape[0] > 0
+        if shares:
+            cell = cython.address(self.groups[low[self.size], 0])
+            faded = exp2(min(cell[0] - tick, 0.0) / self.clock.half_life) if self.fading else 1.0
+            cell[0] = tick
+            cell += 1
+        for k in range(self.size if self.with_scatter or shares else 0):
             scaled = weight * entries[k]
             for i in range(k + 1):
                 cell[i] = faded * cell[i] + scaled * entries[i]
@@ -152,6 +184,34 @@ class KeyMeans:
     def forget(self) -> None:
         self.reclaim()
         clear(self.records, len(self.index.keys) * self.width)
+        for group in range(self.groups.shape[0]):
+            clear(cython.address(self.groups[group, 0]), self.groups.shape[1])
+
+    def by_group(self, count: int) -> Floats:
+        """`groups` as of the clock's tick, with any scatters that the first `count` keys have."""
+        tick, groups = self.clock.tick(), self.group_data.copy()
+        groups *= self.decays(tick - groups[:, :1])
+        groups[:, 0] = tick
+        if self.with_scatter and len(groups):
+            records = self.record_data[:count]
+            ages = tick - records[:, self.fading_from] if self.fading else np.zeros(count)
+            for group in range(GROUPS):
+                own = np.flatnonzero(self.carry_data[:count, self.size] == group)
+                groups[group, 1:] += self.decays(ages[own]) @ records[own, self.scatter_from :]
+        return groups
+
+    def decays(self, ages: Floats) -> Floats:
+        return np.exp2(-np.maximum(ages, 0.0) / (self.clock.half_life or np.inf))
+
+    def group_of_each(self) -> NDArray[np.int16]:
+        return self.carry_data[: len(self.index.keys), self.size]
+
+    def add_groups(self, other: KeyMeans) -> None:
+        """Take in the scatters of another model's keys, unless `store` will, key by key."""
+        if not self.with_scatter:
+            groups, theirs = self.by_group(0), other.by_group(len(other.index.keys))
+            groups[:, 1:] += theirs[:, 1:] * self.decays(groups[:, :1] - theirs[:, :1])
+            self.hold_groups(groups)
 
     def select(self, columns: Sequence[int]) -> KeyMeans:
         """The same keys with these columns in this order. Column −1 is one that was always zero."""
@@ -167,6 +227,11 @@ class KeyMeans:
             keys = slice(start, min(start + 4096, count))
             chosen.record_data[keys, cells] = self.record_data[keys, old_cells]
             chosen.carry_data[keys, places] = self.carry_data[keys, sources]
+        chosen.group_of_each()[:] = self.group_of_each()
+        if not chosen.with_scatter and len(chosen.group_data):
+            groups = self.by_group(count)
+            chosen.group_data[:, 0] = groups[:, 0]
+            chosen.group_data[:, 1 + pairs_of(places)] = groups[:, 1 + pairs_of(sources)]
         return chosen
 
     def cells(self, columns: Any) -> Any:
@@ -175,8 +240,7 @@ class KeyMeans:
         if self.fading:
             parts += [[self.fading_from, self.fading_from + 1], self.fading_from + 2 + columns]
         if self.with_scatter:
-            pairs = np.sort(columns[np.array(np.tril_indices(len(columns)))], axis=0)
-            parts.append(self.scatter_from + pairs[1] * (pairs[1] + 1) // 2 + pairs[0])
+            parts.append(self.scatter_from + pairs_of(columns))
         return np.concatenate(parts)
 
     def in_use(self) -> Floats:
@@ -192,8 +256,7 @@ class KeyMeans:
             "decay": np.broadcast_to(1.0, len(records)),
         }
         if self.fading:
-            ages = np.maximum(tick - records[:, self.fading_from], 0.0)
-            parts["decay"] = np.exp2(-ages / self.clock.half_life)
+            parts["decay"] = self.decays(tick - records[:, self.fading_from])
             parts["decay"][parts["decay"] * parts["weight"] < TINY] = 0.0
             parts["weight2"] = records[:, self.fading_from + 1]
             parts["offsets"] = records[:, self.fading_from + 2 : self.scatter_from]
@@ -201,7 +264,9 @@ class KeyMeans:
 
     def carries_of(self, slots: NDArray[np.intp]) -> Floats:
         return (
-            self.record_data[slots, MEANS : self.fading_from] * CARRY_UNIT * self.carry_data[slots]
+            self.record_data[slots, MEANS : self.fading_from]
+            * CARRY_UNIT
+            * self.carry_data[slots, : self.size]
         )
 
     def get_state(self) -> dict[str, Any]:
@@ -209,7 +274,8 @@ class KeyMeans:
         self.reclaim()
         records, carries = self.in_use(), self.carry_data[: len(self.index.keys)]
         self.lent = weakref.ref(records), weakref.ref(carries)
-        return {"keys": list(self.index.keys), "records": records, "carries": carries}
+        keys, groups = list(self.index.keys), self.group_data.copy()
+        return {"keys": keys, "records": records, "carries": carries, "groups": groups}
 
     def reclaim(self) -> None:
         """Before a change, leave the arrays to whoever still holds the last state."""
@@ -224,7 +290,15 @@ class KeyMeans:
         index, records, carries = KeyIndex(state["keys"]), state["records"], state["carries"]
         count = len(index.keys)
         shapes = np.shape(records), np.shape(carries)
-        if shapes != ((count, self.width_for(count)), (count, self.size)) or index.has_repeats():
+        if (
+            shapes != ((count, self.width_for(count)), (count, self.size + 1))
+            or index.has_repeats()
+        ):
             raise ValueError("the keys do not match their means")
+        groups, known = np.array(state["groups"], dtype=float, order="C"), carries[:, self.size]
+        if groups.shape != self.group_data.shape or not np.isin(known, range(GROUPS)).all():
+            raise ValueError("the keys do not match their groups")
         self.index, self.record_data, self.carry_data = index, records, carries
+        self.with_scatter = False
+        self.hold_groups(groups)
         self.make_room(count, count)

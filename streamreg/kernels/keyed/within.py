@@ -278,6 +278,7 @@ class Within(Exact):
         """Each key's two sets of rows have the scatter between their means as well. O(D²) a key."""
         state, keys, key, theirs = self.state, self.keys, self.keys.key, other.key
         keys.reclaim()
+        cython.cast(object, keys).add_groups(other)
         for slot in range(len(slots)):
             if not other.load(slot, state.tick):
                 continue

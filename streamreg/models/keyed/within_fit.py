@@ -12,6 +12,7 @@ from streamreg.kernels.keyed.means import KeyMeans
 from streamreg.models.exact import unseen
 from streamreg.models.exact.inference import Fit
 from streamreg.models.keyed.clusters import Scores
+from streamreg.models.keyed.groups import KeyGroups, wider
 from streamreg.models.keys import Codes
 from streamreg.models.summary import Summary
 from streamreg.table import Floats
@@ -109,10 +110,15 @@ class WithinFit(Fit):
             )
 
     def _with_errors(self, textbook: Summary, cov: str) -> Summary:
-        """Segments show nothing of the mean target's error, which gets the slopes' usual excess."""
+        """Segments miss what each key's rows share across them, and groups of keys show that."""
         found = super()._with_errors(textbook, cov)
+        if cov != "classical" and self.history is not None:
+            groups = KeyGroups(self.history.learner, self.history.columns)
+            by_key = Fit._with_errors(replace(self, history=groups), textbook, "auto")
+            found = wider(found, by_key) if by_key.cov_type == "robust" else found
         if found.cov_type != "robust":
             return found
+        # Neither shows the error of the mean target, which gets the slopes' usual excess.
         ratios = found.cov.diagonal()[1:] / textbook.cov.diagonal()[1:]
         ratios = ratios[~np.isnan(ratios)]
         excess = max(float(np.median(ratios)), 1.0) if len(ratios) else 1.0
