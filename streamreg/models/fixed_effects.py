@@ -14,14 +14,12 @@ from river import base
 from streamreg import frames
 from streamreg.kernels.base.clock import Clock
 from streamreg.kernels.base.limits import MAX_KEY_BYTES
-from streamreg.kernels.exact.categories import Naming
 from streamreg.kernels.exact.solver import Solver
 from streamreg.kernels.keyed.means import KeyMeans
 from streamreg.kernels.keyed.within import Within
 from streamreg.kernels.keyed.within_rows import WithinRows
 from streamreg.models.base import Block, Estimator
 from streamreg.models.exact.least_squares import LeastSquares, Penalty, SolverName, Span
-from streamreg.models.exact.solvers import make_solver
 from streamreg.models.keyed.clusters import clustered
 from streamreg.models.keyed.table import KeyTable
 from streamreg.models.keyed.within_fit import WithinFit
@@ -85,12 +83,6 @@ class FixedEffects(WithinRows, LeastSquares, base.Regressor, kind="FixedEffects"
         self._set_options(solver=solver, feature_names=feature_names)
         self._warned = False
         self._start(self._option("feature_names"), None)
-
-    def _start(self, feature_names: Iterable[Hashable] | None, targets: None) -> None:  # type: ignore[override]
-        solver = make_solver(True, self.l1, self.l2, self.standardize, self.solver)
-        self._assemble(self._new_learner(Clock(self.half_life, None), solver), feature_names, None)
-        self._learner.naming = self._naming = Naming(self._features)
-        self._learner.keep_segments(True)
 
     def _new_learner(self, clock: Clock, solver: Solver) -> Within:
         kept = AUTO_CLUSTER_BYTES if self.cluster == "auto" else math.inf if self.cluster else 0

@@ -17,6 +17,7 @@ from streamreg.kernels.exact.categories import Naming
 from streamreg.kernels.exact.huber import HuberExact
 from streamreg.kernels.exact.nogil_loop import NogilLoop, runs_without_gil
 from streamreg.kernels.exact.rls import Exact
+from streamreg.kernels.exact.solver import Solver
 from streamreg.models import penalties
 from streamreg.models.base import Block, Estimator
 from streamreg.models.exact import block_update, inference, missing
@@ -74,12 +75,15 @@ class LeastSquares(Estimator):
     def _start(self, feature_names: Iterable[Hashable] | None, targets: Columns | None) -> None:
         clock = Clock(self.half_life, self.window)
         solver = make_solver(self.fit_intercept, *(getattr(self, name) for name in SOLVER_OPTIONS))
-        robust = self.huber is not None and self.huber is not False
-        learner = HuberExact(clock, solver, Huber(self.huber)) if robust else Exact(clock, solver)
+        learner = self._new_learner(clock, solver)
         self._assemble(learner, feature_names, targets)
         learner.keep_segments(True)
         learner.naming = self._naming = Naming(self._features)
         self._gaps = missing.make_gaps(self.missing)
+
+    def _new_learner(self, clock: Clock, solver: Solver) -> Exact:
+        robust = self.huber is not None and self.huber is not False
+        return HuberExact(clock, solver, Huber(self.huber)) if robust else Exact(clock, solver)
 
     def reconfigure(self, **options: Any) -> None:
         """Change the penalties, `solver`, `positive` or `missing`, keeping all that was learned."""

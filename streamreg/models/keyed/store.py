@@ -21,13 +21,12 @@ from streamreg.kernels.base.values import bad_time
 from streamreg.kernels.exact.rls import Exact
 from streamreg.kernels.exact.window import row_bytes
 from streamreg.kernels.keyed.gaps import KeyGaps
-from streamreg.kernels.keyed.index import KeyIndex
 from streamreg.kernels.keyed.router import Router
 from streamreg.kernels.keyed.rows import KeyedRows
 from streamreg.kernels.keyed.store import PackedStore, UnpackedStore
 from streamreg.models.base import Block
 from streamreg.models.keyed.runner import KeyRunner
-from streamreg.models.keys import BlockKeys, Codes, as_known, checked_key, read_keys
+from streamreg.models.keys import BlockKeys, Codes, as_known, checked_key, read_keys, renamed
 
 log = logging.getLogger("streamreg")
 
@@ -249,10 +248,7 @@ class KeyStore(KeyedRows):
         return model
 
     def _rename_keys(self, rename: Callable[[Any], Any]) -> None:
-        index = KeyIndex(map(rename, self._router.index.keys))
-        if index.has_repeats():
-            raise ValueError("two keys would become one")
-        self._router.index = index
+        self._router.index = renamed(self._router.index, rename)
 
     def _get_state(self) -> dict[str, Any]:
         self._follow_width()
