@@ -64,19 +64,24 @@ class SequentialTest:
 
     rows: float
     turnover: float
+    regrouped: bool
+    """Whether the variance is from segments. They are grouped anew at each look, which gives it
+    more chances to be low than the theory allows for, so it counts for half its ν."""
 
     @property
     def _shrinkage(self) -> float:
         return PRIOR_ROWS / (PRIOR_ROWS + self.rows)
 
     def p_value(self, f: Any, restrictions: float, df: Any) -> Any:
-        r, u = self._shrinkage, np.minimum(restrictions * f / np.asarray(df), 1e300)
+        df = np.divide(df, 1 + self.regrouped)
+        r, u = self._shrinkage, np.minimum(restrictions * f / df, 1e300)
         evidence = restrictions * np.log(r) + (df + restrictions) * (np.log1p(u) - np.log1p(r * u))
         return np.exp(np.minimum(3 * np.log(self.turnover) - evidence / 2, 0.0))
 
     def radius(self, level: float, df: Any) -> Any:
         r, alpha = self._shrinkage, (1 - level) / self.turnover**3
-        exponent = np.log(r * alpha**2) / (np.asarray(df) + 1)
+        df = np.divide(df, 1 + self.regrouped)
+        exponent = np.log(r * alpha**2) / (df + 1)
         return np.sqrt(-df * np.expm1(exponent) / np.maximum(np.exp(exponent) - r, 0.0))
 
 

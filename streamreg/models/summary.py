@@ -160,7 +160,9 @@ class Summary:
 
     @property
     def _test(self) -> FixedTest | SequentialTest:
-        return SequentialTest(self.n, self.turnover) if self.sequential else FixedTest()
+        if not self.sequential:
+            return FixedTest()
+        return SequentialTest(self.n, self.turnover, self.cov_type == "robust")
 
     def _covariance_of(self, matrix: Floats) -> Floats:
         return matrix @ np.where(np.isnan(self.cov), 0.0, self.cov) @ matrix.T
