@@ -334,6 +334,24 @@ def test_a_refused_row_or_block_changes_nothing():
     assert pickle.dumps(model) == before
 
 
+def test_rows_with_gaps_are_skipped_alike_by_row_and_by_block():
+    X, y, w, t, key = panel(200)
+    X[::9, 1], y[::14], key[0] = np.nan, np.nan, 99
+    looped, scored, expected = sr.FixedEffects(missing="skip"), sr.FixedEffects(missing="skip"), []
+    for row in range(len(y)):
+        expected.append(looped.predict_one(X[row], key=key[row]))
+        looped.learn_one(X[row], y[row], w[row], key=key[row])
+    assert_allclose(scored.predict_learn_many(X, y, w, key=key), expected, rtol=1e-7, atol=1e-8)
+    whole = ~np.isnan(X[:, 1] + y)
+    clean = fitted(*(part[whole] for part in (X, y, w, t, key)))
+    for model in looped, scored, fitted(X, y, w, t, key, missing="skip"):
+        assert_same(model, clean, X[whole], key[whole])
+        assert (model.skipped, model._keys.index.keys) == ((~whole).sum(), list(clean.effects))
+        assert np.isnan(model.predict_interval_many(X[:1], key=key[:1])).all()
+    with pytest.raises(ValueError, match="cannot impute"):
+        looped.missing = "impute"
+
+
 def test_a_model_without_rows_or_features_still_answers():
     model = sr.FixedEffects(cluster=True)
     assert (model.predict_one({"a": 1}, key=1), model.effects, len(model.to_frame())) == (0, {}, 0)

@@ -1,4 +1,5 @@
 from streamreg.kernels.base.estimator cimport RowEstimator
+from streamreg.kernels.base.gaps cimport Gaps
 from streamreg.kernels.base.lock cimport CHANGE, ROW
 from streamreg.kernels.keyed.within cimport Within
 

@@ -9,6 +9,7 @@ import cython
 
 if not cython.compiled:
     from streamreg.kernels.base.estimator import RowEstimator
+    from streamreg.kernels.base.gaps import Gaps
     from streamreg.kernels.base.lock import CHANGE, ROW
     from streamreg.kernels.keyed.within import Within
 
@@ -21,6 +22,9 @@ class WithinRows(RowEstimator):
         try:
             slot = self._slot_of(key)
             unknown = self._read(x, y, w, t)
+            if self._read_a_gap():
+                cython.cast(Gaps, self._gaps).skipped += 1
+                return
             if slot < 0 or unknown is not None:
                 lock.begin_change()
                 slot = self._admit_one(key, [name for name, _ in unknown or ()])
@@ -40,9 +44,14 @@ class WithinRows(RowEstimator):
         lock.enter(ROW)
         try:
             slot = self._slot_of(key)
-            self._features.read(x, self._row)
-            learner.slot, learner.left = slot, 0
-            learner.predict(self._row)
+            if self._gaps is None:
+                self._features.read(x, self._row)
+                learner.slot, learner.left = slot, 0
+                learner.predict(self._row)
+            else:
+                self._gaps.read(self._features, x, self._row)
+                learner.slot, learner.left = slot, 0
+                self._gaps.predict(learner, self._row, 0)
             return self._row.predictions[0]
         finally:
             lock.leave(ROW)

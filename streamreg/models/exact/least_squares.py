@@ -87,6 +87,9 @@ class LeastSquares(Estimator):
 
     def reconfigure(self, **options: Any) -> None:
         """Change the penalties, `solver`, `positive` or `missing`, keeping all that was learned."""
+        self._reconfigure(options)
+
+    def _reconfigure(self, options: dict[str, Any]) -> None:
         if fixed := options.keys() - set(FREE_OPTIONS):
             raise ValueError(f"only {', '.join(FREE_OPTIONS)} can change, not {min(fixed)}")
         present = {name: getattr(self, name) for name in FREE_OPTIONS}
