@@ -16,6 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # The methods that change their object. Signal handlers wait until one has returned.
 CHANGES = frozenset(
     {
+        "forecast_learn_many",
         "learn_many",
         "merge",
         "predict_advance_many",

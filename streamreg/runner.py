@@ -126,7 +126,7 @@ def open_engine(
         log.warning("no --state: nothing will be kept, and a restart learns from the start")
     start = begin(settings, checkpoint_to_resume(store, settings) if store else None)
     feed = _open_feed(start, open_source, closing, clock)
-    sinks = Sinks(settings, feed.traits, start.group, closing)
+    sinks = Sinks(start.settings, feed.traits, start.group, closing)
     return Engine(feed, start.trainer, store, sinks, start, clock)
 
 

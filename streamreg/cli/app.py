@@ -55,7 +55,10 @@ def demo(
         int | None, typer.Option(min=1, metavar="N", help="End after so many rows, at full speed.")
     ] = None,
 ) -> None:
-    """Learn a made-up stream of taxi fares, live, while its prices drift."""
+    """Learn a made-up stream of taxi fares, live, while its prices drift.
+
+    With --model forecast the stream is a town's demand for power.
+    """
     from streamreg.cli.run import run_demo
 
     run_demo(settings, rows)

@@ -11,6 +11,7 @@ import msgspec
 from streamreg.cli.logs import plain
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.metrics.snapshot import Keys
+from streamreg.models.forecast.scores import HorizonScore
 from streamreg.models.health import Coverage, Drift
 
 Cells = list[list[str]]
@@ -61,9 +62,20 @@ def score_cells(snapshot: RunSnapshot) -> Cells:
     return cells
 
 
-def health(coverage: Coverage | None = None, drift: Drift | None = None) -> list[str]:
-    """A line for each that an adaptive model has."""
+def health(
+    coverage: Coverage | None = None,
+    drift: Drift | None = None,
+    horizons: Sequence[HorizonScore] | None = None,
+) -> list[str]:
+    """A line for each that an adaptive model has, or a table of some of a forecaster's horizons."""
     lines = []
+    if horizons:
+        cells = [["steps ahead", "RMSE", "seasonal naive", "95% covers"]]
+        for k in sorted({max(len(horizons) * quarter // 4 - 1, 0) for quarter in range(5)}):
+            score = horizons[k]
+            errors = number(score.rmse), number(score.naive_rmse)
+            cells.append([f"{score.horizon:,}", *errors, f"{score.coverage:.1%}"])
+        lines.append(aligned(cells))
     if coverage:
         lines.append(
             f"{coverage.level:.0%} intervals covered {coverage.rolling:.1%} of recent rows "
@@ -156,8 +168,8 @@ def report(snapshot: RunSnapshot, targets: Sequence[str]) -> str:
         tables.append(score_cells(snapshot))
     elif snapshot.rows:
         tables.append([[_NO_SCORES]])
-    tables += [[[line]] for line in health(snapshot.coverage, snapshot.drift)]
+    tables += [[[line]] for line in health(snapshot.coverage, snapshot.drift, snapshot.horizons)]
     tables.append(key_cells(snapshot.keys))
-    if snapshot.rows:
+    if snapshot.rows and snapshot.horizons is None:
         tables.append(fit_cells(snapshot, targets))
     return "\n\n".join([counts(snapshot), *(aligned(cells) for cells in tables if cells)])

@@ -65,11 +65,11 @@ class LiveView:
         parts += [Text(), _table(formatting.score_cells(snapshot), 2)]
         if self._errors:
             parts.append(Text.assemble("rolling RMSE     ", (self._sparkline(), "cyan")))
-        health = formatting.health(snapshot.coverage, snapshot.drift)
+        health = formatting.health(snapshot.coverage, snapshot.drift, snapshot.horizons)
         parts += [Text(line, no_wrap=True) for line in health]
         if keys := formatting.key_cells(snapshot.keys):
             parts += [Text(), _table(keys, len(keys))]
-        if snapshot.rows:
+        if snapshot.rows and snapshot.horizons is None:
             weights = formatting.fit_cells(snapshot, self._engine.settings.target)
             room = self._live.console.height - _LINES_BESIDE_WEIGHTS - len(health) - len(keys)
             parts += [Text(), _table(weights, max(3, room))]

@@ -11,6 +11,7 @@ from datetime import timedelta
 
 from streamreg.cli import formatting
 from streamreg.engine.checks import check_writable
+from streamreg.engine.config.forecasts import check_forecast
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import OpenSource, open_source
 from streamreg.engine.config.values import Address
@@ -36,9 +37,14 @@ def run_demo(settings: Settings, rows: int | None) -> None:
     if any(isinstance(span, timedelta) for span in (settings.half_life, settings.metric_window)):
         raise UsageError("the demo's rows have no times; give a number of rows, such as 500")
     if ":" in (settings.model or ""):
-        raise UsageError("the demo takes --model ols, lms or adaptive; run takes your own")
+        raise UsageError(
+            "the demo takes --model ols, lms, adaptive or forecast; run takes your own"
+        )
     if settings.save:
         check_writable("--save", settings.save)
+    if settings.model == "forecast":
+        _run_forecast_demo(settings, rows)
+        return
     settings = replace(
         settings,
         target=FIELDS.targets,
@@ -52,6 +58,16 @@ def run_demo(settings: Settings, rows: int | None) -> None:
         "" if rows else " Ctrl-C stops.",
     )
     _run(settings, lambda *_: DemoSource(rows), _DEMO_ADDRESS)
+
+
+def _run_forecast_demo(settings: Settings, rows: int | None) -> None:
+    from streamreg.sources.demo_demand import FIELDS, HORIZON, DemandSource
+
+    settings = replace(settings, target=FIELDS.targets, features=FIELDS.features or ())
+    settings = replace(settings, time=FIELDS.time, horizon=HORIZON)
+    check_forecast(settings)
+    log.info("A town's hourly demand for power, a day ahead.%s", "" if rows else " Ctrl-C stops.")
+    _run(settings, lambda *_: DemandSource(rows), _DEMO_ADDRESS)
 
 
 def _run(settings: Settings, open_source: OpenSource, default_http: Address | None = None) -> None:

@@ -16,7 +16,14 @@ from streamreg.engine.checkpoint.saved import open_saved
 from streamreg.engine.output import encoding
 from streamreg.errors import UsageError
 from streamreg.metrics.snapshot import health_of, keys_of
-from streamreg.models.protocol import absorbs, estimator_of, is_keyed, pooled_of, takes_keys
+from streamreg.models.protocol import (
+    absorbs,
+    estimator_of,
+    is_forecaster,
+    is_keyed,
+    pooled_of,
+    takes_keys,
+)
 from streamreg.table import Labels
 
 KEYS_TOGETHER = 10_000
@@ -25,6 +32,8 @@ KEYS_TOGETHER = 10_000
 def show_summary(path: Path, as_json: bool, key: str | None, options: dict[str, Any]) -> None:
     saved = open_saved(path)
     estimator = pooled_of(saved.model) if key is None else _model_of(key, saved.model, path)
+    if key is None and is_forecaster(saved.model):
+        estimator = saved.model
     if hasattr(estimator, "summary"):
         try:
             found = (estimator_of(saved.model) if key is None else estimator).summary(**options)
@@ -58,6 +67,8 @@ def show_keys(path: Path, as_json: bool, key: str | None, options: dict[str, Any
     model = open_saved(path).model
     if not takes_keys(model):
         raise UsageError(f"{path} has no keys; leave out --keys")
+    if is_forecaster(model):
+        raise UsageError("each series has terms of its own; show one with --key VALUE")
     columns = estimator_of(model)._key_table().columns()
     for name, column in columns.items():
         if isinstance(column, list):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from streamreg.engine.checkpoint.store import CURRENT, PREVIOUS, REWINDS
 from streamreg.engine.config import values
+from streamreg.engine.config.forecasts import check_forecast
 from streamreg.engine.config.settings import Settings, flag
 from streamreg.engine.config.sources import is_topic, reads_topics
 from streamreg.errors import UsageError
@@ -19,6 +20,7 @@ _SINKS = ("snapshots", "predictions", "dead_letters")
 def check(settings: Settings) -> None:
     _check_sources(settings)
     _check_columns(settings)
+    check_forecast(settings)
     _check_keys(settings)
     _check_labels(settings)
     _check_outputs(settings)

@@ -8,9 +8,18 @@ from typing import Any
 import msgspec
 
 from streamreg.join import JoinCounts
+from streamreg.models.forecast.scores import HorizonScore
 from streamreg.models.health import Coverage, Drift
 from streamreg.models.keys import KeyScore
-from streamreg.models.protocol import Model, absorbs, estimator_of, is_adaptive, is_keyed, pooled_of
+from streamreg.models.protocol import (
+    Model,
+    absorbs,
+    estimator_of,
+    is_adaptive,
+    is_forecaster,
+    is_keyed,
+    pooled_of,
+)
 
 
 class Scores(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -62,6 +71,8 @@ class Snapshot(msgspec.Struct, kw_only=True):
     coverage: Coverage | None = None
     drift: Drift | None = None
     """The latest event. Only an adaptive model has this and `coverage`."""
+    horizons: list[HorizonScore] | None = None
+    """A forecaster's scores, over all of its series."""
     keys: Keys | None = None
     """With keys. If each has a model, `intercept` and `weights` are the pooled model's."""
     labels: JoinCounts | None = None
@@ -78,7 +89,12 @@ def keys_of(model: Model | None) -> Keys | None:
 
 
 def health_of(model: Model | None) -> dict[str, Any]:
-    """A snapshot's `coverage` and `drift`. With a model for each key, the pooled model's."""
+    """A snapshot's `coverage` and `drift`. With a model for each key, the pooled model's.
+
+    For a forecaster it is the `horizons`.
+    """
+    if is_forecaster(model):
+        return {"horizons": estimator_of(model).scores()}
     if not is_adaptive(model):
         return {}
     estimator = pooled_of(model)

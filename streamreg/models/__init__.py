@@ -5,6 +5,7 @@ from river import base as river_base
 from streamreg.errors import require_hooks
 from streamreg.models.adaptive import AdaptiveRegression
 from streamreg.models.fixed_effects import FixedEffects
+from streamreg.models.forecast.forecaster import Forecaster
 from streamreg.models.linear import LinearRegression
 from streamreg.models.lms import LMS
 from streamreg.models.moments import Moments
@@ -16,6 +17,7 @@ __all__ = [
     "LMS",
     "AdaptiveRegression",
     "FixedEffects",
+    "Forecaster",
     "LinearRegression",
     "Moments",
     "MultiTargetRegression",

@@ -15,6 +15,8 @@ from streamreg import frames
 from streamreg.atomic import Atomic
 from streamreg.models.base import Block, Estimator
 from streamreg.models.fixed_effects import FixedEffects
+from streamreg.models.forecast.fleet import Fleet
+from streamreg.models.forecast.forecaster import Forecaster
 from streamreg.models.keyed.fits import clustered_summary, table_of
 from streamreg.models.keyed.store import KeyStore
 from streamreg.models.keyed.table import KeyTable
@@ -34,7 +36,8 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
     Parameters
     ----------
     model
-        Any of streamreg's estimators. Only its options are used.
+        Any of streamreg's estimators. Only its options are used. A `Forecaster` gives a
+        `Fleet`, which has no pooled model.
     min_rows
         The rows that a key needs to predict for itself. By default three for each coefficient
         that its own rows call for, and at least 10.
@@ -60,6 +63,14 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
 
     position: Any = None
     """The stream position that was saved with this model, after `load`."""
+
+    def __new__(cls, model: Any = None, *args: Any, **options: Any) -> Any:
+        if not isinstance(model, Forecaster):
+            return super().__new__(cls)
+        for name in options.keys() - {"max_keys"}:
+            if options.pop(name) is not None:
+                raise ValueError(f"PerKey(Forecaster()) takes no {name}; only max_keys")
+        return Fleet(model, **options)
 
     def __init__(
         self,

@@ -9,6 +9,8 @@ from typing import Any, Protocol
 from streamreg.models.adaptive import AdaptiveRegression
 from streamreg.models.exact.least_squares import LeastSquares
 from streamreg.models.fixed_effects import FixedEffects
+from streamreg.models.forecast.fleet import Fleet
+from streamreg.models.forecast.methods import Forecasting
 from streamreg.models.per_key import PerKey
 from streamreg.models.river_model import RiverModel
 
@@ -46,7 +48,12 @@ def estimator_of(model: Model | None) -> Any:
 
 
 def is_keyed(model: Model | None) -> bool:
-    return isinstance(estimator_of(model), PerKey)
+    return isinstance(estimator_of(model), PerKey | Fleet)
+
+
+def is_forecaster(model: Model | None) -> bool:
+    """Of one series, or of one for each key."""
+    return isinstance(model, Forecasting)
 
 
 def absorbs(model: Model | None) -> bool:
@@ -107,7 +114,8 @@ def has_user_steps(model: Model | None) -> bool:
 
 def reads_time(model: Model | None) -> bool:
     """Whether its predictions take the rows' times."""
-    return any(step._reads_time for step in getattr(model, "steps", ()))
+    steps = getattr(model, "steps", ())
+    return is_forecaster(model) or any(step._reads_time for step in steps)
 
 
 def step_of(model: Model | None, kind: str) -> Any:
@@ -121,7 +129,8 @@ def lags_of(model: Model | None) -> Any:
 
 
 def categories_of(model: Model | None) -> dict[str, list[str]]:
-    return dict(getattr(step_of(model, "OneHot"), "categories", ()))
+    encoder = model if is_forecaster(model) else step_of(model, "OneHot")
+    return dict(getattr(encoder, "categories", ()))
 
 
 def overflow_of(model: Model | None) -> dict[str, int]:

@@ -8,11 +8,14 @@ except ImportError:
     raise MissingExtra("plots need matplotlib; run pip install 'streamreg[plot]'") from None
 
 from streamreg.plots.fits import bias_variance, coefficients, regularization_path, rolling_metrics
+from streamreg.plots.forecasts import effects, forecast
 from streamreg.plots.rows import predicted_vs_actual, residuals, residuals_over_time
 
 __all__ = [
     "bias_variance",
     "coefficients",
+    "effects",
+    "forecast",
     "predicted_vs_actual",
     "regularization_path",
     "residuals",

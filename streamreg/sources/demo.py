@@ -40,7 +40,7 @@ class DemoSource:
         due = self._rows
         if due is None:
             time.sleep(min(timeout, _TICK))
-            due = int((time.monotonic() - self._started) * ROWS_PER_SECOND)
+            due = self._due()
         return self._make(min(due - self._made, _BLOCK)) if due > self._made else None
 
     def position(self, offsets: dict[str, int] | None = None) -> Position:
@@ -57,6 +57,9 @@ class DemoSource:
 
     def close(self) -> None:
         pass
+
+    def _due(self) -> int:
+        return int((time.monotonic() - self._started) * ROWS_PER_SECOND)
 
     def _make(self, count: int) -> Batch:
         random, row = self._random, np.arange(self._made, self._made + count)

@@ -26,7 +26,8 @@ def screen(batch: Batch, fields: Fields, dated: bool = False, live: bool = False
     """`batch` without its rows that hold a number out of range. Every source ends with this.
 
     Times that were `dated`, and not bare numbers, cannot be in a wrong unit, and may lie in any
-    year. But a `live` stream's record cannot come from the future.
+    year. But a `live` stream's record cannot come from the future, unless to ask for a
+    forecast.
     """
     batch = without_missing_values(batch, fields)
     found: dict[int, tuple[str, str]] = {}
@@ -58,5 +59,7 @@ def _out_of_range(
         if live or not dated:
             latest, until = time.time() + MAX_SECONDS_AHEAD, "a day from now"
         allowed = (batch.t >= earliest) & (batch.t <= latest)
+        if fields.forecasts:
+            allowed |= np.isnan(batch.y).all(axis=1) & (batch.t > latest) & (batch.t <= LATEST_TIME)
         what = "a date" if dated else "epoch seconds"
         yield fields.time, batch.t, ~allowed, f"{what} from {since} to {until}"

@@ -43,6 +43,8 @@ class Fields:
     optional_features: bool = False
     """Whether a numeric feature with no value is NaN, as a target is, and rejects no row."""
     optional_weight: bool = False
+    forecasts: bool = False
+    """Whether a record with no target asks for a forecast, and so may lie in the future."""
 
     def old_name(self, name: str | None) -> str | None:
         """What batches call a field."""

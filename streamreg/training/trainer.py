@@ -14,10 +14,18 @@ from numpy.typing import NDArray
 from streamreg.metrics import Sample, Scoreboard
 from streamreg.metrics.scoreboard import warmup_coefficients
 from streamreg.metrics.snapshot import health_of, keys_of
-from streamreg.models.protocol import Model, is_adaptive, lags_of, noting_too_old, pooled_of
+from streamreg.models.protocol import (
+    Model,
+    is_adaptive,
+    is_forecaster,
+    lags_of,
+    noting_too_old,
+    pooled_of,
+)
 from streamreg.models.river_model import RiverModel
 from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats, Rows, Table
+from streamreg.training.forecasts import forecast_and_learn
 from streamreg.training.issued import Issuer
 from streamreg.training.predictions import key_of, predict_batch, predict_some, time_of
 from streamreg.training.rejects import REFUSED, TOO_OLD, BadRows, sparing_others
@@ -48,6 +56,8 @@ class Scored(NamedTuple):
     """The rows that the model rejected are among its rejects."""
     predicted: Floats
     """Shaped like `batch.y`. NaN during the warm-up."""
+    bounds: Floats | None = None
+    """A forecaster's 95% interval for each row, as two columns."""
 
 
 class Issued(NamedTuple):
@@ -111,6 +121,8 @@ class Trainer:
         """Predict and score each labelled row, and then learn it."""
         predicted = np.full(batch.y.shape, np.nan)
         with self.lock:
+            if is_forecaster(self.model):
+                return self._train_forecaster(batch, predict_unlabelled)
             if np.isnan(batch.y).any():
                 bad = self._train_mixed(batch, predicted, predict_unlabelled)
             else:
@@ -235,6 +247,20 @@ class Trainer:
     def _once_warm(self, predicted: Floats, width: int) -> Floats:
         cold = self.warmup_left(width) or not self.counts.rows
         return np.full_like(predicted, np.nan) if cold else predicted
+
+    def _train_forecaster(self, batch: Batch, predict_unlabelled: bool) -> Scored:
+        found, bad = forecast_and_learn(self.model, batch, predict_unlabelled)
+        missing, width = np.isnan(batch.y[:, 0]), _width(batch.x)
+        refused = np.isin(np.arange(len(missing)), list(bad))
+        self.counts.rows += int(np.count_nonzero(~missing & ~refused))
+        self.counts.unlabelled += int(np.count_nonzero(missing & ~refused))
+        scored = ~missing & ~np.isnan(found[:, 0])
+        cold = scored.cumsum() - scored < self.warmup_left(width)
+        if scored.any():
+            y, w, t = _labelling(batch, scored)
+            self.score(batch.x.take(scored), y, found[scored, 0], w, t, width)
+        found[cold] = np.nan
+        return self._counted(batch, found[:, :1], bad)._replace(bounds=found[~refused, 1:])
 
     def _train_mixed(self, batch: Batch, predicted: Floats, predict_unlabelled: bool) -> BadRows:
         missing, width = np.asarray(np.isnan(batch.y).any(axis=1)), _width(batch.x)

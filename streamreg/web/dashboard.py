@@ -38,6 +38,8 @@ def document(monitor: Monitor, query: Mapping[str, str]) -> dict[str, Any]:
         "total": _of_target(now.total, target),
         "coverage": now.coverage,
         "drift": now.drift,
+        "forecast": view.forecast,
+        "horizons": now.horizons,
         "fates": _fates(view),
         "actual": view.recent[:, target, 0].tolist(),
         "predicted": view.recent[:, target, 1].tolist(),

@@ -17,9 +17,10 @@ import scipy.special  # noqa: F401  (or the first band would stall the loop to l
 from streamreg.engine.loop import Engine
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.metrics.snapshot import Scores
-from streamreg.models.protocol import is_exact
+from streamreg.models.protocol import is_exact, is_forecaster
 from streamreg.table import Floats
 from streamreg.training.trainer import Scored
+from streamreg.web.outlook import Outlook
 
 PERIOD = timedelta(seconds=1)
 SPANS = (300, 3600, 86_400)
@@ -65,6 +66,7 @@ class View:
     recent: Floats
     """The latest scored rows, by row and target: the actual value and the predicted one."""
     histories: dict[int, tuple[Point, ...]]
+    forecast: dict[str, Any] | None = None
 
 
 class Monitor:
@@ -74,6 +76,7 @@ class Monitor:
         self._recent = np.empty((0, len(engine.trainer.targets), 2))
         self._heard = self._due = self.engine.clock()
         self._watched_until = 0.0
+        self._outlook = Outlook()
         self.view = self._look()
         engine.on_scored.append(self._remember)
         engine.timers.every(PERIOD, self._refresh)
@@ -93,6 +96,8 @@ class Monitor:
     def _remember(self, scored: Scored) -> None:
         if not len(scored.predicted):
             return
+        if scored.bounds is not None:
+            self._outlook.remember(scored.batch)
         # Looking further back allows for rows that have no label.
         tail = slice(-4 * RECENT_ROWS, None)
         pairs = np.stack([scored.batch.y[tail], scored.predicted[tail]], axis=2)
@@ -125,7 +130,8 @@ class Monitor:
             points.append(point)
         histories = {span: tuple(points) for span, points in self._histories.items()}
         recent = self._recent[max(0, len(self._recent) - snapshot.total.n) :]
-        return View(snapshot, trainer.targets, names, fit, recent, histories)
+        forecast = self._outlook.describe(trainer.model) if is_forecaster(trainer.model) else None
+        return View(snapshot, trainer.targets, names, fit, recent, histories, forecast)
 
 
 def _coefficients(snapshot: RunSnapshot, targets: tuple[str, ...]) -> tuple[list[str], Floats]:

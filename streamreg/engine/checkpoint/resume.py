@@ -22,6 +22,7 @@ from streamreg.engine.checkpoint.saved import (
     write_saved,
 )
 from streamreg.engine.checkpoint.text_columns import with_text_columns
+from streamreg.engine.config.forecasts import DEFAULT_HORIZON, check_forecast
 from streamreg.engine.config.guards import build_guards, check_new_codes, guards_to_keep
 from streamreg.engine.config.keys import key_option, no_key_column
 from streamreg.engine.config.models import build_estimator, build_model, retune, shape_of
@@ -31,14 +32,14 @@ from streamreg.engine.config.values import spelled
 from streamreg.errors import UsageError
 from streamreg.join import LabelJoin
 from streamreg.metrics import Sample, Scoreboard
-from streamreg.models.protocol import takes_keys
+from streamreg.models.protocol import is_forecaster, takes_keys
 from streamreg.sources.source import Fields, Position
 from streamreg.training.guards import Guards
 from streamreg.training.trainer import Counts, Trainer
 
 log = logging.getLogger("streamreg")
 
-_DEFAULTS = {"model": "ols", "poly": 1}
+_DEFAULTS = {"model": "ols", "poly": 1, "horizon": DEFAULT_HORIZON}
 
 
 @dataclass(frozen=True)
@@ -156,9 +157,13 @@ def wanted_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
     def named(*names: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(old.get(name, name) for name in names))
 
+    # A forecast's inputs must be known ahead, so no column is one unless it is named.
+    forecasts = settings.model == "forecast"
+    features = named(*settings.features, *settings.categorical)
     return Fields(
         targets=named(*settings.target),
-        features=named(*settings.features, *settings.categorical) if settings.features else None,
+        features=features if settings.features or forecasts else None,
+        forecasts=forecasts,
         categorical=named(*settings.categorical),
         weight=settings.weight and old.get(settings.weight, settings.weight),
         time=settings.time and old.get(settings.time, settings.time),
@@ -181,6 +186,9 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
         origins = (*saved.origins, fingerprint(saved.model))
         saved = with_text_columns(saved, settings, settings.sources)
         model, fields = saved.model, _adopt(settings, saved, str(owner), as_it_is=True)
+        if is_forecaster(model):
+            settings = replace(settings, model="forecast", time=settings.time or fields.time)
+            check_forecast(settings)
         counts, sample = Counts(rows=model.n, inherited=model.n), saved.sample
         log.info("Starting from %s, which has learned %s rows", owner, f"{model.n:,}")
         _warn_of_overlap(settings, saved)

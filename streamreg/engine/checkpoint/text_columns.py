@@ -13,13 +13,15 @@ from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_batches
 from streamreg.errors import UsageError
 from streamreg.features.text_inputs import reading_text
+from streamreg.models.protocol import is_forecaster
 
 
 def as_from_run(saved: Saved) -> Saved:
     """`saved` with the `OneHot` that a run on the same columns would have had."""
     if saved.fields != inputs_of(saved.model):
         return saved
-    model = reading_text(saved.model)
+    # A forecaster reads text itself.
+    model = saved.model if is_forecaster(saved.model) else reading_text(saved.model)
     return replace(saved, model=model, fields=inputs_of(model))
 
 

@@ -75,7 +75,7 @@ def check_new_codes(settings: Settings, guards: Guards, before: Fields, now: Fie
 def _ordering_option(settings: Settings, model: Model | None) -> str | None:
     """The setting that makes the fit take the last rows for the latest, if one does."""
     shape = vars(settings) | (shape_of(model) if model else {})
-    if shape["model"] in ("adaptive", "lms"):
+    if shape["model"] in ("adaptive", "lms", "forecast"):
         return f"--model {shape['model']}"
     spans = ("window", "half_life", "lags", "key_expiry")
     return next((flag(name) for name in spans if isinstance(shape[name], int | float)), None)

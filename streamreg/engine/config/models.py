@@ -5,12 +5,15 @@ from __future__ import annotations
 from math import comb
 from typing import Any
 
+from streamreg.engine.config.forecasts import build_forecaster
 from streamreg.engine.config.settings import Settings, flag
 from streamreg.errors import UsageError
 from streamreg.kernels.base.limits import MAX_ADAPTIVE_FEATURES, MAX_EXACT_FEATURES
 from streamreg.models import LMS, AdaptiveRegression, LinearRegression, MultiTargetRegression
 from streamreg.models.exact.least_squares import READING_OPTIONS, LeastSquares
 from streamreg.models.fixed_effects import FixedEffects
+from streamreg.models.forecast.fleet import Fleet
+from streamreg.models.forecast.methods import Forecasting
 from streamreg.models.per_key import DEFAULT_MAX_KEYS, PerKey
 from streamreg.models.protocol import (
     Model,
@@ -19,6 +22,7 @@ from streamreg.models.protocol import (
     estimator_of,
     has_user_steps,
     is_adaptive,
+    is_forecaster,
     is_keyed,
     lags_of,
     pooled_of,
@@ -29,7 +33,12 @@ from streamreg.sources.source import Fields
 
 DEFAULT_MAX_CATEGORIES = 1000
 
-_MODEL_NAMES: dict[type, str] = {LMS: "lms", AdaptiveRegression: "adaptive", RiverModel: "river"}
+_MODEL_NAMES: dict[type, str] = {
+    LMS: "lms",
+    AdaptiveRegression: "adaptive",
+    RiverModel: "river",
+    Forecasting: "forecast",
+}
 _EXACT_ONLY = ("half_life", "window", "standardize", "solver")
 _UNTUNED = {"l1": 0.0, "l2": 0.0, "standardize": False, "solver": "qr"}
 
@@ -39,6 +48,8 @@ def build_model(settings: Settings, fields: Fields) -> Model:
     own = settings.own_model
     if isinstance(own, RiverModel):
         return own
+    if settings.model == "forecast":
+        return build_forecaster(settings)
     model: Model = build_estimator(settings, fields.targets)
     numeric = len(set(fields.features or ()) - set(fields.categorical)) * (1 + (settings.lags or 0))
     if not (numeric or own) and fields.categorical and (settings.lags or (settings.poly or 1) > 1):
@@ -81,6 +92,8 @@ def build_model(settings: Settings, fields: Fields) -> Model:
 def build_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
     if settings.own_model is not None:
         return estimator_of(settings.own_model)
+    if settings.model == "forecast":
+        return build_forecaster(settings)
     estimator = _named_estimator(settings, targets)
     return absorbing(estimator, settings) if settings.absorb else estimator
 
@@ -133,7 +146,7 @@ def _named_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
 def retune(model: Model, settings: Settings, keep_unset: bool) -> None:
     """Apply the settings that only say how an exact fit is read from its state."""
     estimator = estimator_of(model)
-    if isinstance(estimator, PerKey) and settings.max_keys:
+    if isinstance(estimator, PerKey | Fleet) and settings.max_keys:
         estimator.max_keys = settings.max_keys
     if not isinstance(pooled_of(model), LeastSquares):
         return
@@ -163,6 +176,8 @@ def shape_of(model: Model) -> dict[str, Any]:
     }
     if is_keyed(model):
         shape["key_expiry"] = estimator_of(model).expire_after
+    if is_forecaster(model):
+        shape |= options
     if absorbs(model):
         shape["cluster"] = estimator.cluster is True
     if one_hot := step_of(model, "OneHot"):
@@ -174,6 +189,8 @@ def inputs_of(model: Model) -> Fields:
     """The columns that a model from Python reads. `features` is None if they have no names."""
     targets = tuple(map(str, getattr(estimator_of(model), "target_names", ())))
     names = getattr(model, "input_names", model.feature_names)
+    if is_forecaster(model) and all(isinstance(name, str) for name in names):
+        return Fields((), tuple(names), tuple(categories_of(model)), settled=True, forecasts=True)
     if not names or not all(isinstance(name, str) for name in names):
         return Fields(targets)
     if has_user_steps(model):

@@ -103,8 +103,11 @@ class Settings:
 
     model: str | None = option(
         MODEL, "NAME",
-        "ols (exact, the default), lms (gradient descent), adaptive (tunes itself to drift), or "
-        "your own as package.module:name.", values.model)
+        "ols (exact, the default), lms (gradient descent), adaptive (tunes itself to drift), "
+        "forecast (a time series), or your own as package.module:name.", values.model)
+    horizon: Span | None = option(
+        MODEL, "SPAN", "How far --model forecast looks ahead, in steps (24, the default) or in "
+        "time (24h).", span)
     l1: float | str | None = option(MODEL, "X|auto", "Lasso penalty.", penalty)
     l2: float | str | None = option(MODEL, "X|auto", "Ridge penalty.", penalty)
     standardize: bool = option(MODEL, "", "Penalise coefficients as if on features of variance 1.")

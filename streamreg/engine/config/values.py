@@ -32,8 +32,10 @@ class Address(NamedTuple):
 
 
 def model(text: str) -> str:
-    if text not in ("ols", "lms", "adaptive") and not re.fullmatch(r"\w[\w.]*:\w[\w.]*", text):
-        raise ValueError("one of ols, lms, adaptive, or your own model as package.module:name")
+    if not re.fullmatch(r"ols|lms|adaptive|forecast|\w[\w.]*:\w[\w.]*", text):
+        raise ValueError(
+            "one of ols, lms, adaptive, forecast, or your own model as package.module:name"
+        )
     return text
 
 

@@ -34,6 +34,7 @@ class Sinks:
         self._job = job
         self._targets = settings.target
         self._traits = traits
+        self._forecasts = settings.model == "forecast"
         self._tags = ["key"] * bool(settings.key or settings.absorb) + ["id"] * bool(settings.id)
 
         def opened(destination: str) -> Writer:
@@ -87,12 +88,16 @@ class Sinks:
             nothing, no_rows = np.empty((0, len(self._targets))), np.empty(0, dtype=np.int64)
             no_text = Labels(no_rows, [])
             columns = self._columns(no_text, no_rows, [no_text], nothing, nothing)
+            if self._forecasts:
+                columns |= _forecast_columns(np.empty(0), np.empty((0, 2)))
             writer.begin_csv(encoding.csv_header(columns))
         self._predictions.append((writer, named_csv and isinstance(writer, FileWriter)))
 
     def _write_predictions(self, scored: Scored) -> None:
         batch, tags = scored.batch, list(scored.batch.tags.values())
         columns = self._columns(batch.parts, batch.offsets, tags, scored.predicted, batch.y)
+        if scored.bounds is not None and batch.t is not None:
+            columns |= _forecast_columns(batch.t, scored.bounds)
         keys = partial(encoding.row_keys, batch.parts, batch.offsets, self._traits)
         for writer, as_csv in self._predictions:
             writer.write(encoding.lines(columns, as_csv), keys)
@@ -111,6 +116,14 @@ class Sinks:
             | encoding.per_target("prediction", self._targets, predicted)
             | encoding.per_target("actual", self._targets, actual)
         )
+
+
+def _forecast_columns(seconds: Floats, bounds: Floats) -> encoding.Columns:
+    distinct, codes = np.unique(
+        np.rint(1000 * seconds).astype("datetime64[ms]"), return_inverse=True
+    )
+    times = [f"{time.removesuffix('.000')}Z" for time in np.datetime_as_string(distinct).tolist()]
+    return {"low": bounds[:, 0], "high": bounds[:, 1], "time": Labels(codes, times)}
 
 
 def _flushed(writers: list[Writer], timeout: float) -> bool:

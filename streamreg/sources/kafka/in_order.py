@@ -106,6 +106,9 @@ class InOrder:
         if times is None:
             assert not len(batch.x)
             times = np.empty(0)
+        elif self._by_time and self.fields.forecasts:
+            # A record that asks for a forecast is due with the one before it, not at its own time.
+            times = np.where(np.isnan(batch.y[:, 0]), np.nan, times)
         rejects: dict[str, list[int]] = {}
         for index, reject in enumerate(batch.rejects):
             rejects.setdefault(reject.part, []).append(index)

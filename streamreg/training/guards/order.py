@@ -39,6 +39,9 @@ class OrderGuard(Stateful, kind="OrderGuard", version=1):
         self._file: _File | None = None
 
     def check(self, batch: Batch, fields: Fields) -> None:
+        if fields.forecasts:
+            # Records that ask for a forecast lie ahead of the others, in any order.
+            batch = batch.without(np.flatnonzero(np.isnan(batch.y[:, 0])))
         if batch.t is None or not len(batch.t):
             return
         codes, keys = batch.parts.codes, batch.tags[fields.tags[0]] if fields.tags else None

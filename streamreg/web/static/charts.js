@@ -69,6 +69,26 @@ function timeAxis(times, count) {
   return { low, high, ticks: ticks.map((at) => [at, clock(at, step < 60)]) };
 }
 
+const DAY = 86400;
+const DATE_STEPS = [...TIME_STEPS, ...[1, 2, 7, 14, 28, 91, 182, 364].map((days) => days * DAY)];
+const dateOf = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 16).replace("T", " ");
+
+function dateAxis(times, count) {
+  const [low, high] = [Math.min(times[0], times.at(-1) - 5), times.at(-1)];
+  const step = DATE_STEPS.find((seconds) => seconds * count >= high - low) ?? DAY * Math.ceil((high - low) / count / DAY);
+  return { low, high, ticks: multiples(step, low, high).map((at) => [at, dateOf(at).split(" ")[at % DAY ? 1 : 0]]) };
+}
+
+function stepAxis(steps, count) {
+  const across = axis([0, ...steps], count, 0.01);
+  return { ...across, ticks: across.ticks.filter(([at]) => Number.isInteger(at)) };
+}
+
+// What may run along the bottom of a line chart: the wall clock, the data's own times, or steps.
+const CLOCK = { axis: timeAxis, label: clock };
+export const DATES = { axis: dateAxis, label: dateOf };
+export const STEPS = { axis: stepAxis, label: (steps) => `${steps} ahead` };
+
 function multiples(step, low, high) {
   const first = Math.ceil(low / step);
   return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
@@ -111,14 +131,14 @@ function stretches(values) {
  * Each of `series` is {name, kind, values}, and may have a band from `low` to `high`.
  * The scale takes in `include`, and leaves out what lies under `floor`.
  */
-export function lines(figure, times, series, { include = [], floor = -Infinity, bare = false, nothing }) {
+export function lines(figure, times, series, { include = [], floor = -Infinity, bare = false, along = CLOCK, nothing }) {
   const values = series.flatMap((one) => one.values).filter(known);
   if (!values.length) return empty(figure, nothing);
   // The first bands of a fit are wide enough to flatten all that follows.
   const bands = series.flatMap((one) => [...(one.low ?? []).slice(-30), ...(one.high ?? []).slice(-30)]);
   const legend = series.length > 1;
   const [width, height] = [figure.clientWidth, figure.clientHeight - (legend ? LEGEND_HEIGHT : 0)];
-  const across = timeAxis(times, width / 80);
+  const across = along.axis(times, width / 80);
   const scaled = [...values, ...bands, ...include].filter(known).map((value) => Math.max(value, floor));
   const up = axis(scaled, Math.max(2.5, height / 45));
   const plot = frame(width, height, bare ? { ...across, ticks: [] } : across, up);
@@ -131,13 +151,13 @@ export function lines(figure, times, series, { include = [], floor = -Infinity, 
   }
   const keys = series.map((one) => element("span", one.kind, one.name));
   figure.replaceChildren(...(legend ? [element("div", "legend", ...keys)] : []), plot.svg);
-  followPointer(figure, plot, times, series);
+  followPointer(figure, plot, times, series, along.label);
 }
 
 let pointer = null;
 addEventListener("pointermove", (event) => (pointer = event), { capture: true });
 
-function followPointer(figure, plot, times, series) {
+function followPointer(figure, plot, times, series, label) {
   const rule = shape("line", { class: "guide", y1: plot.top, y2: plot.bottom });
   const tip = element("div", "tip");
   figure.onpointerleave = () => [rule, tip].forEach((node) => node.remove());
@@ -147,7 +167,7 @@ function followPointer(figure, plot, times, series) {
     const i = distances.indexOf(Math.min(...distances));
     const x = plot.x(times[i]);
     for (const end of ["x1", "x2"]) rule.setAttribute(end, x);
-    tip.textContent = [clock(times[i]), ...series.map((one) => `${one.name}: ${number(one.values[i])}`)].join("\n");
+    tip.textContent = [label(times[i]), ...series.map((one) => `${one.name}: ${number(one.values[i])}`)].join("\n");
     tip.style[x < figure.clientWidth / 2 ? "right" : "left"] = "auto";
     if (x < figure.clientWidth / 2) tip.style.left = `${x + 10}px`;
     else tip.style.right = `${figure.clientWidth - x + 10}px`;

@@ -1,6 +1,6 @@
 // Asks for dashboard.json once a second, and draws it.
 
-import { clock, element, empty, lines, number, scatter } from "./charts.js";
+import { clock, DATES, element, empty, lines, number, scatter, STEPS } from "./charts.js";
 
 const PERIOD_MS = 1000;
 const TIMEOUT_MS = 8000;
@@ -57,6 +57,7 @@ function draw() {
   if (!latest) return;
   drawHeader(latest);
   drawTiles(latest);
+  drawForecast(latest);
   drawScores(latest);
   drawDrift(latest);
   drawCoefficients(latest);
@@ -127,6 +128,29 @@ function drawScores({ rows, history: { time, scores }, actual, predicted }) {
   const residuals = actual.map((value, i) => value - predicted[i]);
   scatter(byId("residuals"), ages, residuals, { titles: ["rows, counted from the latest", "residual"], nothing });
   scatter(byId("agreement"), actual, predicted, { titles: ["actual", "predicted"], diagonal: true, nothing });
+}
+
+function drawForecast({ forecast, horizons }) {
+  byId("outlook").hidden = byId("by-horizon").hidden = !horizons;
+  if (!horizons) return;
+  const { key = null, past = [], actual = [], ahead = [], mean = [], low = [], high = [] } = forecast ?? {};
+  const notes = [ahead.length ? "with its 95% band" : "none yet: send records with a future time and no target", "times in UTC"];
+  byId("forecast-note").textContent = [...(key === null ? [] : [`of ${key}`]), ...notes].join(", ");
+  // The forecast starts at the last actual value, so that the two lines meet.
+  const after = (values) => [...actual.map((value, i) => (i === actual.length - 1 ? value : null)), ...values];
+  const series = [
+    { name: "Actual", kind: "last", values: [...actual, ...ahead.map(() => null)] },
+    { name: "Forecast", kind: "model", values: after(mean), low: after(low), high: after(high) },
+  ];
+  lines(byId("forecast"), [...past, ...ahead], series, { along: DATES, include: [...low, ...high], nothing: "No rows yet" });
+  const of = (field) => horizons.map((score) => score[field]);
+  const [least, most] = [Math.min, Math.max].map((pick) => (100 * pick(...of("coverage"))).toFixed(1));
+  byId("horizons-note").textContent = horizons.length ? `in steps ahead; 95% bands covered ${least}–${most}%` : "";
+  const scores = [
+    { name: "Model", kind: "model", values: of("rmse") },
+    { name: "Seasonal naive", kind: "mean", values: of("naive_rmse") },
+  ];
+  lines(byId("horizons"), of("horizon"), scores, { along: STEPS, include: [0], nothing: "Scores begin after two seasons" });
 }
 
 function drawDrift({ drift }) {

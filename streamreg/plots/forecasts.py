@@ -1,0 +1,78 @@
+"""A forecaster's forecast, and the effect of each of its terms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+
+from streamreg import frames
+from streamreg.errors import no_such_column
+from streamreg.models import Forecaster
+from streamreg.plots.canvas import BLUE, GREY, axes, legend, literal
+
+_HORIZONS_BACK = 5
+_COLUMNS = 3
+
+
+def forecast(
+    model: Forecaster, X: Any = None, t: Any = None, level: float = 0.95, ax: Axes | None = None
+) -> Axes:
+    """The latest steps, and the forecast with its interval. `X` and `t` are as in `forecast`."""
+    _check(model)
+    mean, low, high = model.forecast(X, t, level)
+    ahead = model.next_times()[: len(mean)]
+    if t is not None:
+        ahead = (1e6 * np.asarray(frames.read_times(t, len(mean), True))).astype("datetime64[us]")
+    shown = max(_HORIZONS_BACK * len(mean), 2 * model.seasons[0])
+    times, actual = (column[-shown:] for column in model.history())
+    ax = axes(ax, "time (UTC)", "target")
+    ax.fill_between(ahead, low, high, color=BLUE, alpha=0.2, linewidth=0)
+    lines = ax.plot(times, actual, color=GREY, label="actual")
+    label = f"forecast, with its {100 * level:g}% interval"
+    lines += ax.plot(ahead, mean, color=BLUE, marker="." if len(mean) < 3 else "", label=label)
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
+    legend(ax, lines)
+    return ax
+
+
+def effects(
+    model: Forecaster, terms: Sequence[Any] | None = None, ax: Sequence[Axes] | None = None
+) -> list[Axes]:
+    """How far each term moves the baseline from its average, on one of `ax` for each."""
+    _check(model)
+    found = model.effects()
+    for name in set(terms or ()) - found.keys():
+        raise no_such_column("the list of terms", name, found)
+    names = list(found if terms is None else terms)
+    if ax is None:
+        from matplotlib import pyplot
+
+        rows, columns = max(math.ceil(len(names) / _COLUMNS), 1), min(len(names), _COLUMNS)
+        figure = pyplot.figure(figsize=(3.6 * columns + 0.1, 2.6 * rows), layout="constrained")
+        ax = [figure.add_subplot(rows, columns, k + 1) for k in range(len(names))]
+    if len(ax) < len(names):
+        raise ValueError(f"there are {len(ax)} axes; expected one for each of {len(names)} terms")
+    for name, panel in zip(names, ax, strict=False):
+        values, heights = found[name]
+        axes(panel, literal(name), "effect").axhline(0, color=GREY, linewidth=0.8)
+        if isinstance(values[0], str):
+            panel.bar(range(len(values)), heights, color=BLUE)
+            panel.set_xticks(range(len(values)), map(literal, values), rotation=40, ha="right")
+        else:
+            panel.plot(values, heights, color=BLUE, marker=".")
+    return list(ax[: len(names)])
+
+
+def _check(model: Any) -> None:
+    if not isinstance(model, Forecaster):
+        raise TypeError(
+            f"the model is a {type(model).__name__}; expected a Forecaster, such as "
+            "model.models[key] of a PerKey"
+        )
+    if not model.n:
+        raise ValueError("the forecaster has learned nothing yet")
