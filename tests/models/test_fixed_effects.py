@@ -336,7 +336,7 @@ def test_a_refused_row_or_block_changes_nothing():
 
 def test_rows_with_gaps_are_skipped_alike_by_row_and_by_block():
     X, y, w, t, key = panel(200)
-    X[::9, 1], y[::14], key[0] = np.nan, np.nan, 99
+    X[9::9, 1], y[14::14], key[9] = np.nan, np.nan, 99
     looped, scored, expected = sr.FixedEffects(missing="skip"), sr.FixedEffects(missing="skip"), []
     for row in range(len(y)):
         expected.append(looped.predict_one(X[row], key=key[row]))
@@ -347,7 +347,7 @@ def test_rows_with_gaps_are_skipped_alike_by_row_and_by_block():
     for model in looped, scored, fitted(X, y, w, t, key, missing="skip"):
         assert_same(model, clean, X[whole], key[whole])
         assert (model.skipped, model._keys.index.keys) == ((~whole).sum(), list(clean.effects))
-        assert np.isnan(model.predict_interval_many(X[:1], key=key[:1])).all()
+        assert np.isnan(model.predict_interval_many(X[18:19], key=key[18:19])).all()
     with pytest.raises(ValueError, match="cannot impute"):
         looped.missing = "impute"
 
