@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from streamreg.errors import UsageError
-from streamreg.features import Lags, OneHot, Pipeline, Polynomial
+from streamreg.features import Lags, OneHot, Pipeline, Polynomial, Terms, TransformTarget
 from streamreg.features.step import SavedStep
 from streamreg.models.exact.least_squares import READING_OPTIONS
 from streamreg.models.protocol import Model, estimator_of, is_exact, is_keyed, pooled_of
 from streamreg.models.river_model import RiverModel
 from streamreg.state import Stateful
+
+_ADDED_BY_RUNS = (Lags, Polynomial, OneHot, Terms, TransformTarget)
 
 
 def missing_code(model: Model | None) -> str | None:
@@ -34,7 +36,7 @@ def restore(own: Any, saved: Any, owner: object, allow_pickle: bool) -> Model:
     pairs = [*zip(own_steps, steps, strict=False), (estimator, learned.model if keyed else learned)]
     if (
         len(steps) < len(own_steps)
-        or not all(isinstance(step, (Lags, Polynomial, OneHot)) for step in added)
+        or not all(isinstance(step, _ADDED_BY_RUNS) for step in added)
         or any(_shape(ours) != _shape(theirs) for ours, theirs in pairs)
     ):
         raise UsageError(

@@ -9,7 +9,7 @@ from datetime import timedelta
 import numpy as np
 
 import streamreg as sr
-from streamreg.features import Lags, OneHot, Polynomial
+from streamreg.features import Lags, OneHot, Polynomial, Terms
 
 ROWS = 48
 MINUTE = timedelta(seconds=60)
@@ -115,6 +115,9 @@ SUBJECTS = {
     "simple": Subject(sr.SimpleRegression, "one input"),
     "targets": Subject(sr.MultiTargetRegression, "targets"),
     "LMS": Subject(lambda: sr.LMS(l1=0.01, huber=True)),
+    "terms": Subject(
+        lambda: Terms("a*text, spline(b), lag(y,2)") | sr.PerKey(exact(l2=1.0)), "text keys"
+    ),
     "adaptive": Subject(sr.AdaptiveRegression),
     "keys": Subject(lambda: sr.PerKey(exact(l2=1.0), min_rows=2), "keys"),
     "keys that expire": Subject(lambda: sr.PerKey(sr.LMS(), expire_after=8, max_keys=4), "keys"),

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import streamreg as sr
+from streamreg import features
 from streamreg.cli import main
 from streamreg.features import Lags, OneHot, Polynomial
 from streamreg.join import LabelJoin
@@ -66,6 +67,11 @@ class TwoTargets(Model):
         return [list(prediction.values()) for prediction in super().probe(model)]
 
 
+class Sizes(Model):
+    def target(self, row):
+        return abs(row["y"])
+
+
 class Moments(Model):
     def teach(self, moments, row):
         moments.update(self.inputs(row), row["y"], t=row["t"])
@@ -80,6 +86,12 @@ class Step(Model):
 
     def probe(self, step):
         return [value for _, value in sorted(step.transform_one(self.inputs(ROWS[0])).items())]
+
+
+class Timed(Model):
+    def probe(self, model):
+        rows, t = ROWS[:6], ROWS[-1]["t"]
+        return [model.predict_one(self.inputs(row), t=t, **self.key(row)) for row in rows]
 
 
 class Metric(Model):
@@ -141,6 +153,22 @@ OBJECTS = {
     "lms-keys": Model(sr.PerKey(sr.LMS()), keyed=True),
     "one-hot-pipeline": OneHotModel(OneHot() | Polynomial(2) | sr.LinearRegression(), ZONED),
     "one-hot-keys": OneHotModel(OneHot() | sr.PerKey(sr.LinearRegression()), ZONED, keyed=True),
+    "terms": Timed(
+        features.Terms("a*zone, spline(b), lag(y,2), lag(a,1m)") | sr.PerKey(sr.LinearRegression()),
+        ZONED,
+        keyed=True,
+    ),
+    "term-steps": Timed(
+        features.Product(features.Lag("a"), "b")
+        | features.Spline(features.Log1p(features.Sqrt(features.Power("a"))))
+        | features.Log(features.Power("b"))
+        | features.Hour(timezone="Asia/Tokyo")
+        | features.Weekday()
+        | features.Month()
+        | features.Holiday(country="JP")
+        | sr.LinearRegression(l2=1.0)
+    ),
+    "log-target": Sizes(features.TransformTarget("log1p") | sr.LinearRegression()),
     "chain": Step(Lags(1, target=1) | OneHot(), ZONED),
     "scoreboard": Scoreboard(sr.metrics.Scoreboard(MINUTE)),
     "sample": Sample(sr.Sample(20, window=MINUTE)),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamreg.features.passage import Passage
 from streamreg.table import Floats, Table
 
 # A block is expanded in slices of about this many values, which bounds its memory.
@@ -38,6 +39,7 @@ class StepBlock(NamedTuple):
     table: Table
     sparse: tuple[Sparse, ...] = ()
     t: Floats | None = None
+    passage: Passage | None = None
 
 
 def first_rows(codes: Codes, count: int, rows: Codes | None = None) -> tuple[Codes, Codes]:
@@ -48,6 +50,14 @@ def first_rows(codes: Codes, count: int, rows: Codes | None = None) -> tuple[Cod
     used = np.flatnonzero(first < never)
     used = used[np.argsort(first[used])]
     return used, first[used]
+
+
+def crossed(left: Sparse, right: Sparse) -> Sparse:
+    """The pairs of categories that occur together."""
+    count = len(right.names)
+    pairs, codes = np.unique(left.codes * count + right.codes, return_inverse=True)
+    names = [f"{left.names[pair // count]}*{right.names[pair % count]}" for pair in pairs.tolist()]
+    return Sparse(codes, names)
 
 
 def tables_of(block: StepBlock) -> Iterator[Table]:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import combinations
 from typing import Any, Self
 
 from streamreg.features.blocks import Mode, StepBlock
 from streamreg.features.codes import codes_as_text, label_of
 from streamreg.features.inputs import Row
+from streamreg.features.lag import Lag
 from streamreg.features.lags import Lags
 from streamreg.features.one_hot import OneHot
 from streamreg.features.polynomial import Polynomial
 from streamreg.features.step import Step, Updates, preceded_by
+from streamreg.features.target import TransformTarget
+from streamreg.features.term import TermStep
 from streamreg.kernels.base.lock import Lock
 
 
@@ -30,12 +33,22 @@ class Chain(Step, kind="Chain", version=1):
             self.steps += step.steps if isinstance(step, Chain) else [step]
         if sum(isinstance(step, Polynomial) for step in self.steps) > 1:
             raise ValueError("a pipeline takes one Polynomial; raise its degree instead")
+        transforms = [step for step in self.steps if isinstance(step, TransformTarget)]
+        if len(transforms) > 1:
+            raise ValueError("a pipeline takes one TransformTarget")
+        self._target = next(iter(transforms), None)
         self._call_lock = Lock(*self.steps)
         for earlier, step in combinations(self.steps, 2):
             if isinstance(earlier, OneHot) and step._code_name:
                 raise ValueError(
                     f"{step!r} would not see the one-hot columns; put it before OneHot"
                 )
+            sparse = isinstance(earlier, TermStep) and not all(t._is_number for t in earlier._terms)
+            if sparse and (step._code_name or isinstance(step, Polynomial)):
+                raise ValueError(f"{step!r} cannot follow {earlier!r}; put it before that step")
+        terms = [step for step in self.steps if isinstance(step, TermStep)]
+        self._memories = [term for step in terms for term in step._memories]
+        self._lag_terms = [term for term in self._memories if isinstance(term, Lag)]
         self._any_reads_time = any(step._reads_time for step in self.steps)
         self._lags = [step for step in self.steps if isinstance(step, Lags)]
         self.lead_in = sum(step._depth for step in self._lags)
@@ -45,7 +58,11 @@ class Chain(Step, kind="Chain", version=1):
 
     @property
     def _supervised(self) -> bool:
-        return bool(self._lags)
+        return bool(self._lags or self._memories)
+
+    @property
+    def _time_columns(self) -> Collection[Any]:
+        return {column for step in self.steps for column in step._time_columns}
 
     @property
     def _code_name(self) -> None:
@@ -68,13 +85,14 @@ class Chain(Step, kind="Chain", version=1):
         return x
 
     def _check_target(self, y: Any) -> None:
-        for step in self._lags:
+        for step in self.steps:
             step._check_target(y)
 
     def _block(self, block: StepBlock, y: Any, mode: Mode) -> StepBlock:
-        t, block = block.t, StepBlock(codes_as_text(block.table, self._coded), block.sparse)
+        _, _, t, passage = block
+        block = StepBlock(codes_as_text(block.table, self._coded), block.sparse)
         for step in self.steps:
-            block = step._block(StepBlock(block.table, block.sparse, t), y, mode)
+            block = step._block(StepBlock(block.table, block.sparse, t, passage), y, mode)
         return block
 
     def _width(self, columns: int) -> int:

@@ -9,7 +9,8 @@ import numpy as np
 
 from streamreg import frames
 from streamreg.kernels.base.columns import is_named
-from streamreg.kernels.base.values import bad_number, check_number
+from streamreg.kernels.base.limits import EARLIEST_TIME, LATEST_TIME
+from streamreg.kernels.base.values import as_seconds, bad_number, bad_time, check_number
 from streamreg.table import Labels, Table
 
 Row = dict[Any, Any]
@@ -39,11 +40,23 @@ def numeric_names(x: Row) -> list[Any]:
     """The names of the values that are not text, all of which must be numbers."""
     names = [name for name, value in x.items() if not isinstance(value, str)]
     for name in names:
-        try:
-            check_number(x[name])
-        except ValueError:
-            raise bad_number(x[name], "feature", name) from None
+        number_of(x[name], "feature", name)
     return names
+
+
+def number_of(value: Any, role: str, name: Any) -> float:
+    try:
+        check_number(value)
+    except ValueError:
+        raise bad_number(value, role, name) from None
+    return float(value)
+
+
+def seconds_of(t: Any) -> float:
+    seconds = t if type(t) is float else as_seconds(t)
+    if not EARLIEST_TIME <= seconds <= LATEST_TIME:
+        raise bad_time(t)
+    return seconds
 
 
 def named_table(X: Any, **beside: Any) -> Table:

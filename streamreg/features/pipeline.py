@@ -14,7 +14,9 @@ from streamreg.features.chain import Chain
 from streamreg.features.dummies import Input, encoded_row, encoded_table, read_block
 from streamreg.features.inputs import Row, named_row, named_table, part_of
 from streamreg.features.names import Names
+from streamreg.features.passage import Passage, RowPassage
 from streamreg.features.step import Step, Updates, joined, preceded_by
+from streamreg.features.time_columns import block_in_seconds, row_in_seconds
 from streamreg.features.wrapper import Wrapper
 from streamreg.kernels.base.columns import is_named
 from streamreg.kernels.base.dummy_names import decoded_row
@@ -54,10 +56,17 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         self._call_lock = Lock(*self.steps, estimator)
         # A lone step needs no chain around it on the path of a row.
         self._for_rows = self.steps[0] if len(self.steps) == 1 else self._chain
-        self._lags_target = any(lags.target for lags in self._chain._lags)
+        self._lags_target = any(lags.target for lags in self._chain._lags) or any(
+            lag._target_name is not None for lag in self._chain._lag_terms
+        )
+        self._remembers, self._target = bool(self._chain._memories), self._chain._target
+        self._dated = self._chain._time_columns
+        self._unweighted = 0
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None, **extra: Any) -> None:
         """Learn one row. A bad row raises ValueError and changes nothing."""
+        if self._dated:
+            x = row_in_seconds(x, self._dated)
         names, named = self._names, type(x) is dict or is_named(x)
         if type(x) is dict:
             # The steps remember the row as it was read, whatever a value's __float__ does to it.
@@ -65,7 +74,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         row, encoded = decoded_row(
             x if type(x) is dict else named_row(x), names.encoded, names.numeric
         )
-        updates: Updates = []
+        updates: Updates = RowPassage() if self._remembers else []
         features = self._features(row if named else x, extra, updates, t, encoded)
         new = not (names.outputs.issuperset(features) and row.keys() <= names.inputs.keys())
         new = new or encoded is not names.encoded
@@ -73,7 +82,8 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
             self._call_lock.begin_change()
         # A dict's new names would enter the estimator sorted; a block's keep the steps' order.
         in_order = new and len(names.outputs) < MAX_EXACT_FEATURES
-        if in_order or (self._chain.lead_in and self._chain._rows_until_ready()):
+        incomplete = type(updates) is RowPassage and not updates.complete
+        if in_order or incomplete or (self._chain.lead_in and self._chain._rows_until_ready()):
             target, times = [dict(y.items()) if is_named(y) else y], None if t is None else [t]
             extra = {name: None if value is None else [value] for name, value in extra.items()}
             try:
@@ -82,10 +92,13 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
             except ValueError as error:
                 raise ValueError(str(error).replace(" in row 0", "")) from None
             return
+        if self._remembers and self._lags_target:
+            self._for_rows._check_target(y)
+        target = y if self._target is None else self._target._forward_row(y)
         if extra:
-            self.estimator.learn_one(features, y, w=w, t=t, **extra)
+            self.estimator.learn_one(features, target, w=w, t=t, **extra)
         else:
-            self.estimator.learn_one(features, y, w, t)
+            self.estimator.learn_one(features, target, w, t)
         if self._lags_target and not isinstance(y, float) and np.ndim(y) and not is_named(y):
             table = self._as_estimator_reads([y], 1)
             y = dict(zip(table.names, table.values[0], strict=True)) if type(table) is Table else y
@@ -97,14 +110,19 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
     def predict_one(self, x: Any, t: Any = None, **extra: Any) -> Any:
         """The prediction for the next row."""
         features = self._features(x, extra, [], t)
-        if extra:
-            return self.estimator.predict_one(features, **extra)
+        if extra or self._target is not None:
+            return self._back(self.estimator.predict_one(features, **extra))
         return self.estimator.predict_one(features)
 
     def predict_interval(
         self, x: Any, level: float = 0.95, w: float = 1.0, t: Any = None, **extra: Any
     ) -> Any:
-        return self.estimator.predict_interval(self._features(x, extra, [], t), level, w, **extra)
+        features = self._features(x, extra, [], t)
+        return self._back(self.estimator.predict_interval(features, level, w, **extra))
+
+    def _back(self, values: Any) -> Any:
+        """The estimator's predictions in the target's own units."""
+        return values if self._target is None else self._target._back(values)
 
     def _features(
         self, x: Any, extra: Row, updates: Updates, t: Any, encoded: frozenset[str] | None = None
@@ -118,6 +136,11 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
             x, encoded = decoded_row(x, names.encoded, names.numeric)
         if extra:
             self._check_keys(extra)
+            if self._remembers:
+                passage = updates if type(updates) is RowPassage else RowPassage()
+                updates = passage.keyed(extra.get("key"))
+        if self._dated:
+            x = row_in_seconds(x, self._dated)
         sparse: Row = {}
         features = self._for_rows._row(x, sparse, updates, t)
         if sparse:
@@ -181,6 +204,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         return self._each_slice(self._input(X, y=y, **extra), y, mode, extra, do)
 
     def _input(self, X: Any, **beside: Any) -> Input:
+        X = block_in_seconds(X, self._dated)
         block = read_block(X, self._names.encoded, self._names.numeric, **beside)
         if not self._names.positional:
             frames.check_complete(X, block.table, self._names.inputs, self._needs)
@@ -196,6 +220,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         estimator, waiting = self.estimator, self._chain._rows_until_ready()
         learn = estimator.predict_learn_many if predict else estimator.learn_many
         before: dict[str, Any] | None = None
+        unweighted = self._unweighted
         names, (table, named, encoded) = self._names, block
         inputs = (*table.names, *table.text)
 
@@ -207,6 +232,8 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
             if sliced and before is None and not waiting:
                 before = estimator._get_state()
             outputs = () if waiting else features.names
+            if self._target is not None:
+                columns["y"] = self._target._forward_block(columns["y"])
             if waiting:
                 # Rows without all their lags are only checked, by a model that is thrown away.
                 waiting -= len(features)
@@ -226,7 +253,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
             except BaseException:
                 if before is not None:
                     estimator._set_state(before)
-                self._names = names
+                self._names, self._unweighted = names, unweighted
                 raise
 
     def _each_slice(
@@ -246,17 +273,22 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         self._check_keys(columns)
         if self._lags_target and y is not None:
             y = self._as_estimator_reads(y, rows)
-        t = columns.get("t")
+        t, columns = columns.get("t"), dict(columns)
+        key, notes, passage = columns.get("key"), columns.pop("lag_notes", None), None
+        if self._remembers:
+            passage = Passage.of(rows, key, self._chain._lag_terms, notes)
         if mode is not Mode.LEARN:
             # Only the steps need the times of rows that are predicted.
-            columns = {name: column for name, column in columns.items() if name != "t"}
+            columns.pop("t", None)
         results, start, cut = [], 0, self._chain._rows_until_ready()
         try:
-            for features in self._chain._tables(table, y, t, mode, cut, most_rows):
+            for features in self._chain._tables(table, y, t, mode, cut, most_rows, passage):
                 features = encoded_table(features, encoded)
                 self._names.check_clashes(inputs, features.names)
                 stop = start + len(features)
                 part = {k: part_of(k, column, start, stop, rows) for k, column in columns.items()}
+                if passage and mode is Mode.LEARN:
+                    part["w"] = self._weights(part["w"], passage.complete[start:stop])
                 results.append(do(features, **part))
                 start = stop
         except ValueError as error:
@@ -264,6 +296,15 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
                 raise ValueError(f"counting from row {start:,} of the block, {error}") from None
             raise
         return results
+
+    def _weights(self, w: Any, complete: Any) -> Any:
+        """`w`, but 0 for the rows that came before their lags, or before a spline's knots."""
+        if complete.all():
+            return w
+        if self._unweighted == self.estimator.n:
+            self._unweighted += int(np.append(complete, True).argmax())
+        weights = frames.read_weights(w, len(complete))
+        return complete * (1.0 if weights is None else weights)
 
     def _as_estimator_reads(self, y: Any, rows: int) -> Any:
         """A block of targets under the estimator's names for them, which their lags will take."""
@@ -279,7 +320,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         # Until the first row is learned, a model may not know how many targets it has.
         known = [p if p.size else np.zeros((len(p), *last.shape[1:])) for p in earlier]
         values = np.concatenate([*known, last]) if known else last
-        return frames.like(X, values, getattr(self.estimator, "target_names", ()))
+        return frames.like(X, self._back(values), getattr(self.estimator, "target_names", ()))
 
     @property
     def input_names(self) -> list[Any]:
@@ -289,7 +330,7 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
     @property
     def lead_in(self) -> int:
         """The rows at the start of a stream that only fill the lags, and are not learned."""
-        return self._chain.lead_in
+        return self._chain.lead_in + self._unweighted
 
     def merge(self, other: Self) -> Self:
         """Take in what `other` has learned, where that equals one pipeline over both streams."""
@@ -342,12 +383,14 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
 
     def _get_state(self) -> dict[str, Any]:
         # The steps and the estimator are options, and carry their own state.
-        return self._names.get_state()
+        return self._names.get_state() | {"unweighted": self._unweighted}
 
     def _set_state(self, state: dict[str, Any]) -> None:
         if not hasattr(self.estimator, "predict_one"):
             raise ValueError("the pipeline ends in no estimator")
-        self._names = Names(**state)
+        names = dict(state)
+        self._unweighted = names.pop("unweighted", 0)
+        self._names = Names(**names)
 
     def __repr__(self) -> str:
         return " | ".join(map(repr, [*self.steps, self.estimator]))

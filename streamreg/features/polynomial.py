@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamreg.features.blocks import Mode, Sparse, StepBlock, check_distinct, collision
+from streamreg.features.blocks import Mode, Sparse, StepBlock, check_distinct, collision, crossed
 from streamreg.features.inputs import Row, check_count, numeric_names
 from streamreg.features.step import Step, Updates, new_matrix
 from streamreg.kernels.base.columns import in_entry_order
@@ -150,7 +150,7 @@ class Polynomial(Step, kind="Polynomial", version=1):
         joint: dict[tuple[int, ...], Sparse] = {(k,): each for k, each in enumerate(block.sparse)}
         for members in self._combinations(categories):
             if len(members) > 1:
-                joint[members] = _crossed(joint[members[:-1]], block.sparse[members[-1]])
+                joint[members] = crossed(joint[members[:-1]], block.sparse[members[-1]])
                 sparse.append(joint[members])
             codes, suffixes, _ = joint[members]
             for name, degree, values in zip(monomials, plan.degrees, columns, strict=True):
@@ -162,11 +162,3 @@ class Polynomial(Step, kind="Polynomial", version=1):
 def _name(monomial: tuple[int, ...], factors: list[Any]) -> str:
     powers = [(factors[k], len(list(repeats))) for k, repeats in groupby(monomial)]
     return "*".join(f"{name}^{power}" if power > 1 else f"{name}" for name, power in powers)
-
-
-def _crossed(left: Sparse, right: Sparse) -> Sparse:
-    """The pairs of categories that occur together."""
-    count = len(right.names)
-    pairs, codes = np.unique(left.codes * count + right.codes, return_inverse=True)
-    names = [f"{left.names[pair // count]}*{right.names[pair % count]}" for pair in pairs.tolist()]
-    return Sparse(codes, names)

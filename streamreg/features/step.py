@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import singledispatch
 from itertools import pairwise
@@ -19,6 +19,8 @@ from streamreg.features import blocks
 from streamreg.features.blocks import Mode, StepBlock
 from streamreg.features.dummies import encoded_row, encoded_table, read_block
 from streamreg.features.inputs import Row, named_row, named_table, numeric_names, part_of
+from streamreg.features.passage import Passage
+from streamreg.features.time_columns import block_in_seconds, row_in_seconds
 from streamreg.kernels.base.dummy_names import decoded_row
 from streamreg.kernels.base.signals import let_signals_in
 from streamreg.state import Stateful, option_names
@@ -61,6 +63,11 @@ class Step(Atomic, base.Transformer):
     @property
     def _reads_time(self) -> bool:
         return type(self)._block is Step._block
+
+    @property
+    def _time_columns(self) -> Collection[Any]:
+        """The columns that may hold datetimes."""
+        return ()
 
     @property
     def _code_name(self) -> str | None:
@@ -123,12 +130,14 @@ class Step(Atomic, base.Transformer):
     def transform_one(self, x: Any, t: Any = None) -> Row:
         """The features of one row. It changes nothing."""
         sparse: Row = {}
-        row, encoded = decoded_row(named_row(x), frozenset(), ())
+        x = row_in_seconds(named_row(x), self._time_columns)
+        row, encoded = decoded_row(x, frozenset(), ())
         return encoded_row(joined(self._row(row, sparse, [], t), sparse), encoded)
 
     def learn_one(self, x: Any, y: Any = None, t: Any = None) -> None:
         """Remember one row: its categories, or its values for later lags."""
-        row = decoded_row(named_row(x).copy(), frozenset(), ())[0]
+        x = row_in_seconds(named_row(x).copy(), self._time_columns)
+        row = decoded_row(x, frozenset(), ())[0]
         sparse: Row = {}
         updates: Updates = []
         joined(self._row(row, sparse, updates, t), sparse)
@@ -147,7 +156,7 @@ class Step(Atomic, base.Transformer):
 
         Only lags of the target need `y`.
         """
-        table, _, encoded = read_block(X, y=y, t=t)
+        table, _, encoded = read_block(block_in_seconds(X, self._time_columns), y=y, t=t)
         mark = self._mark()
         try:
             block = self._block(self._timed(table, t), y, Mode.LEARN)
@@ -159,14 +168,21 @@ class Step(Atomic, base.Transformer):
 
     def learn_many(self, X: Any, y: Any = None, t: Any = None) -> None:
         """Remember a block of rows, or none of them if one is bad."""
-        table = read_block(X, y=y, t=t).table
+        table = read_block(block_in_seconds(X, self._time_columns), y=y, t=t).table
         frames.check_range(table.values, "feature", table.names)
         with self._undone_on_error():
             for _ in self._tables(table, y, t, Mode.LEARN):
                 pass
 
     def _tables(
-        self, table: Table, y: Any, t: Any, mode: Mode, cut: int = 0, most_rows: int | None = None
+        self,
+        table: Table,
+        y: Any,
+        t: Any,
+        mode: Mode,
+        cut: int = 0,
+        most_rows: int | None = None,
+        passage: Passage | None = None,
     ) -> Iterator[Table]:
         """The transformed rows, in slices of bounded size. None of them crosses row `cut`.
 
@@ -183,7 +199,8 @@ class Step(Atomic, base.Transformer):
             if start:
                 let_signals_in()
             times = None if whole.t is None else whole.t[start:stop]
-            part = StepBlock(table.take(slice(start, stop)), (), times)
+            carried = passage.part(start, stop) if passage else None
+            part = StepBlock(table.take(slice(start, stop)), (), times, carried)
             yield from blocks.tables_of(self._block(part, part_of("y", y, start, stop, rows), mode))
 
     def _timed(self, table: Table, t: Any) -> StepBlock:

@@ -8,6 +8,7 @@ from typing import Any
 from streamreg.features.names import Names
 from streamreg.features.one_hot import OTHER, OneHot
 from streamreg.features.pipeline import Pipeline
+from streamreg.features.term import TermStep
 from streamreg.kernels.base.dummy_names import find_dummies
 
 
@@ -20,6 +21,8 @@ def reading_text(model: Any) -> Any:
         encoded = model._names.encoded
         taken = {column for step in steps for column in getattr(step, "categories", ())}
         columns = sorted(groups.keys() & encoded - taken)
+        terms = [step for step in steps if isinstance(step, TermStep)]
+        columns = [column for column in columns if all(step._keeps(column) for step in terms)]
     else:
         steps, estimator = [], model
         columns = sorted(c for c in groups if c not in features and _is_text(model, groups[c]))

@@ -121,6 +121,18 @@ def read_keys(key: Any, rows: int, index: KeyIndex) -> tuple[list[Any] | None, C
     return labels, codes
 
 
+def listed_keys(key: Any, rows: int) -> list[Any]:
+    """Each row's key as a plain value."""
+    labels, codes = read_keys(key, rows, KeyIndex())
+    keys: list[Any] = codes.tolist()
+    if labels is None:
+        return keys
+    keys = list(map(labels.__getitem__, keys))
+    if are_plain(labels, codes):
+        return keys
+    return [checked_key(each, f" in row {row}") for row, each in enumerate(keys)]
+
+
 def _checked(labels: Any, codes: Codes, rows: Codes, index: KeyIndex) -> list[Any]:
     pairs = zip(codes.tolist(), rows.tolist(), strict=True)
     return [checked_key(as_known(labels[code], index), f" in row {row}") for code, row in pairs]
