@@ -177,9 +177,13 @@ class Factor:
         weight *= decay
         self.bulk = min(self.bulk + weight, self.weight)
         remaining = self.recentre(row, cython.NULL, weight)
+        gain = 0.0
         if self.squared is not None:
-            self.squared.add(self.entries, weight * decay, weight / self.weight, delicate)
+            gain = self.squared.recentre(self.entries, weight * decay, weight / self.weight)
         self.rotate(0, remaining, max(remaining, self.bulk / self.count), target, weak)
+        if self.squared is not None:
+            # Last, so that it fills the time in which the rotations wait for their divisions.
+            self.squared.add_scatter(gain, delicate)
         if self.met_noise:
             self.drop_false_pivots()
 

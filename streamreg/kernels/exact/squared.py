@@ -29,6 +29,30 @@ def squared_length(size: int) -> int:
     return OFFSET + 2 * pairs + 2 * pairs * (pairs + 1) + size * (size + 1) // 2
 
 
+def add_outer_product(tiles: Doubles, x: Doubles, gain: float, pairs: int) -> None:
+    """Add gain·x·xᵀ to the columns of tiles, two at a time, as a column is only a few tiles."""
+    if pairs & 1:
+        add_to_tile(tiles, x[0], x[1], gain * x[0], gain * x[1])
+        tiles += 4
+    pair = pairs & 1
+    while pair < pairs:
+        x0, x1 = gain * x[2 * pair], gain * x[2 * pair + 1]
+        x2, x3 = gain * x[2 * pair + 2], gain * x[2 * pair + 3]
+        beside = tiles + 4 * (pair + 1)
+        for above in range(pair + 1):
+            a0, a1 = x[2 * above], x[2 * above + 1]
+            add_to_tile(tiles + 4 * above, a0, a1, x0, x1)
+            add_to_tile(beside + 4 * above, a0, a1, x2, x3)
+        add_to_tile(beside + 4 * (pair + 1), x[2 * pair + 2], x[2 * pair + 3], x2, x3)
+        tiles = beside + 4 * (pair + 2)
+        pair += 2
+
+
+def add_to_tile(tile: Doubles, a0: float, a1: float, x0: float, x1: float) -> None:
+    t0, t1, t2, t3 = tile[0] + a0 * x0, tile[1] + a1 * x1, tile[2] + a0 * x1, tile[3] + a1 * x0
+    tile[0], tile[1], tile[2], tile[3] = t0, t1, t2, t3
+
+
 class SquaredMoments:
     """The weight, mean and scatter of a `Factor`'s rows, with the weights d²·w in place of d·w.
 
@@ -67,6 +91,10 @@ class SquaredMoments:
 
         The factor's mean has since gone the share `moved` of the way towards it.
         """
+        self.add_scatter(self.recentre(deviation, weight, moved), delicate)
+
+    def recentre(self, deviation: Doubles, weight: float, moved: float) -> float:
+        """The first half of `add`. Leaves the row's own deviation in `own`; returns its gain."""
         values, own, offset = self.values, self.own, self.values + OFFSET
         total = values[WEIGHT] + weight
         scaled = total * values[SCALE]
@@ -80,18 +108,13 @@ class SquaredMoments:
             own[k], own[k + 1] = x0, x1
             g0, g1 = g0 + (share * x0 - moved * d0), g1 + (share * x1 - moved * d1)
             offset[k], offset[k + 1] = g0, g1
+        return gain
+
+    def add_scatter(self, gain: float, delicate: bool) -> None:
         if delicate and gain > 0:
             self.rotate(sqrt(gain))
-            return
-        tile = offset + self.stride
-        for pair in range(self.stride >> 1):
-            x0, x1 = gain * own[2 * pair], gain * own[2 * pair + 1]
-            for above in range(pair + 1):
-                a0, a1 = own[2 * above], own[2 * above + 1]
-                t0, t1 = tile[0] + a0 * x0, tile[1] + a1 * x1
-                t2, t3 = tile[2] + a0 * x1, tile[3] + a1 * x0
-                tile[0], tile[1], tile[2], tile[3] = t0, t1, t2, t3
-                tile += 4
+        else:
+            add_outer_product(self.values + OFFSET + self.stride, self.own, gain, self.stride >> 1)
 
     def rotate(self, multiple: float) -> None:
         """Take this multiple of the row `own`, which it overwrites, into R by Givens rotations."""
