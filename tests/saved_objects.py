@@ -165,7 +165,6 @@ OBJECTS = {
         | features.Hour(timezone="Asia/Tokyo")
         | features.Weekday()
         | features.Month()
-        | features.Holiday(country="JP")
         | sr.LinearRegression(l2=1.0)
     ),
     "log-target": Sizes(features.TransformTarget("log1p") | sr.LinearRegression()),
