@@ -89,11 +89,18 @@ def summary(
             "cluster is by key.",
         ),
     ] = None,
+    level: Annotated[
+        float | None, typer.Option(metavar="P", help="Of the confidence intervals. Default: 0.95.")
+    ] = None,
+    sequential: Annotated[
+        bool, _switch("--sequential", "Give tests that hold however often you look.")
+    ] = False,
 ) -> None:
     """Show a model's coefficients with their standard errors."""
     from streamreg.cli.summary import show_keys, show_summary
 
-    options = {} if cov is None else {"cov": cov}
+    given = {"cov": cov, "level": level, "sequential": sequential or None}
+    options = {name: value for name, value in given.items() if value is not None}
     if keys:
         show_keys(model, json, key, options)
     else:

@@ -149,3 +149,15 @@ def test_the_segments_of_a_thousand_features_leave_a_file_under_100_mb(tmp_path)
     assert segments.count == segments.capacity - 1
     sr.save(model, tmp_path / "model")
     assert (tmp_path / "model").stat().st_size < 100e6
+
+
+def test_rows_dealt_out_in_turn_merge_by_time_although_their_hours_differ():
+    X, y, _, _ = stream(8192, 1)
+    # A missing row now and then shifts the hours that each part gets.
+    hours = (np.arange(8192) + np.arange(8192) // 900) % 4
+    X = np.column_stack([X, np.eye(4)[hours, 1:]])
+    merged = sr.LinearRegression()
+    for first in range(4):
+        merged.merge(by_block(merged.clone(), X[first::4], y[first::4]))
+    whole = by_block(merged.clone(), X, y).summary()
+    assert merged.summary().stderr[1] == pytest.approx(whole.stderr[1], rel=1e-6)

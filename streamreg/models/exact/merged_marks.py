@@ -18,9 +18,10 @@ from streamreg.models.exact.history import decays
 from streamreg.models.exact.marks import AT, COUNT2, HEAD, SIZE, TICK, WEIGHT, places_of, state_of
 from streamreg.table import Floats
 
-# Two streams' means are compared over this many stretches. A column is slow if they swing this
-# many times as much as independent rows would make them, and shared if they correlate so much.
-STRETCHES, SLOW, SHARED = 12, 2.0, 0.5
+# Two streams' means are compared over this many stretches. A column is slow if they vary this many
+# times as much as independent rows would make them. Between streams that ran side by side they
+# differ by no more than that, and by a share of their swing where the stretches are out of step.
+STRETCHES, SLOW, OUT_OF_STEP = 12, 2.0, 0.05
 
 
 def merge_with_segments(ours: Exact, theirs: Exact, columns: list[int]) -> None:
@@ -105,32 +106,37 @@ def _joined(first: Factor, second: Factor, learner: Exact) -> Factor:
 def _side_by_side(
     ours: Exact, own: list[Floats], theirs: Exact, other: list[Floats], columns: list[int]
 ) -> bool:
-    """Whether the streams have slow columns, and all of those swing together in both."""
-    if min(len(own), len(other)) < STRETCHES // 2:
-        return False
+    """Whether at least half of the slow columns have the same means in both, all the way along."""
     stretches = min(STRETCHES, len(own), len(other))
+    if stretches < STRETCHES // 2 or not ours.state.weight * theirs.state.weight > 0:
+        return False
     shared = np.array(columns) >= 0
-    first = _swings(ours, own, stretches)[:, shared]
-    second = _swings(theirs, other, stretches)[:, np.array(columns)[shared]]
-    sizes = np.square(first).mean(axis=0), np.square(second).mean(axis=0)
-    slow = sizes[0] * sizes[1] > SLOW**2
-    correlations = (first * second).mean(axis=0)[slow] / np.sqrt(sizes[0] * sizes[1])[slow]
-    return bool(slow.any() and correlations.min() > SHARED)
+    first, first_noise = (part[..., shared] for part in _stretch_means(ours, own, stretches))
+    places = np.array(columns)[shared]
+    second, second_noise = (part[..., places] for part in _stretch_means(theirs, other, stretches))
+    with np.errstate(all="ignore"):
+        swings = np.sqrt(first.var(axis=0) / first_noise * second.var(axis=0) / second_noise)
+        gaps = np.square(first - second).mean(axis=0) / (first_noise + second_noise)
+    slow, alike = swings > SLOW, gaps < np.minimum(SLOW + OUT_OF_STEP * swings, swings / 2)
+    # Rows that are dealt out in turn give each stream other categories, such as other hours.
+    mean, _, spread, _, _ = (part[..., shared] for part in ours.state.arrays())
+    slow &= ~np.isclose(spread / ours.state.weight, mean * (1 - mean), rtol=1e-6, atol=0)
+    return bool(slow.any() and alike[slow].mean() >= 0.5)
 
 
-def _swings(learner: Exact, marks: list[Floats], stretches: int) -> Floats:
-    """Each column's mean in equal stretches, in standard errors from that of the whole stream."""
+@np.errstate(all="ignore")
+def _stretch_means(learner: Exact, marks: list[Floats], stretches: int) -> tuple[Floats, Floats]:
+    """Each column's mean in equal stretches, and its variance if the rows were independent."""
     state = learner.state
     mean, _, spread, _, _ = state.arrays()
     heads, means = _heads(marks), np.zeros((len(marks) + 1, state.size))
     for row, mark in zip(means[1:], marks, strict=True):
         size = int(mark[SIZE])
         row[places_of(size, learner)] = mark[HEAD : HEAD + size]
-    sums = (means - mean) * heads[:, WEIGHT, None]
+    sums = (means - mean) * (heads[:, WEIGHT, None] / state.weight)
     # Each end lies between two marks, and its sums between theirs.
     ends = np.interp(np.linspace(0, learner.rows, stretches + 1), heads[:, AT], range(len(heads)))
     before = np.minimum(ends.astype(int), len(marks) - 1)
     at_ends = sums[before] + (ends - before)[:, None] * (sums[before + 1] - sums[before])
-    noise = np.maximum(spread, state.weight * np.square(state.noise()) + 1e-300)
-    swings: Floats = np.diff(at_ends, axis=0) / np.sqrt(noise / stretches)
-    return swings
+    variances = np.maximum(spread / state.weight, np.square(state.noise()))
+    return mean + stretches * np.diff(at_ends, axis=0), variances * stretches / state.count
