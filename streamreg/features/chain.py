@@ -90,7 +90,7 @@ class Chain(Step, kind="Chain", version=1):
 
     def _block(self, block: StepBlock, y: Any, mode: Mode) -> StepBlock:
         _, _, t, passage = block
-        block = StepBlock(codes_as_text(block.table, self._coded), block.sparse)
+        block = StepBlock(codes_as_text(block.table, self._coded, self._passes_gaps), block.sparse)
         for step in self.steps:
             block = step._block(StepBlock(block.table, block.sparse, t, passage), y, mode)
         return block

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamreg.features.inputs import select
-from streamreg.table import Labels, Table
+from streamreg.table import NO_LABEL, Labels, Table
 
 # From here on, neighbouring integers share one float and so would share one category.
 LARGEST_CODE = 2**53
@@ -25,16 +25,17 @@ def label_of(value: Any, column: Any) -> str:
     raise _no_category(value, column)
 
 
-def codes_as_text(table: Table, columns: Iterable[Any]) -> Table:
+def codes_as_text(table: Table, columns: Iterable[Any], gaps: bool = False) -> Table:
     """`table` with those of `columns` that hold numbers turned into text."""
     text = {}
     for column in columns:
         if column in table.names:
             values = table.values[:, table.names.index(column)]
-            if len(bad := np.flatnonzero(~(np.abs(values) < LARGEST_CODE))):
+            sound = (np.abs(values) < LARGEST_CODE) | (np.isnan(values) & gaps)
+            if len(bad := np.flatnonzero(~sound)):
                 raise _no_category(float(values[bad[0]]), column, f" in row {bad[0]}")
             numbers = np.unique(values)
-            labels = [label_of(number, column) for number in numbers.tolist()]
+            labels = [label_of(n, column) if n == n else NO_LABEL for n in numbers.tolist()]
             text[column] = Labels(np.searchsorted(numbers, values), labels)
     if not text:
         return table

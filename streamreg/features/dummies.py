@@ -56,7 +56,12 @@ def encoded_table(table: Table, columns: Collection[Any]) -> Table:
 
 
 def read_block(
-    X: Any, encoded: frozenset[str] = frozenset(), numeric: Collection[str] = (), **beside: Any
+    X: Any,
+    encoded: frozenset[str] = frozenset(),
+    numeric: Collection[str] = (),
+    gaps: bool = False,
+    /,
+    **beside: Any,
 ) -> Input:
     """`X` with text for the categories of an iterator, and of the columns known as `encoded`.
 
@@ -67,8 +72,8 @@ def read_block(
         for x in X:
             row, encoded = decoded_row(x, encoded, numeric) if type(x) is dict else (x, encoded)
             rows.append(row)
-        return Input(named_table(rows, **beside), True, encoded)
-    table = named_table(X, **beside)
+        return Input(named_table(rows, gaps, **beside), True, encoded)
+    table = named_table(X, gaps, **beside)
     marked = set(X.names[len(X.names) - X.sparse :] if isinstance(X, Table) else ())
     found: dict[str, dict[int, str]] = {}
     for place, name in enumerate(table.names if marked or encoded else ()):

@@ -9,6 +9,7 @@ import numpy as np
 
 from streamreg import frames
 from streamreg.kernels.base.columns import is_named
+from streamreg.kernels.base.gaps import is_gap
 from streamreg.kernels.base.limits import EARLIEST_TIME, LATEST_TIME
 from streamreg.kernels.base.values import as_seconds, bad_number, bad_time, check_number
 from streamreg.table import Labels, Table
@@ -36,11 +37,12 @@ def named_row(x: Any) -> Row:
     return dict(zip(positional_names(len(items)), items, strict=True))
 
 
-def numeric_names(x: Row) -> list[Any]:
+def numeric_names(x: Row, gaps: bool = False) -> list[Any]:
     """The names of the values that are not text, all of which must be numbers."""
     names = [name for name, value in x.items() if not isinstance(value, str)]
     for name in names:
-        number_of(x[name], "feature", name)
+        if not (gaps and is_gap(x[name])):
+            number_of(x[name], "feature", name)
     return names
 
 
@@ -59,10 +61,10 @@ def seconds_of(t: Any) -> float:
     return seconds
 
 
-def named_table(X: Any, **beside: Any) -> Table:
+def named_table(X: Any, gaps: bool = False, /, **beside: Any) -> Table:
     """`X` with its columns in the order in which they would enter a model."""
     frames.check_aligned(X=X, **beside)
-    table = frames.as_table(X)
+    table = frames.as_table(X, gaps=gaps)
     if not frames.has_names(X):
         return Table(positional_names(len(table.names)), table.values)
     if table is X:

@@ -140,7 +140,7 @@ class Lag(Term, kind="Lag", version=1):
         return self._numbers_of_block(given._replace(block=StepBlock(targets)))
 
     def _target_column(self, y: Any, rows: int) -> Floats:
-        table = frames.as_table(y, "target")
+        table = frames.as_table(y, "target", gaps=True)
         values = frames.numbers_of(table, "target", gaps=True)
         if len(table) != rows:
             raise ValueError(f"y has {len(table)} rows; expected {rows}, as the features have")

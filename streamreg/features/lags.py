@@ -113,8 +113,8 @@ class Lags(Step, kind="Lags", version=1):
     def _target_table(self, y: Any, rows: int) -> Table:
         if y is None:
             raise ValueError("lags of the target need y, the targets of these rows")
-        table = frames.as_table(y, "target")
-        values = frames.numbers_of(table, "target")
+        table = frames.as_table(y, "target", self._passes_gaps)
+        values = frames.numbers_of(table, "target", self._passes_gaps)
         if len(table) != rows:
             raise ValueError(f"y has {len(table)} rows; expected {rows}, as the features have")
         if frames.has_names(y):

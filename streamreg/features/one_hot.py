@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from streamreg.features.step import Step, Updates
 from streamreg.kernels.base.columns import in_entry_order
 from streamreg.kernels.base.dummy_names import dummy_name
 from streamreg.kernels.base.limits import MAX_LABEL_LENGTH
-from streamreg.table import Labels, Table
+from streamreg.table import NO_LABEL, Labels, Table
 
 OTHER = "<other>"
 
@@ -75,6 +76,8 @@ class OneHot(Step, kind="OneHot", version=1):
                 f"feature {column!r} holds a text of {len(label):,} characters; "
                 f"a category has at most {MAX_LABEL_LENGTH:,}"
             )
+        if label == NO_LABEL:
+            return dummy_name(column, label)
         name = dummy_name(column, label if taken < self.max_categories else OTHER)
         if taken < self.max_categories and label == OTHER:
             raise collision([name])
@@ -127,13 +130,14 @@ class OneHot(Step, kind="OneHot", version=1):
         columns = self._declared
         if columns is None:
             columns = in_entry_order(k for k, value in x.items() if isinstance(value, str))
-            self._numeric.update(x)
+            # A gap does not show of which kind its column is.
+            self._numeric.update(name for name, value in x.items() if value == value)
             self._numeric.difference_update(columns)
         for column in columns:
             value = x[column]
             label = value if type(value) is str else label_of(value, column)
             names = self._column(column)
-            if label in names:
+            if label in names or label == NO_LABEL:
                 continue
             if len(names) < self.max_categories:
                 names[label] = dummy_name(column, label)
@@ -145,11 +149,13 @@ class OneHot(Step, kind="OneHot", version=1):
         if not len(table):
             return StepBlock(Table((), np.empty((0, 0))))
         columns = self._encoded({*table.names, *table.text}, list(table.text))
-        table = codes_as_text(table, columns)
+        table = codes_as_text(table, columns, self._passes_gaps)
         learn = mode is Mode.LEARN
         groups = [self._group(column, table.text[column], learn) for column in columns]
         if learn and self.columns is None and not self._numeric.issuperset(table.names):
-            self._numeric = self._numeric.union(table.names)
+            self._numeric = self._numeric.union(
+                compress(table.names, ~np.isnan(table.values).all(axis=0))
+            )
         text = {name: labels for name, labels in table.text.items() if name not in columns}
         return StepBlock(Table(table.names, table.values, text), (*block.sparse, *groups))
 
@@ -163,7 +169,7 @@ class OneHot(Step, kind="OneHot", version=1):
         for code in used.tolist():
             label = text.labels[code]
             name = known.get(label) or self._new_name(column, label, len(known))
-            if learn and name != other:
+            if learn and name != other and label != NO_LABEL:
                 known[label] = name
             targets.append(places.setdefault(name, len(places)))
         recoded = np.zeros(len(text.labels), np.intp)
@@ -173,6 +179,10 @@ class OneHot(Step, kind="OneHot", version=1):
             rows = int(np.count_nonzero(codes == places[other]))
             self.overflow[column] = self.overflow.get(column, 0) + rows
         return Sparse(codes, list(places))
+
+    @property
+    def _category_columns(self) -> Collection[Any]:
+        return {*self._names, *(self.columns or ())}
 
     def _needs(self, column: Any) -> bool:
         return column in self._names

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
 from river import base
 
 from streamreg import frames
+from streamreg.features import gaps
 from streamreg.features.blocks import Mode
 from streamreg.features.chain import Chain
 from streamreg.features.dummies import Input, encoded_row, encoded_table, read_block
@@ -19,7 +20,7 @@ from streamreg.features.step import Step, Updates, joined, preceded_by
 from streamreg.features.time_columns import block_in_seconds, row_in_seconds
 from streamreg.features.wrapper import Wrapper
 from streamreg.kernels.base.columns import is_named
-from streamreg.kernels.base.dummy_names import decoded_row
+from streamreg.kernels.base.dummy_names import decoded_row, split_dummy
 from streamreg.kernels.base.limits import MAX_EXACT_FEATURES
 from streamreg.kernels.base.lock import Lock
 from streamreg.state import Stateful
@@ -74,6 +75,9 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         row, encoded = decoded_row(
             x if type(x) is dict else named_row(x), names.encoded, names.numeric
         )
+        if getattr(self.estimator, "_gaps", None) is not None:
+            y, w = gaps.marked_target(y), gaps.marked_target(w)
+            row = gaps.marked_row(row, *self._expect_gaps(row))
         updates: Updates = RowPassage() if self._remembers else []
         features = self._features(row if named else x, extra, updates, t, encoded)
         new = not (names.outputs.issuperset(features) and row.keys() <= names.inputs.keys())
@@ -141,6 +145,9 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
                 updates = passage.keyed(extra.get("key"))
         if self._dated:
             x = row_in_seconds(x, self._dated)
+        has_gaps = getattr(self.estimator, "_gaps", None) is not None
+        if has_gaps:
+            x = gaps.marked_row(x, *self._expect_gaps(x))
         sparse: Row = {}
         features = self._for_rows._row(x, sparse, updates, t)
         if sparse:
@@ -149,7 +156,27 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
             features = encoded_row(features, encoded)
         if names.ambiguous or not names.derived.isdisjoint(x):
             names.check_clashes(x, features)
-        return features
+        return gaps.row_with_gaps(features, self.estimator) if has_gaps else features
+
+    @property
+    def _takes_gaps(self) -> bool:
+        return getattr(self.estimator, "_gaps", None) is not None
+
+    def _expect_gaps(self, present: Collection[Any]) -> tuple[Callable[[Any], bool], list[Any]]:
+        """Let gaps pass the steps. Returns `_reads_as_text`, and the columns that are left out."""
+        for step in (self._chain, *self.steps):
+            for part in (step, *getattr(step, "_all_terms", ())):
+                part._passes_gaps = True
+        inputs = (
+            () if self._names.positional or not self.estimator._gaps.imputes else self._names.inputs
+        )
+        absent = [name for name in inputs if name not in present and not split_dummy(name)]
+        return self._reads_as_text, list(filter(self._needs, absent))
+
+    def _reads_as_text(self, column: Any) -> bool:
+        if any(column in step._category_columns for step in self.steps):
+            return True
+        return any(f"*{column}=" in f"*{name}" for name in self._names.outputs)
 
     def _check_keys(self, extra: Row) -> None:
         if self._chain._lags and extra.get("key") is not None:
@@ -205,7 +232,11 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
 
     def _input(self, X: Any, **beside: Any) -> Input:
         X = block_in_seconds(X, self._dated)
-        block = read_block(X, self._names.encoded, self._names.numeric, **beside)
+        block = read_block(X, self._names.encoded, self._names.numeric, self._takes_gaps, **beside)
+        if self._takes_gaps:
+            table = block.table
+            table = gaps.marked_table(table, *self._expect_gaps({*table.names, *table.text}))
+            block = block._replace(table=table)
         if not self._names.positional:
             frames.check_complete(X, block.table, self._names.inputs, self._needs)
         return block
@@ -285,6 +316,8 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
             for features in self._chain._tables(table, y, t, mode, cut, most_rows, passage):
                 features = encoded_table(features, encoded)
                 self._names.check_clashes(inputs, features.names)
+                if self._takes_gaps:
+                    features = gaps.table_with_gaps(features, self.estimator)
                 stop = start + len(features)
                 part = {k: part_of(k, column, start, stop, rows) for k, column in columns.items()}
                 if passage and mode is Mode.LEARN:
@@ -303,15 +336,15 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
             return w
         if self._unweighted == self.estimator.n:
             self._unweighted += int(np.append(complete, True).argmax())
-        weights = frames.read_weights(w, len(complete))
+        weights = frames.read_weights(w, len(complete), self._takes_gaps)
         return complete * (1.0 if weights is None else weights)
 
     def _as_estimator_reads(self, y: Any, rows: int) -> Any:
         """A block of targets under the estimator's names for them, which their lags will take."""
         names = getattr(self.estimator, "target_names", None)
         if names is None:
-            return frames.as_vector(y, rows, "the target y")
-        table = frames.as_table(y, "target")
+            return frames.as_vector(y, rows, "the target y", self._takes_gaps)
+        table = frames.as_table(y, "target", self._takes_gaps)
         declared = len(names) == len(table.names) and tuple(names) != table.names
         return Table(tuple(names), table.values) if declared and not frames.has_names(y) else y
 

@@ -92,7 +92,7 @@ class Polynomial(Step, kind="Polynomial", version=1):
         key = (len(sparse), *x, *map(type, x.values()))
         plan = self._plans.get(key)
         if plan is None:
-            plan = self._plan(key, numeric_names(x), len(sparse))
+            plan = self._plan(key, numeric_names(x, self._passes_gaps), len(sparse))
         try:
             values = [float(x[name]) for name in plan.factors]
         except (TypeError, ValueError, OverflowError):

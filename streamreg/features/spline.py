@@ -16,7 +16,7 @@ from streamreg.features.passage import RowPassage
 from streamreg.features.term import BlockInput, BlockValue, RowInput, RowValue, Term, as_term
 from streamreg.formula import spelled
 from streamreg.kernels.base.limits import MAX_VALUE
-from streamreg.table import Floats
+from streamreg.table import NO_LABEL, Floats
 
 # The first rows, which only place the knots.
 SAMPLE = 20
@@ -89,6 +89,8 @@ class Spline(Term, kind="Spline", version=1):
     def _made_for_row(self, given: RowInput) -> RowValue:
         value, knots = self._number_of_row(given), self._knots
         if not abs(value) <= MAX_VALUE:
+            if self._passes_gaps and value != value:
+                return {self._gap_name: 1.0}
             number_of(value, "feature", self._parts[0].name)
         if not knots:
             if value != self._constant:
@@ -117,7 +119,27 @@ class Spline(Term, kind="Spline", version=1):
             self._take_sample(seen)
 
     def _made_for_block(self, given: BlockInput) -> BlockValue:
-        values, learning = self._numbers_of_block(given), given.mode is Mode.LEARN
+        values = self._numbers_of_block(given)
+        if not (self._passes_gaps and (lacking := np.isnan(values)).any()):
+            return self._pieces(values, given)
+        passage, codes = given.block.passage, np.zeros(len(values), np.intp)
+        own = passage and passage._replace(complete=passage.complete[~lacking])
+        groups = [Sparse(codes, [self._gap_name], lacking.astype(float))]
+        for piece in self._pieces(
+            values[~lacking], given._replace(block=given.block._replace(passage=own))
+        ):
+            groups.append(Sparse(codes, piece.names, feature := np.zeros(len(values))))
+            feature[~lacking] = piece.values
+        if passage and own:
+            passage.complete[~lacking] = own.complete
+        return groups
+
+    @property
+    def _gap_name(self) -> str:
+        return f"{self.name}[{NO_LABEL}]"
+
+    def _pieces(self, values: Floats, given: BlockInput) -> list[Sparse]:
+        learning = given.mode is Mode.LEARN
         self._check_range(values)
         start = 0 if self._knots else self._sample_block(values, given)
         if start == len(values):

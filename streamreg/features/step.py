@@ -60,6 +60,14 @@ class Step(Atomic, base.Transformer):
     # streamreg's own steps write `_row` and `_block` instead, which must agree. One-hot columns
     # travel beside the others, in `sparse`, so that later steps can tell them apart.
 
+    _passes_gaps = False
+    """Set by a pipeline whose estimator takes gaps, so that the step lets them through."""
+
+    @property
+    def _category_columns(self) -> Collection[Any]:
+        """The columns that the step is known to read as categories."""
+        return ()
+
     @property
     def _reads_time(self) -> bool:
         return type(self)._block is Step._block

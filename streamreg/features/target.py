@@ -52,11 +52,13 @@ class TransformTarget(Step, kind="TransformTarget", version=1):
                 return {name: self._forward_row(value) for name, value in y.items()}
             if np.ndim(y):
                 return [self._forward_row(value) for value in y]
+        if self._passes_gaps and y != y:
+            return y
         return self._curve.one(number_of(y, _ROLE, None), _ROLE)
 
     def _forward_block(self, y: Any) -> Any:
-        table = frames.as_table(y, "target")
-        values = self._curve.many(frames.numbers_of(table, "target"), _ROLE)
+        table = frames.as_table(y, "target", self._passes_gaps)
+        values = self._curve.many(frames.numbers_of(table, "target", self._passes_gaps), _ROLE)
         if frames.has_names(y) and not (len(table.names) == 1 and np.ndim(y) == 1):
             return Table(table.names, values)
         return values[:, 0] if np.ndim(y) == 1 else values

@@ -38,6 +38,10 @@ class Wrapper(Atomic):
         return self.estimator.intercept
 
     @property
+    def skipped(self) -> int:
+        return int(self.estimator.skipped)
+
+    @property
     def moments(self) -> Any:
         return self.estimator.moments
 

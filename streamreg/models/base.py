@@ -59,6 +59,8 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
 
     position: Any = None
     """The stream position that was saved with this model, after `load`."""
+    _skips: list[NDArray[np.bool_]] | None = None
+    """If a list, it gets for each block that is learned which of its rows were skipped."""
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
         """Learn a block of rows."""
@@ -107,7 +109,7 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
         return self._by_target(self._learner.coefficients()[1].tolist())
 
     def _needs(self, column: Any) -> bool:
-        return self._features.is_needed(column) and not (self._gaps and self._gaps.imputes)
+        return self._features.is_needed(column)
 
     def _complete_rows(self, block: Block) -> NDArray[np.bool_] | None:
         """Which rows have no gap, or None if that is all of them."""
@@ -238,6 +240,8 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
             if before is not None:
                 self._set_state(before)
             raise
+        if self._skips is not None:
+            self._skips.append(np.zeros(rows, dtype=bool) if complete is None else ~complete)
         if self._gaps is not None and complete is not None:
             self._gaps.skipped += rows - int(np.count_nonzero(complete))
 

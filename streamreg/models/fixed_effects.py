@@ -20,6 +20,8 @@ from streamreg.kernels.keyed.within import Within
 from streamreg.kernels.keyed.within_rows import WithinRows
 from streamreg.models.base import Block, Estimator
 from streamreg.models.exact.least_squares import LeastSquares, Penalty, SolverName, Span
+from streamreg.models.exact.missing import Missing, margins
+from streamreg.models.gaps import complete_rows
 from streamreg.models.keyed.clusters import clustered
 from streamreg.models.keyed.table import KeyTable
 from streamreg.models.keyed.within_fit import WithinFit
@@ -49,9 +51,7 @@ class FixedEffects(WithinRows, LeastSquares, base.Regressor, kind="FixedEffects"
         `"auto"` keeps them until they take 32 MiB.
     half_life
         How it forgets: a number of rows of the whole stream, or a span of `t`.
-    missing
-        `"skip"` counts a row that has NaN or None in `skipped`, where `"raise"` refuses it.
-    l1, l2, standardize, solver, feature_names
+    l1, l2, standardize, solver, positive, missing, feature_names
         As in `LinearRegression`. The penalties leave the keys' effects free.
 
     Examples
@@ -76,25 +76,22 @@ class FixedEffects(WithinRows, LeastSquares, base.Regressor, kind="FixedEffects"
         l2: Penalty = 0.0,
         standardize: bool = False,
         solver: SolverName = "qr",
-        missing: Literal["raise", "skip"] = "raise",
+        positive: bool = False,
+        missing: Missing = "raise",
         feature_names: Iterable[Hashable] | None = None,
     ) -> None:
         if cluster not in (True, False, "auto"):
             raise ValueError(f"cluster is {cluster!r}; expected True, False or 'auto'")
-        _check_missing(missing)
         self.cluster = cluster
         self._set_options(half_life=half_life, l1=l1, l2=l2, standardize=standardize)
-        self._set_options(solver=solver, missing=missing, feature_names=feature_names)
+        self._set_options(solver=solver, feature_names=feature_names)
+        self._set_options(positive=positive, missing=missing)
         self._warned = False
         self._start(self._option("feature_names"), None)
 
     def _new_learner(self, clock: Clock, solver: Solver) -> Within:
         kept = AUTO_CLUSTER_BYTES if self.cluster == "auto" else math.inf if self.cluster else 0
         return Within(clock, solver, kept)
-
-    def _reconfigure(self, options: dict[str, Any]) -> None:
-        _check_missing(options.get("missing"))
-        super()._reconfigure(options)
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None, *, key: Any = None) -> None:
         """Learn a block of rows, whose keys may be interleaved."""
@@ -139,7 +136,13 @@ class FixedEffects(WithinRows, LeastSquares, base.Regressor, kind="FixedEffects"
 
     def _key_margins(self, rows: Floats, slots: Codes, level: float, w: Any) -> Floats:
         weights = frames.read_weights(w, len(rows), self._gaps is not None)
-        return self._fits()[0].key_margins(rows, slots, level, weights)
+        if self._gaps is None or complete_rows(rows, weights) is None:
+            return self._fits()[0].key_margins(rows, slots, level, weights)
+
+        def of(model: Any, values: Floats, numbers: Any, weights: Floats | None) -> Any:
+            return model._key_margins(values, slots[numbers], level, weights)[:, None]
+
+        return margins(self, rows, level, weights, of)[:, 0]
 
     def summary(self, cov: str = "auto", level: float = 0.95, sequential: bool = False) -> Summary:
         """As for `LinearRegression`, and `cov="cluster"` clusters the errors by key.
@@ -220,13 +223,7 @@ class FixedEffects(WithinRows, LeastSquares, base.Regressor, kind="FixedEffects"
                 stop = start + len(part.values)
                 if stop - start < len(codes):
                     keys = BlockKeys(labels, codes[start:stop], self._keys)
-                if len(keys.unknown):
-                    complete = self._complete_rows(part)
-                    learned = keys.codes if complete is None else keys.codes[complete[keys.unknown]]
-                    slots = self._admit(keys.labels, learned)
-                    if complete is not None:
-                        slots = self._keys.index.find(keys.labels, keys.codes)
-                    keys.slots[keys.unknown] = slots
+                keys.fill(self._complete_rows(part), self._admit, self._keys)
                 self._learner.follow(keys.slots)
                 yield part
                 start = stop
@@ -268,7 +265,7 @@ class FixedEffects(WithinRows, LeastSquares, base.Regressor, kind="FixedEffects"
         """The slots of these keys, which are −1 once there is no room."""
         room = self._most_keys(new_features)
         slots: Codes = self._keys.admit(labels, codes, room)
-        if len(self._keys.index.keys) >= room and not self._warned and slots.min(initial=0) < 0:
+        if len(self._keys.index.keys) >= room and not self._warned and slots.min() < 0:
             self._warned = True
             log.warning(
                 "there is room for the effects of %s keys. The rows of any further key are not "
@@ -290,8 +287,3 @@ class FixedEffects(WithinRows, LeastSquares, base.Regressor, kind="FixedEffects"
 
     def _fits(self) -> list[WithinFit]:  # type: ignore[override]
         return [WithinFit.of(fit, self._keys) for fit in super()._fits()]
-
-
-def _check_missing(missing: Any) -> None:
-    if missing == "impute":
-        raise ValueError("fixed effects cannot impute a missing feature; use 'skip' or 'raise'")

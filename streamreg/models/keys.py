@@ -105,6 +105,16 @@ class BlockKeys:
             self.codes = np.flatnonzero(found < 0)
             self.unknown = self.unknown[self.codes]
 
+    def fill(self, complete: Any, admit: Callable[[Any, Codes], Codes], owner: Any) -> None:
+        """Have `admit` add the new keys to `owner.index`. Only `complete` rows count, if given."""
+        if not len(self.unknown):
+            return
+        if complete is None:
+            self.slots[self.unknown] = admit(self.labels, self.codes)
+        elif len(learned := self.codes[complete[self.unknown]]):
+            admit(self.labels, learned)
+            self.slots[self.unknown] = owner.index.find(self.labels, self.codes)
+
     def count_new(self) -> int:
         codes = np.unique(self.codes).tolist()
         return len(codes if self.labels is None else {self.labels[code] for code in codes})

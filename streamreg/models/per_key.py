@@ -238,6 +238,10 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
     def intercept(self) -> Any:
         return self.pooled.intercept
 
+    @property
+    def _gaps(self) -> Any:
+        return self.pooled._gaps
+
     def _needs(self, column: Any) -> bool:
         return bool(self.pooled._needs(column))
 

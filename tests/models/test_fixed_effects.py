@@ -348,8 +348,6 @@ def test_rows_with_gaps_are_skipped_alike_by_row_and_by_block():
         assert_same(model, clean, X[whole], key[whole])
         assert (model.skipped, model._keys.index.keys) == ((~whole).sum(), list(clean.effects))
         assert np.isnan(model.predict_interval_many(X[18:19], key=key[18:19])).all()
-    with pytest.raises(ValueError, match="cannot impute"):
-        looped.missing = "impute"
 
 
 def test_a_model_without_rows_or_features_still_answers():

@@ -212,3 +212,20 @@ def test_a_model_can_start_to_impute_after_it_has_learned():
     model.learn_many([[0, 1], [1, 0], [2, 5]], [1, 3, 5], key="k")
     model.reconfigure(missing="impute")
     assert_allclose(model.predict_many([[4, np.nan]], key="k"), [9])
+
+
+@pytest.mark.parametrize("half_life", [None, 1e15])
+def test_fixed_effects_impute_as_the_fit_with_dummies_does(half_life):
+    X, y, w, _ = rows()
+    keys, keep = np.arange(120) % 3, complete(X, y, w)
+    loop, block = (sr.FixedEffects(missing="impute", half_life=half_life) for _ in range(2))
+    expected = []
+    for i, key in enumerate(keys.tolist()):
+        expected.append(loop.predict_one(X[i], key=key))
+        loop.learn_one(X[i], y[i] + key, w[i], key=key)
+    assert_allclose(block.predict_learn_many(X, y + keys, w, key=keys)[20:], expected[20:])
+    design = np.column_stack([np.eye(3)[keys], X[:, 1]])
+    fit = sm.WLS((y + keys)[keep], design[keep], w[keep]).fit()
+    bounds = fit.get_prediction([0, 0, 1, 5], weights=1).conf_int(obs=True)[0]
+    assert_allclose(block.predict_interval([None, 5, None, None], key=2), bounds)
+    assert block.skipped == loop.skipped == 120 - keep.sum()

@@ -126,3 +126,12 @@ def test_intervals_cover_a_feature_that_stands_in_for_one_at_the_bound():
 def test_a_solver_that_cannot_keep_the_bound_is_refused():
     with pytest.raises(ValueError, match="use 'qr'"):
         sr.LinearRegression(positive=True, solver="svd")
+
+
+def test_fixed_effects_bound_the_slopes_and_leave_the_effects_free():
+    X, y, _ = rows()
+    keys, model = np.arange(80) % 4, sr.FixedEffects(positive=True)
+    model.learn_many(X, y - 9 * keys, key=keys)
+    within = [part - np.array([part[k::4].mean(axis=0) for k in keys % 4]) for part in (X, y)]
+    coef, residual = nnls(*within)
+    assert_allclose([*model.coef, model.summary().rss], [*coef, residual**2], atol=1e-10)

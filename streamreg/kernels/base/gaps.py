@@ -35,8 +35,12 @@ def is_gap(value: Any) -> bool:
 
 
 def is_expected(columns: Columns, name: Hashable) -> bool:
-    """Whether leaving this feature out makes a gap. For a category or a flag it means 0."""
-    return columns.fixed or (columns.is_needed(name) and not (type(name) is str and "=" in name))
+    """Whether leaving this feature out makes a gap.
+
+    For a flag, a category or a piece of a spline, it means 0.
+    """
+    is_sparse = type(name) is str and ("=" in name or "spline(" in name)
+    return columns.fixed or (columns.is_needed(name) and not is_sparse)
 
 
 class Gaps:

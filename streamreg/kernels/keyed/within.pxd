@@ -19,7 +19,7 @@ cpdef void merge_scatters(Factor state, Factor other) except *
 
 
 cdef class Within(Exact):
-    cdef readonly KeyMeans keys
+    cdef public KeyMeans keys
     cdef public long long overflow
     cdef public Py_ssize_t slot
     cdef object route_data

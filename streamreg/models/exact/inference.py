@@ -13,7 +13,7 @@ from streamreg.kernels.exact import blocks
 from streamreg.kernels.exact.categories import Categories, baselines_last
 from streamreg.kernels.exact.factor import Factor
 from streamreg.kernels.exact.tail import Tail
-from streamreg.models.exact import unseen
+from streamreg.models.exact import nonnegative, unseen
 from streamreg.models.exact.feedback import Feedback
 from streamreg.models.exact.history import History
 from streamreg.models.exact.robust_errors import Segmented
@@ -55,7 +55,8 @@ class Fit:
 
     @cached_property
     def rss(self) -> float:
-        return float(self.problem.rss(self.coef)) if self.penalised else self.problem.floor
+        least = not (self.penalised or self.problem.solver.positive)
+        return self.problem.floor if least else float(self.problem.rss(self.coef))
 
     @cached_property
     def parameters(self) -> float:
@@ -199,6 +200,8 @@ class Fit:
                 f"cov is {cov!r}; expected 'auto', 'classical' or 'robust', or 'cluster' on a "
                 f"model with keys"
             )
+        if self.problem.solver.positive and not self.penalised:
+            return nonnegative.summary(self, names, cov, level, sequential)
         return self._against_baselines(names, cov).with_level(level, sequential)
 
     def _against_baselines(self, names: list[Any], cov: str) -> Summary:

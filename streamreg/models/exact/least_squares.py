@@ -24,7 +24,6 @@ from streamreg.models.exact import block_update, inference, missing
 from streamreg.models.exact.history import History
 from streamreg.models.exact.merged_marks import merge_with_segments
 from streamreg.models.exact.missing import Missing
-from streamreg.models.exact.nonnegative import NonNegativeFit
 from streamreg.models.exact.solvers import make_solver
 from streamreg.models.gaps import complete_rows
 from streamreg.state import class_of
@@ -87,9 +86,6 @@ class LeastSquares(Estimator):
 
     def reconfigure(self, **options: Any) -> None:
         """Change the penalties, `solver`, `positive` or `missing`, keeping all that was learned."""
-        self._reconfigure(options)
-
-    def _reconfigure(self, options: dict[str, Any]) -> None:
         if fixed := options.keys() - set(FREE_OPTIONS):
             raise ValueError(f"only {', '.join(FREE_OPTIONS)} can change, not {min(fixed)}")
         present = {name: getattr(self, name) for name in FREE_OPTIONS}
@@ -283,8 +279,7 @@ class LeastSquares(Estimator):
             problem = self._problem(k)
             l1, l2 = penalties.choose(problem, self.l1, self.l2)
             fit = problem, coef[k], intercepts[k], l1, l2, threshold
-            kind = NonNegativeFit if self.positive else inference.Fit
-            fits.append(kind(*fit, *one_hot, tail, history))
+            fits.append(inference.Fit(*fit, *one_hot, tail, history))
         return fits
 
     def _problem(self, target: int) -> penalties.Problem:
@@ -348,6 +343,10 @@ class LeastSquares(Estimator):
     def _margins(self, rows: Floats, level: float, w: Any) -> Floats:
         weights = frames.read_weights(w, len(rows), self._gaps is not None)
         if self._gaps is not None and complete_rows(rows, weights) is not None:
-            return missing.margins(self, rows, level, weights)
+
+            def of(model: Self, values: Floats, numbers: Any, weights: Floats | None) -> Floats:
+                return model._margins(values, level, weights)
+
+            return missing.margins(self, rows, level, weights, of)
         margins = [fit.margins(rows.copy(), level, weights) for fit in self._fits()]
         return np.array(margins).reshape(len(margins), len(rows)).T

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from streamreg.kernels.base.gaps import Gaps
 from streamreg.kernels.exact.huber import HuberExact
 from streamreg.kernels.exact.imputer import Imputer, SubModel
+from streamreg.kernels.keyed.within import Within
 from streamreg.models.hypotheses import check_level
 from streamreg.table import Floats
 
@@ -25,14 +27,19 @@ def make_gaps(missing: str, skipped: int = 0) -> Gaps | None:
     return gaps
 
 
-def margins(model: Any, rows: Floats, level: float, weights: Floats | None) -> Floats:
-    """Half the width of each row's interval, for rows of which some have gaps."""
+def margins(
+    model: Any, rows: Floats, level: float, weights: Floats | None, of: Callable[..., Floats]
+) -> Floats:
+    """Half the width of each row's interval, for rows of which some have gaps.
+
+    `of(estimator, values, numbers, weights)` gives that of the rows `numbers`, which have none.
+    """
     check_level(level)
     found = np.full((len(rows), model._learner.targets), np.nan)
 
     def fill(numbers: Any, estimator: Any, values: Floats) -> None:
         own = None if weights is None else weights[numbers]
-        found[numbers] = estimator._margins(np.ascontiguousarray(values), level, own)
+        found[numbers] = of(estimator, np.ascontiguousarray(values), numbers, own)
 
     weighed = np.full(len(rows), True) if weights is None else ~np.isnan(weights)
     lacking = np.isnan(rows).any(axis=1)
@@ -58,6 +65,8 @@ def _as_estimator(sub_model: SubModel, model: Any) -> Any:
     learner.state.assign(whole.state.select(columns))
     learner.rows = whole.rows
     learner.restart_fit(whole.solver)
+    if isinstance(whole, Within):
+        learner.keys = whole.keys.select(columns)
     if isinstance(whole, HuberExact):
         learner.tail.set_state(whole.tail.get_state())
     return estimator

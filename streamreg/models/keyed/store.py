@@ -11,7 +11,6 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamreg import frames
 from streamreg.kernels.base.clock import Clock
@@ -98,8 +97,7 @@ class KeyStore(KeyedRows):
             complete = self.pooled._complete_rows(part)
             whole = part if complete is None else part.take(np.flatnonzero(complete))
             self.pooled._features.note_block(whole.values, whole.slots)
-            if len(keys.unknown):
-                keys.slots[keys.unknown] = self._admit_learned(keys, complete)
+            keys.fill(complete, self._admit, router)
             if complete is not None and not predicting:
                 part, keys.slots = whole, keys.slots[complete]
             router.follow(keys.slots)
@@ -134,15 +132,6 @@ class KeyStore(KeyedRows):
         rows = np.arange(len(block.values)) if complete is None else np.flatnonzero(complete)
         past = self._router.rows_past_marks(len(rows), None if block.t is None else block.t[rows])
         return rows[past].tolist()
-
-    def _admit_learned(self, keys: BlockKeys, complete: NDArray[np.bool_] | None) -> Codes:
-        """The slots of a block's new keys. A key gets none for rows that have gaps."""
-        if complete is None:
-            return self._admit(keys.labels, keys.codes)
-        if len(learned := keys.codes[complete[keys.unknown]]):
-            self._admit(keys.labels, learned)
-        slots: Codes = self._router.index.find(keys.labels, keys.codes)
-        return slots
 
     def _part_rows(self, predicting: bool) -> int:
         # The keys take their rows one by one, however quickly the pooled model sums them.
