@@ -256,9 +256,7 @@ class Fit:
             return "the fit has no segments of its stream"
         if obstacle := self.history.obstacle:
             return obstacle
-        if cov == "robust":
-            return None
-        if self.df_resid < FEWEST_CHECKED_ROWS:
+        if cov == "auto" and self.df_resid < FEWEST_CHECKED_ROWS:
             return "there are too few rows to check them by"
         state = self.problem.state
         rounding = ROUNDINGS * state.noise() @ np.abs(self._transform[:-1, -1])
