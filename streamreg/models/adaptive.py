@@ -13,6 +13,7 @@ from streamreg.kernels.adaptive.ensemble import Adaptive
 from streamreg.models.base import Estimator
 from streamreg.models.health import Coverage, Drift, Move
 from streamreg.models.hypotheses import check_level
+from streamreg.table import Floats
 
 
 class AdaptiveRegression(Estimator, base.Regressor, kind="AdaptiveRegression", version=2):
@@ -50,24 +51,33 @@ class AdaptiveRegression(Estimator, base.Regressor, kind="AdaptiveRegression", v
         """`(low, high)` for the next row, of weight `w`, by adaptive conformal prediction.
 
         Over a stream, the share `level` of these hold their target, through any noise or drift.
+        The width follows `x`, and no bound is negative unless a target has been.
         It is infinite until about 1/(1 − level) rows have been scored.
         """
-        prediction, margin = self.predict_one(x), float(self._margins(1, level, w)[0])
-        return prediction - margin, prediction + margin
+        prediction, dense = np.array([self.predict_one(x)]), self._dense_row()
+        low, high = self._bounds(prediction, dense[None, :], np.arange(len(dense)), level, w)
+        return low.item(), high.item()
 
     def predict_interval_many(self, X: Any, level: float = 0.95, w: Any = None) -> tuple[Any, Any]:
         """`predict_interval` for each row of a block, each taken as the next row of the stream."""
-        predictions = self._predict_block(self._known_columns(X, w=w))
-        margins = self._margins(len(predictions), level, w)[:, None]
-        return self._output(X, predictions - margins), self._output(X, predictions + margins)
+        block = self._known_columns(X, w=w)
+        predictions = self._predict_block(block)[:, 0]
+        low, high = self._bounds(predictions, block.values, block.slots, level, w)
+        return self._output(X, low[:, None]), self._output(X, high[:, None])
 
-    def _margins(self, rows: int, level: float, w: Any) -> Any:
+    def _bounds(
+        self, predictions: Floats, values: Floats, slots: Any, level: float, w: Any
+    ) -> tuple[Floats, Floats]:
         check_level(level)
-        weights, margin = frames.read_weights(w, rows), self._learner.margin(level)
-        if weights is None:
-            return np.full(rows, margin)
-        with np.errstate(divide="ignore"):
-            return margin / np.sqrt(weights)
+        learner, weights = self._learner, frames.read_weights(w, len(predictions))
+        margins = learner.margin(level) * learner.factors(values, slots)
+        if weights is not None:
+            with np.errstate(divide="ignore"):
+                margins /= np.sqrt(weights)
+        if learner.signed_target or not learner.usual_weight:
+            return predictions - margins, predictions + margins
+        middles = np.maximum(predictions, 0.0)
+        return np.maximum(middles - margins, 0.0), middles + margins
 
     @property
     def coverage(self) -> Coverage | None:

@@ -128,6 +128,15 @@ def lags_of(model: Model | None) -> Any:
     return step_of(model, "Lags")
 
 
+def lag_terms_of(model: Model | None) -> list[Any]:
+    """Its `Lag` terms, which unlike `Lags` follow keys, missing targets and late labels."""
+    return list(getattr(getattr(model, "_chain", None), "_lag_terms", ()))
+
+
+def has_terms(model: Model | None) -> bool:
+    return any(hasattr(step, "_terms") for step in getattr(model, "steps", ()))
+
+
 def categories_of(model: Model | None) -> dict[str, list[str]]:
     encoder = model if is_forecaster(model) else step_of(model, "OneHot")
     return dict(getattr(encoder, "categories", ()))

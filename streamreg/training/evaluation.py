@@ -16,9 +16,9 @@ from streamreg import frames
 from streamreg.join import DEFAULT_MAX_PENDING
 from streamreg.kernels.metrics.scores import Baselines
 from streamreg.metrics.sample import Sample
-from streamreg.metrics.scoreboard import Scoreboard, lag_allowance
+from streamreg.metrics.scoreboard import Scoreboard
 from streamreg.metrics.snapshot import Snapshot
-from streamreg.models.protocol import as_model, reads_time
+from streamreg.models.protocol import as_model, lags_of, reads_time
 from streamreg.models.river_model import RiverModel
 from streamreg.spans import Span
 from streamreg.training.delays import Case, Delay, Delays
@@ -70,10 +70,10 @@ def evaluate(
         raise ValueError(f"every is {every!r}; expected a positive number of rows")
     if delay is None and label_timeout is not None:
         raise ValueError("label_timeout is for late labels; give a delay as well")
-    if delay not in (None, 0) and lag_allowance(model):
+    if delay not in (None, 0) and lags_of(model):
         raise ValueError(
             "Lags move on only as rows are learned, so with a delay a row would be predicted from "
-            "other lags than it is learned with; make the lagged columns before the stream"
+            "other lags than it is learned with; use Lag, which keeps what was known"
         )
     if frames.is_frame(stream) and hasattr(stream, "shape"):
         raise TypeError("the stream is a frame; expected (x, y) rows, or use predict_learn_many")

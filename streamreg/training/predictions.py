@@ -8,9 +8,16 @@ from typing import Any
 import numpy as np
 
 from streamreg.errors import UsageError
-from streamreg.models.protocol import Model, has_intervals, lags_of, reads_time, takes_keys
+from streamreg.models.protocol import (
+    Model,
+    has_intervals,
+    lag_terms_of,
+    lags_of,
+    reads_time,
+    takes_keys,
+)
 from streamreg.sources.source import Batch, Fields
-from streamreg.table import Floats, Labels, Rows
+from streamreg.table import Floats, Labels, Rows, Table
 from streamreg.training.rejects import sparing_others
 
 
@@ -38,13 +45,19 @@ def predict_some(
     """
     x, t = batch.x.take(rows), None if batch.t is None else batch.t[rows]
     extra = key_of(model, batch, rows) | time_of(model, t)
-    if advance and lags_of(model):
-        results = model.predict_advance_many(x, level=level, **extra)
+    if advance and (lags_of(model) or lag_terms_of(model)):
+        results = model.predict_advance_many(x, _targets(model, batch.y[rows]), level, **extra)
         results = (results,) if level is None else results
     else:
         bounds = () if level is None else model.predict_interval_many(x, level, **extra)
         results = (model.predict_many(x, **extra), *bounds)
     return tuple(values.reshape(len(x), -1) for values in results)
+
+
+def _targets(model: Model, y: Floats) -> Table | Floats | None:
+    """A batch's targets as lags take them, if it has any."""
+    names = tuple(getattr(model, "target_names", ()))
+    return None if not y.shape[1] else Table(names, y) if len(names) == y.shape[1] else y
 
 
 def predict_batch(

@@ -18,6 +18,7 @@ from streamreg.models.protocol import (
     Model,
     is_adaptive,
     is_forecaster,
+    lag_terms_of,
     lags_of,
     noting_too_old,
     pooled_of,
@@ -115,7 +116,7 @@ class Trainer:
 
     def prepare(self, fields: Fields) -> None:
         if self.model is None and self._build and fields.settled:
-            self.model = self._build(fields)
+            self.model, self.targets = self._build(fields), fields.targets
 
     def train(self, batch: Batch, predict_unlabelled: bool) -> Scored:
         """Predict and score each labelled row, and then learn it."""
@@ -135,7 +136,9 @@ class Trainer:
             targets, width = len(self.targets), _width(batch.x)
             predicted, notes = np.empty((0, targets)), None
             if len(batch.x):
-                batch, found = predict_batch(self._predictor, batch, None, targets)
+                # Lags move on over the rows for good when they are noted.
+                with Issuer(self._predictor).rehearsing():
+                    batch, found = predict_batch(self._predictor, batch, None, targets, True)
                 predicted = found["prediction"]
             if rows := len(predicted):
                 key = key_of(self._predictor, batch, slice(rows))
@@ -266,9 +269,9 @@ class Trainer:
         missing, width = np.asarray(np.isnan(batch.y).any(axis=1)), _width(batch.x)
         # Lags move on over every row, so with them each must be taken in its turn.
         lags = lags_of(self.model)
-        advancing = lags is not None and not lags.target
+        advancing = not lags.target if lags else bool(lag_terms_of(self.model))
         # An adaptive model, too, leans on the row just before.
-        stale = 0 if lags or is_adaptive(self.model) else MAX_STALE_ROWS
+        stale = 0 if lags or advancing or is_adaptive(self.model) else MAX_STALE_ROWS
 
         def predict(rows: Rows) -> None:
             found = predict_some(self._predictor, batch, rows, advance=advancing)[0]

@@ -35,6 +35,11 @@ def add_to_keys(options: State, state: State) -> None:
 
 def _learner(state: State) -> State:
     if "conformal" in state:
+        # Its intervals had one width for all rows, and its targets may have been negative.
+        fast, slow = state["totals"][3:5]
+        inputs = np.zeros((3, 2 + state["fit"].shape[1]))
+        widths = {"totals": [0.0, fast, slow, 0.0, 1.0], "inputs": inputs}
+        state = state | {"widths": widths, "signed": True}
         return state | {"events": NO_EVENTS, "late": None, "late_rows": 0}
     if state.get("huber"):
         state = state | {"huber": [*state["huber"], *NO_EVENTS]}

@@ -9,7 +9,8 @@ from streamreg.kernels.adaptive.ranges cimport RECORD, UNIT
 from streamreg.kernels.base.rare_events cimport RareEvents
 from streamreg.kernels.base.row cimport Row
 from streamreg.kernels.adaptive.stack cimport Stack
-from streamreg.kernels.base.vectors cimport copy, doubles
+from streamreg.kernels.adaptive.widths cimport Widths
+from streamreg.kernels.base.vectors cimport clear, copy, doubles
 
 cdef double FAST_RATE, SLOW_RATE, WEIGHT_RATE, OUTLYING, HEAVIEST, HOPELESS, YOUNG, FIRST_EVENTS, WILD_EVENT, TINY
 
@@ -18,6 +19,8 @@ cdef class Adaptive(Learner):
     cdef Experts experts
     cdef Stack stack
     cdef RareEvents events
+    cdef Widths widths
+    cdef readonly bint signed_target
     cdef Conformal prompt
     cdef LateConformal late
     cdef long long late_rows
@@ -32,6 +35,11 @@ cdef class Adaptive(Learner):
     cpdef void resize(self, Py_ssize_t features, Py_ssize_t targets) except *
     cdef void restart(self) except *
     cdef double estimate(self, Row row) noexcept
+    cdef double estimate_point(self) noexcept
+    cdef double middle(self, double prediction) noexcept
+    cdef double point_factor(self) noexcept
+    @cython.locals(i=Py_ssize_t, k=Py_ssize_t, found=cython.double[:])
+    cpdef object factors(self, const double[:, :] values, const Py_ssize_t[:] slots)
     cdef void predict(self, Row row) except *
     cdef void learn(self, Row row) except *
     @cython.locals(outweighs=bint, hopeless=bint)
@@ -39,7 +47,7 @@ cdef class Adaptive(Learner):
     cdef double relative(self, double weight) noexcept
     cdef void begin(self, double y, double weight) except *
     @cython.locals(first=bint)
-    cdef void take(self, double target, double predicted, double weight) except *
+    cdef void take(self, double target, double predicted, double weight, double factor) except *
     @cython.locals(young=bint)
     cdef bint is_hopeless(self, double y, double predicted) noexcept
     @cython.locals(settled=bint)
@@ -50,5 +58,7 @@ cdef class Adaptive(Learner):
     cdef double error_scale(self) noexcept
     cdef bint is_late(self) noexcept
     cpdef list issue(self)
-    @cython.locals(rows=double, scale=double)
-    cpdef void settle(self, double error, list issued, Py_ssize_t later) except *
+    @cython.locals(rows=double, scale=double, error=double)
+    cpdef void settle(
+        self, double y, double predicted, double w, list issued, Py_ssize_t later
+    ) except *

@@ -18,10 +18,11 @@ if not cython.compiled:
     from streamreg.kernels.adaptive.experts import Experts
     from streamreg.kernels.adaptive.ranges import RECORD, UNIT
     from streamreg.kernels.adaptive.stack import Stack
+    from streamreg.kernels.adaptive.widths import Widths
     from streamreg.kernels.base.learner import Learner
     from streamreg.kernels.base.rare_events import RareEvents
     from streamreg.kernels.base.row import Row
-    from streamreg.kernels.base.vectors import copy, doubles
+    from streamreg.kernels.base.vectors import clear, copy, doubles
 
 if TYPE_CHECKING:
     from streamreg.table import Floats
@@ -41,6 +42,7 @@ WILD_EVENT = 1e5
 # Smaller errors are only the nudges that keep the experts' numbers from becoming subnormal.
 TINY = 1e-90
 ISSUED = 3 + COUNT
+SCALE = 1  # the place of the errors' scale among those
 
 
 class Adaptive(Learner):
@@ -50,6 +52,8 @@ class Adaptive(Learner):
     `fast` and `slow` are mean absolute errors, and `age` counts the rows since the last start.
     `variation` is the target's mean absolute deviation over all of those.
 
+    An interval is a quantile times the error that `widths` expects of its row. It stays at or
+    above 0 until `signed_target` says that a target has been negative.
     `prompt` calibrates the intervals on each row as it is learned. `late` does so on those that
     were issued before late labels, and is in force if the last row, number `late_rows`, had one.
     """
@@ -59,6 +63,7 @@ class Adaptive(Learner):
         self.prompt = Conformal()
         self.late: LateConformal | None = None
         self.late_rows = 0
+        self.signed_target = False
         self.drift = DriftDetector()
         self.data: Any = np.zeros((3, 1))
         self.origin = self.last = self.usual_weight = 0.0
@@ -68,6 +73,8 @@ class Adaptive(Learner):
     def restart(self) -> None:
         self.experts = Experts()
         self.experts.resize(self.features)
+        self.widths = Widths()
+        self.widths.resize(self.features)
         self.stack = Stack(self.experts.mixer)
         self.events = RareEvents(WILD_EVENT)
         self.data[0] = 0.0
@@ -77,6 +84,7 @@ class Adaptive(Learner):
 
     def resize(self, features: int, targets: int) -> None:
         self.experts.resize(features)
+        self.widths.resize(features)
         self.drift.resize(features)
         kept = min(features, self.features)
         data = np.zeros((3, features + 1))
@@ -96,10 +104,33 @@ class Adaptive(Learner):
     def estimate(self, row: Row) -> float:
         """The prediction less `origin`. Leaves the row in `point`."""
         row.scatter(self.point, self.features)
+        return self.estimate_point()
+
+    def estimate_point(self) -> float:
         total = self.level
         for j in range(self.features):
             total += self.coef[j] * (self.point[j] - self.centre[j])
         return total
+
+    def middle(self, prediction: float) -> float:
+        """What an interval is laid round."""
+        return prediction if self.signed_target else max(prediction, 0.0)
+
+    def point_factor(self) -> float:
+        """How many times as wide as the usual one the interval of `point` is."""
+        return self.widths.factor(self.point, self.middle(self.origin + self.estimate_point()))
+
+    def factors(self, values: Floats, slots: Any) -> Floats:
+        """`point_factor` for each row of a block, whose columns are the features at `slots`."""
+        result: Floats = np.empty(values.shape[0])
+        found = result
+        clear(self.point, self.features)
+        for i in range(values.shape[0]):
+            for k in range(min(values.shape[1], slots.shape[0])):
+                if 0 <= slots[k] < self.features:
+                    self.point[slots[k]] = values[i, k]
+            found[i] = self.point_factor()
+        return result
 
     def predict(self, row: Row) -> None:
         row.predictions[0] = self.origin + self.estimate(row)
@@ -113,14 +144,17 @@ class Adaptive(Learner):
         self.rows += 1
         if row.w == 0:
             return
+        middle = self.middle(row.predictions[0])
+        self.signed_target = self.signed_target or row.targets[0] < 0
         if self.age > 0:
+            factor = self.widths.factor(self.point, middle)
             if self.error_scale() < 1e300:
-                error = fabs(row.targets[0] - row.predictions[0])
-                self.prompt.update(error * sqrt(row.w / self.usual_weight) / self.error_scale())
+                error = fabs(row.targets[0] - middle) * sqrt(row.w / self.usual_weight)
+                self.prompt.update(error / (factor * self.error_scale()))
             outweighs = self.age < YOUNG and row.w > HEAVIEST * HEAVIEST * self.usual_weight
             hopeless = outweighs or self.is_hopeless(row.targets[0], row.predictions[0])
             if not (hopeless or self.began_oddly()):
-                self.take(row.targets[0], predicted, self.relative(row.w))
+                self.take(row.targets[0], predicted, self.relative(row.w), factor)
                 if fabs(self.level) < 1e120:
                     return
             self.restart()
@@ -140,8 +174,8 @@ class Adaptive(Learner):
         for j in range(self.features):
             self.experts.ranges.start(j, self.point[j])
 
-    def take(self, target: float, predicted: float, weight: float) -> None:
-        """Learn `point`. `weight` is relative to the usual one."""
+    def take(self, target: float, predicted: float, weight: float, factor: float) -> None:
+        """Learn `point`, whose `point_factor` is given. `weight` is relative to the usual one."""
         shares = cython.declare(cython.double[8])
         experts, stack, root_weight = self.experts, self.stack, sqrt(weight)
         y, events = target - self.origin, self.events
@@ -167,6 +201,8 @@ class Adaptive(Learner):
         self.fast += max(FAST_RATE, 1 / self.age) * (error - self.fast)
         share = FAST_RATE if self.slow > 5 * self.fast else SLOW_RATE
         self.slow += max(share, 1 / self.age) * (error - self.slow)
+        missed = root_weight * fabs(target - self.middle(self.origin + predicted)) + TINY
+        self.widths.learn(min(error, missed), factor, target, self.age, events.scale() <= self.slow)
         self.variation += (fabs(y - stack.mean) - self.variation) / self.age
         self.age += 1
         # Rows from a noisy spell count for less.
@@ -233,10 +269,10 @@ class Adaptive(Learner):
         return nearest + copysign(limit, y - nearest) if self.outliers else y
 
     def error_scale(self) -> float:
-        """The size to expect of the next error, at the usual weight."""
+        """The size to expect of the next error, at the usual weight and a factor of 1."""
         if self.age <= 3:
             return 1e300
-        scale, rare = 0.6 * self.fast + 0.4 * self.slow, self.events.scale()
+        scale, rare = 0.6 * self.widths.fast + 0.4 * self.widths.slow, self.events.scale()
         if rare <= self.slow:
             return scale
         # One event says little of the next row. The root mean square is steadier.
@@ -252,35 +288,36 @@ class Adaptive(Learner):
         return self.late.conformal if self.late is not None and self.is_late() else self.prompt
 
     def margin(self, level: float) -> float:
-        """Half the width of the interval for a row of weight 1."""
+        """Half the width of the interval for a row whose weight and factor are 1."""
         if self.error_scale() >= 1e300:
             return np.inf
         quantiles: Any = self.late if self.is_late() else self.prompt
         return float(quantiles.quantile(level) * self.error_scale() * sqrt(self.usual_weight))
 
     def issue(self) -> list[float]:
-        """What `settle` must know of the intervals that are now given: `ISSUED` numbers.
+        """What `settle` must know of the interval of the row last predicted: `ISSUED` numbers.
 
         They are the rows so far, the errors' scale, the reported quantile, and those of `late`.
         """
         if self.error_scale() >= 1e300:
             return [NAN] * ISSUED
-        scale = self.error_scale() * sqrt(self.usual_weight)
+        scale = self.point_factor() * self.error_scale() * sqrt(self.usual_weight)
         if self.late is not None and self.is_late():
             return [self.rows, scale, self.late.reported(), *self.late.issue()]
         return [self.rows, scale, self.prompt.reported()] + [NAN] * COUNT
 
-    def settle(self, error: float, issued: list[float], later: int) -> None:
+    def settle(self, y: float, predicted: float, w: float, issued: list[float], later: int) -> None:
         """Judge what was `issued` by √w·|error|, once its row and `later` more are learned.
 
-        An error that is NaN only marks the row as one whose label was late.
+        A weight of 0 only marks the row as one whose label was late.
         """
         if len(issued) != ISSUED:
             raise ValueError(f"{len(issued)} numbers were noted of an interval; expected {ISSUED}")
         if self.late is None:
             self.late = LateConformal()
         self.late_rows = self.rows
-        rows, scale = issued[0], issued[1]
+        rows, scale = issued[0], issued[SCALE]
+        error = sqrt(w) * fabs(y - self.middle(predicted)) if w > 0 else NAN
         lag = self.rows - later - 1 - rows
         # A negative lag is that of a key which has expired since.
         if error >= 0 and scale > 0 and lag >= 0:
@@ -301,6 +338,8 @@ class Adaptive(Learner):
             "experts": self.experts.get_state(),
             "stack": self.stack.get_state(),
             "events": self.events.get_state(),
+            "widths": self.widths.get_state(),
+            "signed": self.signed_target,
             "conformal": self.prompt.get_state(),
             "late": None if self.late is None else self.late.get_state(),
             "late_rows": self.late_rows,
@@ -319,6 +358,8 @@ class Adaptive(Learner):
         self.experts.set_state(state["experts"])
         self.stack.set_state(state["stack"])
         self.events.set_state(state["events"])
+        self.widths.set_state(state["widths"])
+        self.signed_target = state["signed"]
         self.prompt.set_state(state["conformal"])
         self.late, self.late_rows = None, state["late_rows"]
         if state["late"] is not None:
