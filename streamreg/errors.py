@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
 
 
 class StreamregError(Exception):
@@ -17,15 +19,31 @@ class Gap(StreamregError):
     """Records of a topic that were read, or were due to be, are gone."""
 
 
+@contextmanager
+def as_usage_error(context: str = "") -> Iterator[None]:
+    """A model's `ValueError` here means that the user's settings are wrong."""
+    try:
+        yield
+    except ValueError as error:
+        raise UsageError(f"{context}{error}") from error
+
+
 def no_such_column(owner: str, name: object, columns: Iterable[object]) -> UsageError:
     """The error for a name that `owner` lacks, with the nearest name that it has."""
+    known = [str(column) for column in columns]
+    problem = f"{owner} has no column {name!r}. {did_you_mean(str(name), known)}".rstrip()
+    return UsageError(f"{problem} Columns: {listed(known)}")
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
     import difflib
 
-    known = [str(column) for column in columns]
-    nearest = difflib.get_close_matches(str(name), known, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    listed = ", ".join(known[:50]) + (f" and {len(known) - 50} more" if len(known) > 50 else "")
-    return UsageError(f"{owner} has no column {name!r}.{hint} Columns: {listed}")
+    return "".join(f"Did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1))
+
+
+def listed(names: Collection[str], most: int = 50) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(islice(names, most)) + more
 
 
 def require_hooks(library: str, owner: object, *names: str) -> None:

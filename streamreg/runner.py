@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import logging
 import os
 import signal
@@ -32,7 +31,7 @@ from streamreg.engine.loop import Engine
 from streamreg.engine.output.sinks import Sinks
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.engine.scheduler import Monotonic
-from streamreg.errors import UsageError
+from streamreg.errors import UsageError, did_you_mean
 
 log = logging.getLogger("streamreg")
 
@@ -53,9 +52,7 @@ def run(
     `on_snapshot` is called in the run's thread, while the model is at rest.
     """
     for name in options.keys() - OPTIONS.keys():
-        nearest = difflib.get_close_matches(name, OPTIONS, n=1)
-        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-        raise UsageError(f"run has no option {name!r}.{hint}")
+        raise UsageError(f"run has no option {name!r}. {did_you_mean(name, OPTIONS)}".rstrip())
     named = model is None or isinstance(model, str)
     typed = dict.fromkeys(OPTIONS) | options | {"model": model if named else None}
     settings = gather(

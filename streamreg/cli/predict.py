@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -47,11 +46,7 @@ def predict_files(
     new_categories, targets = _NewCategories(saved.model), max(1, len(saved.fields.targets))
     for batch in file_batches(files, settings, fields):
         batch, found = predict_batch(saved.model, batch, level, targets, advance=True)
-        columns = _columns(saved, batch, found)
-        if not as_json and not records:
-            sys.stdout.buffer.write(encoding.csv_header(columns))
-        sys.stdout.buffer.write(encoding.lines(columns, as_csv=not as_json))
-        sys.stdout.buffer.flush()
+        encoding.print_lines(_columns(saved, batch, found), as_json, first=not records)
         reject_log.show(batch.rejects)
         new_categories.count(batch)
         records += len(batch.x) + len(batch.rejects)

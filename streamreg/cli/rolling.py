@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +16,7 @@ from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_batches, reads_topics
 from streamreg.engine.output import encoding
 from streamreg.engine.output.reject_log import RejectLog
-from streamreg.errors import StreamregError, UsageError
+from streamreg.errors import StreamregError, UsageError, as_usage_error
 from streamreg.models.rolling import OutOfOrder, RollingFits
 from streamreg.models.rolling.groups import combined, group_rows, renumbered
 from streamreg.sources.source import FILES, Batch, Fields
@@ -41,11 +40,7 @@ def roll_files(
     table = _Table(settings, fields, min_rows, _items(stats))
     reject_log, records, rejected = RejectLog(), 0, 0
     for batch in file_batches(files, settings, fields):
-        columns = table.columns(batch)
-        if not as_json and not records:
-            sys.stdout.buffer.write(encoding.csv_header(columns))
-        sys.stdout.buffer.write(encoding.lines(columns, as_csv=not as_json))
-        sys.stdout.buffer.flush()
+        encoding.print_lines(table.columns(batch), as_json, first=not records)
         reject_log.show(batch.rejects)
         records += len(batch.x) + len(batch.rejects)
         rejected += len(batch.rejects)
@@ -86,10 +81,8 @@ class _Table:
         self._start(fields.features or ())
 
     def _start(self, features: Sequence[str]) -> None:
-        try:
+        with as_usage_error():
             self._fits = RollingFits(features, *self._options)
-        except ValueError as error:
-            raise UsageError(str(error)) from None
         for name in set(self._fields.tags) & set(self._fits.names):
             raise UsageError(f"the output has a column {name!r} of its own; rename that key")
         self._features = tuple(features)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from streamreg.cli import formatting
 from streamreg.cli.logs import plain
 from streamreg.engine.checkpoint.saved import open_saved
 from streamreg.engine.output import encoding
-from streamreg.errors import UsageError
+from streamreg.errors import UsageError, as_usage_error
 from streamreg.metrics.snapshot import health_of, keys_of
 from streamreg.models.protocol import (
     absorbs,
@@ -35,10 +34,8 @@ def show_summary(path: Path, as_json: bool, key: str | None, options: dict[str, 
     if key is None and is_forecaster(saved.model):
         estimator = saved.model
     if hasattr(estimator, "summary"):
-        try:
+        with as_usage_error():
             found = (estimator_of(saved.model) if key is None else estimator).summary(**options)
-        except ValueError as error:
-            raise UsageError(str(error)) from error
         if isinstance(found, dict):
             text = "\n\n".join(f"Target {plain(name)}\n{table}" for name, table in found.items())
         else:
@@ -73,13 +70,10 @@ def show_keys(path: Path, as_json: bool, key: str | None, options: dict[str, Any
     for name, column in columns.items():
         if isinstance(column, list):
             columns[name] = Labels(np.arange(len(column)), column)
-    out, rows = sys.stdout.buffer, len(next(iter(columns.values())).codes)
-    out.write(b"" if as_json else encoding.csv_header(columns))
-    for start in range(0, rows, KEYS_TOGETHER):
+    for start in range(0, len(next(iter(columns.values())).codes) or 1, KEYS_TOGETHER):
         part = slice(start, start + KEYS_TOGETHER)
         cells = {n: c.take(part) if isinstance(c, Labels) else c[part] for n, c in columns.items()}
-        out.write(encoding.lines(cells, as_csv=not as_json))
-    out.flush()
+        encoding.print_lines(cells, as_json, first=not start)
 
 
 def _model_of(key: str, model: Any, path: Path) -> Any:

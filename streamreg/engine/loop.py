@@ -136,6 +136,7 @@ class Engine:
 
     def _take(self, reader: Reader, rows: int) -> Batch:
         batch, sample = reader.batch, self.trainer.sample
+        assert batch is not None
         rows = min(rows, self._pace.rows(self.trainer.widest(batch), self.requests.expected))
         if sample and (self._store or self.settings.save):
             rows = min(rows, max(sample.rows_to_next_point, _SHORTEST_CUT))

@@ -1,4 +1,4 @@
-"""One batch made from the records of several."""
+"""Batches that are taken a slice at a time, or made from the records of several."""
 
 from __future__ import annotations
 
@@ -11,6 +11,17 @@ from numpy.typing import NDArray
 from streamreg.sources.source import Batch
 
 Integers = NDArray[np.int64]
+
+
+def first_offsets(batch: Batch, row: int, reject: int) -> dict[str, int]:
+    """For each part, the offset of its first record from this row and this reject on."""
+    codes, first = batch.parts.codes[row:], {}
+    for code, part in enumerate(batch.parts.labels if len(codes) else ()):
+        if codes[at := (codes == code).argmax()] == code:
+            first[part] = int(batch.offsets[row + at])
+    for each in batch.rejects[reject:]:
+        first[each.part] = min(each.offset, first.get(each.part, each.offset))
+    return first
 
 
 def gathered(

@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from streamreg.sources.source import FILES, Batch, Fields, Position
+from streamreg.sources.source import FILES, Batch, Fields, Position, Source
 from streamreg.table import Labels, Table
 
 FIELDS = Fields(("fare",), ("km", "minutes", "night", "rain"), settled=True)
@@ -17,7 +17,7 @@ _BLOCK = 50_000
 _TICK = 0.02
 
 
-class DemoSource:
+class DemoSource(Source):
     """fare = 3 + a·km + 0.35·minutes + 2·night + b·rain + noise.
 
     The price a swings between 1.2 and 2.2 every 120,000 rows, and the surcharge b jumps between
@@ -26,7 +26,6 @@ class DemoSource:
 
     fields = FIELDS
     traits = FILES
-    healthy = True
 
     def __init__(self, rows: int | None) -> None:
         self._rows = rows
@@ -46,17 +45,8 @@ class DemoSource:
     def position(self, offsets: dict[str, int] | None = None) -> Position:
         return Position(offsets or {"demo": self._made})
 
-    def lag(self) -> int | None:
-        return None
-
     def progress(self) -> float | None:
         return self._made / self._rows if self._rows else None
-
-    def acknowledge(self, position: Position) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
 
     def _due(self) -> int:
         return int((time.monotonic() - self._started) * ROWS_PER_SECOND)

@@ -7,10 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from enum import Enum
-from itertools import islice
 from typing import NamedTuple
 
-from streamreg.errors import UsageError
+from streamreg.errors import UsageError, listed
 from streamreg.sources.source import Fields
 from streamreg.sources.times import spelling_of_dates
 
@@ -95,8 +94,3 @@ def log_choice(features: Collection[str], left_out: Collection[str]) -> None:
     log.info("Features: %s", listed(features))
     if left_out:
         log.warning("Left out: %s. To use one, name it among the features", listed(left_out))
-
-
-def listed(names: Collection[str]) -> str:
-    more = f" and {len(names) - 50} more" if len(names) > 50 else ""
-    return ", ".join(islice(names, 50)) + more

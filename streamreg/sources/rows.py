@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from streamreg.errors import StreamregError, UsageError
 from streamreg.features.dummies import categories, encoded_table
 from streamreg.kernels.text.row_dicts import RowDicts
+from streamreg.sources.batches import first_offsets
 from streamreg.sources.missing import MissingValues, as_missing_values
 from streamreg.sources.source import Batch, Fields, Position, Reject, Source
 from streamreg.table import Labels
@@ -65,20 +66,20 @@ def fields_for(
     if not target:
         raise UsageError("target is empty; expected the name of the column to predict")
     time = time if time is None or isinstance(time, str) else ",".join(time)
-    chosen, text = None if features is None else _names(features), _names(categorical)
+    chosen, text = None if features is None else as_names(features), as_names(categorical)
     before = start.get("fields") if isinstance(start, Mapping) else None
     codes = as_missing_values(missing_values)
     fields = Fields(
-        _names(target), chosen, text, weight, time, (key,) if key else (), missing_values=codes
+        as_names(target), chosen, text, weight, time, (key,) if key else (), missing_values=codes
     )
     if before and chosen in (None, tuple(before["features"])):
-        chosen, text = tuple(before["features"]), (*before["categorical"], *text)
+        chosen, text = tuple(before["features"]), as_names([*before["categorical"], *text])
         dates = {name: how for name, how in before.get("dates", {}).items() if name not in text}
-        return replace(fields, features=chosen, categorical=_names(text), settled=True, dates=dates)
+        return replace(fields, features=chosen, categorical=text, settled=True, dates=dates)
     return fields
 
 
-def _names(names: Names) -> tuple[str, ...]:
+def as_names(names: Names) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
 
 
@@ -154,7 +155,8 @@ class RowIterator(RowDicts):
         """JSON values that, passed as `start=`, resume after the last row that was yielded."""
         position = self._after
         if self._batch is not None:
-            position = self._source.position(self._offsets(self._batch))
+            left = first_offsets(self._batch, self._next_row(), self._reject)
+            position = self._source.position(position.offsets | left)
         saved = {"offsets": dict(position.offsets), "identity": position.identity}
         fields = self._source.fields
         if fields.settled and fields.features is not None:
@@ -187,20 +189,6 @@ class RowIterator(RowDicts):
 
     def _next_row(self) -> int:
         return int(self._ready_rows[-self._left]) if self._left else self._row
-
-    def _offsets(self, batch: Batch) -> dict[str, int]:
-        """For each part, the first record that has not been handed over."""
-        offsets = dict(self._after.offsets)
-        row = self._next_row()
-        waiting = [(reject.part, reject.offset) for reject in batch.rejects[self._reject :]]
-        codes = batch.parts.codes[row:]
-        for code, part in enumerate(batch.parts.labels):
-            first = int((codes == code).argmax()) if len(codes) else None
-            if first is not None and codes[first] == code:
-                waiting.append((part, int(batch.offsets[row + first])))
-        for part, offset in waiting:
-            offsets[part] = min(offset, offsets.get(part, offset))
-        return offsets
 
     def _take(self, max_rows: int) -> tuple[Batch, NDArray[np.intp]] | None:
         """Some labelled rows, up to any reject that must raise; None at the end."""

@@ -17,6 +17,9 @@ KEY = "kafka.key"
 TIMESTAMP = "kafka.timestamp"
 METADATA = (KEY, TIMESTAMP)
 
+Why = tuple[str, str] | tuple[str, str, bool]
+"""The reason and the detail of a `Reject`, and whether it is structural."""
+
 
 @dataclass(frozen=True)
 class Fields:
@@ -155,23 +158,21 @@ class Batch:
         part = self.parts.labels[self.parts.codes[row]]
         return Reject(reason, detail, part, int(self.offsets[row]), self.raw(row), row, structural)
 
-    def rejecting(self, bad: Mapping[int, tuple[str, str]], structural: bool = False) -> Batch:
-        """The same records, with these rows turned into rejects. Each has a reason and a detail."""
+    def rejecting(self, bad: Mapping[int, Why]) -> Batch:
+        """The same records, with these rows turned into rejects."""
         if not bad:
             return self
-        rejects = [
-            *self.rejects,
-            *(self.reject_of(row, *why, structural) for row, why in bad.items()),
-        ]
+        rejects = [*self.rejects, *(self.reject_of(row, *why) for row, why in bad.items())]
         rejects.sort(key=lambda reject: reject.rows_before)
         return replace(self, rejects=rejects).without(np.fromiter(bad, np.intp))
 
     def without(self, rows: NDArray[np.intp]) -> Batch:
         """The same records, but for these rows."""
         kept = np.delete(np.arange(len(self.x)), rows)
+        places = kept.searchsorted([reject.rows_before for reject in self.rejects]).tolist()
         return replace(
             self.take(kept),
-            rejects=[r.after(int(kept.searchsorted(r.rows_before))) for r in self.rejects],
+            rejects=list(map(Reject.after, self.rejects, places)),
             ignored=self.ignored,
             open_ended=self.open_ended and len(self.x) - 1 not in rows,
         )
@@ -213,30 +214,31 @@ TOPICS = Traits("offset", partitioned=True, live=True)
 class SourceStatus(Protocol):
     """All of a source but its records, which under Spark go to other processes."""
 
-    @property
-    def traits(self) -> Traits: ...
-
-    @property
-    def fields(self) -> Fields:
-        """Settled by the time that a batch has a row."""
+    traits: Traits
+    fields: Fields
+    """Settled by the time that a batch has a row."""
 
     @property
     def healthy(self) -> bool:
         """False while the source is lost and `read` is waiting for it to come back."""
+        return True
 
     def position(self, offsets: dict[str, int] | None = None) -> Position:
         """The position after the last batch, or at `offsets`, which lie within that batch."""
 
     def lag(self) -> int | None:
         """How many records are waiting, if that is known. It does not block."""
+        return None
 
     def progress(self) -> float | None:
         """The share of a finite source that has been read. It does not block."""
 
     def acknowledge(self, position: Position) -> None:
         """Hear that `position` is safe in a checkpoint. It neither blocks for long nor fails."""
+        return
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        return
 
 
 class Source(SourceStatus, Protocol):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,8 +16,9 @@ from streamreg.kernels.exact.blocks import first_outside
 from streamreg.models.protocol import takes_keys
 from streamreg.sources.formats import FormatOptions
 from streamreg.sources.formats.time_cells import RowTimes
+from streamreg.sources.source import Batch
 from streamreg.sources.time_parts import time_columns
-from streamreg.table import Floats, Labels, Rows, Table
+from streamreg.table import Floats, Labels, Table
 
 if TYPE_CHECKING:
     from pyarrow import Array
@@ -38,28 +40,6 @@ def kinds_of(frame: DataFrame) -> dict[str, str]:
     kinds |= dict.fromkeys(_TEXT, "text") | dict.fromkeys(_TIMES, "time")
     types = {field.name: field.dataType.typeName() for field in frame.schema}
     return {name: kinds.get(kind, kind) for name, kind in types.items()}
-
-
-@dataclass(frozen=True)
-class ArrowRows:
-    """Rows in which NaN, or the label None, stands for null."""
-
-    x: Table
-    y: Table
-    w: Floats | None
-    t: Floats | None
-    key: Labels | None
-
-    def take(self, rows: Rows) -> ArrowRows:
-        w, t = (None if column is None else column[rows] for column in (self.w, self.t))
-        key = self.key and _without_null(self.key.take(rows))
-        x = self.x.take(rows)
-        x = replace(x, text={name: _without_null(column) for name, column in x.text.items()})
-        return ArrowRows(x, self.y.take(rows), w, t, key)
-
-    @property
-    def keyed(self) -> dict[str, Labels]:
-        return {} if self.key is None else {"key": self.key}
 
 
 @dataclass(frozen=True)
@@ -111,17 +91,25 @@ class Roles:
         chosen += [column(name, "text or numbers", "text", "number") for name in labelled]
         return chosen
 
-    def read(self, arrays: Sequence[Array]) -> ArrowRows:
+    def read(self, arrays: Sequence[Array], left_out: Counter[str]) -> Batch:
+        """The rows that a model accepts, with their numbers as offsets. Counts the others."""
         rows, columns = len(arrays[0]), iter(arrays)
         flat = _floats(next(columns).flatten()) if self._numbers else np.empty(0)
         edges = np.cumsum([len(self.numeric), len(self.targets)])
-        parts = np.split(flat.reshape(rows, len(self._numbers)), edges, axis=1)
-        x, y, weights = map(np.ascontiguousarray, parts)
+        blocks = np.split(flat.reshape(rows, len(self._numbers)), edges, axis=1)
+        x, y, weights = map(np.ascontiguousarray, blocks)
         w = None if self.weight is None else weights[:, 0]
         t = None if self.time is None else self._times(self.time, columns)
         text: dict[Any, Labels] = {name: _labels(next(columns)) for name in self.text}
-        key = None if self.key is None else _labels(next(columns))
-        return ArrowRows(Table(self.numeric, x, text), Table(self.targets, y), w, t, key)
+        tags = {name: _labels(next(columns)) for name in _present(self.key)}
+        parts, numbers = Labels(np.zeros(rows, dtype=np.intp), [""]), np.arange(rows)
+        batch = Batch(Table(self.numeric, x, text), y, parts, numbers, bytes, w, t, tags)
+        keep = np.ones(rows, dtype=bool)
+        for reason, bad in self._faults(batch):
+            if count := int(np.count_nonzero(bad & keep)):
+                left_out[reason] += count
+                keep &= ~bad
+        return batch if keep.all() else batch.take(keep)
 
     def _times(self, name: str, columns: Iterator[Array]) -> Floats:
         if not self.time_parts:
@@ -132,25 +120,20 @@ class Roles:
         seconds[list(faults)] = np.nan
         return seconds
 
-    def faults(self, block: ArrowRows) -> Iterator[tuple[str, NDArray[np.bool_]]]:
-        """Each reason for which a model would refuse rows, with those rows."""
-        for name, values, least, most in self._ranges(block):
-            if not _within(values, least, most):
-                yield f"missing {name}", np.isnan(values)
-                yield f"out of range {name}", (values < least) | (values > most)
-        for label, column in [*block.x.text.items(), (self.key, block.key)]:
-            if column is not None and column.labels and column.labels[-1] is None:
-                yield f"missing {label}", column.codes == len(column.labels) - 1
-
-    def _ranges(self, block: ArrowRows) -> Iterator[tuple[object, Floats, float, float]]:
-        for table in block.x, block.y:
-            if not _within(table.values, -MAX_VALUE, MAX_VALUE):
-                for name, values in zip(table.names, table.values.T, strict=True):
-                    yield name, values, -MAX_VALUE, MAX_VALUE
-        if block.w is not None:
-            yield self.weight, block.w, 0.0, MAX_WEIGHT
-        if block.t is not None:
-            yield self.time, block.t, EARLIEST_TIME, LATEST_TIME
+    def _faults(self, batch: Batch) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+        """Each reason for which a model would refuse rows, with those rows. A null is NaN."""
+        for names, values, least, most in (
+            (self.numeric, batch.x.values, -MAX_VALUE, MAX_VALUE),
+            (self.targets, batch.y, -MAX_VALUE, MAX_VALUE),
+            (_present(self.weight), batch.w, 0.0, MAX_WEIGHT),
+            (_present(self.time), batch.t, EARLIEST_TIME, LATEST_TIME),
+        ):
+            if values is not None and first_outside(values.ravel(order="K"), least, most) >= 0:
+                for name, column in zip(names, np.atleast_2d(values.T), strict=True):
+                    yield f"missing {name}", np.isnan(column)
+                    yield f"out of range {name}", (column < least) | (column > most)
+        for label, text in *batch.x.text.items(), *batch.tags.items():
+            yield f"missing {label}", text.codes < 0
 
 
 def roles_of(kinds: dict[str, str], inputs: Sequence[str], **others: Any) -> Roles:
@@ -168,10 +151,6 @@ def check_key(model: Any, key: str | None) -> None:
         )
 
 
-def _within(values: Floats, least: float, most: float) -> bool:
-    return bool(first_outside(values.ravel(order="K"), least, most) < 0)
-
-
 def _present(name: str | None) -> list[str]:
     return [] if name is None else [name]
 
@@ -184,13 +163,6 @@ def _floats(array: Array) -> Floats:
 
 
 def _labels(array: Array) -> Labels:
+    """A null has the code −1."""
     encoded = array.dictionary_encode()
-    labels: list[Any] = encoded.dictionary.to_pylist()
-    codes = encoded.indices.fill_null(len(labels)).to_numpy()
-    if array.null_count:
-        labels.append(None)
-    return Labels(codes, labels)
-
-
-def _without_null(column: Labels) -> Labels:
-    return Labels(column.codes, [label for label in column.labels if label is not None])
+    return Labels(encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist())

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from streamreg.engine.checkpoint.resume import Start
@@ -109,10 +110,7 @@ class SparkFeed(Feed):
             self._trainer.prepare(fields)
         resumed = start.position.identity if start.position else {}
         marks = _Marks(bool(start.settings.dead_letters), resumed.get("batch", -1))
-
-        def run_job(job: Callable[[TaskInput], Any]) -> Outcome | None:
-            return self._run_job(job, fields, marks)
-
+        run_job = partial(self._run_job, fields, marks)
         marks.source = (
             SparkTopics(self._spark, start.settings, fields, position, run_job, start.group)
             if self.traits.partitioned
@@ -123,7 +121,7 @@ class SparkFeed(Feed):
         return marks
 
     def _run_job(
-        self, job: Callable[[TaskInput], Any], fields: Fields, marks: _Marks
+        self, fields: Fields, marks: _Marks, job: Callable[[TaskInput], Any]
     ) -> Outcome | None:
         """Called in Spark's thread, while the loop has no outcome to merge."""
         trainer, settings = self._trainer, self._start.settings

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_options
-from streamreg.sources.source import FILES, Fields, Position
+from streamreg.sources.source import FILES, Fields, Position, SourceStatus
 from streamreg.spark.handover import Handover, RunJob
 from streamreg.spark.tasks import Outcome, TaskInput
 from streamreg.spark.tree import over_paths
@@ -19,9 +19,8 @@ if TYPE_CHECKING:
 _FILES_PER_CORE = 4
 
 
-class SparkFiles:
+class SparkFiles(SourceStatus):
     traits = FILES
-    healthy = True
 
     def __init__(
         self,
@@ -75,14 +74,8 @@ class SparkFiles:
         lines = {name: bookmark["line"] for name, bookmark in self._bookmarks.items()}
         return Position(lines, {"files": dict(self._bookmarks)})
 
-    def lag(self) -> int | None:
-        return None
-
     def progress(self) -> float | None:
         return self._files_read / len(self._paths)
-
-    def acknowledge(self, position: Position) -> None:
-        """Files keep no record of their readers."""
 
     def close(self) -> None:
         self._handover.close()

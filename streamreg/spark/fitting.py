@@ -7,27 +7,27 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Self
-
-import numpy as np
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 from streamreg.engine.config.models import inputs_of
-from streamreg.errors import UsageError
+from streamreg.errors import UsageError, as_usage_error
 from streamreg.features import OneHot, Pipeline
 from streamreg.models import LinearRegression, MultiTargetRegression, PerKey
-from streamreg.models.protocol import estimator_of, takes_keys
+from streamreg.models.protocol import Model, estimator_of, takes_keys
+from streamreg.sources.rows import Names, OnBad, as_names
 from streamreg.sources.time_parts import time_columns
-from streamreg.spark.columns import ArrowRows, Roles, check_key, kinds_of, roles_of
+from streamreg.spark.columns import Roles, check_key, kinds_of, roles_of
 from streamreg.spark.partial import Partial, check_mergeable, learn_apart, merged
 from streamreg.spark.tree import over_frame
+from streamreg.table import Table
+from streamreg.training.predictions import key_of
 
 if TYPE_CHECKING:
     from pyarrow import RecordBatch
     from pyspark.sql import DataFrame
 
 log = logging.getLogger("streamreg")
-
-Names = str | Sequence[str]
 
 
 def fit(
@@ -40,7 +40,7 @@ def fit(
     weight: str | None = None,
     time: Names | None = None,
     key: str | None = None,
-    on_bad: Literal["raise", "skip"] = "raise",
+    on_bad: OnBad = "raise",
 ) -> Any:
     """The model that one process would learn from the rows of `df`.
 
@@ -64,12 +64,12 @@ def fit(
         raise UsageError(f"on_bad is {on_bad!r}; expected 'raise' or 'skip'")
     if df.isStreaming:
         raise UsageError("fit needs a frame that ends; for a topic use `streamreg run --spark`")
-    targets, codes, kinds = _names(target), _names(categorical), kinds_of(df)
-    time = None if time is None else ",".join(_names(time))
+    targets, codes, kinds = as_names(target), as_names(categorical), kinds_of(df)
+    time = None if time is None else ",".join(as_names(time))
     if features is None:
         parts = time_columns(time) if time and time not in kinds else ()
         features = _default_features(kinds, {*targets, weight, time, *parts, key}, codes)
-    inputs = _names([*_names(features), *codes])
+    inputs = as_names([*as_names(features), *codes])
     if not targets or not inputs:
         raise UsageError(f"fit needs a target and a feature. Columns: {', '.join(kinds)}")
     if both := [name for name in targets if name in inputs]:
@@ -78,7 +78,8 @@ def fit(
     rows = df.selectExpr(*(f"{sql} AS c{n}" for n, sql in enumerate(roles.columns(df))))
     result = _model_for(roles, codes, model)
 
-    fitted = learn_apart(result, lambda blank: over_frame(rows, _Fit(blank, roles, on_bad)))
+    task = partial(_fit, roles, on_bad)
+    fitted = learn_apart(result, lambda blank: over_frame(rows, partial(task, blank)))
     skipped = fitted.skipped if fitted else Counter()
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.most_common())
     if fitted is None or not fitted.partial.model.n:
@@ -99,42 +100,20 @@ class _Fitted:
         return self
 
 
-@dataclass
-class _Fit:
+def _fit(roles: Roles, on_bad: str, model: Model, partition: Iterator[RecordBatch]) -> _Fitted:
     """The task that turns a partition into a state."""
-
-    model: Any
-    roles: Roles
-    on_bad: str
-
-    def __call__(self, batches: Iterator[RecordBatch]) -> _Fitted:
-        skipped: Counter[str] = Counter()
-        several = hasattr(self.model, "target_names")
-        for batch in batches:
-            block = self._sound(self.roles.read(batch.columns), skipped)
-            y = block.y if several else block.y.values[:, 0]
-            try:
-                self.model.learn_many(block.x, y, block.w, block.t, **block.keyed)
-            except ValueError as error:
-                raise UsageError(str(error)) from error
-        return _Fitted(Partial(self.model), skipped)
-
-    def _sound(self, block: ArrowRows, skipped: Counter[str]) -> ArrowRows:
-        keep = np.ones(len(block.x), dtype=bool)
-        for reason, rows in self.roles.faults(block):
-            if count := int(np.count_nonzero(rows & keep)):
-                if self.on_bad == "raise":
-                    raise UsageError(
-                        f"the frame has a bad row: {reason}. Mend it, or pass on_bad='skip' to "
-                        "count such rows and leave them out"
-                    )
-                skipped[reason] += count
-                keep &= ~rows
-        return block if keep.all() else block.take(keep)
-
-
-def _names(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
+    skipped: Counter[str] = Counter()
+    for arrow in partition:
+        batch = roles.read(arrow.columns, skipped)
+        if skipped and on_bad == "raise":
+            raise UsageError(
+                f"the frame has a bad row: {next(iter(skipped))}. Mend it, or pass on_bad='skip' "
+                "to count such rows and leave them out"
+            )
+        y = Table(roles.targets, batch.y) if hasattr(model, "target_names") else batch.y[:, 0]
+        with as_usage_error():
+            model.learn_many(batch.x, y, batch.w, batch.t, **key_of(model, batch, slice(None)))
+    return _Fitted(Partial(model), skipped)
 
 
 def _default_features(kinds: dict[str, str], taken: set[Any], codes: Sequence[str]) -> list[str]:
@@ -168,7 +147,7 @@ def _model_for(roles: Roles, codes: tuple[str, ...], model: Any) -> Any:
         one_hots = [step for step in steps if isinstance(step, OneHot)]
         declared = {name for step in one_hots for name in step.columns or roles.text}
         if rest := [name for name in (*roles.text, *codes) if name not in declared]:
-            steps.append(OneHot(_names(rest)))
+            steps.append(OneHot(as_names(rest)))
         model = Pipeline(steps, estimator) if steps else estimator
     check_key(model, roles.key)
     return model

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Self
 
-from streamreg.errors import UsageError
+from streamreg.errors import UsageError, as_usage_error
 from streamreg.features import OneHot
 
 Categories = list[dict[Any, list[str]]]
@@ -48,10 +48,8 @@ class Partial:
 
 
 def merged(model: Any, later: Any) -> Any:
-    try:
+    with as_usage_error():
         return model.merge(later)
-    except ValueError as error:
-        raise UsageError(str(error)) from error
 
 
 def learn_apart(model: Any, job: Callable[[Any], Any]) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from streamreg.features import Pipeline
 from streamreg.features.text_inputs import reading_text
 from streamreg.models.protocol import estimator_of, lags_of
 from streamreg.spark.columns import Roles, check_key, kinds_of, roles_of
+from streamreg.training.predictions import predict_some
 
 if TYPE_CHECKING:
     from pyarrow import Array
@@ -64,13 +66,9 @@ def predict(
 def _predictions(shared: Broadcast, roles: Roles, target: int, arrays: Sequence[Array]) -> Array:
     import pyarrow as pa
 
-    block = roles.read(arrays)
-    bad = np.zeros(len(block.x), dtype=bool)
-    for _, rows in roles.faults(block):
-        bad |= rows
-    values = np.zeros(len(bad))
-    if not bad.all():
-        block = block.take(~bad if bad.any() else slice(None))
-        predicted = shared.value.predict_many(block.x, **block.keyed)
-        values[~bad] = predicted.reshape(len(block.x), -1)[:, target]
-    return pa.array(values, mask=bad)
+    batch = roles.read(arrays, Counter())
+    values, null = np.zeros(len(arrays[0])), np.ones(len(arrays[0]), dtype=bool)
+    if len(batch.x):
+        values[batch.offsets] = predict_some(shared.value, batch, slice(None))[0][:, target]
+        null[batch.offsets] = False
+    return pa.array(values, mask=null)

@@ -26,6 +26,12 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
     from pyspark.sql.streaming import StreamingQuery
 
+_EXTRAS = {
+    "keys": "key",
+    "timestamps": "unix_millis(timestamp)",
+    "schema_ids": f"try_element_at(filter(headers, h -> h.key = '{SCHEMA_HEADER}'), -1).value",
+}
+
 
 class Query:
     """One streaming query. It starts a micro-batch only once the loop has merged the last."""
@@ -43,14 +49,11 @@ class Query:
         self._run_job = run_job
         self._raised: BaseException | None = None
         self._folder = Path(tempfile.mkdtemp(prefix="streamreg-spark-"))
-        decoder = RecordDecoder(fields, self._formats)
+        needs = RecordDecoder(fields, self._formats).needs
         columns = ["topic", "partition", "offset", "value"]
-        columns += ["key"] if decoder.needs_keys else []
-        columns += ["unix_millis(timestamp) AS timestamp"] if decoder.needs_timestamps else []
-        if decoder.needs_schema_ids:
+        columns += [f"{_EXTRAS[name]} AS `{name}`" for name in needs]
+        if "schema_ids" in needs:
             options = options | {"includeHeaders": "true"}
-            named = f"filter(headers, header -> header.key = '{SCHEMA_HEADER}')"
-            columns += [f"try_element_at({named}, -1).value AS schema_id"]
         with explained():
             records = spark.readStream.format("kafka").options(**options).load()
             writer = records.selectExpr(*columns).writeStream.foreachBatch(self._on_batch)

@@ -124,9 +124,7 @@ class TaskInput:
                 continue
             batch = guards.screen(reader.take(ALL), self.fields)
             batch, predicted = trainer.train(batch, self.predictions)
-            rejects = (
-                batch.rejects if self.dead_letters else batch.rejects[: _REJECTS_SHOWN - shown]
-            )
+            rejects = batch.rejects[: None if self.dead_letters else _REJECTS_SHOWN - shown]
             shown += len(rejects)
             if self.predictions or rejects:
                 sent = batch.take(slice(None if self.predictions else 0))
@@ -157,19 +155,14 @@ class _Records:
             raise EOFError
         offsets = records["offset"].to_numpy()
         self._next = {self._part: int(offsets[-1]) + 1}
-        return decoder.decode(
-            _bytes(records, "value"),
-            Labels(np.zeros(len(offsets), dtype=np.int32), [self._part]),
-            offsets,
-            _bytes(records, "key") if decoder.needs_keys else None,
-            records["timestamp"].to_numpy() if decoder.needs_timestamps else None,
-            _bytes(records, "schema_id") if decoder.needs_schema_ids else (),
-        )
+        parts = Labels(np.zeros(len(offsets), dtype=np.int32), [self._part])
+        extras = {name: _cells(records, name) for name in decoder.needs}
+        return decoder.decode(_cells(records, "value"), parts, offsets, **extras)
 
     def position(self, offsets: dict[str, int] | None = None) -> Position:
         return Position(self._next | (offsets or {}))
 
 
-def _bytes(records: RecordBatch, column: str) -> list[bytes | None]:
+def _cells(records: RecordBatch, column: str) -> list[Any]:
     # Through numpy, which makes no Arrow scalar for each value.
     return list(records[column].to_numpy(zero_copy_only=False))

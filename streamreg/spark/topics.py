@@ -117,11 +117,8 @@ class SparkTopics:
         self._query.handover.merged()
 
     def _follow_cluster(self) -> None:
-        error = self._watch.trouble()
-        if error is not None and not isinstance(error, Unavailable):
-            raise error
         outage = f"Kafka at {self._connection.servers} is unavailable"
-        if error is not None:
+        if self._watch.outage():
             self._failures = 0
             self._wait_for(outage)
         elif self._trouble == outage:
@@ -184,8 +181,7 @@ class SparkTopics:
 
     def acknowledge(self, position: Position) -> None:
         if self._commits:
-            parts = self._parts_of(self._topics)
-            self._watch.commit({p: offset for p, offset in position.offsets.items() if p in parts})
+            self._watch.commit(position.offsets)
 
     def close(self) -> None:
         self._stop_query()

@@ -14,7 +14,8 @@ import pytest
 
 import streamreg as sr
 from streamreg.runner import open_engine
-from streamreg.sources.kafka import KafkaSource, in_order
+from streamreg.sources.kafka import in_order
+from streamreg.sources.kafka.fetcher import Fetcher
 from tests.engine.running import (
     assert_fits,
     batch_fit,
@@ -190,12 +191,12 @@ def test_a_stalled_partition_of_labels_costs_no_row(cluster, monkeypatch):
     for topic, values in zip(topics, (features(records), labels(records)), strict=True):
         stamps = [start + 1000 * i for i in range(len(values))]
         cluster.produce(topic, values, partition=None, timestamps=stamps)
-    pause, stalled = KafkaSource.pause, [f"{topics[1]}/2"]
+    pause, stalled = Fetcher.pause, [f"{topics[1]}/2"]
 
-    def pause_more(source, parts):
-        pause(source, parts | (set(stalled) & source.position().offsets.keys()))
+    def pause_more(fetcher, parts):
+        pause(fetcher, parts | set(stalled))
 
-    monkeypatch.setattr(KafkaSource, "pause", pause_more)
+    monkeypatch.setattr(Fetcher, "pause", pause_more)
     bounds = {"label_timeout": timedelta(seconds=30), "max_pending": 200}
     settings = settings_for(
         cluster.url(topics[0]), labels=(cluster.url(topics[1]),), id="id", **bounds

@@ -19,27 +19,18 @@ def overlap(one: Position | None, other: Position | None) -> list[str]:
     """The partitions and files that both have read from."""
     ours, theirs = _sources(one), _sources(other)
     same = {name for key, name in ours.items() if key in theirs}
-    return sorted(same or _grown(_files(ours), _files(theirs)))
+    return sorted(same or _grown(ours, theirs))
 
 
-def _files(sources: dict[tuple[Any, ...], str]) -> dict[Path, list[tuple[Any, ...]]]:
-    """The sizes and checksums that were read of each file."""
-    files: dict[Path, list[tuple[Any, ...]]] = {}
-    for key, name in sources.items():
-        if len(key) == 2:
-            files.setdefault(Path(name).resolve(), []).append(key)
-    return files
-
-
-def _grown(ours: dict[Path, Any], theirs: dict[Path, Any]) -> set[str]:
+def _grown(*sides: dict[tuple[Any, ...], str]) -> set[str]:
     """The files that begin with what each side has read, as a log does that grew in between."""
     from streamreg.sources.files.resume import begins_with
 
-    return {
-        str(path)
-        for path in ours.keys() & theirs.keys()
-        if all(any(begins_with(path, *key) for key in side[path]) for side in (ours, theirs))
-    }
+    # A file's key is its size and its checksum.
+    files = [[(Path(n).resolve(), key) for key, n in s.items() if len(key) == 2] for s in sides]
+    shared = set.intersection(*({path for path, _ in side} for side in files))
+    intact = ({p for p, key in side if p in shared and begins_with(p, *key)} for side in files)
+    return set(map(str, set.intersection(*intact)))
 
 
 def joined(positions: Iterable[Position | None]) -> Position | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from streamreg.engine.config.settings import Settings, flag
-from streamreg.errors import UsageError
+from streamreg.errors import UsageError, as_usage_error
 from streamreg.models import Forecaster
 from streamreg.models.forecast.fleet import DEFAULT_MAX_SERIES, Fleet
 from streamreg.models.forecast.methods import Forecasting
@@ -38,12 +38,10 @@ def check_forecast(settings: Settings) -> None:
 
 def build_forecaster(settings: Settings) -> Forecasting:
     model = settings.own_model
-    try:
-        if model is None:
-            zone, country = settings.timezone, settings.holidays
+    if model is None:
+        zone, country = settings.timezone, settings.holidays
+        with as_usage_error():
             model = Forecaster(settings.horizon or DEFAULT_HORIZON, timezone=zone, holidays=country)
-    except ValueError as error:
-        raise UsageError(str(error)) from error
     if settings.key and isinstance(model, Forecaster):
         return Fleet(model, max_keys=settings.max_keys or DEFAULT_MAX_SERIES)
     return model

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from streamreg.errors import UsageError
+from streamreg.errors import UsageError, as_usage_error
 from streamreg.models.protocol import Model, absorbs, estimator_of, takes_keys
 from streamreg.sources.source import KEY, Fields
 
@@ -34,10 +34,8 @@ def no_key_column(model: Model, owner: Path | str, option: str) -> UsageError:
 def spell_keys(model: Model, owner: Path | str) -> None:
     """Records give keys as text, so those of a model from Python become text too."""
     if takes_keys(model):
-        try:
+        with as_usage_error(f"the keys of {owner} cannot be read as text: "):
             estimator_of(model)._rename_keys(_as_text)
-        except ValueError as error:
-            raise UsageError(f"the keys of {owner} cannot be read as text: {error}") from error
 
 
 def _as_text(key: Any) -> str:

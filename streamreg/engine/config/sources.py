@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from streamreg.engine.config.settings import Settings
@@ -37,8 +38,11 @@ def open_source(
         return open_files(settings.sources, settings, fields, start)
 
     from streamreg.sources.kafka import KafkaSource
+    from streamreg.sources.kafka.in_order import InOrder
 
-    return KafkaSource(
+    # Late labels are joined as they were sent, whatever the rows' own times.
+    in_order = partial(InOrder, by_time=not settings.id)
+    return (in_order if settings.id or fields.time else KafkaSource)(
         settings.sources,
         fields,
         start=start or settings.start,

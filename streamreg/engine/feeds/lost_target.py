@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from streamreg.engine.feeds.reader import no_target
 from streamreg.engine.feeds.streaks import MAX_UNREADABLE
-from streamreg.sources.source import TOPICS, Batch, Position, Reject
+from streamreg.sources.source import TOPICS, Batch, Position, Reject, Source
 from streamreg.training.trainer import Counts
 
 COUNTED = "counted"
@@ -42,8 +43,7 @@ class LostTarget:
         if not (self._streaks or self._lost or self._counted or lacking.any()):
             self._seen = self._seen or len(lacking) > 0
             return batch
-        name = ", ".join(targets)
-        why = f"missing {name}", f"the record has no field {name!r}"
+        name, why = ", ".join(targets), no_target(targets)
         self._seen = self._seen or not lacking.all()
         if self._seen:
             self._follow(batch, lacking, why)
@@ -59,20 +59,17 @@ class LostTarget:
             self.problem = None
         return self._set_aside(batch) if self.problem and self._rejects_are_kept else batch
 
-    def position(self, position: Position, earlier: Position) -> Position:
-        """`earlier`, which is at `offsets(position)`, with how far `position` had counted."""
+    def held_back(self, position: Position, source: Source) -> Position:
+        """`position` moved back to the first record of each streak, with how far it had counted."""
+        firsts = {part: streak[0].offset for part, streak in self._streaks.items()}
+        offsets = {part: min(at, firsts.get(part, at)) for part, at in position.offsets.items()}
+        earlier = source.position(offsets)
         counted = {
             part: ahead
             for part, offset in earlier.offsets.items()
             if (ahead := max(position.offsets.get(part, 0), self._counted.get(part, 0))) > offset
         }
-        identity = {key: value for key, value in earlier.identity.items() if key != COUNTED}
-        return Position(earlier.offsets, identity | ({COUNTED: counted} if counted else {}))
-
-    def offsets(self, position: Position) -> dict[str, int]:
-        """Those of `position`, moved back to the first record of each streak."""
-        firsts = {part: streak[0].offset for part, streak in self._streaks.items()}
-        return {part: min(at, firsts.get(part, at)) for part, at in position.offsets.items()}
+        return Position(earlier.offsets, earlier.identity | ({COUNTED: counted} if counted else {}))
 
     def _follow(self, batch: Batch, lacking: NDArray[np.bool_], why: tuple[str, str]) -> None:
         for code in np.unique(batch.parts.codes).tolist():

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
-from streamreg.engine.feeds.slicing import Remainder
 from streamreg.engine.feeds.streaks import Streaks
+from streamreg.sources.batches import first_offsets
 from streamreg.sources.source import Batch, Position, Source, SourceStatus
 
 ALL = 1 << 40
@@ -53,41 +54,48 @@ class Reader:
         """Whether a record with no field for the target is unreadable, as a label is."""
         self._holds_back = not rejects_are_kept
         self.streaks = streaks or Streaks(source.traits)
-        self._remainder: Remainder | None = None
+        self.batch: Batch | None = None
+        """The one that `wait` gave, until all of it is taken."""
+        self._row = self._reject = 0
         self._held: dict[str, int] = {}
         self._held_in_file: Position | None = None
 
     def wait(self, timeout: float) -> Batch | None:
         """The batch that `take` will draw on, if there is one within `timeout` seconds."""
-        if self._remainder is None:
+        if self.batch is None:
             try:
                 batch = self.source.read(timeout)
             except EOFError:
                 self.ended = True
                 return None
-            if batch is None:
-                return None
-            self._remainder = Remainder(self._with_targets(batch) if self.needs_target else batch)
-        return self._remainder.batch
+            self.batch = self._with_targets(batch) if batch and self.needs_target else batch
+            self._row = self._reject = 0
+        return self.batch
 
-    @property
-    def batch(self) -> Batch:
-        """The one that `wait` gave."""
-        assert self._remainder is not None
-        return self._remainder.batch
-
-    def peek(self) -> Batch | None:
-        return None if self._remainder is None else self._remainder.peek(ALL)
+    def peek(self, rows: int = ALL) -> Batch:
+        """The next `rows` rows at most, with the rejects that came among them."""
+        batch, start, stop = self.batch, self._row, self._row + rows
+        assert batch is not None
+        if not start and not self._reject and stop >= len(batch.x):
+            return batch
+        end = len(batch.rejects)
+        if stop < len(batch.x):
+            end = bisect_left(batch.rejects, stop, key=lambda reject: reject.rows_before)
+        return replace(
+            batch.take(slice(start, stop)),
+            rejects=[r.after(r.rows_before - start) for r in batch.rejects[self._reject : end]],
+            ignored=batch.ignored if stop >= len(batch.x) else {},
+        )
 
     def rows_left(self) -> int:
-        return 0 if self._remainder is None else self._remainder.rows_left()
+        return 0 if self.batch is None else len(self.batch.x) - self._row
 
     def take(self, rows: int) -> Batch:
-        assert self._remainder is not None
-        taken = self._remainder.peek(rows)
+        assert self.batch is not None
+        taken = self.peek(rows)
         last = self.streaks.follow(taken, stop=self._holds_back)
         if last is not None:
-            before = self._remainder.peek(taken.rejects[last].rows_before)
+            before = self.peek(taken.rejects[last].rows_before)
             taken = replace(before, rejects=taken.rejects[: last + 1], ignored={})
             self.ended = self.halted = True
         self.problem = self.streaks.problem()
@@ -96,9 +104,10 @@ class Reader:
             # A file can give the position of a line only while that line's batch is at hand.
             in_file = held and not self.source.traits.partitioned
             self._held_in_file = self.source.position(held) if in_file else None
-        self._remainder.advance(taken)
-        if not self._remainder:
-            self._remainder = None
+        self._row += len(taken.x)
+        self._reject += len(taken.rejects)
+        if not self.rows_left() and self._reject == len(self.batch.rejects):
+            self.batch = None
         return taken
 
     def offsets(self) -> dict[str, int]:
@@ -111,11 +120,13 @@ class Reader:
         return self.streaks.reasons() if self._holds_back else Counter()
 
     def _with_targets(self, batch: Batch) -> Batch:
-        name = ", ".join(self.source.fields.targets)
-        why = f"missing {name}", f"the record has no field {name!r}"
-        return batch.rejecting(
-            dict.fromkeys(np.flatnonzero(batch.lacks_target()).tolist(), why), True
-        )
+        why = (*no_target(self.source.fields.targets), True)
+        return batch.rejecting(dict.fromkeys(np.flatnonzero(batch.lacks_target()).tolist(), why))
 
     def _untaken(self) -> dict[str, int]:
-        return {} if self._remainder is None else self._remainder.first_offsets()
+        return {} if self.batch is None else first_offsets(self.batch, self._row, self._reject)
+
+
+def no_target(targets: tuple[str, ...]) -> tuple[str, str]:
+    name = ", ".join(targets)
+    return f"missing {name}", f"the record has no field {name!r}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, cast
 
 from streamreg.engine.checkpoint.resume import Start
 from streamreg.engine.config.sources import OpenSource
@@ -13,24 +12,16 @@ from streamreg.engine.feeds.lost_target import LostTarget
 from streamreg.engine.feeds.reader import ALL, Reader
 from streamreg.sources.source import Position
 
-if TYPE_CHECKING:
-    from streamreg.sources.kafka import KafkaSource
-
 
 class SourceFeed(Feed):
     def __init__(self, start: Start, open_source: OpenSource, closing: ExitStack) -> None:
         self._trainer, self._guards, self._settings = start.trainer, start.guards, start.settings
         source = open_source(start.settings, start.fields, start.position, start.group)
         closing.callback(source.close)
-        if source.traits.partitioned and start.fields.time is not None:
-            from streamreg.sources.kafka.in_order import InOrder
-
-            source = InOrder(cast("KafkaSource", source), by_time=True)
-        self.reader = Reader(source, bool(start.settings.dead_letters))
+        rejects_are_kept = bool(start.settings.dead_letters)
+        self.reader = Reader(source, rejects_are_kept)
         self.cursors = [self.reader]
-        self._lost_target = LostTarget(
-            start.trainer.counts, start.position, bool(start.settings.dead_letters)
-        )
+        self._lost_target = LostTarget(start.trainer.counts, start.position, rejects_are_kept)
 
     @property
     def problem(self) -> str | None:
@@ -41,11 +32,8 @@ class SourceFeed(Feed):
         return self.reader.halted or self._lost_target.halted
 
     def position(self) -> Position:
-        position = self.reader.position()
-        if not self.traits.live:
-            return position
-        earlier = self.reader.source.position(self._lost_target.offsets(position))
-        return self._lost_target.position(position, earlier)
+        position, source = self.reader.position(), self.reader.source
+        return self._lost_target.held_back(position, source) if self.traits.live else position
 
     def wait(self, timeout: float) -> bool:
         return self.reader.wait(timeout) is not None

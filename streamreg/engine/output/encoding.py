@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,6 +66,13 @@ def lines(columns: Columns, as_csv: bool) -> bytes:
     first = next(iter(columns.values()))
     rows = len(first.codes if isinstance(first, Labels) else first)
     return joined(glue, [_cells(column, as_csv) for column in columns.values()], rows)
+
+
+def print_lines(columns: Columns, as_json: bool, first: bool) -> None:
+    """The `first` lines of CSV come after their header."""
+    header = csv_header(columns) if first and not as_json else b""
+    sys.stdout.buffer.write(header + lines(columns, as_csv=not as_json))
+    sys.stdout.buffer.flush()
 
 
 def csv_header(columns: Columns) -> bytes:

@@ -22,7 +22,7 @@ from streamreg.sources.files.stream import PIPE_RESUMES, STDIN, Stream, name_of
 from streamreg.sources.files.table_file import TableFile
 from streamreg.sources.files.tables import table_chunks
 from streamreg.sources.lookalikes import Lookalikes
-from streamreg.sources.source import FILES, Batch, Fields, Position
+from streamreg.sources.source import FILES, Batch, Fields, Position, Source
 from streamreg.sources.time_parts import time_columns
 
 log = logging.getLogger("streamreg")
@@ -30,7 +30,7 @@ log = logging.getLogger("streamreg")
 PathLike = str | os.PathLike[str]
 
 
-class FileSource:
+class FileSource(Source):
     """Reads `paths` in order, in constant memory. `-` is standard input.
 
     A position holds a checksum of what was read of each file. On resuming, a file that has grown
@@ -39,8 +39,6 @@ class FileSource:
     """
 
     traits = FILES
-
-    healthy = True
 
     def __init__(
         self,
@@ -100,9 +98,6 @@ class FileSource:
         line = min(offsets.get(name, chunk.next_line), chunk.next_line)
         return {name: chunk.bookmark(line, chunk.batch)}
 
-    def lag(self) -> int | None:
-        return None
-
     def progress(self) -> float | None:
         if isinstance(self._end, EOFError):
             return 1.0
@@ -110,9 +105,6 @@ class FileSource:
             return None
         within = self._chunk.share_read * self._sizes[self._file] if self._chunk else 0
         return (sum(self._sizes[: self._file]) + within) / sum(self._sizes)
-
-    def acknowledge(self, position: Position) -> None:
-        """Files keep no record of their readers."""
 
     def close(self) -> None:
         self._closed.set()

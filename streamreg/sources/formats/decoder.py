@@ -36,7 +36,7 @@ from streamreg.sources.formats.schema_inference import (
 from streamreg.sources.formats.time_cells import RowTimes, TimeCells
 from streamreg.sources.kinds import log_choice
 from streamreg.sources.screen import screen
-from streamreg.sources.source import KEY, METADATA, TIMESTAMP, Batch, Fields, Reject
+from streamreg.sources.source import KEY, METADATA, TIMESTAMP, Batch, Fields
 from streamreg.sources.times import TimeReader
 from streamreg.table import Floats, Labels, Table
 
@@ -77,13 +77,12 @@ class RecordDecoder:
         self._warnings_left = _NEW_FIELD_WARNINGS
         self._first_values: list[tuple[str, bytes]] = []
         self._first_bytes = 0
-        self.left_out: Sequence[str] = ()
-        """The fields that `choose_features` passed over."""
         self.fields = fields
         self._lay_out(fields)
-        self.needs_keys = KEY in self._columns
-        self.needs_timestamps = TIMESTAMP in self._columns
-        self.needs_schema_ids = self._parser.registry is not None
+        wanted = {"keys": KEY in self._columns, "timestamps": TIMESTAMP in self._columns}
+        wanted["schema_ids"] = self._parser.registry is not None
+        self.needs = {name for name, is_wanted in wanted.items() if is_wanted}
+        """Those of the optional arguments of `decode` that it reads."""
 
     @property
     def fields_seen(self) -> tuple[str, ...]:
@@ -142,25 +141,19 @@ class RecordDecoder:
             faults = {i: faults.get(i) or _NO_FEATURES for i in range(count)}
         self._remember(topics, framed, faults)
 
-        rejects, ignored = self._account(faults, values, parts, offsets) if faults else ([], {})
-        kept: Any = range(count)
-        if faults:
-            kept = np.delete(np.arange(count), list(faults))
-            x, rest, codes = (block.take(kept, axis=0) for block in (x, rest, codes))
-            parts, offsets, t = parts.take(kept), offsets[kept], None if t is None else t[kept]
         text = [Labels(codes[:, j].copy(), column) for j, column in enumerate(labels)]
         batch = Batch(
             x=Table(self._numeric, x, dict(zip(self._text, text, strict=False))),
             y=np.ascontiguousarray(rest[:, :targets]),
             parts=parts,
             offsets=offsets,
-            raw=lambda row: values[kept[row]] or b"",
+            raw=lambda row: values[row] or b"",
             w=None if fields.weight is None else rest[:, targets].copy(),
             t=t,
             tags=dict(zip(fields.tags, text[len(self._text) :], strict=True)),
-            rejects=rejects,
-            ignored=ignored,
         )
+        if faults:
+            batch = self._without(faults, batch)
         dated = self._time is not None and self._time.first.dated
         return screen(batch, fields, dated, live=self._options.dates_ahead is None)
 
@@ -205,7 +198,6 @@ class RecordDecoder:
         fields, _, left_out = self._inference.settle(self.fields, sample, self._choose_features)
         if fields.settled:
             if self.fields.features is None:
-                self.left_out = left_out
                 self.names_met.update(self._inference.names(sample))
                 log_choice(fields.features or (), left_out)
             self.fields = fields
@@ -245,12 +237,12 @@ class RecordDecoder:
         self._reader = RecordReader(layout, self._parser, self._options.updates)
 
     def _metadata(self, count: int, keys: Any, timestamps: Any) -> list[tuple[Any, Any]] | None:
-        if not (self.needs_keys or self.needs_timestamps):
+        if not self.needs & {"keys", "timestamps"}:
             return None
         if keys is None:
             keys = repeat(msgspec.UNSET, count)
         seconds: Any = repeat(msgspec.UNSET, count)
-        if timestamps is not None and self.needs_timestamps:
+        if timestamps is not None and "timestamps" in self.needs:
             milliseconds = np.array(timestamps, dtype=np.float64)
             seconds = np.where(milliseconds >= 0, milliseconds / 1000, None).tolist()  # type: ignore[call-overload]
         return list(zip(keys, seconds, strict=True))
@@ -266,30 +258,20 @@ class RecordDecoder:
                 self._first_values.append((topics[i] if topics else "", value))
                 self._first_bytes += len(value)
 
-    def _account(
-        self,
-        faults: dict[int, Exception],
-        values: list[bytes | None],
-        parts: Labels,
-        offsets: NDArray[np.int64],
-    ) -> tuple[list[Reject], dict[str, int]]:
+    def _without(self, faults: dict[int, Exception], batch: Batch) -> Batch:
+        """`batch`, which has a row for every record, with the faulty ones rejected or ignored."""
         rejects = []
         ignored: Counter[str] = Counter()
-        for earlier, (i, fault) in enumerate(sorted(faults.items())):
+        for i, fault in sorted(faults.items()):
             if isinstance(fault, Ignored):
                 ignored[fault.args[0]] += 1
-                continue
-            if isinstance(fault, RejectedCell):
-                reason, detail, structural = self._describe(*fault.args)
+            elif isinstance(fault, RejectedCell):
+                rejects.append(batch.reject_of(i, *self._describe(*fault.args)))
             else:
                 reason, detail = fault.args
                 # A compacted topic may hold any number of empty values in a row.
-                structural = reason != "empty"
-            part, raw = parts.labels[parts.codes[i]], values[i] or b""
-            rejects.append(
-                Reject(reason, detail, part, int(offsets[i]), raw, i - earlier, structural)
-            )
-        return rejects, dict(ignored)
+                rejects.append(batch.reject_of(i, reason, detail, structural=reason != "empty"))
+        return replace(batch, rejects=rejects, ignored=dict(ignored)).without(np.array([*faults]))
 
     def _describe(self, fault: str, column: int, cell: Any) -> tuple[str, str, bool]:
         name = self._columns[column]

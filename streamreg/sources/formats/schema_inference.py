@@ -13,14 +13,14 @@ from typing import Any
 
 import msgspec
 
-from streamreg.errors import UsageError
+from streamreg.errors import UsageError, listed
 from streamreg.kernels.text.record_cells import to_number
 from streamreg.kernels.text.records import Ignored, RecordReader, RejectedRecord
 from streamreg.sources.formats.base64_decimals import are_decimals, may_be_decimals
 from streamreg.sources.formats.layout import Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
-from streamreg.sources.kinds import Content, Kind, content_of, listed, with_features
+from streamreg.sources.kinds import Content, Kind, content_of, with_features
 from streamreg.sources.source import METADATA, TIMESTAMP, Fields
 from streamreg.sources.time_parts import time_columns
 

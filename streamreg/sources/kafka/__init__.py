@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from streamreg.errors import Gap
@@ -44,7 +45,8 @@ def iter_kafka(
     raises, unless `on_bad="skip"`. With `time`, a backlog comes in the order of that field.
     """
     begin = as_position(start) if isinstance(start, Mapping) else start
-    source = KafkaSource(
+    opening = KafkaSource if time is None else partial(InOrder, by_time=True)
+    source = opening(
         url,
         fields_for(target, features, categorical, weight, time, start, missing_values, key),
         start="earliest" if begin is None else begin,
@@ -56,4 +58,4 @@ def iter_kafka(
         formats=formats,
         choose_features=True,
     )
-    return RowIterator(source if time is None else InOrder(source, by_time=True), on_bad)
+    return RowIterator(source, on_bad)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import logging
 import time
 from collections.abc import Collection
@@ -11,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from streamreg.errors import Gap, UsageError
+from streamreg.errors import Gap, UsageError, did_you_mean
 from streamreg.sources.kafka.address import part_name, split_part
 from streamreg.sources.kafka.admission import admit
 from streamreg.sources.kafka.bookmark import Bookmark
@@ -99,14 +98,13 @@ class Fetcher:
             # By the time that such a part has a leader again, its end may have moved.
             bookmark.starts |= {part: began for part, at in bookmark.starts.items() if at == LATEST}
             on_failure.pop_all()
-        self._watch = Watch(inspector, topics, extents, self._parts_of)
+        self.watch = Watch(inspector, topics, extents, self._parts_of)
 
     def _find_topics(self, connection: Connection) -> dict[str, Topic]:
         topics = self._inspector.topics(self._names)
         for name in self._names:
             if name not in topics:
-                nearest = difflib.get_close_matches(name, self._inspector.topic_names(), n=1)
-                hint = f"Did you mean {nearest[0]!r}?" if nearest else "Create it first"
+                hint = did_you_mean(name, self._inspector.topic_names()) or "Create it first"
                 raise UsageError(f"Kafka at {connection.servers} has no topic {name!r}. {hint}")
         if not self._parts_of(topics):
             most = max(topic.partitions for topic in topics.values())
@@ -149,12 +147,8 @@ class Fetcher:
                         self._checked[part] = max(epoch, self._elected.pop(part, epoch))
                 self._reader.add(marks)
 
-    def acknowledge(self, offsets: dict[str, int]) -> None:
-        if due := {part: offsets[part] for part in self._parts if part in offsets}:
-            self._watch.commit(due)
-
     def _due_ends(self) -> dict[str, int]:
-        return self._watch.ends if self._ends is None else self._ends
+        return self.watch.ends if self._ends is None else self._ends
 
     def lags(self) -> dict[str, int]:
         ends, offsets = self._due_ends(), self._bookmark.offsets
@@ -165,7 +159,7 @@ class Fetcher:
 
     def behind(self, patience: float) -> list[str]:
         """The parts that have more records, or may, but for those lost for `patience` seconds."""
-        lags, lost = self.lags(), self._watch.lost(patience)
+        lags, lost = self.lags(), self.watch.lost(patience)
         return [p for p in self._parts if (lags[p] or p not in self._reading) and p not in lost]
 
     def renew_ends(self) -> None:
@@ -174,7 +168,7 @@ class Fetcher:
         if any(offsets[part] > ends.get(part, 0) for part in self._reading):
             time.sleep(max(0.0, self._renewed_at + _RENEWAL_PAUSE - time.monotonic()))
             self._renewed_at = time.monotonic()
-            self._watch.extents.since(self._renewed_at, _RENEWAL_SECONDS)
+            self.watch.extents.since(self._renewed_at, _RENEWAL_SECONDS)
 
     def pause(self, parts: set[str]) -> None:
         """Fetch every part but these."""
@@ -201,22 +195,22 @@ class Fetcher:
     def trouble(self) -> str | None:
         if self._missing_since is not None:
             return "a topic is missing"
-        error = self._watch.trouble()
+        error = self.watch.trouble()
         return None if error is None else str(error)
 
-    def fetch(self, timeout: float, keys: bool, timestamps: bool, schema_ids: bool = False) -> None:
+    def fetch(self, timeout: float, extras: Collection[str]) -> None:
         """Add what has arrived to `held`."""
         if self._reader is None or (self.held is None and self._needs_new_reader()):
             self._recover(timeout)
             return
         try:
-            extents = self._watch.extents.answer
+            extents = self.watch.extents.answer
             if extents is not self._tried and len(self._reading) < len(self._parts):
                 self._admit(extents)
             if not self._reading:
                 time.sleep(timeout)
                 return
-            records = self._before_end(self._reader.fetch(timeout, keys, timestamps, schema_ids))
+            records = self._before_end(self._reader.fetch(timeout, extras))
             if self._saw_election(extents, records):
                 self._close_reader()
                 return
@@ -256,7 +250,7 @@ class Fetcher:
         """After an outage, every log is checked as at a start. A cluster that was restored from a
         copy has older epochs, for which librdkafka would wait for ever."""
         assert self._reader is not None
-        return bool(self._reader.lost) or self._watch.topics.returns > self._returns
+        return bool(self._reader.lost) or self.watch.topics.returns > self._returns
 
     def _before_end(self, records: Records | None) -> Records | None:
         if records is None or self._ends is None:
@@ -273,8 +267,8 @@ class Fetcher:
     def confirm(self, timeout: float) -> bool:
         """Whether the held records are known to come from the bookmark's topics."""
         # Asking early keeps a busy stream from waiting for the answer.
-        self._watch.topics.since(self._held_at - _ID_LIFETIME / 2, 0)
-        if self._watch.topics.since(self._held_at - _ID_LIFETIME, timeout) is None:
+        self.watch.topics.since(self._held_at - _ID_LIFETIME / 2, 0)
+        if self.watch.topics.since(self._held_at - _ID_LIFETIME, timeout) is None:
             return False
         self.follow_topics()
         if self._missing_since is not None:
@@ -301,7 +295,7 @@ class Fetcher:
     def _skip_non_records(self) -> None:
         self._skipped_at = time.monotonic()
         offsets = self._past_non_records(self._bookmark.offsets)
-        ends = self._watch.extents.answer.end
+        ends = self.watch.extents.answer.end
         checked = {part: end for part, end in ends.items() if end.epoch == self._checked.get(part)}
         self._bookmark.move_within(offsets, checked)
 
@@ -316,10 +310,8 @@ class Fetcher:
 
     def follow_topics(self) -> None:
         """Act on the watch's last news: a refusal, or a topic that has gone, changed or grown."""
-        error = self._watch.trouble()
-        if error is not None and not isinstance(error, Unavailable):
-            raise error
-        topics = self._watch.topics.answer
+        self.watch.outage()
+        topics = self.watch.topics.answer
         if missing := [name for name in self._names if name not in topics]:
             self._missing_since = self._missing_since or time.monotonic()
             if time.monotonic() > self._missing_since + DELETION_GRACE:
@@ -349,8 +341,8 @@ class Fetcher:
         """Find out why reading cannot go on; then stop or, if gaps are accepted, read again."""
         self._close_reader()
         assert self._upset_at is not None
-        topics = self._watch.topics.since(self._upset_at, timeout)
-        extents = None if topics is None else self._watch.extents.since(self._upset_at, timeout)
+        topics = self.watch.topics.since(self._upset_at, timeout)
+        extents = None if topics is None else self.watch.extents.since(self._upset_at, timeout)
         if topics is None or extents is None:
             return
         if len(topics) < len(self._names):
@@ -365,13 +357,13 @@ class Fetcher:
         self._parts, self._topics = self._parts_of(topics), topics
         self._bookmark.expect(self._parts, EARLIEST)
         # The next fetch admits the parts.
-        self._tried, self._returns = None, self._watch.topics.returns
+        self._tried, self._returns = None, self.watch.topics.returns
         with suppress(Unavailable):
             self._reader = self._client.reader()
 
     def close(self) -> None:
         self._close_reader()
-        self._watch.close()
+        self.watch.close()
 
 
 def parts_of(share: Collection[int] | None, topics: dict[str, Topic]) -> list[str]:

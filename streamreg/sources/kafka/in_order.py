@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from streamreg.sources.batches import gathered
 from streamreg.sources.kafka.lanes import LOOKAHEAD, NANOSECONDS, ArrivalLane, Lane, TimeLane
-from streamreg.sources.kafka.source import KafkaSource
-from streamreg.sources.source import TOPICS, Batch, Fields, Position
+from streamreg.sources.kafka.source import KafkaSource, Urls
+from streamreg.sources.source import Batch, Fields, Position
 
 # A partition is paused while it holds over its share of the first, or the second if that is more.
 HELD_RECORDS = 60_000
@@ -28,36 +28,22 @@ LOST_SECONDS = 10.0
 _LEAP_SECONDS = 5.0
 
 
-class InOrder:
-    """A `Source` whose batches follow the rows' times or, without `by_time`, the order in which
-    the records were sent; then they have `arrived`.
+class InOrder(KafkaSource):
+    """Its batches follow the rows' times or, without `by_time`, the order in which the
+    records were sent; then they have `arrived`.
 
     A record is held back until every partition that is behind has reached its time. Each
     partition keeps its own order, and the position is before all that is held.
     """
 
-    traits = TOPICS
-
-    def __init__(self, source: KafkaSource, *, by_time: bool = False) -> None:
-        self._source = source
+    def __init__(self, urls: Urls, fields: Fields, *, by_time: bool, **options: Any) -> None:
+        super().__init__(urls, fields, **options)
         self._by_time = by_time
-        source.stamps_rows = not by_time
+        self._stamps_rows = not by_time
         self._lanes: defaultdict[str, Lane] = defaultdict(TimeLane if by_time else ArrivalLane)
         self._ignored: Counter[str] = Counter()
         self._ended = False
         self._clock_offset = math.inf
-
-    @property
-    def fields(self) -> Fields:
-        return self._source.fields
-
-    @property
-    def fields_seen(self) -> Collection[str]:
-        return self._source.fields_seen
-
-    @property
-    def healthy(self) -> bool:
-        return self._source.healthy
 
     def read(self, timeout: float) -> Batch | None:
         deadline = time.monotonic() + timeout
@@ -70,22 +56,22 @@ class InOrder:
 
     def next_time(self) -> float:
         """No record that is yet to be read was sent before this. Infinite if none is known of."""
-        behind = self._behind() if self.healthy else self._source.position().offsets
+        behind = self._behind() if self.healthy else super().position().offsets
         stamps = [self._lanes[part].reached for part in behind if not self._lanes[part]]
         stamps += [int(lane.stamps[0]) for lane in self._lanes.values() if lane]
         return min(stamps) / NANOSECONDS if stamps else math.inf
 
     def _behind(self) -> list[str]:
-        return [] if self._ended else self._source.parts_behind(LOST_SECONDS)
+        return [] if self._ended else self._fetcher.behind(LOST_SECONDS)
 
     def _fetch(self, timeout: float) -> bool:
-        share, paused = self._share(), self._source.paused
+        share, paused = self._share(), self._fetcher.paused
         # Resuming costs a fetch, so a paused partition waits until it is half empty.
-        self._source.pause(
+        self._fetcher.pause(
             {p for p, lane in self._lanes.items() if len(lane) > share // (2 if p in paused else 1)}
         )
         try:
-            batch = self._source.read(timeout)
+            batch = super().read(timeout)
         except EOFError:
             self._ended = True
             return True
@@ -126,7 +112,7 @@ class InOrder:
         offset = newest - time.monotonic()
         if abs(offset - self._clock_offset) > _LEAP_SECONDS:
             self._clock_offset = offset
-            self._source.renew_ends()
+            self._fetcher.renew_ends()
 
     def _release(self) -> Batch | None:
         # Equal times go by the partition's name, so that the order never depends on the fetches.
@@ -154,16 +140,7 @@ class InOrder:
     def position(self, offsets: dict[str, int] | None = None) -> Position:
         first = {part: int(lane.offsets.min()) for part, lane in self._lanes.items() if lane}
         given = {part: min(at, first.get(part, at)) for part, at in (offsets or {}).items()}
-        return self._source.position(first | given)
+        return super().position(first | given)
 
-    def lag(self) -> int | None:
-        return (self._source.lag() or 0) + sum(map(len, list(self._lanes.values())))
-
-    def progress(self) -> float | None:
-        return self._source.progress()
-
-    def acknowledge(self, position: Position) -> None:
-        self._source.acknowledge(position)
-
-    def close(self) -> None:
-        self._source.close()
+    def lag(self) -> int:
+        return super().lag() + sum(map(len, list(self._lanes.values())))

@@ -23,6 +23,7 @@ from streamreg.sources.times import TimeReader
 
 log = logging.getLogger("streamreg")
 
+Urls = str | Sequence[str]
 Start = Position | str | float | datetime
 
 # The longest that a call into a client may block: signals are not handled meanwhile.
@@ -47,7 +48,7 @@ class KafkaSource:
 
     def __init__(
         self,
-        urls: str | Sequence[str],
+        urls: Urls,
         fields: Fields,
         *,
         start: Start = "earliest",
@@ -72,7 +73,7 @@ class KafkaSource:
             choose_features=choose_features,
             from_start=not isinstance(start, Position),
         )
-        self._lookalikes = Lookalikes()
+        self.fields, self._lookalikes = fields, Lookalikes()
         self._topics = ", ".join(address.topics)
         connection = connection_to(address, config_file)
         chosen = choose_client(client, connection)
@@ -89,7 +90,7 @@ class KafkaSource:
         )
         self._closer = weakref.finalize(self, self._fetcher.close)
         self.client = chosen.name
-        self.stamps_rows = False
+        self._stamps_rows = False
         """Whether batches have `arrived`."""
         self._servers = address.servers
         self._commits = group is not None
@@ -100,10 +101,6 @@ class KafkaSource:
         self._waiting_since: float | None = None
         self._reminded_at = 0.0
         log.info("Reading %s from %s with %s", self._topics, self._servers, chosen.name)
-
-    @property
-    def fields(self) -> Fields:
-        return self._decoder.fields
 
     @property
     def fields_seen(self) -> Collection[str]:
@@ -136,32 +133,26 @@ class KafkaSource:
         if fetcher.finished:
             raise EOFError
         if fetcher.held is None or self._wants_more:
-            timestamps = decoder.needs_timestamps or self.stamps_rows
-            fetcher.fetch(timeout, decoder.needs_keys, timestamps, decoder.needs_schema_ids)
+            fetcher.fetch(timeout, decoder.needs | ({"timestamps"} if self._stamps_rows else set()))
         records = fetcher.held
         if records is None or not fetcher.confirm(timeout):
             return None
         try:
-            wanted = decoder.wants_more(records.values, records.parts, records.schema_ids)
+            schema_ids = records.extras.get("schema_ids", ())
+            wanted = decoder.wants_more(records.values, records.parts, schema_ids)
             self._wants_more = wanted and not fetcher.exhausted()
             self._registry_trouble = None
             if self._wants_more:
                 return None
-            batch = decoder.decode(
-                records.values,
-                records.parts,
-                records.offsets,
-                records.keys or None,
-                records.timestamps or None,
-                records.schema_ids,
-            )
+            batch = decoder.decode(records.values, records.parts, records.offsets, **records.extras)
         except RegistryUnavailable as error:
             self._registry_trouble = str(error)
             time.sleep(timeout)
             return None
         fetcher.advance()
+        self.fields = decoder.fields
         self._lookalikes.check(batch, self._topics)
-        return replace(batch, arrived=records.times_of(batch)) if self.stamps_rows else batch
+        return replace(batch, arrived=records.times_of(batch)) if self._stamps_rows else batch
 
     def _trouble(self) -> str | None:
         trouble = self._fetcher.trouble()
@@ -185,29 +176,13 @@ class KafkaSource:
     def position(self, offsets: dict[str, int] | None = None) -> Position:
         return self._bookmark.position(offsets)
 
-    def lag(self) -> int | None:
+    def lag(self) -> int:
         """Offsets up to the topics' ends, which are looked up once a second."""
         return self._fetcher.lag()
-
-    def parts_behind(self, patience: float) -> list[str]:
-        """Those that have more records, or may, but for any lost for `patience` seconds."""
-        return self._fetcher.behind(patience)
 
     def parts_waiting(self) -> list[str]:
         """Those that are not being read, as their leaders have yet to answer."""
         return self._fetcher.waiting()
-
-    def renew_ends(self) -> None:
-        """Bring `parts_behind` up to date, which may take a moment."""
-        self._fetcher.renew_ends()
-
-    @property
-    def paused(self) -> set[str]:
-        return self._fetcher.paused
-
-    def pause(self, parts: set[str]) -> None:
-        """Read every partition but these."""
-        self._fetcher.pause(parts)
 
     def progress(self) -> float | None:
         if self._total is None:
@@ -216,7 +191,7 @@ class KafkaSource:
 
     def acknowledge(self, position: Position) -> None:
         if self._commits:
-            self._fetcher.acknowledge(position.offsets)
+            self._fetcher.watch.commit(position.offsets)
 
     def close(self) -> None:
         self._closer()

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from streamreg.errors import StreamregError
+from streamreg.errors import StreamregError, listed
 from streamreg.sources.kafka.clients.protocol import (
     EARLIEST,
     LATEST,
@@ -64,8 +64,6 @@ class Poller(Generic[T]):
         self._stopped = False
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="streamreg-kafka", daemon=True)
-
-    def start(self) -> None:
         self._thread.start()
 
     def since(self, moment: float, timeout: float) -> T | None:
@@ -138,8 +136,13 @@ class Watch:
         self.extents = Poller(self._measure, extents)
         self._commits = Poller(self._commit, None)
         self._pollers = self.topics, self.extents, self._commits
-        for poller in self._pollers:
-            poller.start()
+
+    def outage(self) -> Exception | None:
+        """Any `trouble` that may pass. A refusal is raised."""
+        error = self.trouble()
+        if error is not None and not isinstance(error, Unavailable):
+            raise error
+        return error
 
     def trouble(self) -> Exception | None:
         """A refusal, or an outage of the cluster or of some parts."""
@@ -149,8 +152,7 @@ class Watch:
             if error and (not isinstance(error, Unavailable) or poller.failing_since < long_ago):
                 return error
         if silent := [part for part, since in self._silent_since.items() if since < long_ago]:
-            more = f" and {len(silent) - 3} more" if len(silent) > 3 else ""
-            return Unavailable(f"no leader answers for {', '.join(silent[:3])}{more}")
+            return Unavailable(f"no leader answers for {listed(silent, 3)}")
         return None
 
     def lost(self, seconds: float) -> set[str]:
@@ -159,7 +161,8 @@ class Watch:
         return {part for part, since in self._alone_since.items() if since < long_ago}
 
     def commit(self, offsets: dict[str, int]) -> None:
-        self._to_commit = offsets
+        if due := {p: offsets[p] for p in self._parts_of(self.topics.answer) if p in offsets}:
+            self._to_commit = due
 
     def close(self) -> None:
         deadline = time.monotonic() + _CLOSING_SECONDS

@@ -168,7 +168,7 @@ def test_records_can_be_read_without_a_target():
 
 def test_the_key_and_the_timestamp_have_names():
     decoder = decoder_for(tags=(KEY,), time=TIMESTAMP, options={"time_format": "%Y"})
-    assert decoder.needs_keys and decoder.needs_timestamps
+    assert decoder.needs == {"keys", "timestamps"}
     keys, timestamps = [b"a", b"\xff\x00", None, b"b"], [1_700_000_000_500, 2000, 0, -1]
     batch = feed(decoder, [GOOD] * 4, keys=keys, timestamps=timestamps)
     assert texts(batch.tags[KEY]) == ["a", "\\xff\x00"]

@@ -67,12 +67,12 @@ def test_a_field_that_is_gone_is_reported_before_other_faults():
     assert not decoder.fields.settled
 
 
-def test_numeric_fields_without_another_role_are_chosen():
+def test_numeric_fields_without_another_role_are_chosen(caplog):
     record = {"b": 1, "name": "x", "in": {"a": "2"}, "on": True, "hr": 3, "w": 1, "y": 0, "l": []}
     decoder = decoder_for(None, choose=True, weight="w", categorical=("hr",))
     batch = feed(decoder, [b"junk", record | {"rare": 1}, record, record])
     assert decoder.fields.features == ("b", "in.a", "on", "hr")
-    assert decoder.left_out == ["name", "l", "rare"]
+    assert "Left out: name, l, rare." in caplog.text
     assert rows(batch) == [[1, 2, 1, 0]] * 3
 
 

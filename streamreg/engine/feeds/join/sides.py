@@ -11,7 +11,6 @@ from streamreg.engine.scheduler import Monotonic
 from streamreg.sources.source import Batch, Source
 
 if TYPE_CHECKING:
-    from streamreg.sources.kafka import KafkaSource
     from streamreg.sources.kafka.in_order import InOrder
 
 # A source that is behind and brings nothing for this long no longer holds the other up.
@@ -22,13 +21,8 @@ class Side:
     """One of the two sources, and what is at hand of it."""
 
     def __init__(self, source: Source, rejects_are_kept: bool, clock: Monotonic) -> None:
-        self._clock, self.traits = clock, source.traits
-        self._in_order: InOrder | None = None
-        if self.traits.partitioned:
-            from streamreg.sources.kafka import in_order
-
-            source = self._in_order = in_order.InOrder(cast("KafkaSource", source))
-        self.source = source
+        self.source, self._clock, self.traits = source, clock, source.traits
+        self._in_order = cast("InOrder", source) if self.traits.partitioned else None
         self.reader = Reader(source, rejects_are_kept)
         self.ready: Batch | None = None
         """The records that `take` draws on."""
@@ -42,7 +36,7 @@ class Side:
 
     def take(self, take: Take, rows: int) -> Batch:
         taken = take(self.reader, rows)
-        self.ready = None if self.reader.halted else self.reader.peek()
+        self.ready = None if self.reader.halted or not self.reader.batch else self.reader.peek()
         return taken
 
     @property

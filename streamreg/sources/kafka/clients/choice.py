@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from importlib import import_module
 from importlib.util import find_spec
 
 from streamreg.errors import UsageError
@@ -15,34 +15,26 @@ log = logging.getLogger("streamreg")
 
 CLIENTS = ("auto", "kafka-python", "confluent")
 OLDEST_CONFLUENT = (2, 16)
+"""As in the `fast` extra. Another package may have installed an older one."""
 
 
 def choose_client(name: str, connection: Connection) -> Client:
     if name not in CLIENTS:
         raise UsageError(f"--client is {name!r}; expected one of {', '.join(CLIENTS)}")
+    library, module = "kafka-python", "kafka_python"
     if name != "kafka-python":
         obstacle = _obstacle_to_confluent()
         if obstacle is None:
-            with _importing("confluent-kafka"):
-                from streamreg.sources.kafka.clients import confluent
-
-            return confluent.client(connection)
-        if name == "confluent":
+            library, module = "confluent-kafka", "confluent"
+        elif name == "confluent":
             raise UsageError(f"{obstacle}; run pip install --upgrade 'streamreg[fast]'")
-        if find_spec("confluent_kafka"):
+        elif find_spec("confluent_kafka"):
             log.info("%s, so the slower kafka-python is used", obstacle)
-    with _importing("kafka-python"):
-        from streamreg.sources.kafka.clients import kafka_python
-
-    return kafka_python.client(connection)
-
-
-@contextmanager
-def _importing(library: str) -> Iterator[None]:
     try:
-        yield
+        make: Callable[[Connection], Client] = import_module(f"{__package__}.{module}").client
     except (ImportError, AttributeError) as error:
         raise incompatible(library, error) from error
+    return make(connection)
 
 
 def _obstacle_to_confluent() -> str | None:

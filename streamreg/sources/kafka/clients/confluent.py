@@ -4,21 +4,14 @@ from __future__ import annotations
 
 import logging
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import filterfalse, repeat
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from confluent_kafka import (
-    Consumer,
-    KafkaError,
-    KafkaException,
-    Message,
-    Producer,
-    TopicPartition,
-)
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from streamreg.sources.kafka.address import part_name, split_part
 from streamreg.sources.kafka.clients.confluent_handles import (
@@ -41,7 +34,7 @@ from streamreg.sources.kafka.clients.protocol import (
     collector_paused,
     known_epoch,
     refusal,
-    schema_ids_in,
+    schema_id_in,
     undelivered,
     unreadable,
 )
@@ -98,25 +91,16 @@ class _Reader:
     def epoch(self, part: str) -> int | None:
         return known_epoch(self._epochs.get(part))
 
-    def fetch(
-        self, timeout: float, keys: bool, timestamps: bool, schema_ids: bool = False
-    ) -> Records | None:
+    def fetch(self, timeout: float, extras: Collection[str]) -> Records | None:
         # `consume` waits for its whole count, so wait for one and take the rest as they are.
         first = self._consumer.consume(1, timeout)
         if not first:
             return None
         with collector_paused():
             # No name may keep the messages alive until the collector is back.
-            return self._columns(
-                first + self._consumer.consume(MAX_BATCH_RECORDS - 1, 0),
-                keys,
-                timestamps,
-                schema_ids,
-            )
+            return self._columns(first + self._consumer.consume(MAX_BATCH_RECORDS - 1, 0), extras)
 
-    def _columns(
-        self, messages: list[Any], keys: bool, timestamps: bool, schema_ids: bool
-    ) -> Records | None:
+    def _columns(self, messages: list[Any], extras: Collection[str]) -> Records | None:
         if events := list(filter(Message.error, messages)):
             for event in events:
                 self._note(event)
@@ -133,14 +117,15 @@ class _Reader:
         # Records come in runs of one partition, so there are few ends to look at.
         for last in [*np.flatnonzero(codes[1:] != codes[:-1]).tolist(), count - 1]:
             self._epochs[self._labels[codes[last]]] = messages[last].leader_epoch()
-        return Records(
-            list(map(Message.value, messages)),
-            Labels(codes, self._labels),
-            np.fromiter(map(Message.offset, messages), np.int64, count),
-            list(map(Message.key, messages)) if keys else [],
-            list(map(itemgetter(1), map(Message.timestamp, messages))) if timestamps else [],
-            schema_ids_in(map(Message.headers, messages)) if schema_ids else [],
-        )
+        lazy: dict[str, Iterator[Any]] = {
+            "keys": map(Message.key, messages),
+            "timestamps": map(itemgetter(1), map(Message.timestamp, messages)),
+            "schema_ids": map(schema_id_in, map(Message.headers, messages)),
+        }
+        values = list(map(Message.value, messages))
+        offsets = np.fromiter(map(Message.offset, messages), np.int64, count)
+        asked = {name: list(lazy[name]) for name in extras}
+        return Records(values, Labels(codes, self._labels), offsets, asked)
 
     def _note(self, event: Any) -> None:
         error, part = event.error(), part_name(event.topic(), event.partition())

@@ -15,7 +15,12 @@ from kafka import errors
 from kafka.structs import TopicPartition
 
 from streamreg.sources.kafka.address import part_name, split_part
-from streamreg.sources.kafka.clients.kafka_python_config import Options, explained
+from streamreg.sources.kafka.clients.kafka_python_config import (
+    Options,
+    client_options,
+    explained,
+    reaching,
+)
 from streamreg.sources.kafka.clients.kafka_python_fixes import (
     check_hooks,
     close_at_once,
@@ -35,7 +40,7 @@ from streamreg.sources.kafka.clients.protocol import (
     collector_paused,
     patiently,
     refusal,
-    schema_ids_in,
+    schema_id_in,
     undelivered,
     unreadable,
 )
@@ -44,7 +49,7 @@ from streamreg.table import Labels
 
 def client(connection: Connection) -> Client:
     check_hooks()
-    options = Options(connection)
+    options = client_options(connection)
     return Client(
         "kafka-python",
         partial(KafkaPythonInspector, connection, options),
@@ -62,7 +67,7 @@ class _Reader:
         self._connection = connection
         with explained(connection):
             self._consumer = open_consumer(
-                **options.working(),
+                **reaching(connection, options),
                 # This client keeps records compressed until they are polled.
                 fetch_max_bytes=4 << 20,
                 # A fetch for idle partitions holds up the next one for busy ones by this long.
@@ -85,28 +90,25 @@ class _Reader:
     def epoch(self, part: str) -> int | None:
         return epoch_of(self._consumer, _partition(part))
 
-    def fetch(
-        self, timeout: float, keys: bool, timestamps: bool, schema_ids: bool = False
-    ) -> Records | None:
+    def fetch(self, timeout: float, extras: Collection[str]) -> Records | None:
         with self._noting_losses(), collector_paused():
-            return self._columns(self._consumer.poll(timeout * 1000), keys, timestamps, schema_ids)
+            return self._columns(self._consumer.poll(timeout * 1000), extras)
         return None
 
-    def _columns(
-        self, runs: dict[Any, list[Any]], keys: bool, timestamps: bool, schema_ids: bool
-    ) -> Records | None:
+    def _columns(self, runs: dict[Any, list[Any]], extras: Collection[str]) -> Records | None:
         if not runs:
             return None
         records = list(chain.from_iterable(runs.values()))
         codes = np.repeat([self._codes[at] for at in runs], [len(run) for run in runs.values()])
-        return Records(
-            list(map(attrgetter("value"), records)),
-            Labels(codes, self._labels),
-            np.fromiter(map(attrgetter("offset"), records), np.int64, len(records)),
-            list(map(attrgetter("key"), records)) if keys else [],
-            list(map(attrgetter("timestamp"), records)) if timestamps else [],
-            schema_ids_in(map(attrgetter("headers"), records)) if schema_ids else [],
-        )
+        lazy = {
+            "keys": map(attrgetter("key"), records),
+            "timestamps": map(attrgetter("timestamp"), records),
+            "schema_ids": map(schema_id_in, map(attrgetter("headers"), records)),
+        }
+        values = list(map(attrgetter("value"), records))
+        offsets = np.fromiter(map(attrgetter("offset"), records), np.int64, len(records))
+        asked = {name: list(lazy[name]) for name in extras}
+        return Records(values, Labels(codes, self._labels), offsets, asked)
 
     def pause(self, parts: Collection[str], paused: bool) -> None:
         act = self._consumer.pause if paused else self._consumer.resume
@@ -147,7 +149,7 @@ class _Sender:
         self._sent: deque[Any] = deque()
         with explained(connection):
             self._producer = open_producer(
-                **options.working(),
+                **reaching(connection, options),
                 enable_idempotence=True,
                 delivery_timeout_ms=2**31 - 1,
                 max_block_ms=connection.timeout * 1000,

@@ -25,6 +25,8 @@ from streamreg.sources.kafka.clients.protocol import (
 )
 from streamreg.sources.kafka.properties import PASSWORD_MECHANISMS, Properties
 
+Options = dict[str, Any]
+
 _TEXTS = {
     "client.id": "client_id",
     "security.protocol": "security_protocol",
@@ -64,21 +66,15 @@ def explained(connection: Connection) -> Iterator[None]:
         raise explain(connection, error) from None
 
 
-class Options:
+def reaching(connection: Connection, options: Options) -> Options:
+    """`options` with one broker, which has just answered: the client would pick one at random, and
+    spend all its time on it if it is frozen."""
+    address = patiently(connection, lambda: _greet(connection, options))
+    return {**options, "bootstrap_servers": address}
+
+
+def client_options(connection: Connection) -> Options:
     """What a consumer, a producer and an admin client all take."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._options = _options(connection)
-
-    def working(self) -> dict[str, Any]:
-        """They name one broker, which has just answered: the client would pick one at random, and
-        spend all its time on it if it is frozen."""
-        address = patiently(self._connection, lambda: _greet(self._connection, self._options))
-        return {**self._options, "bootstrap_servers": address}
-
-
-def _options(connection: Connection) -> dict[str, Any]:
     properties = connection.properties
     log_unused([name for name in properties if name not in (*_TEXTS, *_TLS)], "kafka-python")
     protocol = properties.get("security.protocol", "")
@@ -150,7 +146,7 @@ def _load_own_certificate(context: ssl.SSLContext, properties: Properties) -> No
         context.load_cert_chain(paths["certificate"], paths.get("key"), password)
 
 
-def _greet(connection: Connection, options: dict[str, Any]) -> str:
+def _greet(connection: Connection, options: Options) -> str:
     """Ask every listed broker at once, and return the address of the first to answer.
 
     The client's own bootstrap would only log why it failed.

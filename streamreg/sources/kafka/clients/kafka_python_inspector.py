@@ -13,7 +13,7 @@ from kafka.protocol.consumer import IsolationLevel, ListOffsetsRequest, OffsetFo
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from streamreg.sources.kafka.address import part_name, split_part
-from streamreg.sources.kafka.clients.kafka_python_config import Options, explained
+from streamreg.sources.kafka.clients.kafka_python_config import Options, explained, reaching
 from streamreg.sources.kafka.clients.kafka_python_fixes import Network, answers_to, open_consumer
 from streamreg.sources.kafka.clients.protocol import (
     Connection,
@@ -36,7 +36,8 @@ class KafkaPythonInspector:
     def __init__(self, connection: Connection, options: Options, group: str | None) -> None:
         self._connection = connection
         self._timeout_ms = connection.timeout * 1000
-        patient = {**options.working(), "request_timeout_ms": max(1000, self._timeout_ms)}
+        patient = reaching(connection, options)
+        patient["request_timeout_ms"] = max(1000, self._timeout_ms)
         with explained(connection), ExitStack() as opened:
             self._admin = opened.enter_context(KafkaAdminClient(**patient, kafka_client=Network))
             if group is not None:

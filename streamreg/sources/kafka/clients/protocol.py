@@ -9,7 +9,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import compress
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -25,7 +25,6 @@ from streamreg.table import Floats, Labels
 log = logging.getLogger("streamreg")
 T = TypeVar("T")
 
-"""As in the `fast` extra. Another package may have installed an older one."""
 MAX_BATCH_RECORDS = 8192
 # Above any usual topic's limit, so that the broker decides what is too large.
 MAX_SENT_BYTES = 16 << 20
@@ -77,29 +76,23 @@ class Topic:
 
 @dataclass(frozen=True, slots=True)
 class Records:
-    """Records by column. Keys, timestamps (in milliseconds) and schema ids must be asked for."""
+    """Records by column."""
 
     values: list[bytes | None]
     parts: Labels
     offsets: NDArray[np.int64]
-    keys: list[bytes | None]
-    timestamps: list[int]
-    schema_ids: list[bytes | None] = field(default_factory=list)
+    extras: dict[str, list[Any]]
+    """Those of `keys`, `timestamps` (in milliseconds) and `schema_ids` that were asked for."""
 
     def where(self, keep: NDArray[np.bool_]) -> Records:
         flags = keep.tolist()
-        return Records(
-            list(compress(self.values, flags)),
-            self.parts.take(keep),
-            self.offsets[keep],
-            list(compress(self.keys, flags)),
-            list(compress(self.timestamps, flags)),
-            list(compress(self.schema_ids, flags)),
-        )
+        values = list(compress(self.values, flags))
+        extras = {name: list(compress(column, flags)) for name, column in self.extras.items()}
+        return Records(values, self.parts.take(keep), self.offsets[keep], extras)
 
     def times_of(self, batch: Batch) -> Floats:
         """The timestamps, in seconds, of those records that became the rows of `batch`."""
-        seconds: Floats = np.array(self.timestamps, dtype=float) / 1000
+        seconds: Floats = np.array(self.extras["timestamps"], dtype=float) / 1000
         if len(batch.x) == len(seconds):
             return seconds
         lanes = len(self.parts.labels)
@@ -112,9 +105,7 @@ class Records:
             self.values + later.values,
             Labels(np.concatenate([self.parts.codes, later.parts.codes]), later.parts.labels),
             np.concatenate([self.offsets, later.offsets]),
-            self.keys + later.keys,
-            self.timestamps + later.timestamps,
-            self.schema_ids + later.schema_ids,
+            {name: column + later.extras[name] for name, column in self.extras.items()},
         )
 
 
@@ -157,9 +148,7 @@ class Reader(Protocol):
     def epoch(self, part: str) -> int | None:
         """The leader epoch of the last record that was fetched from `part`."""
 
-    def fetch(
-        self, timeout: float, keys: bool, timestamps: bool, schema_ids: bool = False
-    ) -> Records | None:
+    def fetch(self, timeout: float, extras: Collection[str]) -> Records | None:
         """What has arrived, as soon as anything has."""
 
     def pause(self, parts: Collection[str], paused: bool) -> None:
@@ -249,9 +238,9 @@ def log_unused(names: Collection[str], client: str) -> None:
         log.info("%s has no use for these in --kafka-config: %s", client, ", ".join(names))
 
 
-def schema_ids_in(headers: Iterable[Any]) -> list[bytes | None]:
-    """Each record's `SCHEMA_HEADER`, given its list of names and values, or None."""
-    return [dict(own).get(SCHEMA_HEADER) if own else None for own in headers]
+def schema_id_in(headers: Any) -> bytes | None:
+    """A record's `SCHEMA_HEADER`, given its list of names and values, or None."""
+    return dict(headers).get(SCHEMA_HEADER) if headers else None
 
 
 def by_leader(parts: Iterable[str], leaders: dict[str, int]) -> dict[int, list[str]]:
