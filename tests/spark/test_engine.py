@@ -31,6 +31,18 @@ def test_files_give_the_single_process_fit_and_resume(spark, tmp_path):
     assert_fits(run(*paths, *state).final, records)
 
 
+def test_absorbed_keys_that_span_the_tasks_give_the_single_process_fit(spark, tmp_path):
+    records = [record | {"shop": f"s{i % 7}"} for i, record in enumerate(rows(600))]
+    paths = [write_csv(tmp_path / f"{k}.csv", records[k : k + 300]) for k in (0, 300)]
+    found = []
+    for options in ON_SPARK, ():
+        final = run(*paths, *options, "--absorb", "shop", "--save", tmp_path / "m").final
+        assert final["keys"]["count"] == 7
+        [summary] = cli("summary", tmp_path / "m", "--json", "--cov", "cluster").snapshots
+        found.append([*summary["coef"], *summary["stderr"]])
+    assert found[0] == pytest.approx(found[1], rel=1e-9)
+
+
 def test_the_guard_on_values_sees_the_rows_of_all_tasks(spark, tmp_path):
     records = rows(600)
     records[100]["y"], records[150]["a"], records[450]["a"] = 1e12, -200, -200
