@@ -58,8 +58,9 @@ class WithinRows(RowEstimator):
 
     def _slot_of(self, key: Any) -> int:
         """−1 for a key that is new."""
-        index = cython.cast(Within, self._learner).keys.index
-        return index.slot_of(key if type(key) is str or type(key) is int else self._check_key(key))
+        if type(key) is not str and type(key) is not int:
+            key = self._check_key(key)
+        return cython.cast(Within, self._learner).keys.index.slot_of(key)  # type: ignore[no-any-return]
 
     def _check_key(self, key: Any) -> Any:
         raise NotImplementedError

@@ -85,7 +85,7 @@ class WithinFit(Fit):
         problem, state, keys = self.problem, self.problem.state, float(self._count)
         if state.squared is not None and keys:
             parts = {name: self._parts[name][self.slots] for name in ("weight", "weight2", "decay")}
-            taken = parts["decay"] @ (parts["weight2"] / parts["weight"])
+            taken = float(parts["decay"] @ (parts["weight2"] / parts["weight"]))
             taken *= state.count / state.count2
             keys = min(keys, taken + FADED_SHARE * max(problem.rows - taken, 0.0))
         return problem.freedom(self.coef, self.l1, self.l2) + keys
