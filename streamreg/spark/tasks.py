@@ -123,7 +123,7 @@ class TaskInput:
             if reader.wait(1.0) is None:
                 continue
             batch = guards.screen(reader.take(ALL), self.fields)
-            batch, predicted = trainer.train(batch, self.predictions)
+            batch, predicted, _ = trainer.train(batch, self.predictions)
             rejects = batch.rejects[: None if self.dead_letters else _REJECTS_SHOWN - shown]
             shown += len(rejects)
             if self.predictions or rejects:
