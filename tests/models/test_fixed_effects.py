@@ -145,7 +145,7 @@ def placebo_summaries(periods, keys, persistence, runs=40):
 
 @pytest.mark.parametrize(("periods", "keys"), [(1000, 2), (20, 100)])
 def test_by_default_a_persistent_placebo_is_seldom_significant(periods, keys):
-    assert np.mean([s.p[1] < 0.05 for s in placebo_summaries(periods, keys, 0.9)]) <= 0.125
+    assert np.mean([s.p[1] < 0.05 for s in placebo_summaries(periods, keys, 0.9, 100)]) <= 0.125
     assert np.mean([s.cov_type == "classical" for s in placebo_summaries(periods, keys, 0)]) >= 0.9
 
 

@@ -14,7 +14,7 @@ def slow(rng, *shape):
     return lfilter([1], [1, -0.9], rng.normal(size=shape), axis=0)
 
 
-def jackknife(design, y, w, groups=20):
+def jackknife(design, y, w, groups=16):
     """By fitting again without each of so many equal stretches."""
 
     def fit(rows):
@@ -35,14 +35,14 @@ def test_the_robust_covariance_is_the_jackknife_over_stretches(feed, intercept):
     expected = jackknife(sm.add_constant(X) if intercept else X, y, w)
     np.testing.assert_allclose(summary.cov, expected, rtol=1e-5)
     np.testing.assert_allclose(summary.p, 2 * stats.t.sf(np.abs(summary.t), summary.df))
-    assert ((summary.df > 10) & (summary.df <= 19)).all()
+    assert ((summary.df > 10) & (summary.df <= 15)).all()
 
 
 def test_a_window_has_the_jackknife_of_its_own_rows():
     rng = np.random.default_rng(0)
     X, y = slow(rng, 3000, 2), slow(rng, 3000)
-    summary = by_block(sr.LinearRegression(window=120), X, y).summary(cov="robust")
-    expected = jackknife(sm.add_constant(X[-120:]), y[-120:], np.ones(120))
+    summary = by_block(sr.LinearRegression(window=128), X, y).summary(cov="robust")
+    expected = jackknife(sm.add_constant(X[-128:]), y[-128:], np.ones(128))
     np.testing.assert_allclose(summary.cov, expected, rtol=1e-4)
 
 
@@ -74,7 +74,7 @@ def test_errors_match_the_spread_of_the_slope_under_noise_that_grows_with_x(hube
         x, noise = rng.normal(size=(2, 1500))
         summary = by_block(sr.LinearRegression(huber=huber), x[:, None], x * noise).summary()
         scores.append(summary.t[1])
-    # Student's t with 19 degrees of freedom has 1.06, and the textbook errors give over 1.7.
+    # Student's t with 15 degrees of freedom has 1.07, and the textbook errors give over 1.7.
     assert 0.88 < np.std(scores) < 1.24
 
 
@@ -94,7 +94,7 @@ def test_the_table_says_which_errors_it_has_and_why():
         (X, slow(rng, 1000), "auto", "robust", "times the textbook error for 'intercept'"),
         (X, slow(rng, 1000), "classical", "classical", "as asked"),
         (X, rng.normal(size=1000), "auto", "classical", "do not contradict them"),
-        (X, rng.normal(size=1000), "robust", "robust", "as asked, from 20 segments"),
+        (X, rng.normal(size=1000), "robust", "robust", "as asked, from 16 segments"),
         (X[:50], slow(rng, 50), "auto", "classical", "too few rows"),
         (X[:3], slow(rng, 3), "robust", "classical", "too few segments"),
         (X, 0.1 + 0.3 * X[:, 0], "auto", "classical", "the fit is exact"),

@@ -17,7 +17,7 @@ from streamreg.models.exact.marks import stacks
 from streamreg.table import Floats
 
 # Longer segments allow for longer autocorrelation, and more of them give narrower intervals.
-GROUPS = 20
+GROUPS = 16
 FEWEST_SEGMENTS = 4
 # A segment with more of the variance than this, as are the rows of an old file, is not used.
 OVERSIZED = 0.3
