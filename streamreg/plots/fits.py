@@ -163,6 +163,7 @@ def bias_variance(
 
 def spreads(model: Any) -> Floats:
     """The standard deviation of each of an exact model's features."""
+    model = pooled_of(model)
     return np.asarray(model._call_lock.run(model._learner.location)[1])
 
 

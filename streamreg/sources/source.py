@@ -48,6 +48,10 @@ class Fields:
     optional_weight: bool = False
     forecasts: bool = False
     """Whether a record with no target asks for a forecast, and so may lie in the future."""
+    terms: tuple[str, ...] = ()
+    """The features as they were listed, if some are terms. `features` are the columns they read."""
+    target_term: str | None = None
+    """Such as `log(fare)`, where `targets` has `fare`."""
 
     def old_name(self, name: str | None) -> str | None:
         """What batches call a field."""

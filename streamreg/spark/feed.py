@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from streamreg.engine.checkpoint.resume import Start
+from streamreg.engine.checkpoint.resume import Start, run_fields
 from streamreg.engine.config import values
 from streamreg.engine.config.models import build_model
 from streamreg.engine.config.settings import Settings
@@ -20,6 +20,7 @@ from streamreg.engine.feeds.feed import Feed, Output, Take
 from streamreg.engine.feeds.single import SourceFeed
 from streamreg.errors import UsageError
 from streamreg.sources.source import Fields, Position
+from streamreg.sources.terms import resolved
 from streamreg.spark.files import SparkFiles
 from streamreg.spark.partial import check_mergeable, learn_apart, merged
 from streamreg.spark.session import session_on
@@ -31,7 +32,8 @@ log = logging.getLogger("streamreg")
 
 def for_spark(settings: Settings) -> Settings:
     """The settings as the executors can follow them. Raises if they cannot."""
-    check_mergeable(build_model(settings, Fields(settings.target)))
+    wanted = resolved(run_fields(settings, {}), lambda name: False)
+    check_mergeable(build_model(settings, replace(wanted, features=None, categorical=())))
     if settings.sample:
         log.warning("--sample keeps no rows with --spark, as they stay on the executors")
     sources = settings.sources if reads_topics(settings) else map(_shared_path, settings.sources)

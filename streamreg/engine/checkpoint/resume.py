@@ -28,12 +28,14 @@ from streamreg.engine.config.keys import key_option, no_key_column
 from streamreg.engine.config.models import build_estimator, build_model, retune, shape_of
 from streamreg.engine.config.settings import Settings, flag
 from streamreg.engine.config.sources import reads_topics
+from streamreg.engine.config.terms import term_differences
 from streamreg.engine.config.values import spelled
 from streamreg.errors import UsageError
 from streamreg.join import LabelJoin
 from streamreg.metrics import Sample, Scoreboard
 from streamreg.models.protocol import is_forecaster, takes_keys
 from streamreg.sources.source import Fields, Position
+from streamreg.sources.terms import resolved, with_terms
 from streamreg.training.guards import Guards
 from streamreg.training.trainer import Counts, Trainer
 
@@ -173,6 +175,12 @@ def wanted_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
     )
 
 
+def run_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
+    """`wanted_fields`, where the features and the target may be terms."""
+    fields = wanted_fields(settings, renamed_before)
+    return with_terms(fields, tuple(fields.old_name(name) or name for name in settings.features))
+
+
 def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
     origins: tuple[str, ...] = ()
     sample = None
@@ -193,7 +201,7 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
         log.info("Starting from %s, which has learned %s rows", owner, f"{model.n:,}")
         _warn_of_overlap(settings, saved)
     else:
-        model, fields, counts = None, wanted_fields(settings, {}), Counts()
+        model, fields, counts = None, run_fields(settings, {}), Counts()
         build_estimator(settings, fields.targets)  # only to refuse wrong settings at once
     scores = _scoreboard(settings, settings.warmup)
     scores.rows = counts.rows
@@ -230,8 +238,9 @@ def _adopt(settings: Settings, saved: Saved, owner: str, as_it_is: bool) -> Fiel
 
     `as_it_is`, it brings the settings that are not repeated beside it, as the model of --init does.
     """
-    kept, wanted = saved.fields, wanted_fields(settings, saved.fields.renamed)
-    differences: list[tuple[str, object, object]] = []
+    kept, wanted = saved.fields, run_fields(settings, saved.fields.renamed)
+    wanted = resolved(wanted, {*(kept.features or ()), *kept.targets}.__contains__)
+    differences = term_differences(settings, saved.model, kept, wanted, as_it_is)
     if not kept.targets and len(wanted.targets) > 1:
         differences.append(("target", "one column", wanted.targets))
     if kept.targets and wanted.targets != kept.targets:

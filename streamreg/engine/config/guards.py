@@ -12,6 +12,7 @@ import numpy as np
 from streamreg.engine.config.models import shape_of
 from streamreg.engine.config.settings import Settings, flag
 from streamreg.engine.config.sources import file_options, reads_topics
+from streamreg.engine.config.terms import first_lag
 from streamreg.errors import UsageError
 from streamreg.metrics import Sample
 from streamreg.models.protocol import Model, pooled_of
@@ -34,8 +35,8 @@ def build_guards(
     values = kept.get("value_guard") or _guard_for(model, sample, fields)
     values.in_topic = in_topic
     values.rejects = settings.wild == "reject" if settings.wild else in_topic
-    option = None if in_topic or settings.keep_order else _ordering_option(settings, model)
-    if option is None:
+    option = _ordering_option(settings, model) or first_lag(fields, model)
+    if option is None or in_topic or settings.keep_order:
         return Guards(values)
     order = kept.get("order_guard") or OrderGuard(option)
     if not fields.time:

@@ -7,6 +7,7 @@ from typing import Any
 
 from streamreg.engine.config.forecasts import build_forecaster
 from streamreg.engine.config.settings import Settings, flag
+from streamreg.engine.config.terms import term_steps
 from streamreg.errors import UsageError
 from streamreg.kernels.base.limits import MAX_ADAPTIVE_FEATURES, MAX_EXACT_FEATURES
 from streamreg.models import LMS, AdaptiveRegression, LinearRegression, MultiTargetRegression
@@ -20,6 +21,7 @@ from streamreg.models.protocol import (
     absorbs,
     categories_of,
     estimator_of,
+    has_terms,
     has_user_steps,
     is_adaptive,
     is_forecaster,
@@ -46,9 +48,14 @@ _UNTUNED = {"l1": 0.0, "l2": 0.0, "standardize": False, "solver": "qr"}
 def build_model(settings: Settings, fields: Fields) -> Model:
     """The bare estimator, unless the columns or the settings call for features."""
     own = settings.own_model
+    terms = term_steps(settings, fields, after_others=bool(getattr(own, "steps", ())))
     if isinstance(own, RiverModel):
+        if terms:
+            raise UsageError("terms are for streamreg's own models; use river's transformers")
         return own
     if settings.model == "forecast":
+        if terms:
+            raise UsageError("--model forecast makes its own terms; give it plain columns")
         return build_forecaster(settings)
     model: Model = build_estimator(settings, fields.targets)
     numeric = len(set(fields.features or ()) - set(fields.categorical)) * (1 + (settings.lags or 0))
@@ -71,7 +78,7 @@ def build_model(settings: Settings, fields: Fields) -> Model:
     if settings.key and not is_keyed(model):
         max_keys = settings.max_keys or DEFAULT_MAX_KEYS
         model = PerKey(model, max_keys=max_keys, expire_after=settings.key_expiry)
-    if not (own or fields.categorical or settings.lags or (settings.poly or 1) > 1):
+    if not (own or terms or fields.categorical or settings.lags or (settings.poly or 1) > 1):
         return model
 
     from streamreg.features import Lags, OneHot, Polynomial
@@ -84,9 +91,9 @@ def build_model(settings: Settings, fields: Fields) -> Model:
         steps.append(Polynomial(settings.poly or 1))
     if fields.categorical and not step_of(own, "OneHot"):
         # A user's step may drop a column of text, or make another.
-        columns = None if has_user_steps(own) else list(fields.categorical)
+        columns = None if has_user_steps(own) or has_terms(own) else list(fields.categorical)
         steps.append(OneHot(columns, max_categories=cap))
-    return assemble(own, steps, model)
+    return assemble(own, [*steps, *terms], model)
 
 
 def build_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
@@ -191,9 +198,9 @@ def inputs_of(model: Model) -> Fields:
     names = getattr(model, "input_names", model.feature_names)
     if is_forecaster(model) and all(isinstance(name, str) for name in names):
         return Fields((), tuple(names), tuple(categories_of(model)), settled=True, forecasts=True)
-    if not names or not all(isinstance(name, str) for name in names):
+    if not (names or has_terms(model)) or not all(isinstance(name, str) for name in names):
         return Fields(targets)
-    if has_user_steps(model):
+    if has_user_steps(model) or has_terms(model):
         # What reaches OneHot says nothing of which inputs are text, so the records must.
         return Fields(targets, tuple(names), tuple(c for c in categories_of(model) if c in names))
     return Fields(targets, tuple(names), tuple(categories_of(model)), settled=True)

@@ -28,6 +28,7 @@ from streamreg.engine.config.values import (
     whole,
 )
 from streamreg.errors import UsageError
+from streamreg.formula import rejoined
 from streamreg.join import DEFAULT_MAX_PENDING
 from streamreg.sources.missing import parse_missing_value
 from streamreg.spans import duration
@@ -71,9 +72,10 @@ class Settings:
         DATA, "SOURCE", "Files (csv, tsv, jsonl, parquet, gz), - or kafka://host:port/topic.",
         many="words")
     target: tuple[str, ...] = option(
-        DATA, "COLUMN", "The column to predict, or several.", many="commas")
+        DATA, "COLUMN", "The column to predict, its log(COLUMN), or several.", many="commas")
     features: tuple[str, ...] = option(
-        DATA, "A,B", "Columns to learn from; text becomes one-hot. Files default to the numeric "
+        DATA, "A,B", "Columns to learn from, and terms such as log(km), km*zone, spline(temp), "
+        "hour(ts) and lag(y,24). Text becomes one-hot. Files default to the numeric "
         "columns that have no other role.", many="commas")
     categorical: tuple[str, ...] = option(
         DATA, "A,B", "Features whose numbers are codes, and become one-hot.", many="commas")
@@ -288,7 +290,8 @@ def split_lists(name: str, texts: list[str]) -> list[str]:
 def _items(about: Option, text: str) -> list[str]:
     if about.many == "words":
         return shlex.split(text)
-    return [item.strip() for item in next(csv.reader([text], skipinitialspace=True))] or [""]
+    items = next(csv.reader([text], skipinitialspace=True))
+    return [item.strip() for item in rejoined(items)] or [""]
 
 
 def _parse(about: Option, origin: str, value: object) -> Any:

@@ -16,6 +16,7 @@ from streamreg.sources.files.resume import Bookmark, Chunk, Span, resume
 from streamreg.sources.files.stream import CHUNK_BYTES, Stream
 from streamreg.sources.formats import FormatOptions, RecordDecoder
 from streamreg.sources.source import Fields
+from streamreg.sources.terms import for_source
 from streamreg.sources.times import TimeReader
 from streamreg.table import Labels
 
@@ -82,6 +83,8 @@ def json_chunks(
             target_seen = target_seen or not np.isnan(batch.y).all()
             next_line = first_line + start + len(some)
             yield Chunk(batch, fields, span.bookmark, next_line, stream.share_read())
+    # A term's column that never came is a slip, which this names.
+    for_source(fields, stream.name, decoder.fields_seen, decoder.fields_seen.__contains__)
     for name in () if target_seen or not decoder.fields_seen else fields.targets:
         if name not in decoder.fields_seen:
             raise no_such_column(stream.name, name, decoder.fields_seen)

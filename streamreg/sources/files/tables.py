@@ -13,6 +13,7 @@ from streamreg.sources.files.resume import Bookmark, Chunk
 from streamreg.sources.files.table_file import TableFile
 from streamreg.sources.kinds import Content, Kind, with_dates
 from streamreg.sources.source import Fields
+from streamreg.sources.terms import for_source
 from streamreg.sources.time_parts import TimeParts
 
 SAMPLE_ROWS = 1000
@@ -58,6 +59,8 @@ def _content(file: TableFile, sample: Cells, slot: int, place: int) -> Content:
 def table_chunks(
     file: TableFile, fields: Fields, bookmark: Bookmark | None, optional_targets: bool
 ) -> Iterator[Chunk]:
+    header = Columns(file.name, file.names, Fields((), renamed=fields.renamed), False)
+    fields = for_source(fields, file.name, file.names, lambda name: header.find(name) is not None)
     columns = Columns(file.name, file.names, fields, optional_targets)
     kinds, rows = judge(file, columns.to_judge(fields), columns.undecided(fields))
     time = TimeParts(columns.times, file.notation.time_format) if columns.times else None

@@ -37,6 +37,7 @@ from streamreg.sources.formats.time_cells import RowTimes, TimeCells
 from streamreg.sources.kinds import log_choice
 from streamreg.sources.screen import screen
 from streamreg.sources.source import KEY, METADATA, TIMESTAMP, Batch, Fields
+from streamreg.sources.terms import for_source
 from streamreg.sources.times import TimeReader
 from streamreg.table import Floats, Labels, Table
 
@@ -65,6 +66,7 @@ class RecordDecoder:
         from_start: bool = False,
     ) -> None:
         self._options = options or FormatOptions()
+        fields = for_source(fields, "The list of CSV columns", self._options.columns)
         self._choose_features = choose_features
         self._parser = Parser(self._options)
         self._inference = SchemaInference(self._parser, self._options)

@@ -22,6 +22,7 @@ from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
 from streamreg.sources.kinds import Content, Kind, content_of, with_features
 from streamreg.sources.source import METADATA, TIMESTAMP, Fields
+from streamreg.sources.terms import for_source
 from streamreg.sources.time_parts import time_columns
 
 Sample = Sequence[tuple[str, bytes | None]]
@@ -112,6 +113,8 @@ class SchemaInference:
 
         The fields stay unsettled if `values` hold no row to judge by.
         """
+        if fields.terms or fields.target_term:
+            fields = for_source(fields, "the stream", self.names(values))
         if fields.features is not None:
             unknown = [name for name in fields.features if name not in fields.categorical]
             unknown = [name for name in unknown if name not in METADATA]

@@ -13,7 +13,7 @@ from streamreg.engine.feeds.join.sides import Side
 from streamreg.engine.scheduler import Monotonic
 from streamreg.join import LabelJoin
 from streamreg.join.waiting import Waiting
-from streamreg.models.protocol import estimator_of, is_adaptive, is_keyed
+from streamreg.models.protocol import estimator_of, is_adaptive, is_keyed, lag_terms_of
 from streamreg.training.trainer import Trainer
 
 # In a backlog, a row is predicted by a model that lacks at most this many of the labels before
@@ -42,6 +42,10 @@ class JoinScheduler:
         if is_adaptive(trainer.model):
             models = estimator_of(trainer.model)._slots_used if is_keyed(trainer.model) else 1
             stale = min(stale, MAX_STALE_WHEN_ADAPTIVE * models)
+        for lag in lag_terms_of(trainer.model):
+            if lag._target_name is not None:
+                # Or the row would get an older target for its lag than it would have had live.
+                stale = min(stale, 0 if lag._needs_time else int(lag.span) - 1)
         due = rows.size
         if labels.awaited and not self.timed:
             due = min(due, stale + 1) if labels.size else 0
