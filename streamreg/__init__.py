@@ -5,8 +5,6 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from streamreg import features, metrics
-from streamreg.metrics import Sample, Snapshot, bias_variance
 from streamreg.models import (
     LMS,
     AdaptiveRegression,
@@ -18,15 +16,17 @@ from streamreg.models import (
     PerKey,
     SimpleRegression,
 )
-from streamreg.persist import load, save
-from streamreg.training.evaluation import evaluate
 
 if TYPE_CHECKING:
+    from streamreg import features, metrics
     from streamreg import plots as plots
+    from streamreg.metrics import Sample, Snapshot, bias_variance
     from streamreg.models.rolling import rolling
+    from streamreg.persist import load, save
     from streamreg.runner import run
     from streamreg.sources.files import iter_file
     from streamreg.sources.kafka import iter_kafka
+    from streamreg.training.evaluation import evaluate
 
     __version__: str
 
@@ -54,20 +54,32 @@ __all__ = [
     "save",
 ]
 
-# These bring in libraries that are slow to import, so they wait for their first use.
+# All but the models wait for their first use, which keeps the import short.
 _ON_FIRST_USE = {
+    "Sample": "metrics",
+    "Snapshot": "metrics",
+    "bias_variance": "metrics",
+    "evaluate": "training.evaluation",
     "iter_file": "sources.files",
     "iter_kafka": "sources.kafka",
+    "load": "persist",
     "rolling": "models.rolling",
     "run": "runner",
+    "save": "persist",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("plots", "sklearn"):  # Not in __all__, or `import *` would need the extras.
+    # The last two are not in __all__, or `import *` would need the extras.
+    if name in ("features", "metrics", "plots", "sklearn"):
         return importlib.import_module(f"streamreg.{name}")
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("streamreg")
     if name not in _ON_FIRST_USE:
         raise AttributeError(f"module 'streamreg' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"streamreg.{_ON_FIRST_USE[name]}"), name)
+    globals()[name] = getattr(importlib.import_module(f"streamreg.{_ON_FIRST_USE[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

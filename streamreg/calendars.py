@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import threading
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -102,6 +101,8 @@ def _holidays(code: str) -> Any:
 
 
 def _nearest(name: object, known: Iterable[str]) -> str:
+    import difflib
+
     by_city = {zone.rpartition("/")[2]: zone for zone in sorted(known)} | {z: z for z in known}
     nearest = difflib.get_close_matches(str(name), by_city, n=1)
     return f". Did you mean {by_city[nearest[0]]!r}?" if nearest else ""

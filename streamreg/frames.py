@@ -168,6 +168,8 @@ def as_floats(
     block: Any, role: str, names: Sequence[Hashable] | None = None, gaps: bool = False
 ) -> Floats:
     """An array of float64. Text is refused, never parsed. With `gaps`, None is NaN."""
+    if type(block) is np.ndarray and block.dtype == float:
+        return block
     if isinstance(block, np.ma.MaskedArray):
         block = np.ma.filled(block.astype(float), np.nan)
     try:

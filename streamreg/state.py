@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import copy
+import importlib
 import inspect
 from typing import Any, ClassVar, Self, TypeVar
 
 _KINDS: dict[str, type[Stateful]] = {}
 _OPTION_NAMES: dict[type, tuple[str, ...]] = {}
+# These define kinds, and `import streamreg` leaves them until they are needed.
+_LATER_MODULES = ("features", "join", "metrics", "models.river_model", "training.guards")
 
 S = TypeVar("S", bound="Stateful")
 
@@ -72,12 +75,14 @@ def option_names(cls: type) -> tuple[str, ...]:
 
 
 def kinds() -> dict[str, type[Stateful]]:
+    for module in _LATER_MODULES:
+        importlib.import_module(f"streamreg.{module}")
     return dict(_KINDS)
 
 
 def class_of(kind: str) -> type[Stateful]:
-    """Only a class that is already defined: a file never causes an import."""
-    if kind not in _KINDS:
+    """One of streamreg's classes, or one that is already defined: a file chooses no import."""
+    if kind not in _KINDS and kind not in kinds():
         raise Incompatible(f"it holds a {kind}, which is not defined here")
     return _KINDS[kind]
 

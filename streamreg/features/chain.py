@@ -74,7 +74,11 @@ class Chain(Step, kind="Chain", version=1):
 
     def _rows_until_ready(self) -> int:
         """How many more rows lack some of their lags."""
-        return self.lead_in and max(0, self.lead_in - min([step._rows for step in self._lags]))
+        seen = self.lead_in
+        for step in self._lags:
+            if step._rows < seen:
+                seen = step._rows
+        return self.lead_in - seen
 
     def _row(self, x: Row, sparse: Row, updates: Updates, t: Any) -> Row:
         for column in self._coded:

@@ -83,8 +83,9 @@ class Lags(Step, kind="Lags", version=1):
             self._check_columns(x, [c for c in self.columns if isinstance(x.get(c), str)])
         updates.append((self, x))
         row = x.copy()
-        self._features.add_to(row)
-        self._targets.add_to(row)
+        for history in (self._features, self._targets):
+            if history.lags and (clash := add_lags(row, history.rows, history.names)):
+                raise collision([clash])
         return row
 
     def _learn_row(self, x: Row, y: Any) -> None:
@@ -185,11 +186,7 @@ class _History:
     def __init__(self, lags: list[int]) -> None:
         self.lags = lags
         self.rows: deque[Row] = deque(maxlen=max(lags, default=0))
-        self._names: dict[int, dict[Any, str]] = {lag: {} for lag in lags}
-
-    def add_to(self, row: Row) -> None:
-        if clash := add_lags(row, self.rows, self._names):
-            raise collision([clash])
+        self.names: dict[int, dict[Any, str]] = {lag: {} for lag in lags}
 
     def columns(self, now: Table, moving: bool) -> list[tuple[str, Floats]]:
         """The lagged columns of the rows `now`. Unless `moving`, each of them is the next row."""

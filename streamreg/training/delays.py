@@ -50,8 +50,7 @@ class Delays:
         self._delay = delay
         self.is_prompt = delay == 0
         self._in_time: bool | None = None
-        if not callable(delay):
-            self._length("delay", delay)
+        self._fixed = math.nan if callable(delay) else self._length("delay", delay)
         length = math.inf if timeout is None else self._length("label_timeout", timeout)
         self.join = LabelJoin(length, max_pending)
 
@@ -121,10 +120,16 @@ class Delays:
         return deque(self.join.add_labels(ids, {}, times).rows.get("case", ()))
 
     def _case(self, x: Any, y: Any, extra: dict[str, Any] | None = None) -> Case:
-        delay = self._delay(x, y) if callable(self._delay) else self._delay
-        wait = math.inf if delay is None or y is None else self._length("delay", delay)
+        wait = math.inf if y is None else self._fixed
+        if callable(self._delay):
+            delay = self._delay(x, y)
+            wait = math.inf if delay is None or y is None else self._length("delay", delay)
         # A stream may hand out the same dict or array again.
-        return Case(copy.copy(x), copy.copy(y), dict(extra or ()), wait)
+        x, y = (
+            x.copy() if type(x) is dict else copy.copy(x),
+            y if type(y) is float else copy.copy(y),
+        )
+        return Case(x, y, dict(extra) if extra else {}, wait)
 
     def _length(self, name: str, span: Any) -> float:
         span = as_span(span, name)

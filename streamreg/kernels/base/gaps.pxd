@@ -5,7 +5,7 @@ from streamreg.kernels.base.columns cimport Columns
 from streamreg.kernels.base.learner cimport Learner
 from streamreg.kernels.base.row cimport Row
 
-cdef object ARRAY, MASKED, FLOATING
+cdef object ARRAY, FLOATING
 
 cpdef bint is_gap(object value) except -1
 

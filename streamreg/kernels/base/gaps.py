@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from collections.abc import Hashable
 
 ARRAY = np.ndarray
-MASKED = np.ma.masked
 FLOATING = np.floating
 
 
@@ -31,7 +30,8 @@ def is_gap(value: Any) -> bool:
         return False
     if isinstance(value, (float, FLOATING)):
         return bool(value != value)
-    return value is None or value is MASKED or type(value).__name__ == "NAType"
+    # By name, as pandas and numpy.ma are slow to import.
+    return value is None or type(value).__name__ in ("NAType", "MaskedConstant")
 
 
 def is_expected(columns: Columns, name: Hashable) -> bool:
