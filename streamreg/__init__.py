@@ -70,8 +70,8 @@ _ON_FIRST_USE = {
 
 
 def __getattr__(name: str) -> Any:
-    # The last two are not in __all__, or `import *` would need the extras.
-    if name in ("features", "metrics", "plots", "sklearn"):
+    # plots and sklearn are not in __all__, or `import *` would need the extras.
+    if name in ("features", "join", "metrics", "plots", "sklearn"):
         return importlib.import_module(f"streamreg.{name}")
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("streamreg")

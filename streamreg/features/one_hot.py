@@ -100,7 +100,7 @@ class OneHot(Step, kind="OneHot", version=1):
                     break
                 sparse[names[label]] = 1.0
             else:
-                if sparse and (self.columns or self._all_known_numbers(dense)):
+                if sparse and (self.columns or not dense or self._all_known_numbers(dense)):
                     return dense
             sparse.clear()
             dense = x.copy()
@@ -117,7 +117,7 @@ class OneHot(Step, kind="OneHot", version=1):
         return dense
 
     def _all_known_numbers(self, x: Row) -> bool:
-        return not x or (self._numeric.issuperset(x) and str not in map(type, x.values()))
+        return self._numeric.issuperset(x) and str not in map(type, x.values())
 
     def _column(self, column: Any) -> dict[str, str]:
         """A column's names by label, made if it is new."""
