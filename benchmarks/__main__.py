@@ -5,7 +5,7 @@ import importlib
 
 from benchmarks.timing import HEADER
 
-SPEED_TABLE = ["rows", "blocks", "rolling", "keys", "effects", "files", "topics"]
+SPEED_TABLE = ["rows", "blocks", "rolling", "keys", "effects", "missing", "files", "topics"]
 PARTS = [*SPEED_TABLE, "interfaces", "sources", "records", "serving", "latency", "soak", "digits"]
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -109,7 +109,7 @@ def summary(
 
 @app.command()
 @with_settings(
-    ["key", "rename", "missing_values", *_OWN, *_READING], key=_KEY_HELP, model=_OWN_HELP
+    ["key", "rename", "missing", "missing_values", *_OWN, *_READING], key=_KEY_HELP, model=_OWN_HELP
 )
 def predict(
     settings: Settings,

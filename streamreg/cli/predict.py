@@ -19,9 +19,9 @@ from streamreg.engine.config.sources import file_batches, is_topic
 from streamreg.engine.output import encoding
 from streamreg.engine.output.reject_log import RejectLog
 from streamreg.errors import StreamregError, UsageError
-from streamreg.models.protocol import Model, categories_of, lags_of
+from streamreg.models.protocol import Model, categories_of, estimator_of, is_exact, lags_of
 from streamreg.sources.source import Batch
-from streamreg.table import Floats
+from streamreg.table import NO_LABEL, Floats
 from streamreg.training.predictions import inputs_for, predict_batch
 
 log = logging.getLogger("streamreg")
@@ -38,9 +38,14 @@ def predict_files(
     saved = with_text_columns(saved, settings, files)
     if (lags := lags_of(saved.model)) and lags.target:
         raise UsageError(f"{model} uses earlier targets; use run with --init and --predictions")
+    if is_exact(saved.model) and settings.missing:
+        estimator_of(saved.model).reconfigure(missing=settings.missing)
+    elif settings.missing == "impute":
+        raise UsageError(f"--missing impute is for exact models, and {model} holds another kind")
     renamed = saved.fields.renamed | dict(settings.rename)
     fields = replace(inputs_for(saved.model, saved.fields), renamed=renamed)
     fields = replace(fields, missing_values=settings.missing_values or fields.missing_values)
+    fields = replace(fields, stops_at_gap=settings.missing == "raise")
     fields = keyed_fields(saved.model, fields, settings.key, model)
     reject_log, records, rejected = RejectLog(), 0, 0
     new_categories, targets = _NewCategories(saved.model), max(1, len(saved.fields.targets))
@@ -70,7 +75,7 @@ class _NewCategories:
     def count(self, batch: Batch) -> None:
         for name, known in self._known.items() if len(batch.x) else ():
             column = batch.x.text[name]
-            is_new = np.array([label not in known for label in column.labels])
+            is_new = np.array([label not in known and label != NO_LABEL for label in column.labels])
             if len(new := column.codes[is_new[column.codes]]):
                 self._rows[name] += len(new)
                 self._examples.setdefault(name, column.labels[new[0]])

@@ -78,6 +78,14 @@ def is_adaptive(model: Model | None) -> bool:
     return isinstance(pooled_of(model), AdaptiveRegression)
 
 
+def takes_gaps(model: Model | None) -> bool:
+    return getattr(pooled_of(model), "_gaps", None) is not None
+
+
+def imputes(model: Model | None) -> bool:
+    return takes_gaps(model) and pooled_of(model).missing == "impute"
+
+
 def has_intervals(model: Model | None) -> bool:
     return hasattr(pooled_of(model), "predict_interval_many")
 

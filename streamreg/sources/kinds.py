@@ -75,7 +75,10 @@ def with_features(fields: Fields, contents: Mapping[str, Content], owner: str = 
             content.refuse_unreadable_numbers(name, owner)
             kinds[name] = content.kind
     categorical = tuple(name for name, kind in kinds.items() if kind is Kind.TEXT)
-    settled = fields.optional_features or Kind.EMPTY not in kinds.values()
+    # Where text may be missing too, a feature with no values may yet be of either kind.
+    settled = (
+        fields.optional_features and not fields.optional_text
+    ) or Kind.EMPTY not in kinds.values()
     fields = replace(fields, features=tuple(kinds), categorical=categorical, settled=settled)
     return with_dates(fields, contents)
 

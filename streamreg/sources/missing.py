@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from streamreg.errors import UsageError, no_such_column
 from streamreg.sources.source import Batch, Fields
-from streamreg.table import Floats
+from streamreg.table import NO_LABEL, Floats, Labels
 
 MissingValues = float | str | Iterable[float | str]
 
@@ -64,6 +64,9 @@ def without_missing_values(batch: Batch, fields: Fields) -> Batch:
     if fields.optional_features:
         values = _blanked(batch.x.values, batch.x.names, fields)
         batch = replace(batch, x=replace(batch.x, values=values))
+    if fields.optional_text:
+        text = {name: _unlabelled(column, name, fields) for name, column in batch.x.text.items()}
+        batch = replace(batch, x=replace(batch.x, text=text))
     if fields.optional_weight and batch.w is not None:
         batch = replace(batch, w=_blanked(batch.w[:, None], [fields.weight], fields)[:, 0])
     rejected: dict[int, tuple[str, str]] = {}
@@ -78,6 +81,12 @@ def _blanked(values: Floats, names: Iterable[Hashable], fields: Fields) -> Float
     for name, column in zip(names, values.T, strict=True):
         column[np.isin(column, codes_of(name, fields))] = np.nan
     return values
+
+
+def _unlabelled(column: Labels, name: Hashable, fields: Fields) -> Labels:
+    codes = codes_of(name, fields)
+    labels = [NO_LABEL if _number(label) in codes else label for label in column.labels]
+    return Labels.concat([Labels(column.codes, labels)]) if labels else column
 
 
 def _missing_inputs(batch: Batch, fields: Fields) -> Iterator[tuple[Hashable, NDArray[np.bool_]]]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from streamreg.errors import StreamregError
 from streamreg.kernels.base.limits import (
     EARLIEST_BARE_TIME,
     EARLIEST_TIME,
@@ -30,6 +31,12 @@ def screen(batch: Batch, fields: Fields, dated: bool = False, live: bool = False
     forecast.
     """
     batch = without_missing_values(batch, fields)
+    for reject in batch.rejects if fields.stops_at_gap else ():
+        if reject.reason.startswith("missing "):
+            raise StreamregError(
+                f"{reject.part}, at {reject.offset}: {reject.detail}. Mend the record, or give "
+                "--missing skip to count such records and go on"
+            )
     found: dict[int, tuple[str, str]] = {}
     for name, column, bad, expected in _out_of_range(batch, fields, dated, live):
         for row in np.flatnonzero(bad).tolist():

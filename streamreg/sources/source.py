@@ -46,12 +46,21 @@ class Fields:
     optional_features: bool = False
     """Whether a numeric feature with no value is NaN, as a target is, and rejects no row."""
     optional_weight: bool = False
+    optional_text: bool = False
+    """Whether a feature of text with no value is `NO_LABEL`, and rejects no row."""
+    stops_at_gap: bool = False
+    """Whether a record that is rejected for a missing value raises."""
     forecasts: bool = False
     """Whether a record with no target asks for a forecast, and so may lie in the future."""
     terms: tuple[str, ...] = ()
     """The features as they were listed, if some are terms. `features` are the columns they read."""
     target_term: str | None = None
     """Such as `log(fare)`, where `targets` has `fare`."""
+
+    def for_gaps(self, missing: str | None) -> Fields:
+        """These fields, to be read as this value of `--missing` asks."""
+        optional, stops = missing == "impute", missing == "raise"
+        return replace(self, optional_features=optional, optional_text=optional, stops_at_gap=stops)
 
     def old_name(self, name: str | None) -> str | None:
         """What batches call a field."""

@@ -18,7 +18,7 @@ from streamreg.sources.formats import FormatOptions
 from streamreg.sources.formats.time_cells import RowTimes
 from streamreg.sources.source import Batch
 from streamreg.sources.time_parts import time_columns
-from streamreg.table import Floats, Labels, Table
+from streamreg.table import NO_LABEL, Floats, Labels, Table
 
 if TYPE_CHECKING:
     from pyarrow import Array
@@ -91,8 +91,11 @@ class Roles:
         chosen += [column(name, "text or numbers", "text", "number") for name in labelled]
         return chosen
 
-    def read(self, arrays: Sequence[Array], left_out: Counter[str]) -> Batch:
-        """The rows that a model accepts, with their numbers as offsets. Counts the others."""
+    def read(self, arrays: Sequence[Array], left_out: Counter[str], gaps: bool = False) -> Batch:
+        """The rows that a model accepts, with their numbers as offsets. Counts the others.
+
+        With `gaps`, it accepts a row that lacks a feature, a target or its weight.
+        """
         rows, columns = len(arrays[0]), iter(arrays)
         flat = _floats(next(columns).flatten()) if self._numbers else np.empty(0)
         edges = np.cumsum([len(self.numeric), len(self.targets)])
@@ -101,11 +104,13 @@ class Roles:
         w = None if self.weight is None else weights[:, 0]
         t = None if self.time is None else self._times(self.time, columns)
         text: dict[Any, Labels] = {name: _labels(next(columns)) for name in self.text}
+        if gaps:
+            text = {name: _marked(column) for name, column in text.items()}
         tags = {name: _labels(next(columns)) for name in _present(self.key)}
         parts, numbers = Labels(np.zeros(rows, dtype=np.intp), [""]), np.arange(rows)
         batch = Batch(Table(self.numeric, x, text), y, parts, numbers, bytes, w, t, tags)
         keep = np.ones(rows, dtype=bool)
-        for reason, bad in self._faults(batch):
+        for reason, bad in self._faults(batch, gaps):
             if count := int(np.count_nonzero(bad & keep)):
                 left_out[reason] += count
                 keep &= ~bad
@@ -120,7 +125,7 @@ class Roles:
         seconds[list(faults)] = np.nan
         return seconds
 
-    def _faults(self, batch: Batch) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    def _faults(self, batch: Batch, gaps: bool) -> Iterator[tuple[str, NDArray[np.bool_]]]:
         """Each reason for which a model would refuse rows, with those rows. A null is NaN."""
         for names, values, least, most in (
             (self.numeric, batch.x.values, -MAX_VALUE, MAX_VALUE),
@@ -130,7 +135,8 @@ class Roles:
         ):
             if values is not None and first_outside(values.ravel(order="K"), least, most) >= 0:
                 for name, column in zip(names, np.atleast_2d(values.T), strict=True):
-                    yield f"missing {name}", np.isnan(column)
+                    if not gaps or values is batch.t:
+                        yield f"missing {name}", np.isnan(column)
                     yield f"out of range {name}", (column < least) | (column > most)
         for label, text in *batch.x.text.items(), *batch.tags.items():
             yield f"missing {label}", text.codes < 0
@@ -160,6 +166,10 @@ def _floats(array: Array) -> Floats:
     if values.dtype.kind == "M":
         values = (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     return np.asarray(values, dtype=np.float64)
+
+
+def _marked(text: Labels) -> Labels:
+    return Labels(np.where(text.codes < 0, len(text.labels), text.codes), [*text.labels, NO_LABEL])
 
 
 def _labels(array: Array) -> Labels:

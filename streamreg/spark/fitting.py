@@ -14,7 +14,7 @@ from streamreg.engine.config.models import inputs_of
 from streamreg.errors import UsageError, as_usage_error
 from streamreg.features import OneHot, Pipeline
 from streamreg.models import LinearRegression, MultiTargetRegression, PerKey
-from streamreg.models.protocol import Model, estimator_of, takes_keys
+from streamreg.models.protocol import Model, estimator_of, takes_gaps, takes_keys
 from streamreg.sources.rows import Names, OnBad, as_names
 from streamreg.sources.time_parts import time_columns
 from streamreg.spark.columns import Roles, check_key, kinds_of, roles_of
@@ -104,7 +104,7 @@ def _fit(roles: Roles, on_bad: str, model: Model, partition: Iterator[RecordBatc
     """The task that turns a partition into a state."""
     skipped: Counter[str] = Counter()
     for arrow in partition:
-        batch = roles.read(arrow.columns, skipped)
+        batch = roles.read(arrow.columns, skipped, takes_gaps(model))
         if skipped and on_bad == "raise":
             raise UsageError(
                 f"the frame has a bad row: {next(iter(skipped))}. Mend it, or pass on_bad='skip' "

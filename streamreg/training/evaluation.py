@@ -18,7 +18,7 @@ from streamreg.kernels.metrics.scores import Baselines
 from streamreg.metrics.sample import Sample
 from streamreg.metrics.scoreboard import Scoreboard
 from streamreg.metrics.snapshot import Snapshot
-from streamreg.models.protocol import as_model, lags_of, reads_time
+from streamreg.models.protocol import as_model, lags_of, reads_time, takes_gaps
 from streamreg.models.river_model import RiverModel
 from streamreg.spans import Span
 from streamreg.training.delays import Case, Delay, Delays
@@ -94,6 +94,7 @@ class _Evaluation:
         self.run = os.urandom(4).hex()
         self.seq = self.rows = 0
         self.earlier_rows = board.rows = getattr(model, "n", 0)
+        self._skipped_before = self._skipped = getattr(model, "skipped", 0)
         self.started = time.perf_counter()
 
     def snapshots(self) -> Iterator[Snapshot]:
@@ -125,11 +126,12 @@ class _Evaluation:
 
     def _rows(self) -> Iterator[int]:
         predict, learn = self.model.predict_one, self.model.learn_one
-        rows = iter(self.stream)
+        rows, may_skip = iter(self.stream), takes_gaps(self.model)
         while True:
             targets: list[Any] = []
             predictions, extras = [], {}
             inputs: list[Any] | None = [] if self.sample else None
+            row = None
             for row in islice(rows, min(SCORED_TOGETHER, self._until_pause)):
                 x, y = row[0], row[1]
                 if len(row) == 2:
@@ -139,19 +141,30 @@ class _Evaluation:
                     predictions.append(predict(x, **self._asking(row[2])))
                     learn(x, y, **row[2])
                     extras[len(targets)] = row[2]
+                if may_skip and self._has_skipped():
+                    predictions.pop()
+                    extras.pop(len(targets), None)
+                    continue
                 if inputs is not None:
                     inputs.append(copy.copy(x))
                 targets.append(y if type(y) is float else _copied(y))
-            if not targets:
+            if row is None:
                 return
-            self._score(inputs, targets, predictions, extras, _width(x))
-            yield len(targets)
+            if targets:
+                self._score(inputs, targets, predictions, extras, _width(x))
+                yield len(targets)
+
+    def _has_skipped(self) -> bool:
+        """Whether the model has left out the row that it was just given, which is not scored."""
+        before, self._skipped = self._skipped, self.model.skipped
+        return bool(self._skipped > before)
 
     def _late_rows(self, delays: Delays) -> Iterator[int]:
         cases: list[Case] = []
         warm, pause = False, min(SCORED_TOGETHER, self._until_pause)
         # The board hears of labels some thousands at a time, and so cannot say what was known.
         issuer, naive, known = Issuer(self.model), list[Baselines](), None
+        may_skip = takes_gaps(self.model)
         for case, labelled in delays.events(self.stream):
             if not labelled:
                 key = self._asking(case.extra)
@@ -161,6 +174,8 @@ class _Evaluation:
                 case.warm = warm = warm or self.trainer.warmup_left(_width(case.x)) <= len(cases)
                 continue
             issuer.learn_one(case.x, case.y, case.note, **case.extra)
+            if may_skip and self._has_skipped():
+                continue
             targets = issuer.in_order(case.y)
             naive = naive or [Baselines() for _ in targets]
             for baselines, target in zip(naive, targets, strict=True):
@@ -222,7 +237,7 @@ class _Evaluation:
             time=datetime.now(UTC),
             final=final,
             rows=self.earlier_rows + self.rows,
-            rejected=getattr(self.stream, "skipped", 0),
+            rejected=getattr(self.stream, "skipped", 0) + self._skipped - self._skipped_before,
             unlabelled=getattr(self.stream, "unlabelled", 0),
             rows_per_s=self.rows / (time.perf_counter() - self.started),
             position=position.get("offsets", position) if isinstance(position, dict) else {},

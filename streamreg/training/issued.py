@@ -160,7 +160,10 @@ class Issuer:
             self._estimator._follow_solver()
 
     def _learn_row(self, x: Any, y: Any, note: list[float], extra: dict[str, Any]) -> None:
+        skipped = self._pooled.skipped
         self._learn(self._model.learn_one, x, y, **extra)
+        if self._pooled.skipped > skipped:
+            return
         targets, w, slot = self.in_order(y), float(extra.get("w", 1.0)), -1
         if self._keyed:
             slot, error = self._slot_of(extra["key"]), math.hypot(*map(sub, targets, note))

@@ -11,6 +11,7 @@ from streamreg.errors import UsageError
 from streamreg.models.protocol import (
     Model,
     has_intervals,
+    imputes,
     lag_terms_of,
     lags_of,
     reads_time,
@@ -23,6 +24,7 @@ from streamreg.training.rejects import sparing_others
 
 def inputs_for(model: Model | None, fields: Fields) -> Fields:
     """Those of `fields` that a prediction needs."""
+    fields = fields.for_gaps("impute" if imputes(model) else None)
     return replace(fields, targets=(), weight=None, time=fields.time if reads_time(model) else None)
 
 

@@ -10,6 +10,8 @@ from streamreg.table import Rows
 
 REFUSED = "refused by model"
 TOO_OLD = "too old"
+INCOMPLETE = "missing "
+"""Followed by the column's name."""
 
 BadRows = dict[int, tuple[str, str]]
 """The reason and the detail of each, as `Batch.rejecting` takes them."""

@@ -27,15 +27,17 @@ from streamreg.models.river_model import RiverModel
 from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats, Rows, Table
 from streamreg.training.forecasts import forecast_and_learn
+from streamreg.training.gaps import noting_gaps
 from streamreg.training.issued import Issuer
 from streamreg.training.predictions import key_of, predict_batch, predict_some, time_of
-from streamreg.training.rejects import REFUSED, TOO_OLD, BadRows, sparing_others
+from streamreg.training.rejects import INCOMPLETE, REFUSED, TOO_OLD, BadRows, sparing_others
 
 # An unlabelled row is predicted by a model that lacks at most this many of the rows before it,
 # and at most a sixteenth of them. Stopping at each such row would make a mixed batch a row loop.
 MAX_STALE_ROWS = 256
 # Fewer rows than this that are too old, one after another, are only stragglers.
 MAX_STRAGGLERS = 10
+MAX_INCOMPLETE_IN_A_ROW = 1000
 
 
 @dataclass
@@ -102,10 +104,16 @@ class Trainer:
         self._build = build
         self._scorer = scorer
         self._too_old_in_a_row, self._rows_at_start = 0, self.counts.rows
+        self._incomplete_in_a_row = 0
 
     @property
     def problem(self) -> str | None:
-        """Why the model is not learning, if the rows that it gets are all too old."""
+        """Why the model is not learning, if the rows that it gets are all too old or incomplete."""
+        if self._incomplete_in_a_row >= MAX_INCOMPLETE_IN_A_ROW:
+            return (
+                f"the last {self._incomplete_in_a_row:,} rows each lacked a feature, and were not "
+                "learned; if a field has a new name, give --rename OLD=NEW"
+            )
         has_learned = self.counts.rows > self._rows_at_start
         if self._too_old_in_a_row < (MAX_STRAGGLERS if has_learned else 1):
             return None
@@ -237,11 +245,14 @@ class Trainer:
         return self._scorer or self.model
 
     def _counted(self, batch: Batch, predicted: Floats, bad: BadRows) -> Scored:
-        # A row that is too old to learn has still been predicted, so it is a row and a reject.
-        old = [batch.reject_of(row, *why) for row, why in bad.items() if why[0] == TOO_OLD]
-        if old:
-            bad = {row: why for row, why in bad.items() if why[0] != TOO_OLD}
-            rejects = sorted([*batch.rejects, *old], key=lambda reject: reject.rows_before)
+        # A row that is too old or incomplete has still been predicted, so it is a row and a reject.
+        unlearned = {
+            row: why for row, why in bad.items() if why[0].startswith((TOO_OLD, INCOMPLETE))
+        }
+        if unlearned:
+            bad = {row: why for row, why in bad.items() if row not in unlearned}
+            added = [batch.reject_of(row, *why) for row, why in unlearned.items()]
+            rejects = sorted([*batch.rejects, *added], key=lambda reject: reject.rows_before)
             batch = replace(batch, rejects=rejects)
         batch = batch.rejecting(bad)
         self.count(batch)
@@ -296,27 +307,37 @@ class Trainer:
     def _train_rows(
         self, batch: Batch, labelled: Rows, predicted: Floats, issued: Issued | None = None
     ) -> BadRows:
-        learned: list[tuple[Rows, Table, Floats, list[int]]] = []
+        learned: list[tuple[Rows, Table, Floats, list[int], BadRows]] = []
         bad: BadRows = {}
 
         def learn(rows: Rows) -> None:
             x, key = batch.x.take(rows), key_of(self._predictor, batch, rows)
             (y, w, t), said = _labelling(batch, rows), issued.take(rows) if issued else None
-            with noting_too_old(self.model) as too_old:
+            with noting_too_old(self.model) as too_old, noting_gaps(self.model, x) as gaps:
                 found = self.learn(x, y, w, t, said, **key)
             if isinstance(self.model, RiverModel) and (failed := self.model.rejected):
                 numbers = np.arange(len(batch.x))[rows]
                 bad.update({int(numbers[row]): (REFUSED, why) for row, why in failed.items()})
                 rows, found = np.delete(numbers, list(failed)), np.delete(found, list(failed))
                 x = batch.x.take(rows)
-            learned.append((rows, x, found, too_old))
+            learned.append((rows, x, found, too_old, gaps))
 
         # What a model says before its first row is no prediction, even with no warm-up.
         blind = int(not self.counts.rows)
         bad |= sparing_others(learn, labelled)
         # Outside `learn`, which is called again for rows that it failed on.
-        for rows, x, found, too_old in learned:
+        for rows, x, found, too_old, gaps in learned:
             width = _width(x)
+            if gaps:
+                numbers, places = np.arange(len(batch.x))[rows], np.array(sorted(gaps))
+                bad |= {int(numbers[place]): why for place, why in gaps.items()}
+                given = places - np.arange(len(places)) >= max(blind, self.warmup_left(width))
+                predicted[numbers[places[given]]] = found.reshape(len(x), -1)[places[given]]
+                rows, found = np.delete(numbers, places), np.delete(found, places, axis=0)
+                x, streak = batch.x.take(rows), self._incomplete_in_a_row + len(places)
+                self._incomplete_in_a_row = int((numbers > rows[-1]).sum()) if len(rows) else streak
+            else:
+                self._incomplete_in_a_row = 0
             if too_old:
                 numbers = np.arange(len(batch.x))[rows]
                 old, rows = numbers[too_old], np.delete(numbers, too_old)

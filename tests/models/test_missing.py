@@ -229,3 +229,14 @@ def test_fixed_effects_impute_as_the_fit_with_dummies_does(half_life):
     bounds = fit.get_prediction([0, 0, 1, 5], weights=1).conf_int(obs=True)[0]
     assert_allclose(block.predict_interval([None, 5, None, None], key=2), bounds)
     assert block.skipped == loop.skipped == 120 - keep.sum()
+
+
+@pytest.mark.parametrize("delay", [None, 3])
+@pytest.mark.parametrize("missing", ["skip", "impute"])
+def test_evaluate_counts_the_rows_with_gaps_and_scores_the_others(missing, delay):
+    X, y, w, _ = rows()
+    stream = [(as_dict(X[i]), y[i], {"w": w[i], "key": 0}) for i in range(120)]
+    keep, model = complete(X, y, w), sr.PerKey(sr.LinearRegression(missing=missing))
+    *_, final = sr.evaluate(model, stream, every=1, delay=delay)
+    assert (final.rows, final.rejected) == (keep.sum(), 120 - keep.sum())
+    assert 0.5 < final.total.rmse < 2

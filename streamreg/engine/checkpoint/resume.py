@@ -33,7 +33,7 @@ from streamreg.engine.config.values import spelled
 from streamreg.errors import UsageError
 from streamreg.join import LabelJoin
 from streamreg.metrics import Sample, Scoreboard
-from streamreg.models.protocol import is_forecaster, takes_keys
+from streamreg.models.protocol import imputes, is_forecaster, takes_keys
 from streamreg.sources.source import Fields, Position
 from streamreg.sources.terms import resolved, with_terms
 from streamreg.training.guards import Guards
@@ -172,7 +172,7 @@ def wanted_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
         tags=named(key) if (key := settings.key or settings.absorb) else (),
         renamed=renamed,
         missing_values=settings.missing_values,
-    )
+    ).for_gaps(settings.missing)
 
 
 def run_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
@@ -282,7 +282,7 @@ def _adopt(settings: Settings, saved: Saved, owner: str, as_it_is: bool) -> Fiel
         tags=wanted.tags or kept.tags,
         renamed=wanted.renamed,
         missing_values=wanted.missing_values or kept.missing_values,
-    )
+    ).for_gaps("impute" if imputes(saved.model) else settings.missing)
 
 
 def _new_sample(settings: Settings) -> Sample:

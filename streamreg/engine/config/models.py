@@ -11,7 +11,7 @@ from streamreg.engine.config.terms import term_steps
 from streamreg.errors import UsageError
 from streamreg.kernels.base.limits import MAX_ADAPTIVE_FEATURES, MAX_EXACT_FEATURES
 from streamreg.models import LMS, AdaptiveRegression, LinearRegression, MultiTargetRegression
-from streamreg.models.exact.least_squares import READING_OPTIONS, LeastSquares
+from streamreg.models.exact.least_squares import READING_OPTIONS, SOLVER_OPTIONS, LeastSquares
 from streamreg.models.fixed_effects import FixedEffects
 from streamreg.models.forecast.fleet import Fleet
 from streamreg.models.forecast.methods import Forecasting
@@ -41,8 +41,9 @@ _MODEL_NAMES: dict[type, str] = {
     RiverModel: "river",
     Forecasting: "forecast",
 }
-_EXACT_ONLY = ("half_life", "window", "standardize", "solver")
+_EXACT_ONLY = ("half_life", "window", "standardize", "solver", "positive")
 _UNTUNED = {"l1": 0.0, "l2": 0.0, "standardize": False, "solver": "qr"}
+_UNTUNED |= {"positive": False, "missing": "raise"}
 
 
 def build_model(settings: Settings, fields: Fields) -> Model:
@@ -125,6 +126,10 @@ def _named_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
     for name in (*_EXACT_ONLY, "l1", "l2", "huber", "learning_rate"):
         if value := getattr(settings, name):
             options[name] = value
+    if settings.missing and settings.model in (None, "ols"):
+        options["missing"] = settings.missing
+    elif settings.missing == "impute":
+        raise UsageError(f"--missing impute is for exact models, not --model {settings.model}")
     if settings.model == "adaptive":
         for name in ["no_intercept"] if not options.pop("fit_intercept") else options:
             raise UsageError(f"--model adaptive tunes itself and takes no {flag(name)}")
@@ -171,7 +176,7 @@ def shape_of(model: Model) -> dict[str, Any]:
     options = estimator._get_options()
     fixed = ["half_life", "window", "huber", "learning_rate"]
     if not isinstance(estimator, LeastSquares):
-        fixed += READING_OPTIONS
+        fixed += SOLVER_OPTIONS
     shape = {
         "model": next(
             (name for kind, name in _MODEL_NAMES.items() if isinstance(estimator, kind)), "ols"

@@ -45,6 +45,9 @@ def with_own_model(settings: Settings) -> Settings:
         settings = replace(settings, absorb=settings.key, key=None)
     shape = shape_of(model)
     shape |= {name: getattr(pooled_of(model), name, None) for name in READING_OPTIONS}
+    # A run rejects a record that lacks a value, unless it is told otherwise.
+    if shape["missing"] == "raise" or (shape["missing"] is None and settings.missing != "impute"):
+        shape["missing"] = settings.missing
     for name, value in shape.items():
         given = None if name == "model" else getattr(settings, name)
         if name in _ADDING and value in (None, 1) and not isinstance(model, RiverModel):

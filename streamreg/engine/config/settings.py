@@ -23,7 +23,6 @@ from streamreg.engine.config.values import (
     one_of,
     path,
     penalty,
-    positive,
     span,
     whole,
 )
@@ -113,6 +112,10 @@ class Settings:
     l1: float | str | None = option(MODEL, "X|auto", "Lasso penalty.", penalty)
     l2: float | str | None = option(MODEL, "X|auto", "Ridge penalty.", penalty)
     standardize: bool = option(MODEL, "", "Penalise coefficients as if on features of variance 1.")
+    missing: str | None = option(
+        MODEL, "raise|skip|impute",
+        "A record that lacks a value is rejected and counted (skip), stops the run (raise), or is "
+        "also predicted from the features that it has (impute).", one_of("raise", "skip", "impute"))
     solver: str | None = option(
         MODEL, "qr|svd|cg|gmres", "How to solve; qr by default.",
         one_of("qr", "svd", "cg", "gmres"))
@@ -124,6 +127,8 @@ class Settings:
         positive)
     no_intercept: bool = option(MODEL, "", "Fit through the origin.")
     learning_rate: float | None = option(MODEL, "X", "The step size of lms.", positive)
+    # After the options that are read by the function of this name, which it hides.
+    positive: bool = option(MODEL, "", "Keep every coefficient but the intercept at 0 or above.")
     poly: int | None = option(
         MODEL, "DEGREE", "Add powers and interactions up to this degree.", whole(1, 20))
     lags: int | None = option(

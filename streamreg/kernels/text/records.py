@@ -143,6 +143,8 @@ class RecordReader:
         self.misses = self.resting = 0
         # Which records of the last `read` were the first to have some key that is not read.
         self.with_new_keys: list[int] = []
+        # What stands for a missing category, if that rejects no record.
+        self.no_label: str | None = None
 
     def enter(self, topic: str) -> None:
         """The next records come from this topic."""
@@ -332,6 +334,8 @@ class RecordReader:
                 label = to_label(cell, category)
             except ValueError:
                 raise RejectedCell("unreadable", column, emptied(cell)) from None
+            if label is None and category:
+                label = self.no_label
             if label is None:
                 raise RejectedCell("missing", column, cell)
             if len(label) > MAX_LABEL_LENGTH:

@@ -43,8 +43,7 @@ SOLVED_PART_ROWS, SUMMED_PARTS = 64, 16
 
 # These do not bear on the rows that are in the state, so they may change at any time.
 SOLVER_OPTIONS = ("l1", "l2", "standardize", "solver", "positive")
-FREE_OPTIONS = (*SOLVER_OPTIONS, "missing")
-READING_OPTIONS = SOLVER_OPTIONS[:4]
+READING_OPTIONS = (*SOLVER_OPTIONS, "missing")
 
 
 def repays_nogil_loop(rows: int, size: int) -> bool:
@@ -86,9 +85,9 @@ class LeastSquares(Estimator):
 
     def reconfigure(self, **options: Any) -> None:
         """Change the penalties, `solver`, `positive` or `missing`, keeping all that was learned."""
-        if fixed := options.keys() - set(FREE_OPTIONS):
-            raise ValueError(f"only {', '.join(FREE_OPTIONS)} can change, not {min(fixed)}")
-        present = {name: getattr(self, name) for name in FREE_OPTIONS}
+        if fixed := options.keys() - set(READING_OPTIONS):
+            raise ValueError(f"only {', '.join(READING_OPTIONS)} can change, not {min(fixed)}")
+        present = {name: getattr(self, name) for name in READING_OPTIONS}
         options = {name: value for name, value in options.items() if value != present[name]}
         if not options:
             return
@@ -101,14 +100,14 @@ class LeastSquares(Estimator):
         self._set_options(**options)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in FREE_OPTIONS:
+        if name in READING_OPTIONS:
             self.reconfigure(**{name: value})
         else:
             super().__setattr__(name, value)
 
     @property
     def _mutable_attributes(self) -> set[str]:
-        return set(FREE_OPTIONS) & self._get_options().keys()
+        return set(READING_OPTIONS) & self._get_options().keys()
 
     def _part_rows(self, predicting: bool) -> int:
         learner, rows = self._learner, super()._part_rows(predicting)

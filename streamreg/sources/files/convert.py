@@ -17,7 +17,7 @@ from streamreg.sources.screen import screen
 from streamreg.sources.source import Batch, Fields, Reject
 from streamreg.sources.time_parts import TimeParts
 from streamreg.sources.times import AmbiguousTime, bare_number
-from streamreg.table import Floats, Labels, Table
+from streamreg.table import NO_LABEL, Floats, Labels, Table
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -116,7 +116,7 @@ class Converter:
         slots = self._feature_slots
         leading = slots == list(range(len(slots)))
         x = cells.values[:, slice(len(slots)) if leading else slots].copy(order="K")
-        required = not self._fields.optional_features
+        required = not (self._fields.optional_features and self._fields.settled)
         for place, slot in enumerate(slots):
             if slot in cells.texts:
                 x[:, place] = self._numbers(self._numeric[place], cells, faults, required)
@@ -184,7 +184,8 @@ class Converter:
             if len(label) > MAX_LABEL_LENGTH or (not label.isascii() and _UNDECODED.search(label)):
                 read.append(None)
             elif not label or (coded and is_missing(label)):
-                read.append(math.nan)
+                optional = is_feature and self._fields.optional_text and self._fields.settled
+                read.append(distinct.setdefault(NO_LABEL, len(distinct)) if optional else math.nan)
             else:
                 if is_feature and coded and label.lower() in ("true", "false"):
                     label = label.lower()  # as JSON and Parquet spell them

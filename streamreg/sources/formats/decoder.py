@@ -39,7 +39,7 @@ from streamreg.sources.screen import screen
 from streamreg.sources.source import KEY, METADATA, TIMESTAMP, Batch, Fields
 from streamreg.sources.terms import for_source
 from streamreg.sources.times import TimeReader
-from streamreg.table import Floats, Labels, Table
+from streamreg.table import NO_LABEL, Floats, Labels, Table
 
 log = logging.getLogger("streamreg")
 
@@ -131,7 +131,7 @@ class RecordDecoder:
         times: list[list[Any]] = [[0] * count for _ in self._time_columns]
         metadata = self._metadata(count, keys, timestamps)
         optional_to = x.shape[1] + (rest.shape[1] if fields.optional_weight else targets)
-        optional = 0 if fields.optional_features else x.shape[1], optional_to
+        optional = 0 if fields.optional_features and fields.settled else x.shape[1], optional_to
         faults, labels = self._reader.read(
             framed, topics, metadata, x, rest, codes, optional, len(self._text), times
         )
@@ -237,6 +237,7 @@ class RecordDecoder:
             names[-len(time) :] = [(fields.time or "", *own) for own in names[-len(time) :]]
         layout = Layout(names, self._options.columns)
         self._reader = RecordReader(layout, self._parser, self._options.updates)
+        self._reader.no_label = NO_LABEL if fields.optional_text and fields.settled else None
 
     def _metadata(self, count: int, keys: Any, timestamps: Any) -> list[tuple[Any, Any]] | None:
         if not self.needs & {"keys", "timestamps"}:

@@ -1,0 +1,47 @@
+"""The rows that a model predicted but did not learn, because it skips or imputes gaps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from streamreg.models.protocol import Model, pooled_of, takes_gaps
+from streamreg.table import NO_LABEL, Table
+from streamreg.training.rejects import INCOMPLETE, BadRows
+
+
+@contextmanager
+def noting_gaps(model: Model | None, x: Table) -> Iterator[BadRows]:
+    """A dict that gets those of the rows `x` which the model skips here."""
+    found: BadRows = {}
+    if not takes_gaps(model):
+        yield found
+        return
+    pooled = pooled_of(model)
+    pooled._skips = blocks = [np.zeros(0, dtype=bool)]
+    try:
+        yield found
+    finally:
+        pooled._skips = None
+    # Any rows that only fill the lags come first, and never reach the estimator.
+    skipped = np.concatenate(blocks)
+    rows = np.flatnonzero(skipped) + len(x) - len(skipped)
+    if len(rows):
+        found.update(zip(rows.tolist(), _reasons(x.take(rows)), strict=True))
+
+
+def _reasons(x: Table) -> list[tuple[str, str]]:
+    """Each row is named after its first gap. It has none if a step made one, as lags do."""
+    reasons = [(f"{INCOMPLETE}feature", "a feature that is made from the row has no value")] * len(
+        x
+    )
+    columns = list(zip(x.names, np.isnan(x.values).T, strict=True))
+    for name, text in x.text.items():
+        columns.append((name, np.array([label == NO_LABEL for label in text.labels])[text.codes]))
+    for name, lacking in reversed(columns):
+        why = f"{INCOMPLETE}{name}", f"{name} has no value, so the row is predicted but not learned"
+        for row in np.flatnonzero(lacking).tolist():
+            reasons[row] = why
+    return reasons
