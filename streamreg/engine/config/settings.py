@@ -23,6 +23,7 @@ from streamreg.engine.config.values import (
     one_of,
     path,
     penalty,
+    positive,
     span,
     whole,
 )
