@@ -109,7 +109,9 @@ def summary(
 
 @app.command()
 @with_settings(
-    ["key", "rename", "missing", "missing_values", *_OWN, *_READING], key=_KEY_HELP, model=_OWN_HELP
+    ["key", "time", "rename", "missing", "missing_values", *_OWN, *_READING],
+    key=_KEY_HELP,
+    model=_OWN_HELP,
 )
 def predict(
     settings: Settings,

@@ -23,7 +23,7 @@ SAMPLE = 20
 # The pieces between the 10th and the 90th percentile of those rows.
 PIECES = 6
 # The knots on either side of their median, in such pieces. Far from it they grow ever wider.
-DISTANCES = (*range(1, 9), 10, 12, 15, 18, 22, 27, 33, 40, 50, 65, 85, 110, 150, 200, 300, 500)
+DISTANCES = (*range(1, 7), 8, 10, 13, 16, 20, 25, 32, 40, 50, 65, 85, 110, 150, 200, 300, 500)
 DISTANCES += (1000, 2000, 5000, 10_000, 30_000, 100_000, 300_000, 1_000_000)
 # Until so many rows have been inside a piece, its feature is rounded to quarters. Two rows that
 # are nearly equal would otherwise give it a wild slope.

@@ -11,17 +11,22 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from streamreg.engine.config.models import inputs_of
+from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.terms import term_steps
 from streamreg.errors import UsageError, as_usage_error
-from streamreg.features import OneHot, Pipeline
+from streamreg.features import OneHot, Pipeline, Terms, TransformTarget
 from streamreg.models import LinearRegression, MultiTargetRegression, PerKey
-from streamreg.models.protocol import Model, estimator_of, takes_gaps, takes_keys
+from streamreg.models.protocol import Model, estimator_of, has_terms, takes_gaps, takes_keys
 from streamreg.sources.rows import Names, OnBad, as_names
+from streamreg.sources.source import Batch, Fields
+from streamreg.sources.terms import for_source, with_terms
 from streamreg.sources.time_parts import time_columns
 from streamreg.spark.columns import Roles, check_key, kinds_of, roles_of
 from streamreg.spark.partial import Partial, check_mergeable, learn_apart, merged
 from streamreg.spark.tree import over_frame
-from streamreg.table import Table
+from streamreg.table import Rows, Table
 from streamreg.training.predictions import key_of
+from streamreg.training.rejects import sparing_others
 
 if TYPE_CHECKING:
     from pyarrow import RecordBatch
@@ -40,6 +45,8 @@ def fit(
     weight: str | None = None,
     time: Names | None = None,
     key: str | None = None,
+    timezone: str | None = None,
+    holidays: str | None = None,
     on_bad: OnBad = "raise",
 ) -> Any:
     """The model that one process would learn from the rows of `df`.
@@ -50,7 +57,8 @@ def fit(
         The column to predict, or several.
     features
         By default the numeric columns that have no other role. Text becomes one-hot, and so do
-        the codes in `categorical`.
+        the codes in `categorical`. They may be terms, whose calendar takes `timezone` and
+        `holidays`.
     model
         An exact estimator or pipeline; by default plain least squares. It is left as it is, and
         the result also holds whatever it had learned.
@@ -70,13 +78,19 @@ def fit(
         parts = time_columns(time) if time and time not in kinds else ()
         features = _default_features(kinds, {*targets, weight, time, *parts, key}, codes)
     inputs = as_names([*as_names(features), *codes])
-    if not targets or not inputs:
+    fields = with_terms(Fields(targets, inputs, codes, time=time), as_names(features))
+    fields = for_source(fields, "the frame", kinds, kinds.__contains__)
+    targets, inputs = fields.targets, fields.features or ()
+    if not targets or not (inputs or fields.terms):
         raise UsageError(f"fit needs a target and a feature. Columns: {', '.join(kinds)}")
     if both := [name for name in targets if name in inputs]:
         raise UsageError(f"{both[0]!r} is both the target and a feature; take it off the features")
     roles = roles_of(kinds, inputs, targets=targets, weight=weight, time=time, key=key)
     rows = df.selectExpr(*(f"{sql} AS c{n}" for n, sql in enumerate(roles.columns(df))))
-    result = _model_for(roles, codes, model)
+    terms = term_steps(
+        Settings(timezone=timezone, holidays=holidays), fields, _has_own_steps(model)
+    )
+    result = _model_for(roles, codes, model, terms)
 
     task = partial(_fit, roles, on_bad)
     fitted = learn_apart(result, lambda blank: over_frame(rows, partial(task, blank)))
@@ -110,10 +124,20 @@ def _fit(roles: Roles, on_bad: str, model: Model, partition: Iterator[RecordBatc
                 f"the frame has a bad row: {next(iter(skipped))}. Mend it, or pass on_bad='skip' "
                 "to count such rows and leave them out"
             )
-        y = Table(roles.targets, batch.y) if hasattr(model, "target_names") else batch.y[:, 0]
-        with as_usage_error():
-            model.learn_many(batch.x, y, batch.w, batch.t, **key_of(model, batch, slice(None)))
+        learn, rows = partial(_learn, model, roles, batch), slice(0, len(batch.x))
+        if on_bad == "skip":
+            # A term may refuse a row, as a logarithm does 0.
+            skipped.update(reason for reason, _ in sparing_others(learn, rows).values())
+        else:
+            learn(rows)
     return _Fitted(Partial(model), skipped)
+
+
+def _learn(model: Model, roles: Roles, batch: Batch, rows: Rows) -> None:
+    part = batch.take(rows)
+    y = Table(roles.targets, part.y) if hasattr(model, "target_names") else part.y[:, 0]
+    with as_usage_error():
+        model.learn_many(part.x, y, part.w, part.t, **key_of(model, batch, rows))
 
 
 def _default_features(kinds: dict[str, str], taken: set[Any], codes: Sequence[str]) -> list[str]:
@@ -124,8 +148,14 @@ def _default_features(kinds: dict[str, str], taken: set[Any], codes: Sequence[st
     return features
 
 
-def _model_for(roles: Roles, codes: tuple[str, ...], model: Any) -> Any:
-    """A copy of `model`, with the `OneHot` and `PerKey` that the columns call for."""
+def _has_own_steps(model: Any) -> bool:
+    """Whether it has any but those that an earlier `fit` has added."""
+    added = OneHot, Terms, TransformTarget
+    return not all(isinstance(step, added) for step in getattr(model, "steps", ()))
+
+
+def _model_for(roles: Roles, codes: tuple[str, ...], model: Any, terms: list[Any]) -> Any:
+    """A copy of `model`, with the `terms`, and the `OneHot` and `PerKey` that its columns need."""
     several = len(roles.targets) > 1
     if model is None:
         model = MultiTargetRegression(target_names=roles.targets) if several else LinearRegression()
@@ -134,6 +164,8 @@ def _model_for(roles: Roles, codes: tuple[str, ...], model: Any) -> Any:
     if several and not hasattr(model, "target_names"):
         raise UsageError(f"{model!r} takes one target; pass a MultiTargetRegression")
     if model.n:
+        if not set(map(repr, terms)) <= set(map(repr, getattr(model, "steps", ()))):
+            raise UsageError("the model has learned other terms; name those, or pass model.clone()")
         known = set(inputs_of(model).features or ())
         if odd := sorted(known ^ {*roles.numeric, *roles.text}):
             raise UsageError(
@@ -147,7 +179,9 @@ def _model_for(roles: Roles, codes: tuple[str, ...], model: Any) -> Any:
         one_hots = [step for step in steps if isinstance(step, OneHot)]
         declared = {name for step in one_hots for name in step.columns or roles.text}
         if rest := [name for name in (*roles.text, *codes) if name not in declared]:
-            steps.append(OneHot(as_names(rest)))
-        model = Pipeline(steps, estimator) if steps else estimator
+            # Terms take the categories of an earlier OneHot.
+            steps.insert(0 if has_terms(model) else len(steps), OneHot(as_names(rest)))
+        model = Pipeline([*steps, *terms], estimator) if steps or terms else estimator
+        check_mergeable(model)
     check_key(model, roles.key)
     return model

@@ -15,7 +15,7 @@ from streamreg.engine.config.sources import file_options, reads_topics
 from streamreg.engine.config.terms import first_lag
 from streamreg.errors import UsageError
 from streamreg.metrics import Sample
-from streamreg.models.protocol import Model, pooled_of
+from streamreg.models.protocol import Model, pooled_of, step_of
 from streamreg.sources.missing import codes_of, spell_number
 from streamreg.sources.source import Fields
 from streamreg.training.guards import Guards, OrderGuard, ValueGuard
@@ -89,9 +89,13 @@ def _guard_for(model: Model | None, sample: Sample | None, fields: Fields) -> Va
         names = [*moments.feature_names, *fields.targets]
         means = np.append(moments.mean_x, moments.mean_y)
         spreads = np.sqrt(np.append(np.diag(moments.C_xx), np.diag(np.atleast_2d(moments.C_yy))))
+        transform = step_of(model, "TransformTarget")
         for name, mean, spread in zip(names, means.tolist(), spreads.tolist(), strict=True):
+            usual = mean - 2 * spread, mean + 2 * spread
+            if name in fields.targets and transform:
+                usual = transform._back(usual)
             if name in (*(fields.features or ()), *fields.targets):
-                guard.history.vouch(name, mean - 2 * spread, mean + 2 * spread)
+                guard.history.vouch(name, *usual)
     elif sample is not None and len((rows := sample.scored()).row):
         for name, column in (
             rows.inputs | dict(zip(fields.targets, rows.y.T, strict=True))
