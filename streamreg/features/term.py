@@ -39,6 +39,7 @@ class TermStep(Step):
     """A step that adds the features of `_terms`, and passes on the columns that it `_keeps`."""
 
     _terms: Sequence[Term]
+    keep_others = True
 
     def _keeps(self, column: Any) -> bool:
         raise NotImplementedError
@@ -70,7 +71,7 @@ class TermStep(Step):
 
     def _row(self, x: Row, sparse: Row, updates: Updates, t: Any) -> Row:
         given, keeps = RowInput(x, sparse.copy(), updates, t), self._keeps
-        row = {name: value for name, value in x.items() if keeps(name)}
+        row = {name: value for name, value in x.items() if keeps(name)} if self.keep_others else {}
         for name in given.sparse:
             if not keeps(_column_of(name)):
                 del sparse[name]

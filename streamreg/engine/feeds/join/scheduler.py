@@ -39,13 +39,14 @@ class JoinScheduler:
     def rows_due(self, trainer: Trainer) -> int:
         rows, labels = self._rows, self._labels
         stale = min(MAX_STALE_LABELS, trainer.counts.rows // 16)
+        models = estimator_of(trainer.model)._slots_used if is_keyed(trainer.model) else 1
         if is_adaptive(trainer.model):
-            models = estimator_of(trainer.model)._slots_used if is_keyed(trainer.model) else 1
             stale = min(stale, MAX_STALE_WHEN_ADAPTIVE * models)
         for lag in lag_terms_of(trainer.model):
             if lag._target_name is not None:
                 # Or the row would get an older target for its lag than it would have had live.
-                stale = min(stale, 0 if lag._needs_time else int(lag.span) - 1)
+                # Among many keys, few of the labels that it lacks are of its own.
+                stale = min(stale, models // 16 + (0 if lag._needs_time else int(lag.span) - 1))
         due = rows.size
         if labels.awaited and not self.timed:
             due = min(due, stale + 1) if labels.size else 0
