@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from streamreg.engine.config.sources import time_options
 from streamreg.engine.loop import Engine
 from streamreg.errors import UsageError
 from streamreg.kernels.text.records import RejectedRecord
@@ -102,7 +103,7 @@ class Predictor:
         if tags not in self._decoders:
             inputs = replace(inputs_for(self._engine.trainer.model, fields), tags=tags)
             try:
-                self._decoders[tags] = RecordDecoder(inputs)
+                self._decoders[tags] = RecordDecoder(inputs, time_options(self._engine.settings))
             except UsageError as error:
                 raise HttpError(501, str(error)) from None
         keys: list[bytes | None] | None = None if key is None else [key.encode()] * len(records)

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from streamreg.engine.scheduler import Pace
+from streamreg.sources.formats import FormatOptions, RecordDecoder
 from streamreg.web import app, predict
 from streamreg.web.app import MAX_BODY_BYTES
 from streamreg.web.predict import MAX_ROWS
+from tests.engine.own_models import with_age
 from tests.engine.running import batch_fit, rows
 from tests.kafka_cluster import wait_until
 from tests.web.serving import served
@@ -202,3 +204,13 @@ def test_the_loop_takes_shorter_steps_once_requests_come():
     pace = Pace()
     pace.note(20_000, 0.02)
     assert (pace.rows(10), pace.rows(10, brief=True)) == (80_000, 4_000)
+
+
+def test_a_time_is_read_in_the_format_of_the_run():
+    records = [{"a": i % 3, "b": i % 5, "t": 19_700 + i, "y": 10.0 * i} for i in range(60)]
+    options = {"own_model": with_age(), "time": "t", "time_format": "days"}
+    with served(**options) as site:
+        source = site.engine.feed.reader.source
+        source._decoder = RecordDecoder(source.fields, FormatOptions(time_format="days"))
+        site.feed(records)
+        assert site.predict(ROW | {"t": 19_760}).json["prediction"] == pytest.approx(600)

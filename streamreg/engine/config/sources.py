@@ -75,6 +75,13 @@ def format_options(settings: Settings) -> FormatOptions:
     )
 
 
+def time_options(settings: Settings) -> FormatOptions:
+    """For JSON that is not from the source, but whose times are written as the source's are."""
+    from streamreg.sources.formats import FormatOptions
+
+    return FormatOptions(time_format=settings.time_format, day_first=_day_first(settings))
+
+
 def open_files(
     paths: Sequence[str], settings: Settings, fields: Fields, start: Position | None = None
 ) -> Source:
