@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import logging
+import re
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 _LONGEST_LINE = 2000
+# A message may quote a URL that was given in place of a path, which has lost a slash by then.
+_URL_WITH_SECRET = re.compile(r"(?<=\w\w:)/\S*[@?]\S+")
 
 
 def plain(text: object) -> str:
@@ -23,10 +26,11 @@ def plain(text: object) -> str:
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
+        message = _URL_WITH_SECRET.sub("//…", record.getMessage()[:_LONGEST_LINE])
         # A closed or full stderr is no reason to stop learning.
         with suppress(OSError):
             # Looked up each time: a live view puts its own stream here, to print above itself.
-            sys.stderr.write(f"streamreg: {level}{plain(record.getMessage()[:_LONGEST_LINE])}\n")
+            sys.stderr.write(f"streamreg: {level}{plain(message)}\n")
 
 
 @contextmanager

@@ -217,3 +217,11 @@ def test_a_small_run_loads_no_heavy_library(source):
         "assert not heavy & set(sys.modules), heavy & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, "run", source, "--target", "y"], check=True)
+
+
+@pytest.mark.parametrize(
+    "arguments", [("replay", "{}", "kafka://127.0.0.1:1/rides"), ("summary", "{}")]
+)
+def test_a_url_in_place_of_a_file_is_refused_without_its_password(arguments):
+    result = cli(*(word.format("https://ann:s3cret@localhost/rides") for word in arguments))
+    assert result.fails(2) and "s3cret" not in result.err
