@@ -12,7 +12,7 @@ from streamreg.engine.config.models import inputs_of
 from streamreg.errors import UsageError
 from streamreg.features import Pipeline
 from streamreg.features.text_inputs import reading_text
-from streamreg.models.protocol import estimator_of, lags_of
+from streamreg.models.protocol import absorbs, estimator_of, lags_of
 from streamreg.spark.columns import Roles, check_key, kinds_of, roles_of
 from streamreg.training.predictions import predict_some
 
@@ -41,7 +41,8 @@ def predict(
         raise UsageError("lags depend on the order of the rows, which a Spark frame does not keep")
     check_key(model, key)
     if key in kinds and key is not None:
-        known = next(iter(estimator_of(model).models), None)
+        estimator = estimator_of(model)
+        known = next(iter(estimator.effects if absorbs(model) else estimator.models), None)
         if known is not None and isinstance(known, str) != (kinds[key] == "text"):
             raise UsageError(
                 f"the model's keys are like {known!r}, but {key!r} holds {kinds[key]}; cast it"
