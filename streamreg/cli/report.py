@@ -22,7 +22,7 @@ from streamreg.metrics import Sample
 from streamreg.models.protocol import lags_of
 from streamreg.plots.page import page
 from streamreg.sources.source import Batch, Fields
-from streamreg.table import Rows, Table
+from streamreg.table import Rows
 from streamreg.training.predictions import predict_some
 from streamreg.training.rejects import BadRows, sparing_others
 
@@ -85,12 +85,7 @@ def _score_batch(saved: Saved, batch: Batch, sample: Sample) -> BadRows:
     lags = lags_of(model)
 
     def predict(rows: Rows) -> None:
-        x, y = batch.x.take(rows), batch.y[rows]
-        if lags:
-            targets = Table(tuple(sample.target_names), y) if sample.target_names else y
-            predicted[rows] = model.predict_advance_many(x, targets).reshape(y.shape)
-        else:
-            predicted[rows] = predict_some(model, batch, rows)[0]
+        predicted[rows] = predict_some(model, batch, rows, advance=True)[0]
 
     # As in a run, lags of the features move on over unlabelled rows too.
     usable = np.flatnonzero(~np.isnan(batch.y).any(axis=1) | bool(lags and not lags.target))

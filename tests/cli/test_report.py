@@ -125,3 +125,11 @@ def test_the_baselines_of_held_out_rows_do_not_start_from_zero(tmp_path):
     shown = [float(page.after("all rows", cell)) for cell in (5, 6)]
     expected = baseline_errors([record["y"] for record in records[300:]])
     assert shown == pytest.approx(expected, rel=1e-3)
+
+
+def test_files_are_scored_by_a_model_with_lags_and_a_step_that_reads_the_time(tmp_path):
+    records = [record | {"t": 1.7e9 + i} for i, record in enumerate(rows(60))]
+    source, saved = write_csv(tmp_path / "rows.csv", records), tmp_path / "model"
+    own = "--model", "tests.engine.own_models:with_age"
+    assert run(source, *own, "--time", "t", "--lags", 1, "--save", saved).code == 0
+    assert report(tmp_path, saved, source, *own).after("all rows") == "60"
