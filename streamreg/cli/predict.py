@@ -5,15 +5,12 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from streamreg.engine.checkpoint.saved import Saved, open_saved, with_code
-from streamreg.engine.checkpoint.text_columns import with_text_columns
-from streamreg.engine.config.keys import keyed_fields
-from streamreg.engine.config.own_model import with_own_model
+from streamreg.engine.checkpoint.saved import Saved
+from streamreg.engine.checkpoint.text_columns import open_for_files
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_batches, is_topic
 from streamreg.engine.output import encoding
@@ -34,22 +31,16 @@ def predict_files(
         raise UsageError(f"--interval is {level:g}; expected a level between 0 and 1, such as 0.95")
     if any(map(is_topic, files)):
         raise UsageError("predict reads files; for a topic, use run with --init and --predictions")
-    saved = with_code(open_saved(model, to_read_columns=True), with_own_model(settings), model)
-    saved = with_text_columns(saved, settings, files)
+    saved = open_for_files(model, settings, files)
     if (lags := lags_of(saved.model)) and lags.target:
         raise UsageError(f"{model} uses earlier targets; use run with --init and --predictions")
     if is_exact(saved.model) and settings.missing:
         estimator_of(saved.model).reconfigure(missing=settings.missing)
     elif settings.missing == "impute":
         raise UsageError(f"--missing impute is for exact models, and {model} holds another kind")
-    renamed = saved.fields.renamed | dict(settings.rename)
-    fields = replace(inputs_for(saved.model, saved.fields), renamed=renamed)
-    fields = replace(fields, missing_values=settings.missing_values or fields.missing_values)
-    fields = replace(fields, stops_at_gap=settings.missing == "raise")
-    fields = keyed_fields(saved.model, fields, settings.key, model)
     reject_log, records, rejected = RejectLog(), 0, 0
     new_categories, targets = _NewCategories(saved.model), max(1, len(saved.fields.targets))
-    for batch in file_batches(files, settings, fields):
+    for batch in file_batches(files, settings, inputs_for(saved.model, saved.fields)):
         batch, found = predict_batch(saved.model, batch, level, targets, advance=True)
         encoding.print_lines(_columns(saved, batch, found), as_json, first=not records)
         reject_log.show(batch.rejects)

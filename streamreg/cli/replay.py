@@ -7,13 +7,13 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from pathlib import Path
 
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_options, is_topic, open_writer
 from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.files import read_records
 from streamreg.sources.files.header import Spellings
+from streamreg.sources.files.opening import check_exists
 
 log = logging.getLogger("streamreg")
 
@@ -26,8 +26,7 @@ def replay_files(settings: Settings, files: Sequence[str], url: str, rate: float
         raise UsageError("expected some files and then one topic: FILE kafka://host:port/topic")
     for file in files:
         # Now, because rows that have been sent cannot be taken back.
-        if file != "-" and not Path(file).exists():
-            raise UsageError(f"there is no file {file}")
+        check_exists(file)
     options, spellings = file_options(settings), Spellings()
     blocks: Iterable[list[bytes]] = chain.from_iterable(
         read_records(file, options, spellings) for file in files

@@ -9,11 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from streamreg.engine.checkpoint.saved import Saved, open_saved, with_code
-from streamreg.engine.checkpoint.text_columns import with_text_columns
+from streamreg.engine.checkpoint.saved import Saved, open_saved
+from streamreg.engine.checkpoint.text_columns import open_for_files
 from streamreg.engine.checks import check_writable
-from streamreg.engine.config.keys import keyed_fields
-from streamreg.engine.config.own_model import with_own_model
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_batches, is_topic
 from streamreg.engine.output.reject_log import RejectLog
@@ -21,7 +19,7 @@ from streamreg.errors import StreamregError, UsageError
 from streamreg.metrics import Sample
 from streamreg.models.protocol import lags_of
 from streamreg.plots.page import page
-from streamreg.sources.source import Batch, Fields
+from streamreg.sources.source import Batch
 from streamreg.table import Rows
 from streamreg.training.predictions import predict_some
 from streamreg.training.rejects import BadRows, sparing_others
@@ -36,19 +34,17 @@ def write_report(settings: Settings, model: Path, files: Sequence[str], output: 
         raise UsageError(f"--output is {output}; expected a name that ends in .html")
     if any(map(is_topic, files)):
         raise UsageError("report reads files; for a topic, report on the --state folder of its run")
-    saved = open_saved(model, to_read_columns=bool(files))
-    if files:
-        saved = with_code(saved, with_own_model(settings), model)
-        saved = with_text_columns(saved, settings, files)
+    saved = open_for_files(model, settings, files) if files else open_saved(model)
     targets = saved.fields.targets or settings.target
-    held_out = _score(saved, _fields(saved, settings), settings, files) if files else None
+    held_out = _score(saved, settings, files) if files else None
     html = page(model.resolve().name, saved.model, targets, saved.sample, held_out)
     output.write_text(html, encoding="utf-8", errors="backslashreplace")
     log.info("Wrote %s", output)
 
 
-def _fields(saved: Saved, settings: Settings) -> Fields:
-    kept = keyed_fields(saved.model, saved.fields, settings.key, "this model")
+def _score(saved: Saved, settings: Settings, files: Sequence[str]) -> Sample:
+    """The model's predictions for the labelled rows of some files."""
+    kept = saved.fields
     if not kept.targets and len(settings.target) != 1:
         raise UsageError("this model does not name its target; give --target with one column")
     if kept.targets and settings.target not in ((), kept.targets):
@@ -56,17 +52,7 @@ def _fields(saved: Saved, settings: Settings) -> Fields:
             f"this model predicts {', '.join(kept.targets)}; leave out --target, "
             f"and use --rename OLD=NEW if the files call it something else"
         )
-    return replace(
-        kept,
-        targets=kept.targets or settings.target,
-        time=settings.time or kept.time,
-        renamed=kept.renamed | dict(settings.rename),
-        missing_values=settings.missing_values or kept.missing_values,
-    )
-
-
-def _score(saved: Saved, fields: Fields, settings: Settings, files: Sequence[str]) -> Sample:
-    """The model's predictions for the labelled rows of some files."""
+    fields = replace(kept, targets=kept.targets or settings.target)
     sample, reject_log, records = Sample(warmup=0), RejectLog(), 0
     sample.target_names = list(fields.targets) if isinstance(saved.model.intercept, dict) else []
     for batch in file_batches(files, settings, fields):

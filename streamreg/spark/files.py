@@ -52,9 +52,8 @@ class SparkFiles(SourceStatus):
             self._end = error
 
     def _job(self, paths: list[str], task_input: TaskInput) -> Any:
-        return over_paths(
-            self._spark, paths, partial(task_input.on_file, self._start, self._options)
-        )
+        task = partial(task_input.on_file, self._start, self._options)
+        return over_paths(self._spark, paths, task)
 
     def outcome(self, timeout: float) -> Outcome | None:
         if self._end is not None:

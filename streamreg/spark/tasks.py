@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -91,9 +91,7 @@ class TaskInput:
 
         with closing(FileSource(path, self.fields, start=start, options=options)) as source:
             reader = Reader(source, self.dead_letters)
-            outcome = self._learn(reader)
-            outcome.marks[path] = _mark(reader, reader.position())
-        return outcome
+            return self._learn(reader, path, reader.position)
 
     def on_records(self, formats: FormatOptions, batches: Iterator[RecordBatch]) -> Outcome:
         """The connector gives each task consecutive records of one partition."""
@@ -103,15 +101,13 @@ class TaskInput:
         part = part_name(first["topic"][0].as_py(), first["partition"][0].as_py())
         records = _Records(part, RecordDecoder(self.fields, formats), chain([first], batches))
         reader = Reader(cast(Source, records), self.dead_letters, self.streaks.get(part))
-        outcome = self._learn(reader)
-        outcome.marks[part] = _mark(reader, Position(reader.offsets()))
-        return outcome
+        return self._learn(reader, part, lambda: Position(reader.offsets()))
 
     def _blank_outcome(self) -> Outcome:
         scores, guard = self.scores.branch(), copy.deepcopy(self.guard)
         return Outcome(Partial(self.blank), scores, self.scores, guard, self.guard)
 
-    def _learn(self, reader: Reader) -> Outcome:
+    def _learn(self, reader: Reader, part: str, position: Callable[[], Position]) -> Outcome:
         rows = 0 if self.before is None else self.before.n
         counts, targets = Counts(rows, inherited=rows), self.fields.targets
         outcome = self._blank_outcome()
@@ -131,11 +127,8 @@ class TaskInput:
                 no_features = Table((), np.empty((len(sent.y), 0)))
                 sent = replace(sent, x=no_features, raw=bytes, w=None, t=None, rejects=rejects)
                 output.append(Scored(sent, predicted[: len(sent.y)]))
+        outcome.marks[part] = Mark(position(), reader.streaks, reader.problem, reader.halted)
         return replace(outcome, partial=Partial(self.blank), counts=counts, output=output)
-
-
-def _mark(reader: Reader, position: Position) -> Mark:
-    return Mark(position, reader.streaks, reader.problem, reader.halted)
 
 
 class _Records:

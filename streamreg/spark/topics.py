@@ -58,7 +58,6 @@ class SparkTopics:
         self._spark = spark
         self._settings = settings
         self._run_job = run_job
-        self._commits = group is not None
         self._bookmark = Bookmark(start, settings.accept_gap)
         self._query: Query | None = None
         self._failures = 0
@@ -180,8 +179,7 @@ class SparkTopics:
         return max(0.0, 1 - self.lag() / self._total) if self._total else 1.0
 
     def acknowledge(self, position: Position) -> None:
-        if self._commits:
-            self._watch.commit(position.offsets)
+        self._watch.commit(position.offsets)
 
     def close(self) -> None:
         self._stop_query()

@@ -8,6 +8,7 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from importlib import resources
 
+from prometheus_client.exposition import generate_latest
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -77,7 +78,7 @@ def make_app(engine: Engine, monitor: Monitor, worker: Executor) -> Starlette:
         return json_answer(engine.snapshot)
 
     async def metrics(request: Request) -> Response:
-        return Response(exporter.exposition(), 200, HEADERS, prometheus.CONTENT_TYPE)
+        return Response(generate_latest(exporter), 200, HEADERS, prometheus.CONTENT_TYPE)
 
     async def dashboard_data(request: Request) -> Response:
         return json_answer(dashboard.document(monitor, request.query_params))

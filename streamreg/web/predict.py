@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -139,11 +140,9 @@ def _level(query: Mapping[str, str]) -> float | None:
     text = query.get("level", "none")
     if text == "none":
         return None
-    try:
+    with suppress(ValueError):
         if 0 < float(text) < 1:
             return float(text)
-    except ValueError:
-        pass
     raise HttpError(400, f"level is {text!r}; expected a probability such as 0.95, or none")
 
 

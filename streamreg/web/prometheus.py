@@ -8,7 +8,6 @@ from itertools import islice
 from msgspec.structs import asdict
 from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.exposition import generate_latest
 
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.web.monitor import Monitor, View
@@ -25,19 +24,6 @@ OTHER = "<other>"
 _PROCESS = ProcessCollector(registry=None)
 
 
-# The label and the help of each counter.
-_COUNTERS = {
-    "rows": (None, "Rows learned."),
-    "unlabelled": (None, "Records with no target."),
-    "rejected": ("reason", "Records that gave no row."),
-    "ignored": ("reason", "Sound records that are not rows."),
-    "overflow": ("column", "Rows learned as column=<other>."),
-    "key_overflow": (None, "Rows of keys past the limit."),
-    "join": ("outcome", "What became of rows and their labels."),
-    "drift_events": (None, "Drift events found."),
-}
-
-
 class Exporter:
     """Counters start from 0 in each process, and exist before their first event.
 
@@ -46,11 +32,8 @@ class Exporter:
 
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
-        self._before = _lifetime_counts(monitor.view.snapshot)
+        self._before = {name: n for name, _, _, n in _lifetime_counts(monitor.view.snapshot)}
         self._highest: dict[tuple[str, str], int] = {}
-
-    def exposition(self) -> bytes:
-        return generate_latest(self)
 
     def collect(self) -> Iterator[Metric]:
         view = self._monitor.view
@@ -66,33 +49,31 @@ class Exporter:
         columns = (engine.feed.fields.features or ())[:MAX_COLUMNS]
         texts = [name for name in columns if name in engine.feed.fields.categorical]
         listed = {"rejected": rejected, "ignored": ignored, "overflow": texts}
-        for name, counts in _lifetime_counts(now).items():
-            label, about = _COUNTERS[name]
-            family = CounterMetricFamily(
-                f"streamreg_{name}", about, labels=[label] if label else []
-            )
+        for name, labels, about, counts in _lifetime_counts(now):
+            family = CounterMetricFamily(f"streamreg_{name}", about, labels=labels)
             since = dict.fromkeys([*listed[name], OTHER] if name in listed else counts, 0)
             for text, count in counts.items():
                 since[text if text in since else OTHER] += count - self._before[name].get(text, 0)
             for text, count in since.items():
                 # A record that is counted anew under another name must not look like a restart.
                 count = self._highest[name, text] = max(count, self._highest.get((name, text), 0))
-                family.add_metric([text] if label else [], count)
+                family.add_metric([text] if labels else [], count)
             yield family
 
 
-def _lifetime_counts(now: RunSnapshot) -> dict[str, Mapping[str, int]]:
-    fates = asdict(now.labels) if now.labels else {}
-    return {
-        "rows": {"": now.rows},
-        "unlabelled": {"": now.unlabelled},
-        "rejected": now.rejected_by_reason,
-        "ignored": now.ignored,
-        "overflow": now.overflow,
-        "key_overflow": {"": now.keys.overflow if now.keys else 0},
-        "join": {fate: n for fate, n in fates.items() if fate not in ("pending", "early")},
-        "drift_events": {"": now.drift.number if now.drift else 0},
-    }
+def _lifetime_counts(now: RunSnapshot) -> Iterator[tuple[str, list[str], str, Mapping[str, int]]]:
+    """The name, the label and the help of each counter, and its counts by that label."""
+    joined = asdict(now.labels) if now.labels else {}
+    fates = {fate: n for fate, n in joined.items() if fate not in ("pending", "early")}
+    yield "rows", [], "Rows learned.", {"": now.rows}
+    yield "unlabelled", [], "Records with no target.", {"": now.unlabelled}
+    yield "rejected", ["reason"], "Records that gave no row.", now.rejected_by_reason
+    yield "ignored", ["reason"], "Sound records that are not rows.", now.ignored
+    yield "overflow", ["column"], "Rows learned as column=<other>.", now.overflow
+    past_limit = now.keys.overflow if now.keys else 0
+    yield "key_overflow", [], "Rows of keys past the limit.", {"": past_limit}
+    yield "join", ["outcome"], "What became of rows and their labels.", fates
+    yield "drift_events", [], "Drift events found.", {"": now.drift.number if now.drift else 0}
 
 
 def _flow(view: View) -> Iterator[Metric]:

@@ -23,14 +23,14 @@ from streamreg.engine.checkpoint.saved import (
 )
 from streamreg.engine.checkpoint.text_columns import with_text_columns
 from streamreg.engine.config.forecasts import DEFAULT_HORIZON, check_forecast
-from streamreg.engine.config.guards import build_guards, check_new_codes, guards_to_keep
+from streamreg.engine.config.guards import build_guards, check_new_codes
 from streamreg.engine.config.keys import key_option, no_key_column
 from streamreg.engine.config.models import build_estimator, build_model, retune, shape_of
 from streamreg.engine.config.settings import Settings, flag
 from streamreg.engine.config.sources import reads_topics
 from streamreg.engine.config.terms import term_differences
 from streamreg.engine.config.values import spelled
-from streamreg.errors import UsageError
+from streamreg.errors import UsageError, as_usage_error
 from streamreg.join import LabelJoin
 from streamreg.metrics import Sample, Scoreboard
 from streamreg.models.protocol import imputes, is_forecaster, takes_keys
@@ -93,13 +93,8 @@ def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
     if run["metric_window"] != settings.metric_window:
         log.warning("--metric-window has changed, so the scores start again")
         scores = _scoreboard(settings, warmup=0)
-    counts = Counts(
-        run["rows"],
-        run["inherited"],
-        run["unlabelled"],
-        Counter(run["rejected"]),
-        Counter(run["ignored"]),
-    )
+    rejected, ignored = Counter(run["rejected"]), Counter(run["ignored"])
+    counts = Counts(run["rows"], run["inherited"], run["unlabelled"], rejected, ignored)
     log.info("Resuming from %s after %s rows", settings.state, f"{counts.rows:,}")
     sample = _new_sample(settings)
     if saved.sample is not None and saved.sample.size == sample.size:
@@ -132,7 +127,8 @@ def checkpoint_document(
         "ignored": dict(counts.ignored),
         "id": fields.old_name(start.settings.id),
         "join": join,
-        **guards_to_keep(start.guards),
+        "value_guard": start.guards.values,
+        "order_guard": start.guards.order,
     }
     saved = Saved(trainer.model, fields, position, trainer.sample, start.origins)
     return to_document(saved) | {"run": run}
@@ -213,10 +209,8 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
 
 
 def _scoreboard(settings: Settings, warmup: int | None) -> Scoreboard:
-    try:
+    with as_usage_error("--metric-window is too long: "):
         return Scoreboard(window=settings.metric_window, warmup=warmup)
-    except ValueError as error:
-        raise UsageError(f"--metric-window is too long: {error}") from error
 
 
 def _warn_of_overlap(settings: Settings, saved: Saved) -> None:

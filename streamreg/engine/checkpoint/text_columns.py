@@ -1,4 +1,4 @@
-"""Lets a model that Python taught `column=category` features read those columns as text."""
+"""Fits a saved model to the columns of files, such as the text behind `column=category`."""
 
 from __future__ import annotations
 
@@ -7,13 +7,35 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from streamreg.engine.checkpoint.saved import Saved
+from streamreg.engine.checkpoint.saved import Saved, open_saved, with_code
+from streamreg.engine.config.keys import no_key_column
 from streamreg.engine.config.models import inputs_of
+from streamreg.engine.config.own_model import with_own_model
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_batches
 from streamreg.errors import UsageError
 from streamreg.features.text_inputs import reading_text
-from streamreg.models.protocol import is_forecaster
+from streamreg.models.protocol import is_forecaster, takes_keys
+from streamreg.sources.source import KEY
+
+
+def open_for_files(path: Path, settings: Settings, files: Sequence[str]) -> Saved:
+    """A saved model with its user's code, and with the fields that `files` have by `settings`."""
+    saved = with_code(open_saved(path, to_read_columns=True), with_own_model(settings), path)
+    saved = with_text_columns(saved, settings, files)
+    model, kept = saved.model, saved.fields
+    if settings.key and not takes_keys(model):
+        raise UsageError(f"{path} has no model for each key; leave out --key")
+    if takes_keys(model) and not settings.key and kept.tags in ((), (KEY,)):
+        raise no_key_column(model, path, "--key")
+    fields = replace(
+        kept,
+        time=settings.time or kept.time,
+        tags=(settings.key,) if settings.key else kept.tags,
+        renamed=kept.renamed | dict(settings.rename),
+        missing_values=settings.missing_values or kept.missing_values,
+    )
+    return replace(saved, fields=fields)
 
 
 def as_from_run(saved: Saved) -> Saved:

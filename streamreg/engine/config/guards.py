@@ -30,7 +30,7 @@ def build_guards(
     sample: Sample | None,
     kept: Mapping[str, Any],
 ) -> Guards:
-    """`kept` is what `guards_to_keep` gave. A model that comes without it lends what it knows."""
+    """`kept` is a checkpoint's run. A model that comes without guards lends what it knows."""
     in_topic = reads_topics(settings)
     values = kept.get("value_guard") or _guard_for(model, sample, fields)
     values.in_topic = in_topic
@@ -50,10 +50,6 @@ def check_first_dates(settings: Settings, order: OrderGuard) -> None:
         from streamreg.sources.files.date_columns import first_dates
 
         order.check_columns(first, first_dates(first, file_options(settings)))
-
-
-def guards_to_keep(guards: Guards) -> dict[str, Any]:
-    return {"value_guard": guards.values, "order_guard": guards.order}
 
 
 def check_new_codes(settings: Settings, guards: Guards, before: Fields, now: Fields) -> None:

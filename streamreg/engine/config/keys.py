@@ -2,23 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from streamreg.errors import UsageError, as_usage_error
 from streamreg.models.protocol import Model, absorbs, estimator_of, takes_keys
-from streamreg.sources.source import KEY, Fields
-
-
-def keyed_fields(model: Model, fields: Fields, column: str | None, owner: Path | str) -> Fields:
-    """`fields` for reading files, with the key in `column` if that is given."""
-    if column and not takes_keys(model):
-        raise UsageError(f"{owner} has no model for each key; leave out --key")
-    tags = (column,) if column else fields.tags
-    if takes_keys(model) and not column and tags in ((), (KEY,)):
-        raise no_key_column(model, owner, "--key")
-    return replace(fields, tags=tags)
 
 
 def key_option(model: Model | None) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from streamreg.engine.config.forecasts import build_forecaster
 from streamreg.engine.config.settings import Settings, flag
 from streamreg.engine.config.terms import term_steps
-from streamreg.errors import UsageError
+from streamreg.errors import UsageError, as_usage_error
 from streamreg.kernels.base.limits import MAX_ADAPTIVE_FEATURES, MAX_EXACT_FEATURES
 from streamreg.models import LMS, AdaptiveRegression, LinearRegression, MultiTargetRegression
 from streamreg.models.exact.least_squares import READING_OPTIONS, SOLVER_OPTIONS, LeastSquares
@@ -149,10 +149,8 @@ def _named_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
         if kind is LMS or settings.huber:
             raise UsageError("--model lms and --huber take one target; start a run for each")
         kind, options["target_names"] = MultiTargetRegression, targets
-    try:
+    with as_usage_error():
         return kind(**options)
-    except ValueError as error:
-        raise UsageError(str(error)) from error
 
 
 def retune(model: Model, settings: Settings, keep_unset: bool) -> None:
@@ -164,10 +162,8 @@ def retune(model: Model, settings: Settings, keep_unset: bool) -> None:
         return
     given = {name: getattr(settings, name) for name in READING_OPTIONS}
     given = {name: v for name, v in given.items() if v is not None and v is not False}
-    try:
+    with as_usage_error():
         estimator.reconfigure(**(given if keep_unset else _UNTUNED | given))
-    except ValueError as error:
-        raise UsageError(str(error)) from error
 
 
 def shape_of(model: Model) -> dict[str, Any]:

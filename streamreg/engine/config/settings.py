@@ -6,7 +6,6 @@ A field of `Settings` is an option, a key in a TOML file and a STREAMREG_* varia
 from __future__ import annotations
 
 import csv
-import difflib
 import os
 import shlex
 import tomllib
@@ -27,7 +26,7 @@ from streamreg.engine.config.values import (
     span,
     whole,
 )
-from streamreg.errors import UsageError
+from streamreg.errors import UsageError, did_you_mean
 from streamreg.formula import rejoined
 from streamreg.join import DEFAULT_MAX_PENDING
 from streamreg.sources.missing import parse_missing_value
@@ -332,8 +331,7 @@ def _read_config(config: Path) -> dict[str, Any]:
         raise UsageError(f"{config} is not valid TOML: {error}") from None
     stored = {key.replace("-", "_"): value for key, value in table.items()}
     for key in stored.keys() - OPTIONS.keys():
-        nearest = difflib.get_close_matches(key, OPTIONS, n=1)
-        hint = f"Did you mean {nearest[0]!r}?" if nearest else "See `streamreg run --help`."
+        hint = did_you_mean(key, OPTIONS) or "See `streamreg run --help`."
         raise UsageError(f"{config} has the unknown key {key!r}. {hint}")
     # One path is one item, even with a space in it.
     return {

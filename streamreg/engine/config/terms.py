@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from streamreg.engine.config.settings import Settings, flag
-from streamreg.errors import UsageError
+from streamreg.errors import UsageError, as_usage_error
 from streamreg.formula import parse
 from streamreg.models.protocol import Model, lag_terms_of, step_of
 from streamreg.sources.source import Fields
@@ -26,7 +26,7 @@ def term_steps(settings: Settings, fields: Fields, after_others: bool) -> list[A
         read = {name for node in nodes if node.function for name, _ in node.columns()}
         # A user's step may have dropped a listed column, or have made another.
         nodes = [node for node in nodes if node.function or node.name in read or not after_others]
-        try:
+        with as_usage_error():
             terms = Terms(
                 [node.text for node in nodes],
                 target=fields.targets,
@@ -34,8 +34,6 @@ def term_steps(settings: Settings, fields: Fields, after_others: bool) -> list[A
                 holidays=settings.holidays,
                 keep_others=after_others,
             )
-        except ValueError as error:
-            raise UsageError(str(error)) from error
         _check_inputs(terms, fields)
         steps.append(terms)
     if fields.target_term:

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamreg.sources.files.resume import Bookmark
+from streamreg.sources.source import Batch
 from streamreg.table import Floats, Labels
-
-if TYPE_CHECKING:
-    from streamreg.sources.files.resume import Bookmark
-    from streamreg.sources.source import Batch
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +33,7 @@ class Texts:
         return int(offsets[self.rows[(self.cells.codes == code).argmax()]])
 
 
-@dataclass(frozen=True, slots=True)
-class RejectReason:
+class RejectReason(NamedTuple):
     reason: str
     detail: str
     structural: bool = False

@@ -14,7 +14,7 @@ from streamreg.sources.files.cells import Cells, RejectReason, Texts
 from streamreg.sources.files.columns import Columns
 from streamreg.sources.files.table_file import TableFile
 from streamreg.sources.screen import screen
-from streamreg.sources.source import Batch, Fields, Reject
+from streamreg.sources.source import Batch, Fields
 from streamreg.sources.time_parts import TimeParts
 from streamreg.sources.times import AmbiguousTime, bare_number
 from streamreg.table import NO_LABEL, Floats, Labels, Table
@@ -90,27 +90,9 @@ class Converter:
         required = not fields.optional_weight
         w = self._numbers(fields.weight, cells, faults, required) if fields.weight else None
         t = self._times(self._time, cells, faults) if self._time else None
-
-        bad = sorted(faults)
-        rejects = []
-        for count, row in enumerate(bad):
-            fault = faults[row]
-            where = (self._owner, cells.offsets.item(row), raw(row), row - count)
-            rejects.append(Reject(fault.reason, fault.detail, *where, fault.structural))
-        kept = np.delete(np.arange(size), bad)
-        rows = kept if bad else slice(None)
-        batch = Batch(
-            x=Table(self._numeric, x, text).take(rows),
-            y=y[rows],
-            parts=Labels(np.zeros(len(kept), dtype=np.int32), (self._owner,)),
-            offsets=cells.offsets[rows],
-            raw=lambda row: raw(int(kept[row])),
-            w=None if w is None else w[rows],
-            t=None if t is None else t[rows],
-            tags={name: column.take(rows) for name, column in tags.items()},
-            rejects=rejects,
-        )
-        return screen(batch, fields, self._dated)
+        parts = Labels(np.zeros(size, dtype=np.int32), (self._owner,))
+        batch = Batch(Table(self._numeric, x, text), y, parts, cells.offsets, raw, w, t, tags)
+        return screen(batch.rejecting(faults), fields, self._dated)
 
     def _features(self, cells: Cells, faults: dict[int, RejectReason]) -> Floats:
         slots = self._feature_slots

@@ -16,6 +16,11 @@ from streamreg.sources.source import Position
 log = logging.getLogger("streamreg")
 
 MAX_GAPS_KEPT = 100
+_GAPS = {
+    "retention": "retention has deleted offsets {offset} to {last} of {part} before they were read",
+    "truncated": "{part} was read up to offset {offset}, but the broker no longer has all of those "
+    "records: its log was truncated or replaced",
+}
 
 
 class Bookmark:
@@ -117,29 +122,19 @@ class Bookmark:
         """
         offset = self.offsets[part]
         cuts = [at for at in (cut, self._truncated.get(part)) if at is not None]
+        reason, resume_at = None, offset
         if cuts or end.offset < offset:
-            self._truncate(part, max(first, min(end.offset, offset, *cuts)))
+            reason, resume_at = "truncated", max(first, min(end.offset, offset, *cuts))
+            self._truncated[part] = resume_at
         elif offset < first:
-            self._stop_or_warn(
-                f"retention has deleted offsets {offset} to {first - 1} of {part} "
-                "before they were read",
-                f"from offset {first}",
-            )
-            self._record(part, "retention", offset, first)
-            self.offsets[part] = first
+            reason, resume_at = "retention", first
+        if reason:
+            what = _GAPS[reason].format(part=part, offset=offset, last=first - 1)
+            self._stop_or_warn(what, f"from offset {resume_at}")
+            self._record(part, reason, offset, resume_at)
         self._truncated.pop(part, None)
         self.marks.pop(part, None)
-        self.move(part, self.offsets[part], end.epoch)
-
-    def _truncate(self, part: str, resume_at: int) -> None:
-        self._truncated[part] = resume_at
-        self._stop_or_warn(
-            f"{part} was read up to offset {self.offsets[part]}, but the broker no longer has all "
-            "of those records: its log was truncated or replaced",
-            f"from offset {resume_at}",
-        )
-        self._record(part, "truncated", self.offsets[part], resume_at)
-        self.offsets[part] = resume_at
+        self.move(part, resume_at, end.epoch)
 
     def deleted(self, name: str) -> None:
         """Stop, unless gaps are accepted: then the topic's successor is worth waiting for."""

@@ -192,11 +192,8 @@ class Fetcher:
     def finished(self) -> bool:
         return self._ends is not None and not self.waiting() and self.lag() == 0
 
-    def trouble(self) -> str | None:
-        if self._missing_since is not None:
-            return "a topic is missing"
-        error = self.watch.trouble()
-        return None if error is None else str(error)
+    def trouble(self) -> object | None:
+        return self.watch.trouble() if self._missing_since is None else "a topic is missing"
 
     def fetch(self, timeout: float, extras: Collection[str]) -> None:
         """Add what has arrived to `held`."""

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamreg.sources.batches import Integers
 from streamreg.sources.source import Batch
 from streamreg.table import Floats
-
-Integers = NDArray[np.int64]
 
 NANOSECONDS = 1_000_000_000
 # Each range is a jury: so many records later, is the time earlier? The near one catches a small

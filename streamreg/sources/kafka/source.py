@@ -63,15 +63,11 @@ class KafkaSource:
         choose_features: bool = False,
     ) -> None:
         address = parse_urls(urls)
+        saved = start if isinstance(start, Position) else None
         start_time = EARLIEST if isinstance(start, Position) else _milliseconds(start)
-        self._bookmark = Bookmark(
-            start if isinstance(start, Position) else Position({}), accept_gap
-        )
+        self._bookmark = Bookmark(saved or Position({}), accept_gap)
         self._decoder = RecordDecoder(
-            fields,
-            formats or FormatOptions(),
-            choose_features=choose_features,
-            from_start=not isinstance(start, Position),
+            fields, formats, choose_features=choose_features, from_start=saved is None
         )
         self.fields, self._lookalikes = fields, Lookalikes()
         self._topics = ", ".join(address.topics)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from streamreg.errors import UsageError
 from streamreg.kernels.base.limits import MAX_LABEL_LENGTH, MAX_NESTING, MAX_RECORD_BYTES
-from streamreg.sources.formats import KEY, TIMESTAMP
+from streamreg.sources.source import KEY, TIMESTAMP
 from tests.sources.formats.records import decode, decoder_for, feed, reasons, rows, texts
 
 GOOD = {"x": 1.5, "y": 2}

@@ -10,10 +10,10 @@ import pytest
 
 from streamreg import load
 from streamreg.errors import StreamregError, UsageError
-from streamreg.sources.formats import KEY, TIMESTAMP, FormatOptions
+from streamreg.sources.formats import FormatOptions
 from streamreg.sources.kafka import Gap, KafkaSource, iter_kafka
 from streamreg.sources.rows import BadRecord
-from streamreg.sources.source import Fields, Position
+from streamreg.sources.source import KEY, TIMESTAMP, Fields, Position
 from tests.kafka_cluster import free_ports
 from tests.sources.kafka.reading import (
     FIELDS,

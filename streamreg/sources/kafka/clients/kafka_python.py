@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from kafka import errors
+from kafka import KafkaProducer, errors
 from kafka.structs import TopicPartition
 
 from streamreg.sources.kafka.address import part_name, split_part
@@ -22,11 +22,11 @@ from streamreg.sources.kafka.clients.kafka_python_config import (
     reaching,
 )
 from streamreg.sources.kafka.clients.kafka_python_fixes import (
+    Network,
     check_hooks,
     close_at_once,
     epoch_of,
     open_consumer,
-    open_producer,
     seek,
 )
 from streamreg.sources.kafka.clients.kafka_python_inspector import KafkaPythonInspector
@@ -148,7 +148,8 @@ class _Sender:
         self._topic = topic
         self._sent: deque[Any] = deque()
         with explained(connection):
-            self._producer = open_producer(
+            self._producer = KafkaProducer(
+                kafka_client=Network,
                 **reaching(connection, options),
                 enable_idempotence=True,
                 delivery_timeout_ms=2**31 - 1,

@@ -95,10 +95,6 @@ def answers_to(admin: KafkaAdminClient, requests: dict[int, Any]) -> list[Any]:
     return list(admin._manager.run(exchange))
 
 
-def open_producer(**options: Any) -> Any:
-    return KafkaProducer(kafka_client=Network, **options)
-
-
 def close_at_once(producer: KafkaProducer) -> None:
     try:
         producer.close(timeout=0)
