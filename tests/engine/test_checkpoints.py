@@ -257,3 +257,12 @@ def test_a_closed_pipe_ends_a_run_quietly():
         process.stdout.close()
         assert process.wait(5) == 0
         assert "rror" not in process.stderr.read()
+
+
+def test_a_restart_without_the_unit_of_its_times_reads_them_as_before(tmp_path):
+    records = [record | {"day": 19_000 + i} for i, record in enumerate(rows(200))]
+    source, unit = tmp_path / "rows.csv", ("--time-format", "days")
+    timed = "--time", "day", "--half-life", "20d"
+    run(write_csv(source, records[:100]), *timed, *unit, "--state", tmp_path / "state")
+    resumed = run(write_csv(source, records), *timed, "--state", tmp_path / "state").final
+    assert resumed["weights"] == pytest.approx(run(source, *timed, *unit).final["weights"])

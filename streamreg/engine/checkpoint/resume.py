@@ -36,6 +36,7 @@ from streamreg.metrics import Sample, Scoreboard
 from streamreg.models.protocol import imputes, is_forecaster, takes_keys
 from streamreg.sources.source import Fields, Position
 from streamreg.sources.terms import resolved, with_terms
+from streamreg.sources.times import UNITS
 from streamreg.training.guards import Guards
 from streamreg.training.trainer import Counts, Trainer
 
@@ -81,6 +82,9 @@ def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
         same_start = run["start"] == settings.start
         return _afresh(settings, saved.position if same_start else None, run["group"])
 
+    if settings.time_format is None and run.get("time_format") in UNITS:
+        # Only a stream's first numbers are checked for their unit, so these would pass as seconds.
+        settings = replace(settings, time_format=run["time_format"])
     owner = f"the checkpoint in {settings.state}"
     saved = with_code(saved, settings, owner)
     fields = _adopt(settings, saved, owner, as_it_is=settings.init is not None)
@@ -118,6 +122,7 @@ def checkpoint_document(
     run = {
         "group": start.group,
         "start": start.settings.start,
+        "time_format": start.settings.time_format,
         "metric_window": start.settings.metric_window,
         "scores": trainer.scores,
         "rows": counts.rows,
