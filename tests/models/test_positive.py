@@ -106,7 +106,8 @@ def test_the_summary_has_the_bounded_fit_and_the_errors_of_all_the_features():
     assert_allclose(
         [summary.rss, summary.r2, summary.aic], [chosen.ssr, chosen.rsquared, chosen.aic]
     )
-    assert_allclose([*summary.stderr, summary.f], [*free.bse, free.fvalue])
+    stderr = free.bse * np.sqrt(chosen.scale / free.scale)
+    assert_allclose([*summary.stderr, summary.f], [*stderr, free.fvalue])
     assert summary.ci[1:].min() == 0
     assert "Non-negative" in repr(summary)
 

@@ -21,6 +21,8 @@ def summary(fit: Any, names: list[Any], cov: str, level: float, sequential: bool
     zeros = np.flatnonzero(fit.coef == 0).tolist()
     free: Summary = _unbounded(fit, zeros).summary(names, cov, level, sequential)
     aliased = {*free.aliased, *free.baselines}
+    # A bound that the data contradict leaves larger residuals.
+    excess = fit.sigma2 / free.sigma2 if fit.sigma2 > free.sigma2 > 0 else 1.0
     own: Summary = replace(
         fit._statistics(names),
         stderr=free.stderr,
@@ -30,7 +32,7 @@ def summary(fit: Any, names: list[Any], cov: str, level: float, sequential: bool
         level=level,
         sequential=sequential,
         positive=True,
-    ).with_covariance(free.cov, free.df, free.cov_type, free.cov_reason)
+    ).with_covariance(excess * free.cov, free.df, free.cov_type, free.cov_reason)
     groups = fit.categories.groups if fit.categories else []
     own = own.with_baselines(names, [names[j] for group in groups for j in group if j in zeros])
     # The test of all the slopes at once is exact for the fit without the bound.
