@@ -154,7 +154,7 @@ class OneHot(Step, kind="OneHot", version=1):
         groups = [self._group(column, table.text[column], learn) for column in columns]
         if learn and self.columns is None and not self._numeric.issuperset(table.names):
             self._numeric = self._numeric.union(
-                compress(table.names, ~np.isnan(table.values).all(axis=0))
+                compress(table.names, np.asarray(~np.isnan(table.values).all(axis=0)))
             )
         text = {name: labels for name, labels in table.text.items() if name not in columns}
         return StepBlock(Table(table.names, table.values, text), (*block.sparse, *groups))

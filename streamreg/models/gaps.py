@@ -16,10 +16,10 @@ from streamreg.table import Floats, Table
 
 def complete_rows(*parts: Floats | None) -> NDArray[np.bool_] | None:
     """Which rows have no NaN in any of these vectors and matrices, or None if that is all."""
-    complete = None
+    complete: NDArray[np.bool_] | None = None
     for part in parts:
         if part is not None and not all_within(part.ravel(order="K"), np.inf):
-            whole = ~np.isnan(part.reshape(len(part), -1)).any(axis=1)
+            whole = np.asarray(~np.isnan(part.reshape(len(part), -1)).any(axis=1))
             complete = whole if complete is None else complete & whole
     return complete
 

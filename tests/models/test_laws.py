@@ -24,6 +24,7 @@ MODELS = [
     sr.LinearRegression(window=MINUTE, half_life=30),
     sr.LinearRegression(half_life=MINUTE, l2=1.0),
     sr.LinearRegression(huber=True),
+    sr.LinearRegression(positive=True, l2=0.5),
     sr.AdaptiveRegression(),
     sr.LMS(),
     sr.LMS(l1=0.05, l2=0.01, huber=2.0),

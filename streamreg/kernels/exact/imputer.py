@@ -113,7 +113,7 @@ class Imputer(Gaps):
         if self.size == learner.state.size and self.features == learner.features:
             return
         self.models, self.scratch = {}, {}
-        self.pattern = bytearray(8 + learner.features)
+        self.pattern: Any = bytearray(8 + learner.features)
         self.filled.reserve(learner.features)
         self.filled.reserve_targets(learner.targets)
         for j in range(learner.features):

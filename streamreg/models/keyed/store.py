@@ -131,7 +131,7 @@ class KeyStore(KeyedRows):
         complete = self.pooled._complete_rows(block)
         rows = np.arange(len(block.values)) if complete is None else np.flatnonzero(complete)
         past = self._router.rows_past_marks(len(rows), None if block.t is None else block.t[rows])
-        return rows[past].tolist()
+        return [int(rows[place]) for place in past]
 
     def _part_rows(self, predicting: bool) -> int:
         # The keys take their rows one by one, however quickly the pooled model sums them.
