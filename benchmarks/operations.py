@@ -154,13 +154,14 @@ def readings():
         model, design = sr.LinearRegression(), sm.add_constant(X)
         model.learn_many(X, y)
         fit = sm.OLS(y, design).fit()
-        yield race(
-            f"`summary`, D={features}",
-            "statsmodels `summary`",
-            lambda model=model: str(model.summary()),
-            lambda fit=fit: str(fit.summary()),
-            1,
-        )
+        for cov in "classical", "auto":
+            yield race(
+                f"`summary(cov={cov!r})`, D={features}",
+                "statsmodels `summary`",
+                lambda model=model, cov=cov: str(model.summary(cov)),
+                lambda fit=fit: str(fit.summary()),
+                1,
+            )
         yield race(
             f"`predict_interval_many`, D={features}",
             "statsmodels `get_prediction`",

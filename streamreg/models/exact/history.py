@@ -28,8 +28,8 @@ class Sums(NamedTuple):
     """For each segment, oldest first: Σ d·w·v·vᵀ of its transformed rows v, Σd and Σd²."""
 
     grams: Floats
-    count: Floats
-    count2: Floats
+    decay: Floats
+    decay2: Floats
 
 
 @dataclass(frozen=True)

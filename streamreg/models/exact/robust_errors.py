@@ -47,23 +47,23 @@ class Segmented:
     @classmethod
     def of(cls, sums: Sums, loadings: Floats, sigma2: float) -> Self | None:
         """None if there are too few segments. The last column of `sums` is the residual."""
-        count, count2 = sums.count.sum(), sums.count2.sum()
-        used = (sums.count > 1e-9 * count) & (sums.count2 > 0) & (sums.count2 < OVERSIZED * count2)
+        count, count2 = sums.decay.sum(), sums.decay2.sum()
+        used = (sums.decay > 1e-9 * count) & (sums.decay2 > 0) & (sums.decay2 < OVERSIZED * count2)
         kept = np.flatnonzero(used)
         if len(kept) < FEWEST_SEGMENTS:
             return None
         # A slice, where one will do, as the matrices of a wide model are slow to copy.
         rows = slice(kept[0], kept[-1] + 1) if used[kept[0] : kept[-1]].all() else kept
         sums = Sums(*(part[rows] for part in sums))
-        return cls(sums, loadings, sigma2, count2 / count, sums.count2.sum() / count2)
+        return cls(sums, loadings, sigma2, count2 / count, sums.decay2.sum() / count2)
 
     def __len__(self) -> int:
-        return len(self.sums.count)
+        return len(self.sums.decay)
 
     @cached_property
     def grouped(self) -> Segmented:
         """The same rows in at most `GROUPS` segments."""
-        starts = equal_shares(self.sums.count2, GROUPS)
+        starts = equal_shares(self.sums.decay2, GROUPS)
         if len(starts) == len(self):
             return self
         members = np.repeat(np.eye(len(starts)), np.diff(starts, append=len(self)), axis=1)
@@ -73,7 +73,7 @@ class Segmented:
     @cached_property
     def _expected(self) -> Floats:
         """For each segment and coefficient, the textbook mean square of its score, over σ²."""
-        grams, decay = self.sums.grams, (self.sums.count2 / self.sums.count)[:, None]
+        grams, decay = self.sums.grams, (self.sums.decay2 / self.sums.decay)[:, None]
         own, fitted = np.empty((2, len(self), len(self.loadings)))
         for part in stacks(len(self), grams.shape[1]):
             shares = self.loadings @ grams[part, :-1, :-1]
@@ -86,7 +86,8 @@ class Segmented:
     def df(self) -> Floats:
         """For each coefficient, one less than the effective number of segments that inform it."""
         shares = self._expected / np.maximum(self._expected.sum(axis=0), 1e-300)
-        return np.clip(1 / np.maximum(np.square(shares).sum(axis=0), 1 / len(self)) - 1, 1, None)
+        effective: Floats = 1 / np.maximum(np.square(shares).sum(axis=0), 1 / len(self))
+        return np.maximum(effective - 1, 1.0)
 
     @cached_property
     def _ratios(self) -> Floats:
@@ -94,7 +95,8 @@ class Segmented:
         expected = self._expected.sum(axis=0)
         found = np.square(self.sums.grams[:, :-1, -1] @ self.loadings.T).sum(axis=0)
         whole = self.overlap * self.coverage * np.square(self.loadings).sum(axis=1)
-        return found / np.where(expected > 0.01 * whole, self.sigma2 * expected, np.nan)
+        ratios: Floats = found / np.where(expected > 0.01 * whole, self.sigma2 * expected, np.nan)
+        return ratios
 
     def contradiction(self, inflation: Floats | float) -> Contradiction | None:
         """The coefficient that most contradicts the textbook, if any passes a Bonferroni χ² bound.
@@ -138,7 +140,7 @@ class Segmented:
             blind += (vectors * np.clip(1 - 2 * values / self.coverage, 0, 1)) @ vectors.T
         ratios = self._ratios[~np.isnan(self._ratios)]
         excess = max(float(np.median(ratios)), 1.0) if len(ratios) else 1.0
-        shares = self.sums.count2 / self.sums.count2.sum()
+        shares = self.sums.decay2 / self.sums.decay2.sum()
         scale = 1 / self.coverage - np.square(shares).sum()
         covariance: Floats = scale * steps.T @ steps + excess * self.sigma2 * self.overlap * blind
         return covariance
