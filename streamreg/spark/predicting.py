@@ -12,7 +12,7 @@ from streamreg.engine.config.models import inputs_of
 from streamreg.errors import UsageError
 from streamreg.features import Pipeline
 from streamreg.features.text_inputs import reading_text
-from streamreg.models.protocol import absorbs, estimator_of, lags_of
+from streamreg.models.protocol import absorbs, estimator_of, imputes, lags_of
 from streamreg.spark.columns import Roles, check_key, kinds_of, roles_of
 from streamreg.training.predictions import predict_some
 
@@ -27,7 +27,8 @@ def predict(
 ) -> DataFrame:
     """`df`, which may be a stream, with the model's prediction in a new `column`.
 
-    Several targets give a `<column>_<target>` each. A row with a null feature gets null.
+    Several targets give a `<column>_<target>` each. A row with a null feature gets null,
+    unless the model imputes.
     """
     from pyspark.sql.functions import arrow_udf, expr
 
@@ -67,7 +68,7 @@ def predict(
 def _predictions(shared: Broadcast, roles: Roles, target: int, arrays: Sequence[Array]) -> Array:
     import pyarrow as pa
 
-    batch = roles.read(arrays, Counter())
+    batch = roles.read(arrays, Counter(), imputes(shared.value))
     values, null = np.zeros(len(arrays[0])), np.ones(len(arrays[0]), dtype=bool)
     if len(batch.x):
         values[batch.offsets] = predict_some(shared.value, batch, slice(None))[0][:, target]
