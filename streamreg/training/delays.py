@@ -38,7 +38,7 @@ class Case:
     predicted: Any = None
     warm: bool = False
     """Whether the model was past its warm-up when it predicted."""
-    baselines: list[list[float]] | None = None
+    baselines: list[float] | None = None
     note: Sequence[float] = ()
     """The `Issuer`'s."""
 

@@ -167,7 +167,7 @@ class _Evaluation:
         may_skip = takes_gaps(self.model)
         for case, labelled in delays.events(self.stream):
             if not labelled:
-                key = self._asking(case.extra)
+                key = self._asking(case.extra) if case.extra else {}
                 case.predicted, case.baselines = self.model.predict_one(case.x, **key), known
                 if not delays.is_prompt:
                     case.note = issuer.note_one(case.x, case.predicted, **key)
@@ -178,9 +178,10 @@ class _Evaluation:
                 continue
             targets = issuer.in_order(case.y)
             naive = naive or [Baselines() for _ in targets]
-            for baselines, target in zip(naive, targets, strict=True):
-                baselines.add(target, case.extra.get("w", 1.0))
-            known = [baselines.predictions() for baselines in naive]
+            known = []
+            for k, baselines in enumerate(naive):
+                baselines.add(targets[k], case.extra.get("w", 1.0))
+                known += baselines.predictions()
             cases.append(case)
             if len(cases) == pause:
                 yield self._score_late(cases, len(naive))
@@ -193,8 +194,8 @@ class _Evaluation:
         targets, predictions = [_copied(c.y) for c in cases], [c.predicted for c in cases]
         extras = {i: case.extra for i, case in enumerate(cases) if case.extra}
         warm = np.array([case.warm for case in cases])
-        unknown = [[np.nan, np.nan]] * count
-        baselines = np.array([case.baselines or unknown for case in cases])
+        unknown = [np.nan, np.nan] * count
+        baselines = np.array([case.baselines or unknown for case in cases]).reshape(-1, count, 2)
         self._score([case.x for case in cases], targets, predictions, extras, 0, warm, baselines)
         return len(cases)
 
@@ -252,6 +253,8 @@ def _width(x: Any) -> int:
 
 def _copied(y: Any) -> Any:
     """The target as it is now: a stream may hand out the same dict or array again."""
+    if type(y) is float:
+        return y
     if hasattr(y, "items"):
         return dict(y.items())
     return list(y) if np.ndim(y) else float(y)

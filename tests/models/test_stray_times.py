@@ -259,3 +259,18 @@ def test_merged_scoreboards_leave_a_stray_out_of_their_window(cuts):
         branch.update_many(errors[part], np.zeros(len(part)), t=t[part])
         board.merge(branch, began)
     assert board.rolling().mae == pytest.approx(errors[weights_at(present, t, SPAN) > 0].mean())
+
+
+@pytest.mark.parametrize("first_time", [1.7e9, 4e9])
+def test_a_key_of_one_row_goes_on_like_a_lone_model_after_a_save(tmp_path, first_time):
+    lone = sr.LinearRegression(half_life=timedelta(hours=1))
+    keyed = sr.PerKey(lone)
+    lone.learn_one({"b": 3.0}, 7.0, 2.5, first_time)
+    keyed.learn_one({"b": 3.0}, 7.0, 2.5, first_time, key="one")
+    keyed.learn_one({"a": 1.0, "b": 1.0}, 0.0, t=1.7e9, key="other")
+    sr.save(keyed, tmp_path / "model")
+    keyed = sr.load(tmp_path / "model")
+    for i, (a, b, y) in enumerate(np.random.default_rng(0).normal(size=(5, 3)).tolist()):
+        lone.learn_one({"a": a, "b": b}, y, t=1.7e9 + i)
+        keyed.learn_one({"a": a, "b": b}, y, t=1.7e9 + i, key="one")
+    assert keyed.models["one"].weights == pytest.approx(lone.weights, rel=1e-12)

@@ -22,4 +22,7 @@ cdef class Packing:
     cdef void pack_one(self, double *record, Factor factor) noexcept nogil
 
 
+cdef void copy_vectors(
+    double *target, Py_ssize_t gap, const double *source, Py_ssize_t source_gap, Py_ssize_t size
+) noexcept nogil
 cdef void copy_pair(double *target, const double *source) noexcept nogil

@@ -77,8 +77,7 @@ class Packing:
     def unpack_one(self, record: Doubles, factor: Factor) -> None:
         factor.read_totals(record)
         data, cells, moves = factor.mean, record + TOTALS, self.moves
-        for k in range(4):
-            memcpy(data + k * factor.stride, cells + k * factor.size, 8 * factor.size)
+        copy_vectors(data, factor.stride, cells, factor.size, factor.size)
         for k in range(self.singles):
             data[moves[2 * k]] = cells[moves[2 * k + 1]]
         for k in range(self.singles, self.singles + self.pairs):
@@ -89,14 +88,22 @@ class Packing:
     def pack_one(self, record: Doubles, factor: Factor) -> None:
         factor.write_totals(record)
         data, cells, moves = factor.mean, record + TOTALS, self.moves
-        for k in range(4):
-            memcpy(cells + k * factor.size, data + k * factor.stride, 8 * factor.size)
+        copy_vectors(cells, factor.size, data, factor.stride, factor.size)
         for k in range(self.singles):
             cells[moves[2 * k + 1]] = data[moves[2 * k]]
         for k in range(self.singles, self.singles + self.pairs):
             copy_pair(cells + moves[2 * k + 1], data + moves[2 * k])
         if factor.squared is not None:
             memcpy(record + self.squared_from, factor.squared.values, 8 * factor.squared.length)
+
+
+def copy_vectors(target: Doubles, gap: int, source: Doubles, source_gap: int, size: int) -> None:
+    """A factor's four vectors, which are too short to repay a call each."""
+    for pair in range(size >> 1):
+        for k in range(4):
+            copy_pair(target + k * gap + 2 * pair, source + k * source_gap + 2 * pair)
+    for k in range(4 if size & 1 else 0):
+        target[k * gap + size - 1] = source[k * source_gap + size - 1]
 
 
 def copy_pair(target: Doubles, source: Doubles) -> None:

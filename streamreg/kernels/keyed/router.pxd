@@ -43,7 +43,7 @@ cdef class Router(Learner):
     cdef Py_ssize_t cursor
 
     @cython.final
-    cdef Py_ssize_t next_slot(self) noexcept
+    cdef inline Py_ssize_t next_slot(self) noexcept
     cdef void predict(self, Row row) except *
     cdef void learn(self, Row row) except *
     cdef void predict_learn(self, Row row) except *
@@ -55,29 +55,29 @@ cdef class Router(Learner):
     @cython.final
     cdef void restart(self, Py_ssize_t slot) except *
     @cython.final
-    cdef void count_row(self, Py_ssize_t slot, Row row) except *
+    cdef inline void count_row(self, Py_ssize_t slot, Row row) except *
     @cython.locals(provisional=bint, horizon=double, passed=double, time=double, other=Py_ssize_t)
     @cython.final
     cdef void hear(self, Py_ssize_t slot, Row row) except *
     @cython.final
-    cdef bint starts(self, Py_ssize_t slot) noexcept
+    cdef inline bint starts(self, Py_ssize_t slot) noexcept
     cpdef Py_ssize_t room_for_keys(self, Py_ssize_t key_bytes) noexcept
     @cython.final
-    cdef bint is_overfull(self) noexcept
+    cdef inline bint is_overfull(self) noexcept
     @cython.locals(mark=double)
     @cython.final
     cdef void make_room(self, Py_ssize_t slot) except *
     cdef void decline(self, Row row) noexcept
     @cython.final
-    cdef bint is_stale(self, Py_ssize_t slot) noexcept
+    cdef inline bint is_stale(self, Py_ssize_t slot) noexcept
     @cython.locals(inputs=Py_ssize_t)
     @cython.final
-    cdef bint is_ready(self, double rows, Learner learner, Row row) noexcept
+    cdef inline bint is_ready(self, double rows, Learner learner, Row row) noexcept
     @cython.locals(inputs=Py_ssize_t)
     @cython.final
-    cdef bint is_ready_in(self, double rows, Factor state) noexcept nogil
+    cdef inline bint is_ready_in(self, double rows, Factor state) noexcept nogil
     @cython.final
-    cdef bint inputs_decide(self, double rows) noexcept nogil
+    cdef inline bint inputs_decide(self, double rows) noexcept nogil
     @cython.final
-    cdef bint suffice(self, double rows, Py_ssize_t inputs) noexcept nogil
+    cdef inline bint suffice(self, double rows, Py_ssize_t inputs) noexcept nogil
     cpdef void resize(self, Py_ssize_t features, Py_ssize_t targets) except *

@@ -290,7 +290,7 @@ class Router(Learner):
     def count_row(self, slot: int, row: Row) -> None:
         """Move the clock, and note that the key has been seen."""
         clock = self.clock
-        if not clock.expects(row.t):
+        if clock.needs_time and not clock.expects(row.t):
             self.hear(slot, row)
             return
         clock.advance(row.t)

@@ -5,7 +5,10 @@ from streamreg.kernels.base.learner cimport Learner
 from streamreg.kernels.keyed.packing cimport HEAD, Packing
 from streamreg.kernels.base.vectors cimport doubles, prefetch
 
-cdef Py_ssize_t LINE
+cdef enum:
+    LINE = 8
+
+cdef double FIRST_ROW_WAITS
 
 
 cdef class LearnerStore:
@@ -42,6 +45,10 @@ cdef class PackedStore(LearnerStore):
     cpdef Learner take(self, Py_ssize_t slot)
     cpdef void put(self, Py_ssize_t slot) noexcept
     cdef void expect(self, Py_ssize_t slot) noexcept
+    @cython.final
+    cdef bint holds_first_row(self) except -1
+    @cython.final
+    cdef void recall_first_row(self, double t) except *
     @cython.final
     cdef void store(self, double *record) noexcept
 

@@ -20,6 +20,9 @@ if not cython.compiled:
     from streamreg.kernels.exact.rls import Exact
     from streamreg.kernels.keyed.packing import HEAD, Packing
 
+    # The numbers in a cache line. The .pxd has this name for the compiler.
+    LINE = 8
+
 if TYPE_CHECKING:
     from collections.abc import Callable
 
@@ -28,8 +31,8 @@ if TYPE_CHECKING:
     from streamreg.kernels.base.pointers import Doubles
     from streamreg.table import Floats
 
-# The numbers in a cache line.
-LINE = 8
+# In a record, in place of its clock's pace. Most keys of a sparse stream may have only one row.
+FIRST_ROW_WAITS = -1.0
 
 SAVED_TOGETHER = 1024
 OBJECT_BYTES = 1000
@@ -168,8 +171,8 @@ class PackedStore(LearnerStore):
     """Exact learners without a window, as the rows of one array, and one learner to work in.
 
     A record holds only the triangle of U, so it is a third of the size of the objects, lies in
-    consecutive cache lines, and is saved as it is. The few clocks that have rows waiting do not
-    fit a record, and their states are in `clocks`, by slot.
+    consecutive cache lines, and is saved as it is. The few clocks that have more than a first row
+    waiting do not fit a record, and their states are in `clocks`, by slot.
     """
 
     def __init__(self, make: Callable[[], Any]) -> None:
@@ -187,19 +190,38 @@ class PackedStore(LearnerStore):
             record = self.start + slot * self.width
             work.rows = cython.cast(cython.longlong, record[0])
             work.clock.unpack(record + 1)
+            self.packing.unpack(record, work.state, work.ridge)
             if self.clocks and slot in self.clocks:
                 work.clock.set_state(self.clocks[slot])
-            self.packing.unpack(record, work.state, work.ridge)
+            elif record[1] == FIRST_ROW_WAITS:
+                self.recall_first_row(record[2])
             work.solved = False
             self.loaded = slot
         return work
 
     def put(self, slot: int) -> None:
-        self.store(self.start + slot * self.width)
+        record = self.start + slot * self.width
+        self.store(record)
         if not self.work.clock.fits_record():
-            self.clocks[slot] = self.work.clock.get_state()
-        elif self.clocks:
+            if not self.holds_first_row():
+                self.clocks[slot] = self.work.clock.get_state()
+                return
+            record[1] = FIRST_ROW_WAITS
+        if self.clocks:
             self.clocks.pop(slot, None)
+
+    def holds_first_row(self) -> bool:
+        """Whether only the first row waits, so that the state's weight and means are that row."""
+        clock = self.work.clock
+        return not clock.established and len(clock.waiting) == 1 and self.work.state.weight > 0
+
+    def recall_first_row(self, t: float) -> None:
+        work, state = self.work, self.work.state
+        row = [state.weight]
+        for k in range(state.size):
+            row.append(state.mean[(work.features + k) % state.size])  # noqa: PERF401
+        work.clock.established = False
+        work.clock.hear(t, row)
 
     def store(self, record: Doubles) -> None:
         work = self.work

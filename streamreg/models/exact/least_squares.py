@@ -119,7 +119,8 @@ class LeastSquares(Estimator):
 
     def _parts(self, block: Block, predicting: bool) -> Iterator[Block]:
         for part in super()._parts(block, predicting):
-            self._learner.segments.plan(self.n, self.n + len(self._without_gaps(part).values))
+            learned = self._learner.rows
+            self._learner.segments.plan(learned, learned + len(self._without_gaps(part).values))
             yield part
 
     def _learn_block(self, block: Block) -> None:
