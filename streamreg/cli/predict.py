@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,14 @@ from streamreg.engine.config.sources import file_batches, is_topic
 from streamreg.engine.output import encoding
 from streamreg.engine.output.reject_log import RejectLog
 from streamreg.errors import StreamregError, UsageError
-from streamreg.models.protocol import Model, categories_of, estimator_of, is_exact, lags_of
+from streamreg.models.protocol import (
+    Model,
+    categories_of,
+    estimator_of,
+    is_exact,
+    lag_terms_of,
+    lags_of,
+)
 from streamreg.sources.source import Batch
 from streamreg.table import NO_LABEL, Floats
 from streamreg.training.predictions import inputs_for, predict_batch
@@ -40,7 +48,11 @@ def predict_files(
         raise UsageError(f"--missing impute is for exact models, and {model} holds another kind")
     reject_log, records, rejected = RejectLog(), 0, 0
     new_categories, targets = _NewCategories(saved.model), max(1, len(saved.fields.targets))
-    for batch in file_batches(files, settings, inputs_for(saved.model, saved.fields)):
+    fields = inputs_for(saved.model, saved.fields)
+    if any(lag._target_name is not None for lag in lag_terms_of(saved.model)):
+        # The earlier targets that the files hold are lags of the later rows.
+        fields = replace(fields, targets=saved.fields.targets)
+    for batch in file_batches(files, settings, fields, optional_targets=True):
         batch, found = predict_batch(saved.model, batch, level, targets, advance=True)
         encoding.print_lines(_columns(saved, batch, found), as_json, first=not records)
         reject_log.show(batch.rejects)

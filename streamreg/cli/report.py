@@ -17,7 +17,7 @@ from streamreg.engine.config.sources import file_batches, is_topic
 from streamreg.engine.output.reject_log import RejectLog
 from streamreg.errors import StreamregError, UsageError
 from streamreg.metrics import Sample
-from streamreg.models.protocol import lags_of
+from streamreg.models.protocol import lag_terms_of, lags_of
 from streamreg.plots.page import page
 from streamreg.sources.source import Batch
 from streamreg.table import Rows
@@ -47,7 +47,7 @@ def _score(saved: Saved, settings: Settings, files: Sequence[str]) -> Sample:
     kept = saved.fields
     if not kept.targets and len(settings.target) != 1:
         raise UsageError("this model does not name its target; give --target with one column")
-    if kept.targets and settings.target not in ((), kept.targets):
+    if kept.targets and settings.target not in ((), kept.targets, (kept.target_term,)):
         raise UsageError(
             f"this model predicts {', '.join(kept.targets)}; leave out --target, "
             f"and use --rename OLD=NEW if the files call it something else"
@@ -74,7 +74,8 @@ def _score_batch(saved: Saved, batch: Batch, sample: Sample) -> BadRows:
         predicted[rows] = predict_some(model, batch, rows, advance=True)[0]
 
     # As in a run, lags of the features move on over unlabelled rows too.
-    usable = np.flatnonzero(~np.isnan(batch.y).any(axis=1) | bool(lags and not lags.target))
+    advancing = not lags.target if lags else bool(lag_terms_of(model))
+    usable = np.flatnonzero(~np.isnan(batch.y).any(axis=1) | advancing)
     refused = sparing_others(predict, usable)
     waiting = np.flatnonzero(~np.isnan(batch.y - predicted).any(axis=1))
     while len(waiting):

@@ -12,9 +12,9 @@ from streamreg.engine.config.models import inputs_of
 from streamreg.errors import UsageError
 from streamreg.features import Pipeline
 from streamreg.features.text_inputs import reading_text
-from streamreg.models.protocol import absorbs, estimator_of, imputes, lags_of
+from streamreg.models.protocol import absorbs, estimator_of, imputes, lag_terms_of, lags_of
 from streamreg.spark.columns import Roles, check_key, kinds_of, roles_of
-from streamreg.training.predictions import predict_some
+from streamreg.training.predictions import predict_batch
 
 if TYPE_CHECKING:
     from pyarrow import Array
@@ -23,12 +23,17 @@ if TYPE_CHECKING:
 
 
 def predict(
-    df: DataFrame, model: Any, *, column: str = "prediction", key: str | None = None
+    df: DataFrame,
+    model: Any,
+    *,
+    column: str = "prediction",
+    key: str | None = None,
+    time: str | None = None,
 ) -> DataFrame:
     """`df`, which may be a stream, with the model's prediction in a new `column`.
 
     Several targets give a `<column>_<target>` each. A row with a null feature gets null,
-    unless the model imputes.
+    unless the model imputes. `time` is the column that it learned as `t`, if its steps read that.
     """
     from pyspark.sql.functions import arrow_udf, expr
 
@@ -38,8 +43,11 @@ def predict(
     fields = inputs_of(model)
     if fields.features is None:
         raise UsageError("the model has no named features; learn it from dicts or frames first")
-    if lags_of(model):
+    if lags_of(model) or lag_terms_of(model):
         raise UsageError("lags depend on the order of the rows, which a Spark frame does not keep")
+    for step in getattr(model, "steps", ()):
+        for name in set(step._time_columns).difference(fields.features) if time is None else ():
+            raise UsageError(f"the model reads the calendar of {name}; give that column as time=")
     check_key(model, key)
     if key in kinds and key is not None:
         estimator = estimator_of(model)
@@ -52,7 +60,7 @@ def predict(
     for name in names:
         if name.lower() in map(str.lower, kinds):
             raise UsageError(f"the frame already has a column {name!r}; name another in column=")
-    roles = roles_of(kinds, fields.features, key=key)
+    roles = roles_of(kinds, fields.features, key=key, time=time)
     inputs = [expr(sql) for sql in roles.columns(df)]
     shared = df.sparkSession.sparkContext.broadcast(model)
 
@@ -71,6 +79,8 @@ def _predictions(shared: Broadcast, roles: Roles, target: int, arrays: Sequence[
     batch = roles.read(arrays, Counter(), imputes(shared.value))
     values, null = np.zeros(len(arrays[0])), np.ones(len(arrays[0]), dtype=bool)
     if len(batch.x):
-        values[batch.offsets] = predict_some(shared.value, batch, slice(None))[0][:, target]
-        null[batch.offsets] = False
+        # A term may refuse a row, as a logarithm does 0.
+        targets = max(1, len(getattr(shared.value, "target_names", ())))
+        batch, found = predict_batch(shared.value, batch, None, targets)
+        values[batch.offsets], null[batch.offsets] = found["prediction"][:, target], False
     return pa.array(values, mask=null)

@@ -83,17 +83,26 @@ def time_options(settings: Settings) -> FormatOptions:
 
 
 def open_files(
-    paths: Sequence[str], settings: Settings, fields: Fields, start: Position | None = None
+    paths: Sequence[str],
+    settings: Settings,
+    fields: Fields,
+    start: Position | None = None,
+    optional_targets: bool = False,
 ) -> Source:
     from streamreg.sources.files import FileSource
 
-    options, late = file_options(settings), bool(settings.labels)
+    options, late = file_options(settings), optional_targets or bool(settings.labels)
     return FileSource(paths, fields, start=start, options=options, optional_targets=late)
 
 
-def file_batches(paths: Sequence[str], settings: Settings, fields: Fields) -> Iterator[Batch]:
+def file_batches(
+    paths: Sequence[str], settings: Settings, fields: Fields, optional_targets: bool = False
+) -> Iterator[Batch]:
     """Each batch that holds a record, for a command that keeps no position."""
-    with closing(open_files(paths, settings, fields)) as source, suppress(EOFError):
+    with (
+        closing(open_files(paths, settings, fields, None, optional_targets)) as source,
+        suppress(EOFError),
+    ):
         while True:
             batch = source.read(_WAIT_SECONDS)
             if batch is not None and (len(batch.x) or batch.rejects):

@@ -119,6 +119,12 @@ class Diagnostics:
         counts = self._trainer.counts
         join = self._feed.join and self._feed.join.counts
         predicted = counts.unlabelled or (join and join.pending)
+        if 0 < counts.rows <= getattr(self._trainer.model, "_unweighted", 0):
+            log.warning(
+                "no row has counted in the fit yet: all %s came before the lags reached back far "
+                "enough, or before a spline had its knots",
+                f"{counts.rows:,}",
+            )
         if counts.rows > counts.inherited or (counts.inherited and predicted):
             return
         if counts.unlabelled or (join and not join.early):
@@ -148,11 +154,11 @@ class Diagnostics:
         return "Check --target and --features"
 
     def require_target(self) -> None:
-        self._require(self._settings.target)
+        self._require(self._feed.fields.targets)
 
     def require_features(self) -> None:
         missed = self._trainer.counts.rejected
-        in_records = (name for name in self._settings.features if name not in METADATA)
+        in_records = (name for name in self._feed.fields.features or () if name not in METADATA)
         self._require(name for name in in_records if missed[f"missing {name}"])
 
     def _require(self, names: Iterable[str]) -> None:
