@@ -37,7 +37,7 @@ def check_forecast(settings: Settings) -> None:
 
 
 def build_forecaster(settings: Settings) -> Forecasting:
-    model = settings.own_model
+    model: Forecasting | None = settings.own_model
     if model is None:
         zone, country = settings.timezone, settings.holidays
         with as_usage_error():

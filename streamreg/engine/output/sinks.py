@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from streamreg.engine.config import values
 from streamreg.engine.config.settings import Settings
@@ -22,7 +22,7 @@ from streamreg.engine.feeds.feed import Output
 from streamreg.engine.output import encoding
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.engine.output.writers import FileWriter, TopicWriter, Writer
-from streamreg.sources.source import Traits
+from streamreg.sources.source import Batch, Traits
 from streamreg.table import Floats, Labels
 from streamreg.training.trainer import Scored
 
@@ -48,9 +48,7 @@ class Sinks:
 
         self._snapshots = [opened(destination) for destination in settings.snapshots]
         self._dead_letters = [opened(destination) for destination in settings.dead_letters]
-        self._predictions: list[tuple[Writer, bool]] = []
-        for destination in settings.predictions:
-            self._begin_predictions(opened(destination), destination.lower().endswith(".csv"))
+        self._predictions = [self._begun(opened(place), place) for place in settings.predictions]
         self._of_records = [*self._dead_letters, *(writer for writer, _ in self._predictions)]
 
     @property
@@ -58,9 +56,12 @@ class Sinks:
         return any(writer.full for writer in self._of_records)
 
     def write(self, output: Output) -> None:
+        batch, rejects = output.scored.batch, output.scored.batch.rejects
         if self._predictions and output.publish and len(output.scored.predicted):
-            self._write_predictions(output.scored)
-        rejects = output.scored.batch.rejects
+            columns = self._columns(output.scored)
+            keys = partial(encoding.row_keys, batch.parts, batch.offsets, self._traits)
+            for writer, as_csv in self._predictions:
+                writer.write(encoding.lines(columns, as_csv), keys)
         for writer in self._dead_letters if rejects else ():
             letters = b"".join(encoding.dead_letter(reject, output.traits) for reject in rejects)
             writer.write(letters, partial(encoding.reject_keys, rejects, output.traits))
@@ -83,39 +84,24 @@ class Sinks:
     def flush_snapshots(self, timeout: float) -> bool:
         return _flushed(self._snapshots, timeout)
 
-    def _begin_predictions(self, writer: Writer, named_csv: bool) -> None:
-        if named_csv and isinstance(writer, FileWriter):
-            nothing, no_rows = np.empty((0, len(self._targets))), np.empty(0, dtype=np.int64)
-            no_text = Labels(no_rows, [])
-            columns = self._columns(no_text, no_rows, [no_text], nothing, nothing)
-            if self._forecasts:
-                columns |= _forecast_columns(np.empty(0), np.empty((0, 2)))
-            writer.begin_csv(encoding.csv_header(columns))
-        self._predictions.append((writer, named_csv and isinstance(writer, FileWriter)))
+    def _begun(self, writer: Writer, destination: str) -> tuple[Writer, bool]:
+        """`writer`, and whether it takes CSV, in which case it has been given the header."""
+        if not (destination.lower().endswith(".csv") and isinstance(writer, FileWriter)):
+            return writer, False
+        no_rows, y = Batch.concat([]), np.empty((0, len(self._targets)))
+        no_rows = replace(no_rows, y=y, t=np.empty(0), tags={"": no_rows.parts})
+        writer.begin_csv(encoding.csv_header(self._columns(Scored(no_rows, y, np.empty((0, 2))))))
+        return writer, True
 
-    def _write_predictions(self, scored: Scored) -> None:
+    def _columns(self, scored: Scored) -> encoding.Columns:
         batch, tags = scored.batch, list(scored.batch.tags.values())
-        columns = self._columns(batch.parts, batch.offsets, tags, scored.predicted, batch.y)
-        if scored.bounds is not None and batch.t is not None:
+        columns = encoding.origins(batch.parts, batch.offsets, self._traits)
+        columns |= {role: tags[0 if role == "key" else -1] for role in self._tags}
+        columns |= encoding.per_target("prediction", self._targets, scored.predicted)
+        columns |= encoding.per_target("actual", self._targets, batch.y)
+        if self._forecasts and scored.bounds is not None and batch.t is not None:
             columns |= _forecast_columns(batch.t, scored.bounds)
-        keys = partial(encoding.row_keys, batch.parts, batch.offsets, self._traits)
-        for writer, as_csv in self._predictions:
-            writer.write(encoding.lines(columns, as_csv), keys)
-
-    def _columns(
-        self,
-        parts: Labels,
-        offsets: NDArray[np.int64],
-        tags: list[Labels],
-        predicted: Floats,
-        actual: Floats,
-    ) -> encoding.Columns:
-        return (
-            encoding.origins(parts, offsets, self._traits)
-            | {role: tags[0 if role == "key" else -1] for role in self._tags}
-            | encoding.per_target("prediction", self._targets, predicted)
-            | encoding.per_target("actual", self._targets, actual)
-        )
+        return columns
 
 
 def _forecast_columns(seconds: Floats, bounds: Floats) -> encoding.Columns:

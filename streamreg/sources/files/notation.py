@@ -31,7 +31,7 @@ class Notation:
         look_ahead: Callable[[int], Iterable[Texts]] = lambda column: (),
         point_is_usual: bool = True,
     ) -> None:
-        self.times = options.time_reader()
+        self.times = TimeReader(options.time_format, options.day_first)
         self.time_format = options.time_format
         self._day_first = options.day_first
         self._dates: dict[int, TimeReader] = {}

@@ -52,7 +52,4 @@ class FileOptions:
             raise UsageError(f"--header-line is {self.header_line}; lines count from 1")
         if isinstance(self.columns, str) or len(set(self.columns)) < len(self.columns):
             raise UsageError(f"--columns is {self.columns!r}; expected a list of distinct names")
-        self.time_reader()
-
-    def time_reader(self) -> TimeReader:
-        return TimeReader(self.time_format, self.day_first)
+        TimeReader(self.time_format)  # refuses a wrong format

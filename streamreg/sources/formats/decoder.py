@@ -129,7 +129,8 @@ class RecordDecoder:
         rest = np.empty((count, targets + (fields.weight is not None)))
         codes = np.empty((count, len(self._text) + len(fields.tags)), dtype=np.int32)
         times: list[list[Any]] = [[0] * count for _ in self._time_columns]
-        metadata = self._metadata(count, keys, timestamps)
+        sent = None if timestamps is None else np.array(timestamps, dtype=np.float64) / 1000
+        metadata = self._metadata(count, keys, sent)
         optional_to = x.shape[1] + (rest.shape[1] if fields.optional_weight else targets)
         optional = 0 if fields.optional_features and fields.settled else x.shape[1], optional_to
         faults, labels = self._reader.read(
@@ -152,6 +153,7 @@ class RecordDecoder:
             raw=lambda row: values[row] or b"",
             w=None if fields.weight is None else rest[:, targets].copy(),
             t=t,
+            arrived=sent,
             tags=dict(zip(fields.tags, text[len(self._text) :], strict=True)),
         )
         if faults:
@@ -239,16 +241,12 @@ class RecordDecoder:
         self._reader = RecordReader(layout, self._parser, self._options.updates)
         self._reader.no_label = NO_LABEL if fields.optional_text and fields.settled else None
 
-    def _metadata(self, count: int, keys: Any, timestamps: Any) -> list[tuple[Any, Any]] | None:
-        if not self.needs & {"keys", "timestamps"}:
+    def _metadata(self, count: int, keys: Any, sent: Floats | None) -> list[tuple[Any, Any]] | None:
+        if KEY not in self._columns and TIMESTAMP not in self._columns:
             return None
-        if keys is None:
-            keys = repeat(msgspec.UNSET, count)
-        seconds: Any = repeat(msgspec.UNSET, count)
-        if timestamps is not None and "timestamps" in self.needs:
-            milliseconds = np.array(timestamps, dtype=np.float64)
-            seconds = np.where(milliseconds >= 0, milliseconds / 1000, None).tolist()  # type: ignore[call-overload]
-        return list(zip(keys, seconds, strict=True))
+        unset = [msgspec.UNSET] * count
+        seconds = unset if sent is None else np.where(sent >= 0, sent, None).tolist()  # type: ignore[call-overload]
+        return list(zip(unset if keys is None else keys, seconds, strict=True))
 
     def _remember(
         self, topics: list[str] | None, values: list[bytes | None], faults: dict[int, Exception]

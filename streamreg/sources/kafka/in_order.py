@@ -39,7 +39,8 @@ class InOrder(KafkaSource):
     def __init__(self, urls: Urls, fields: Fields, *, by_time: bool, **options: Any) -> None:
         super().__init__(urls, fields, **options)
         self._by_time = by_time
-        self._stamps_rows = not by_time
+        if not by_time:
+            self._decoder.needs.add("timestamps")
         self._lanes: defaultdict[str, Lane] = defaultdict(TimeLane if by_time else ArrivalLane)
         self._ignored: Counter[str] = Counter()
         self._ended = False

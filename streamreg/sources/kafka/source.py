@@ -7,7 +7,6 @@ import os
 import time
 import weakref
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from datetime import datetime
 
 from streamreg.errors import StreamregError, UsageError
@@ -86,8 +85,6 @@ class KafkaSource:
         )
         self._closer = weakref.finalize(self, self._fetcher.close)
         self.client = chosen.name
-        self._stamps_rows = False
-        """Whether batches have `arrived`."""
         self._servers = address.servers
         self._commits = group is not None
         self._total = self._fetcher.lag() if until_end else None
@@ -129,7 +126,7 @@ class KafkaSource:
         if fetcher.finished:
             raise EOFError
         if fetcher.held is None or self._wants_more:
-            fetcher.fetch(timeout, decoder.needs | ({"timestamps"} if self._stamps_rows else set()))
+            fetcher.fetch(timeout, decoder.needs)
         records = fetcher.held
         if records is None or not fetcher.confirm(timeout):
             return None
@@ -148,7 +145,7 @@ class KafkaSource:
         fetcher.advance()
         self.fields = decoder.fields
         self._lookalikes.check(batch, self._topics)
-        return replace(batch, arrived=records.times_of(batch)) if self._stamps_rows else batch
+        return batch
 
     def _trouble(self) -> str | None:
         trouble = self._fetcher.trouble()

@@ -12,7 +12,6 @@ import time
 from streamreg.engine.feeds.join.sides import Side
 from streamreg.engine.scheduler import Monotonic
 from streamreg.join import LabelJoin
-from streamreg.join.waiting import Waiting
 from streamreg.models.protocol import estimator_of, is_adaptive, is_keyed, lag_terms_of
 from streamreg.training.trainer import Trainer
 
@@ -31,6 +30,7 @@ class JoinScheduler:
         self._rows, self._labels = rows, labels
         self._id, self._join, self._clock = id, join, clock
         self.timed = rows.traits.live and labels.traits.live
+        self._waiting = {rows: join.pending, labels: join.early}
         self._favoured = self._rows
         self._ticked = self._clock()
         if not self.timed and join.now == -math.inf:
@@ -88,30 +88,26 @@ class JoinScheduler:
     def _within_room(self, side: Side, due: int) -> int:
         """`due`, or what the room that is left calls for instead."""
         other = self._labels if side is self._rows else self._rows
-        room, room_there = (self._join.room(self._waiting(each)) for each in (side, other))
+        room, room_there = (self._join.room(self._waiting[each]) for each in (side, other))
         step = max(1, min(_PROBE, self._join.max_pending // 8))
         if not other.behind:
             # A file of labels can wait for rows that are yet to be sent.
             can_wait = side is self._labels and not (side.traits.live or other.reader.ended)
             if can_wait and room < step <= room_there:
-                return min(due, step) if self._matches(side, _PROBE) else 0
+                return min(due, step) if self._matches(side, other) else 0
             return min(due, max(room, step))
         if room >= step:
             return min(side.size if room_there < step else due, room)
         if room_there >= step or not (side.size and other.size):
             return 0
         # Both are full, one of them with records that will never match. Read what frees the other.
-        ours, theirs = self._matches(side, _PROBE), self._matches(other, _PROBE)
+        ours, theirs = self._matches(side, other), self._matches(other, side)
         if ours != theirs:
             self._favoured = side if ours > theirs else other
         return min(side.size, step) if side is self._favoured else 0
 
-    def _waiting(self, side: Side) -> Waiting:
-        return self._join.pending if side is self._rows else self._join.early
-
-    def _matches(self, side: Side, count: int) -> int:
+    def _matches(self, side: Side, other: Side) -> int:
         if side.ready is None or not side.size:
             return 0
-        there = self._join.early if side is self._rows else self._join.pending
-        ids = side.ready.tags[self._id].take(slice(count)).tolist()
-        return sum(map(there.slots.__contains__, ids))
+        ids = side.ready.tags[self._id].take(slice(_PROBE)).tolist()
+        return sum(map(self._waiting[other].slots.__contains__, ids))

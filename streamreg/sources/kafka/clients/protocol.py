@@ -19,8 +19,7 @@ from numpy.typing import NDArray
 from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.kafka.address import Address
 from streamreg.sources.kafka.properties import Properties, read_properties
-from streamreg.sources.source import Batch
-from streamreg.table import Floats, Labels
+from streamreg.table import Labels
 
 log = logging.getLogger("streamreg")
 T = TypeVar("T")
@@ -89,15 +88,6 @@ class Records:
         values = list(compress(self.values, flags))
         extras = {name: list(compress(column, flags)) for name, column in self.extras.items()}
         return Records(values, self.parts.take(keep), self.offsets[keep], extras)
-
-    def times_of(self, batch: Batch) -> Floats:
-        """The timestamps, in seconds, of those records that became the rows of `batch`."""
-        seconds: Floats = np.array(self.extras["timestamps"], dtype=float) / 1000
-        if len(batch.x) == len(seconds):
-            return seconds
-        lanes = len(self.parts.labels)
-        places = self.offsets * lanes + self.parts.codes
-        return seconds[np.isin(places, batch.offsets * lanes + batch.parts.codes)]
 
     def followed_by(self, later: Records) -> Records:
         """Both must come from one reader, whose labels only ever grow."""
