@@ -52,6 +52,7 @@ def predict_files(
     if any(lag._target_name is not None for lag in lag_terms_of(saved.model)):
         # The earlier targets that the files hold are lags of the later rows.
         fields = replace(fields, targets=saved.fields.targets)
+    fields = fields.for_gaps(settings.missing) if settings.missing else fields
     for batch in file_batches(files, settings, fields, optional_targets=True):
         batch, found = predict_batch(saved.model, batch, level, targets, advance=True)
         encoding.print_lines(_columns(saved, batch, found), as_json, first=not records)

@@ -52,7 +52,7 @@ def _score(saved: Saved, settings: Settings, files: Sequence[str]) -> Sample:
             f"this model predicts {', '.join(kept.targets)}; leave out --target, "
             f"and use --rename OLD=NEW if the files call it something else"
         )
-    fields = replace(kept, targets=kept.targets or settings.target)
+    fields = replace(kept, targets=kept.targets or settings.target).for_gaps(None)
     sample, reject_log, records = Sample(warmup=0), RejectLog(), 0
     sample.target_names = list(fields.targets) if isinstance(saved.model.intercept, dict) else []
     for batch in file_batches(files, settings, fields):

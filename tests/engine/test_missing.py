@@ -107,6 +107,7 @@ def test_predict_and_http_give_the_interval_of_the_sub_model(tmp_path):
     assert run(write(tmp_path, records, "csv"), "--save", saved).final
     asked = write_jsonl(tmp_path / "asked.jsonl", [{"a": 2.0}])
     assert cli("predict", saved, asked).fails(1, "every record was rejected")
+    assert cli("predict", saved, asked, "--missing", "raise").fails(1, "no field 'b'")
     options = "--missing", "impute", "--interval", 0.95, "--json"
     answers = cli("predict", saved, asked, *options).snapshots
     with served(records, missing="impute") as site:
