@@ -64,3 +64,13 @@ def test_labels_whose_target_is_renamed_stop_the_run_and_none_is_skipped(cluster
     late = "--labels", cluster.url(labels), "--id", "id"
     assert to_end(cluster, inputs, tmp_path, *late).fails(1, "no field 'y'", "--rename")
     assert_fits(to_end(cluster, inputs, tmp_path, *late, "--rename", "y=z").final, RECORDS)
+
+
+def test_no_record_of_a_recreated_topic_is_taken_for_one_that_was_counted(broker, tmp_path):
+    topic, asked = broker.topic(), [{"a": 1, "b": 2}] * 50
+    broker.produce(topic, [*RECORDS[:100], *asked])
+    assert to_end(broker, topic, tmp_path).final["unlabelled"] == 50
+    broker.delete_topic(topic)
+    broker.produce(broker.topic(name=topic), [b"oops", *asked[:5], *RECORDS[100:110]])
+    final = to_end(broker, topic, tmp_path, "--accept-gap").final
+    assert (final["rows"], final["unlabelled"], final["rejected"]) == (110, 55, 1)

@@ -24,10 +24,17 @@ class LostTarget:
     passes over the others, which were counted and predicted.
     """
 
-    def __init__(self, counts: Counts, start: Position | None, rejects_are_kept: bool) -> None:
+    def __init__(
+        self, counts: Counts, saved: Position, opened: Position, rejects_are_kept: bool
+    ) -> None:
         self._counts = counts
         self._rejects_are_kept = rejects_are_kept
-        self._counted: dict[str, int] = dict(start.identity.get(COUNTED, {})) if start else {}
+        # A source opens before its saved offset in a log that was replaced, which has new records.
+        self._counted: dict[str, int] = {
+            part: offset
+            for part, offset in saved.identity.get(COUNTED, {}).items()
+            if opened.offsets.get(part, 0) >= saved.offsets[part]
+        }
         self._streaks: dict[str, list[Reject]] = {}
         self._seen = counts.rows > counts.inherited
         self._lost: set[str] = set()

@@ -21,7 +21,8 @@ class SourceFeed(Feed):
         rejects_are_kept = bool(start.settings.dead_letters)
         self.reader = Reader(source, rejects_are_kept)
         self.cursors = [self.reader]
-        self._lost_target = LostTarget(start.trainer.counts, start.position, rejects_are_kept)
+        saved, opened = start.position or Position({}), source.position()
+        self._lost_target = LostTarget(start.trainer.counts, saved, opened, rejects_are_kept)
 
     @property
     def problem(self) -> str | None:
