@@ -35,7 +35,7 @@ BY_STEPS = {f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dens
         (Polynomial(2) | sr.LinearRegression(l2=0.1), set()),
         (sr.LMS(), BY_STEPS),
     ],
-    ids=repr,
+    ids=["exact", "several targets", "pipeline", "lms"],
 )
 def test_it_passes_the_estimator_checks(model, failing):
     results = check_estimator(StreamRegressor(model), on_fail=None, on_skip=None)

@@ -333,7 +333,7 @@ def test_a_category_in_another_encoding_is_rejected_with_the_cure(read, write):
         ("1,2,3\n4,5,6\n", "no column 'y'"),
         ("a,y\n1,low\n2,high\n3,low\n", "text in the target y"),
         ("a,y\n1,5,2,5\n2,5,3,5\n", "has the 2 cells of its header"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut off or damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut off or damaged"),
         (b"PAR1\x15\x00 and no more", "not a whole Parquet file"),
     ],
 )
