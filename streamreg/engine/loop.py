@@ -62,7 +62,7 @@ class Engine:
         self._checkpoint_problem: str | None = None
         self._committed: Position | None = None
         self._diagnostics = Diagnostics(self.settings, trainer, feed)
-        self._reporter = Reporter(trainer, start.guards, feed, clock)
+        self._reporter = Reporter(self.settings.model_name, trainer, start.guards, feed, clock)
         self.snapshot = self.describe()
         """The latest one published."""
 

@@ -37,6 +37,9 @@ class Exporter:
 
     def collect(self) -> Iterator[Metric]:
         view = self._monitor.view
+        info = _gauge("info", "Always 1; the label is the model's name.", None, "name")
+        info.add_metric([view.snapshot.name], 1)
+        yield info
         yield _gauge("healthy", "1 if /healthz succeeds.", not self._monitor.problem())
         yield from self._counters(view.snapshot)
         for families in _flow, _scores, _fit, _adaptation:

@@ -54,7 +54,7 @@ class Start:
     position: Position | None
     """None if this is a new run."""
     group: str | None
-    """The consumer group that is named after the state folder's run."""
+    """The consumer group that lag tools watch. Only a run with a state has one."""
     origins: tuple[str, ...] = ()
     join: LabelJoin | None = None
     """What waited for a label, or for its row."""
@@ -67,9 +67,14 @@ def with_saved_target(settings: Settings) -> Settings:
     return replace(settings, target=open_saved(settings.init).fields.targets)
 
 
+def named_group(settings: Settings) -> str | None:
+    """The consumer group of --name. A state without a name keeps a random one."""
+    return f"streamreg-{settings.name}" if settings.name else None
+
+
 def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
     if checkpoint is None:
-        return _afresh(settings, None, f"streamreg-{secrets.token_hex(6)}")
+        return _afresh(settings, None, named_group(settings) or f"streamreg-{secrets.token_hex(6)}")
     if "run" not in checkpoint:
         raise UsageError(f"{settings.state} holds a saved model, not a checkpoint; use --init")
     with sound(settings.state):
@@ -77,10 +82,12 @@ def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
 
 
 def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
+    settings = replace(settings, name=settings.name or run.get("name"))
+    group = named_group(settings) or run["group"]
     if not run["rows"]:
         # Only a starting point was kept, so every setting is still open.
         same_start = run["start"] == settings.start
-        return _afresh(settings, saved.position if same_start else None, run["group"])
+        return _afresh(settings, saved.position if same_start else None, group)
 
     if settings.time_format is None and run.get("time_format") in UNITS:
         # Only a stream's first numbers are checked for their unit, so these would pass as seconds.
@@ -107,7 +114,7 @@ def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
     guards = build_guards(settings, fields, saved.model, saved.sample, run)
     check_new_codes(settings, guards, saved.fields, fields)
     origins, join = saved.origins, run.get("join")
-    return Start(settings, trainer, guards, fields, saved.position, run["group"], origins, join)
+    return Start(settings, trainer, guards, fields, saved.position, group, origins, join)
 
 
 def checkpoint_document(
@@ -120,6 +127,7 @@ def checkpoint_document(
     """`read_again` counts the rejects after `position`, which a restart will count anew."""
     trainer, counts = start.trainer, start.trainer.counts
     run = {
+        "name": start.settings.name,
         "group": start.group,
         "start": start.settings.start,
         "time_format": start.settings.time_format,

@@ -154,6 +154,9 @@ class Settings:
     max_pending: int = option(
         LABELS, "N", "How many rows may wait, and how many labels.", whole(1), DEFAULT_MAX_PENDING)
 
+    name: str | None = option(
+        OUTPUT, "NAME", "What snapshots, metrics and predictions call this model; its target by "
+        "default. With --state, the consumer group is streamreg-NAME.", values.run_name)
     json: bool = option(OUTPUT, "", "Write one snapshot a line to stdout.")
     every: timedelta = option(
         OUTPUT, "DURATION", "The time between snapshots.", duration, timedelta(seconds=5))
@@ -228,6 +231,10 @@ class Settings:
 
     own_model: Any = None
     """The user's model itself, which is no option."""
+
+    @property
+    def model_name(self) -> str:
+        return self.name or ",".join(self.target)
 # fmt: on
 
 

@@ -39,6 +39,12 @@ def model(text: str) -> str:
     return text
 
 
+def run_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", text):
+        raise ValueError("up to 100 letters, digits, dots, dashes and underscores, as in rides-eu")
+    return text
+
+
 def as_text(value: Any) -> str:
     """A Python value as it would be typed, with nothing rounded away."""
     if isinstance(value, (timedelta, np.timedelta64)):

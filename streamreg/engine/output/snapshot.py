@@ -20,6 +20,7 @@ class RunSnapshot(Snapshot, kw_only=True):
     `rows_per_s` is since the snapshot before; in the final one, since the process began to read.
     """
 
+    name: str
     rejected_by_reason: dict[str, int]
     ignored: dict[str, int]
     overflow: dict[str, int]
@@ -31,9 +32,11 @@ class RunSnapshot(Snapshot, kw_only=True):
 class Reporter:
     """Makes the snapshots of one process."""
 
-    def __init__(self, trainer: Trainer, guards: Guards, feed: Feed, clock: Monotonic) -> None:
+    def __init__(
+        self, name: str, trainer: Trainer, guards: Guards, feed: Feed, clock: Monotonic
+    ) -> None:
         self._trainer, self._guards, self._feed, self._clock = trainer, guards, feed, clock
-        self._run = secrets.token_hex(6)
+        self._name, self._run = name, secrets.token_hex(6)
         self._seq = 0
         self._first = self._last = clock(), trainer.counts.rows
 
@@ -48,6 +51,7 @@ class Reporter:
         since, rows_then = self._first if final else self._last
         with trainer.lock:
             return RunSnapshot(
+                name=self._name,
                 run=self._run,
                 seq=self._seq,
                 time=datetime.now(UTC),
