@@ -129,6 +129,8 @@ SUBJECTS = {
     "polynomial": Subject(lambda: Polynomial() | OneHot() | sr.LMS(), "text"),
     "steps and keys": Subject(lambda: OneHot() | sr.PerKey(exact()), "text, keys"),
     "steps": Subject(lambda: Lags(2, target=1) | OneHot(), "text, step"),
+    "forecaster": Subject(lambda: sr.Forecaster(2), "text"),
+    "forecasters": Subject(lambda: sr.PerKey(sr.Forecaster(2)), "text, keys"),
     "moments": Subject(sr.Moments, "targets"),
     "metric": Subject(lambda: sr.metrics.R2(window=MINUTE), "metric"),
     "sample": Subject(lambda: sr.Sample(8, warmup=0), "sample"),

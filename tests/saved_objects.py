@@ -169,6 +169,8 @@ OBJECTS = {
     ),
     "log-target": Sizes(features.TransformTarget("log1p") | sr.LinearRegression()),
     "chain": Step(Lags(1, target=1) | OneHot(), ZONED),
+    "forecaster": OneHotModel(sr.Forecaster(2, timezone="Europe/Paris"), ZONED),
+    "forecaster-keys": Model(sr.PerKey(sr.Forecaster(1)), keyed=True),
     "scoreboard": Scoreboard(sr.metrics.Scoreboard(MINUTE)),
     "sample": Sample(sr.Sample(20, window=MINUTE)),
     "join": Join(LabelJoin(timeout=600)),

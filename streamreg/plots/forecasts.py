@@ -6,13 +6,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
 from streamreg import frames
 from streamreg.errors import no_such_column
 from streamreg.models import Forecaster
+from streamreg.models.forecast.methods import as_times
 from streamreg.plots.canvas import BLUE, GREY, axes, legend, literal
 
 _HORIZONS_BACK = 5
@@ -25,9 +25,8 @@ def forecast(
     """The latest steps, and the forecast with its interval. `X` and `t` are as in `forecast`."""
     _check(model)
     mean, low, high = model.forecast(X, t, level)
-    ahead = model.next_times()[: len(mean)]
-    if t is not None:
-        ahead = (1e6 * np.asarray(frames.read_times(t, len(mean), True))).astype("datetime64[us]")
+    seconds = frames.read_times(t, len(mean), False)
+    ahead = as_times(model._tracker.next_seconds(len(mean)) if seconds is None else seconds)
     shown = max(_HORIZONS_BACK * len(mean), 2 * model.seasons[0])
     times, actual = (column[-shown:] for column in model.history())
     ax = axes(ax, "time (UTC)", "target")

@@ -104,3 +104,19 @@ def test_forecasts_may_be_asked_for_in_any_order_but_targets_must_rise(tmp_path)
 def test_settings_that_do_not_fit_are_refused(tmp_path, model, changes, message):
     with pytest.raises(UsageError, match=message):
         sr.run(model, write(tmp_path / "a.csv", range(3)), **OPTIONS | changes)
+
+
+def test_a_topic_may_ask_days_ahead_without_holding_its_partition_back(cluster, tmp_path):
+    t, topic = T - T[ROWS - 1] + time.time() // HOUR * HOUR, cluster.topic(2)
+
+    def record(k, y, ahead=0):
+        return {"ts": t[k] + ahead * HOUR, "temp": X["temp"][k], "sky": X["sky"][k], "y": y}
+
+    for partition in 0, 1:
+        asks = range(1, 41) if partition else ()
+        each = ([record(k, Y[k]), *(record(k, None, 48 + h) for h in asks)] for k in range(ROWS))
+        records = [one for some in list(each)[partition::2] for one in some]
+        cluster.produce(topic, records, partition=partition)
+    final = sr.run("forecast", cluster.url(topic), until_end=True, **OPTIONS)
+    assert (final.rows, final.unlabelled, final.rejected) == (ROWS, 20 * ROWS, 0)
+    assert final.horizons[0].rmse == pytest.approx(taught(t).scores()[0].rmse)

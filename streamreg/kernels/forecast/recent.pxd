@@ -9,9 +9,10 @@ cdef enum:
 cdef enum:
     MEAN, LINEAR, LOGARITHMIC, DRIFT, OFF, SINE, COSINE, CONTRAST, SAME_DATE, SAME_WEEKDAY
 
-cdef double FLOOR, WILD
+cdef double FLOOR, WILD, CAP
 
 cdef double rate(double half_life, double count) noexcept
+cdef double capped(double value, double most) noexcept
 cdef double size_of(const double *step, double value) noexcept
 
 

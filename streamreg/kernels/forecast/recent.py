@@ -70,11 +70,17 @@ SPREAD_TERMS = 7
 FLOOR = 0.1
 # A target counts as at most this many ranges outside the range so far, which then grows.
 WILD = 2.0
+# In a seasonal average an error counts as at most this many usual ones, or a holiday would echo.
+CAP = 3.0
 
 
 def rate(half_life: float, count: float) -> float:
     """The step of a moving average, which is the plain mean at first."""
     return max(1 - pow(0.5, 1 / half_life), 1 / count)
+
+
+def capped(value: float, most: float) -> float:
+    return min(max(value, -most), most)
 
 
 def size_of(step: Doubles, value: float) -> float:
@@ -94,6 +100,12 @@ class Recent:
         self.season, self.cycle, self.year = season, cycle, year
         self.steps = np.zeros((0, WIDTH))
         self.count = 0
+
+    def keep_last(self, count: int) -> None:
+        """Forget the rows before these, in place."""
+        count = min(count, self.count)
+        self.steps[:count] = self.steps[self.count - count : self.count]
+        self.count = count
 
     def extend(self, slots: Floats, y: Floats, ahead: Floats, fit: float) -> None:
         """Add steps that are later than the last one. `fit` numbers the baseline of `ahead`."""
@@ -130,7 +142,7 @@ class Recent:
         step[MAGNITUDE] = last[MAGNITUDE] + slow * (fabs(y) - last[MAGNITUDE])
         error, size = y - baseline, size_of(step, baseline)
         step[ERROR], step[SIZE] = error, size
-        step[RELATIVE] = relative = min(max(error / size, -1.5), 1.5)
+        step[RELATIVE] = capped(error / size, 1.5)
         change = 2 * (y - last[Y]) / (size_of(step, y) + size_of(step, last[Y]))
         step[CHANGE] = change if step[SLOT] == last[SLOT] + 1 else 0.0
         step[QUICK_ERROR] = last[QUICK_ERROR] + quick * (error - last[QUICK_ERROR])
@@ -150,6 +162,7 @@ class Recent:
             week = self.in_step(self.count - 1, step[SLOT], self.cycle, -1.0)
             if week:
                 by_cycle = week[BY_CYCLE]
+        relative = capped(capped(error, CAP * miss) / size, 1.5)
         step[BY_SEASON] = by_season + 0.2 * (relative - by_season)
         step[BY_CYCLE] = by_cycle + 0.25 * (relative - by_cycle)
         step[SEASONAL_MISS] = miss + 0.15 * (fabs(error) - miss)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -21,8 +23,10 @@ MODIFIERS = ("weekend", "sin(hour)", "cos(hour)", "daily profile", "weekend's pr
 # The share of its usual size that is added to y before its logarithm is taken.
 _OFFSET = 0.15
 _HALF_LIFE_DAYS, _LEAST_HALF_LIFE_STEPS = 365, 1000
-# Penalties, in rows: on a ramp's rise, and in seasons on a bend and on an input's products.
-_RISE, _BEND, _PRODUCT = 0.2, 0.03, 1.0
+# Penalties, in rows: on a ramp's rise, and in seasons on a bend and on the two kinds of product.
+_RISE, _BEND, _MODIFIED, _PAIRED = 0.2, 0.03, 2.0, 10.0
+# This many of the first inputs are multiplied by each other.
+_PAIRED_INPUTS = 10
 
 
 @dataclass
@@ -40,6 +44,15 @@ class Design:
     profiles: Floats
     """For each step of a weekday, then of a weekend: its usual level, and the weekend's excess."""
 
+    def __post_init__(self) -> None:
+        self._ramp_inputs = self.ramps[0].astype(np.intp)
+        self._pairs = _pair_places(int(np.count_nonzero(self.varied < _PAIRED_INPUTS)))
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The inputs whose products are the last terms."""
+        return list(zip(*self.varied[self._pairs].tolist(), strict=True))
+
     def modifiers(self, at: Dates) -> Floats:
         weekend = at.weekend[:, None] - 2 / 7
         if not calendar_for(self.step).within_day:
@@ -50,11 +63,12 @@ class Design:
     def input_terms(self, x: Floats, modifiers: Floats) -> Floats:
         x = x[:, : len(self.centres)]
         x = np.where(np.isnan(x), self.centres, x)
-        inputs, low, high = self.ramps
-        ramps = np.minimum(np.maximum(x[:, inputs.astype(np.intp)], low), high)
-        standard = (x - self.centres)[:, self.varied] / self.scales
+        ramps = np.maximum(x.take(self._ramp_inputs, axis=1), self.ramps[1])
+        np.minimum(ramps, self.ramps[2], out=ramps)
+        standard = (x - self.centres).take(self.varied, axis=1) / self.scales
         standard = np.minimum(np.maximum(standard, -4.0), 4.0)
-        return np.concatenate([ramps, products(standard, modifiers)], axis=1)
+        paired = standard.take(self._pairs[0], axis=1) * standard.take(self._pairs[1], axis=1)
+        return np.concatenate([ramps, products(standard, modifiers), paired], axis=1)
 
     def terms(self, at: Dates, x: Floats) -> Floats:
         calendar = calendar_for(self.step).terms(at)
@@ -163,7 +177,8 @@ class Baseline:
         calendar, season = calendar_for(self.grid.step), min(self.grid.seasons[0], 48)
         inputs, low, high = design.ramps
         first, widths = len(calendar.names), high - low
-        crossed = np.full(len(scatter) - first - len(widths), _PRODUCT * season)
+        crossed = np.full(len(scatter) - first - len(widths), _MODIFIED * season)
+        crossed[len(crossed) - len(design.pairs) :] = _PAIRED * season
         penalties = np.concatenate([calendar.penalties, _RISE * widths**2, crossed])
         # The two slopes at a knot are drawn together.
         bends = np.flatnonzero(inputs[1:] == inputs[:-1])
@@ -259,9 +274,23 @@ class Baseline:
                 first += each
             elif knots.rows:
                 columns += [-1] * each
+        pairs = _pairs_of(before)
+        places = {pair: first + k for k, pair in enumerate(pairs)}
+        columns += [places.get(pair, -1) for pair in _pairs_of([k.places for k in self.knots])]
+        first += len(pairs)
         self.state = self.state.select([*columns, *range(first, first + TARGETS)])
         if self.state.weight:
             self.state.arrays()[0][: len(constants)] += constants
+
+
+@cache
+def _pair_places(count: int) -> Any:
+    return np.array(list(combinations(range(count), 2)), np.intp).reshape(-1, 2).T.copy()
+
+
+def _pairs_of(knots: list[list[float]]) -> list[tuple[int, int]]:
+    varied = [j for j, places in enumerate(knots[:_PAIRED_INPUTS]) if len(places) > 1]
+    return list(combinations(varied, 2))
 
 
 def _part_of_week(at: Dates, per_day: int) -> Any:

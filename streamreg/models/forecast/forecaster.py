@@ -12,7 +12,7 @@ import numpy as np
 from streamreg.calendars import check_country, check_timezone
 from streamreg.kernels.forecast.recent import LAG_TERMS
 from streamreg.models.forecast.inputs import Given
-from streamreg.models.forecast.methods import Forecasting, Groups
+from streamreg.models.forecast.methods import Forecasting, Groups, as_times
 from streamreg.models.forecast.reading import (
     Effect,
     average_slopes,
@@ -121,7 +121,7 @@ class Forecaster(Forecasting, kind="Forecaster", version=1):
             return np.empty(0, "datetime64[us]"), np.empty(0)
         steps = series.history()
         seconds = self._tracker.epoch_seconds(steps[:, SLOT])
-        return np.rint(seconds * 1e6).astype("datetime64[us]"), steps[:, OBSERVED].copy()
+        return as_times(seconds), steps[:, OBSERVED].copy()
 
     def _new_tracker(self) -> Tracker:
         return Tracker(self.horizon, self.timezone, self.holidays)

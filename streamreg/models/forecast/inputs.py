@@ -11,6 +11,8 @@ import numpy as np
 
 from streamreg import frames
 from streamreg.calendars import are_holidays
+from streamreg.kernels.base.limits import MAX_VALUE
+from streamreg.kernels.exact.blocks import all_within
 from streamreg.table import Floats, Rows, Table
 
 # Each input takes up to a dozen terms.
@@ -37,19 +39,19 @@ def read_block(X: Any, y: Any, w: Any, t: Any) -> Given:
     if t is None:
         raise ValueError("a forecaster needs each row's time; give it as t=")
     frames.check_aligned(X=X, y=y, t=t)
-    rows = len(t) if np.ndim(t) else 1
-    table = Table((), np.empty((rows, 0))) if X is None else frames.as_table(X)
-    if not (table.names or table.text):
-        table = Table((), np.empty((rows, 0)))
+    table = None if X is None else frames.as_table(X)
+    if table is None or not (table.names or table.text):
+        table = Table((), np.empty((len(t) if np.ndim(t) else 1, 0)))
     _check_known(table.values, "feature", table.names)
     seconds = frames.read_times(t, len(table), True)
     assert seconds is not None
     if (weights := frames.read_weights(w, len(table))) is not None and (weights != 1).any():
         raise ValueError("a forecaster takes no weights; leave w out, and give the times as t=")
+    if y is None:
+        return Given(table, np.full(len(table), np.nan), seconds, None, X)
     if isinstance(y, list | tuple):
         y = [np.nan if value is None else value for value in y]
-    targets = np.full(len(table), np.nan) if y is None else y
-    targets = frames.as_vector(targets, len(table), "the target y")
+    targets = frames.as_vector(y, len(table), "the target y")
     _check_known(targets, "the target y")
     return Given(table, targets, seconds, _zone_of(t), X)
 
@@ -57,7 +59,7 @@ def read_block(X: Any, y: Any, w: Any, t: Any) -> Given:
 def read_row(x: Any, y: Any, w: Any, t: Any) -> Given:
     times = None if t is None else [t]
     if not isinstance(x, Mapping):
-        return read_block(None if x is None else [x], [y], w, times)
+        return read_block(None if x is None else np.reshape(x, (1, -1)), [y], w, times)
     numbers = frames.entry_order(x, [name for name in x if not isinstance(x[name], str)])
     row = [np.nan if x[name] is None else x[name] for name in numbers]
     text = {name: frames.as_labels([x[name]]) for name in x if isinstance(x[name], str)}
@@ -112,6 +114,8 @@ class Inputs:
                     f"learned, {numeric}. Give NaN where a value is not known"
                 )
             return Table(tuple(numeric), table.values)
+        if self._are_just(table):
+            return table
         frames.check_complete(block, table, numeric, lambda _: True)
         if len(set(table.names)) < len(table.names):
             raise ValueError("the block repeats a name among its features")
@@ -129,6 +133,8 @@ class Inputs:
 
     def adopt(self, table: Table, block: Any) -> None:
         """Add the new columns, and the new categories in the order of their first rows."""
+        if self._are_just(table):
+            return
         categories = self.categories
         new = [n for n in table.names if (n, None) not in self.columns and n not in categories]
         for name in frames.entry_order(block, new):
@@ -147,6 +153,8 @@ class Inputs:
 
     def values(self, table: Table, local: Floats, country: str | None) -> Floats:
         """An input that the table lacks is 0. An unknown column or category is left out."""
+        if self._are_just(table):
+            return table.values
         # The last column takes whatever is unknown.
         x, place = np.zeros((len(table), len(self.columns) + 1)), self.columns.get
         x[:, [place((name, None), -1) for name in table.names]] = table.values
@@ -157,9 +165,14 @@ class Inputs:
             x[:, self.columns[None, country]] = are_holidays(local, country)
         return x[:, :-1]
 
+    def _are_just(self, table: Table) -> bool:
+        """Whether the inputs are the table's columns, in order, as they usually are."""
+        return not table.text and [(name, None) for name in table.names] == list(self.columns)
+
 
 def _check_known(values: Floats, role: str, names: Any = None) -> None:
-    frames.check_range(np.where(np.isnan(values), 0.0, values), role, names)
+    if not all_within(values.ravel(), MAX_VALUE):
+        frames.check_range(np.where(np.isnan(values), 0.0, values), role, names)
 
 
 def _zone_of(times: Any) -> str | None:

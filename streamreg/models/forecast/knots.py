@@ -37,8 +37,8 @@ class Knots:
             self.places, self.rows = [*self.places, high], [*self.rows, 0.0]
         while len(self.rows) > MOST_SEGMENTS:
             widths, rows = np.diff(self.places), np.array(self.rows) + 1
-            # How far the curve can bend at a knot, by the rows that would feel it.
-            harm = (rows[1:] + rows[:-1]) / (1 / widths[1:] + 1 / widths[:-1]) ** 0.75
+            # A line's error grows as the square of its length, and these rows would feel it.
+            harm = (rows[1:] + rows[:-1]) * (widths[1:] + widths[:-1]) ** 2
             least = int(harm.argmin())
             self.rows[least : least + 2] = [self.rows[least] + self.rows[least + 1]]
             del self.places[least + 1]

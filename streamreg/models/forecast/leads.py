@@ -145,7 +145,7 @@ class Leads:
         count = len(self.leads)
         lag_coef, spread_coef = np.zeros((count, len(LAG_TERMS))), np.zeros((count, SPREAD_TERMS))
         # Errors that overlap in time tell less, so a longer lead takes a stronger penalty.
-        solve_each(self.lag_states, 1.5, 6.0, np.sqrt(self.leads), lag_coef)
+        solve_each(self.lag_states, 2.5, 9.0, np.sqrt(self.leads), lag_coef)
         solve_each(self.spread_states, 2.0, 2.0, np.sqrt(self.leads), spread_coef)
         lag_coef[:, 0] += self._prior()
         spread_coef[:, 0] += 1.0

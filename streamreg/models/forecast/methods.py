@@ -46,8 +46,7 @@ class Forecasting(Atomic, base.Estimator):
         """
         _check_level(level)
         if t is None:
-            t = self._tracker_of(key).next_seconds()
-            t = t if X is None else t[: len(frames.as_table(X))]
+            t = self._tracker_of(key).next_seconds(None if X is None else len(frames.as_table(X)))
         found = self._forecast(read_block(X, None, None, t), key, level)
         return tuple(found) if level else found[0]
 
@@ -72,7 +71,7 @@ class Forecasting(Atomic, base.Estimator):
 
     def predict_one(self, x: Any, *, t: Any = None, key: Any = None) -> float:
         """The forecast for the time `t`, or else for the next step."""
-        t = self._next_time(key) if t is None else t
+        t = self._tracker_of(key).next_seconds(1)[0] if t is None else t
         return float(self._forecast(read_row(x, None, None, t), key, None)[0, 0])
 
     def predict_many(self, X: Any, *, t: Any = None, key: Any = None) -> Any:
@@ -87,7 +86,9 @@ class Forecasting(Atomic, base.Estimator):
 
     def next_times(self, *, key: Any = None) -> Any:
         """The times of the steps after the last row, up to the horizon, as numpy times in UTC."""
-        return np.rint(self._tracker_of(key).next_seconds() * 1e6).astype("datetime64[us]")
+        if (tracker := self._tracker_of(key)).series is None:
+            raise ValueError("nothing has been learned, so there is no next step")
+        return as_times(tracker.next_seconds())
 
     def scores(self) -> list[HorizonScore]:
         """At each horizon, the errors of all the forecasts since the first two seasons."""
@@ -152,10 +153,6 @@ class Forecasting(Atomic, base.Estimator):
             check_order(given.seconds[~np.isnan(given.y)])
         return given._replace(table=tracker.inputs.checked(given, learning))
 
-    def _next_time(self, key: Any) -> float:
-        tracker = self._tracker_of(key)
-        return float(tracker.next_seconds()[0]) if tracker.series else 0.0
-
     def _forecast(self, given: Given, key: Any, level: float | None) -> Floats:
         found = np.empty((3 if level else 1, len(given.y)))
         for tracker, rows, part in self._groups(given, key, learning=False):
@@ -171,6 +168,10 @@ class Forecasting(Atomic, base.Estimator):
         for rows, part in parts:
             found[:, rows, : part.shape[2]] = part
         return found
+
+
+def as_times(seconds: Floats) -> Any:
+    return np.rint(seconds * 1e6).astype("datetime64[us]")
 
 
 def _labelled(X: Any, y: Any, w: Any, t: Any) -> Given:

@@ -49,8 +49,11 @@ def input_terms(fit: BaselineFit, names: list[Any]) -> dict[Any, float]:
     ]
     modifiers = MODIFIERS if calendar.within_day else MODIFIERS[:1]
     crossed = [f"{names[j]}*{modifier}" for j in design.varied for modifier in modifiers]
-    coef = fit.coef[len(calendar.names) :, 0].copy()
-    coef[len(coef) - len(crossed) :] /= np.repeat(design.scales, len(modifiers))
+    crossed += [f"{names[a]}*{names[b]}" for a, b in design.pairs]
+    scales = dict(zip(design.varied.tolist(), design.scales.tolist(), strict=True))
+    units = [1.0] * len(ramps) + np.repeat(design.scales, len(modifiers)).tolist()
+    units += [scales[a] * scales[b] for a, b in design.pairs]
+    coef = fit.coef[len(calendar.names) :, 0] / units
     return dict(zip([*ramps, *crossed], coef.tolist(), strict=True))
 
 
@@ -82,7 +85,8 @@ def effects_of(fit: BaselineFit, inputs: Inputs, now: float, span: float) -> dic
     if span > YEAR / 2:
         weeks = sorted((monday - WEEK * np.arange(52)).tolist(), key=lambda start: start % YEAR)
         days = [round(start % YEAR / DAY) + 1 for start in weeks]
-        found["day of the year"] = days, [baseline(week - monday + start).mean() for start in weeks]
+        levels = np.array([baseline(week - monday + start).mean() for start in weeks])
+        found["day of the year"] = days, levels - levels.mean() + usual.mean()
     places = {column: j for column, j in inputs.columns.items() if j in design.varied}
     for (name, label), j in places.items():
         if name is None or label is None:

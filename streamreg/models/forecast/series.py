@@ -71,8 +71,8 @@ class Series:
             # A new input was zero in the rows so far.
             added = np.repeat(self.waiting[:, :, :1] * [[[0]], [[1]]], missing, axis=2)
             self.waiting = np.concatenate([self.waiting, added], axis=2)
-        values = np.column_stack([y, x])
-        falls = [*(np.flatnonzero(slots[1:] < slots[:-1]) + 1).tolist()[::-1]]
+        values = np.concatenate([y[:, None], x], axis=1)
+        falls = ((slots[1:] < slots[:-1]).nonzero()[0][::-1] + 1).tolist()
         row = 0
         while row < len(y):
             if slots[row] < self.start:
@@ -114,12 +114,13 @@ class Series:
         targets, numbers = slots[rows], numbers - first
         distance = np.abs(targets - known[:, SLOT])
         lead = np.minimum(leads.searchsorted(distance), len(leads) - 1)
-        ahead = np.array([self._ahead(fit, slots, x) for fit in fits])[numbers, rows]
+        ahead = _pick([self._ahead(fit, slots, x) for fit in fits], numbers, rows)
         lags, spreads = np.empty((len(rows), len(LAG_TERMS))), np.empty((len(rows), SPREAD_TERMS))
         naive, hour = np.empty(len(rows)), ahead[:, _HOUR].astype(np.intp)
         self.recent.terms(origins, targets, ahead, lags, spreads, naive)
         lag_coef, spread_coef, hour_factors, quantiles = (
-            np.array([getattr(fit.leads, name) for fit in fits]) for name in vars(fits[0].leads)
+            _pick([getattr(fit.leads, name) for fit in fits], numbers, lead)
+            for name in vars(fits[0].leads)
         )
         stretch = 1.0
         if distance.max() > self.horizon:
@@ -128,12 +129,12 @@ class Series:
             lags *= 0.5 ** (beyond / max(self.horizon, self.season))[:, None]
             stretch = np.sqrt(1 + beyond / self.horizon)
         floor = np.where(known[:, SIGNED], -np.inf, 0.0)
-        mean = np.maximum(ahead[:, 0] + np.vecdot(lags, lag_coef[numbers, lead]), floor)
+        mean = np.maximum(ahead[:, 0] + np.vecdot(lags, lag_coef), floor)
         least = 0.05 * spreads[:, 0] + 1e-150
-        raw_scale = stretch * np.maximum(np.vecdot(spreads, spread_coef[numbers, lead]), least)
-        scale = raw_scale * hour_factors[numbers, lead, hour]
+        raw_scale = stretch * np.maximum(np.vecdot(spreads, spread_coef), least)
+        scale = raw_scale * hour_factors[np.arange(len(rows)), hour]
         made_of = lead, hour, ahead[:, 0], lags, spreads
-        return Issued(*made_of, mean, raw_scale, scale, quantiles[numbers, lead], floor, naive)
+        return Issued(*made_of, mean, raw_scale, scale, quantiles, floor, naive)
 
     def all_scores(self) -> Floats:
         """`scores`, with the waiting rows."""
@@ -194,8 +195,8 @@ class Series:
             oldest = max(int(self.origins(slots[-1] + 1 - self.horizon)), 0)
             unneeded = max(int(history[oldest, FIT]) - self.first_fit, 0)
             self.fits, self.first_fit = self.fits[unneeded:], self.first_fit + unneeded
-            self.recent.steps = history[-(2 * (self.cycle + self.horizon) + self.season) :]
-            self.settled = self.recent.count = len(self.recent.steps)
+            self.recent.keep_last(2 * (self.cycle + self.horizon))
+            self.settled = self.recent.count
         self._open(start)
 
     def _issued_for_waiting(self) -> tuple[Issued, Floats, Any] | None:
@@ -225,7 +226,7 @@ class Series:
         if len(places) and places.min() >= 0 and places.max() < reach <= 400:
             if fit.times is None:
                 fit.times = self._of_times(fit, fit.start + np.arange(reach))
-            times = fit.times[places]
+            times = fit.times.take(places, axis=0)
         else:
             times = self._of_times(fit, slots)
         ahead = times[:, :_AHEAD].copy()
@@ -244,3 +245,8 @@ class Series:
             times[:, 7], times[:, _HOUR] = at.weekend, at.weekday
         times[:, 8:10] = self.anniversaries.recall(at.day)
         return times
+
+
+def _pick(tables: list[Floats], numbers: Any, rows: Any) -> Floats:
+    """Row `rows[i]` of table `numbers[i]`, for each i."""
+    return tables[0].take(rows, axis=0) if len(tables) == 1 else np.array(tables)[numbers, rows]

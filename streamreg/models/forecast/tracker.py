@@ -52,6 +52,8 @@ class Tracker:
         rows = len(given.y)
         if self.series is None or not rows:
             return np.repeat([[0.0], [-np.inf], [np.inf]][: 3 if level else 1], rows, axis=1)
+        if rows <= _PART:
+            return self._issue(given, level, None)[..., 0]
         parts = [given.take(slice(k, k + _PART)) for k in range(0, rows, _PART)]
         return np.concatenate([self._issue(part, level, None)[..., 0] for part in parts], axis=1)
 
@@ -80,13 +82,14 @@ class Tracker:
             return self.series.horizon
         return self.horizon if isinstance(self.horizon, int) else 1
 
-    def next_seconds(self) -> Floats:
-        """The epoch times of the steps after the last row, up to the horizon."""
+    def next_seconds(self, count: int | None = None) -> Floats:
+        """The epoch times of the steps after the last row, by default up to the horizon."""
+        count = self.steps_ahead if count is None else count
         if self.series is None:
-            raise ValueError("nothing has been learned, so there is no next step; give the times t")
+            return np.zeros(count)
         grid = self.series.grid
         last = max(self.series.history()[-1, SLOT], grid.slots(np.array(self.last_time)))
-        return self.epoch_seconds(last + np.arange(1.0, self.series.horizon + 1))
+        return self.epoch_seconds(last + np.arange(1.0, count + 1))
 
     def epoch_seconds(self, slots: Floats) -> Floats:
         assert self.series is not None
@@ -102,7 +105,7 @@ class Tracker:
         local = local_seconds(given.seconds, self.zone)
         slots, x = series.grid.slots(local), self.inputs.values(given.table, local, self.country)
         origins = series.origins((slots[:, None] - np.arange(1, count + 1)).ravel())
-        rows = np.repeat(np.arange(len(slots)), count)
+        rows = np.arange(len(origins)) // count
         issued = series.issue(slots, x, rows, np.maximum(origins, 0))
         found = np.array([issued.mean, *(issued.bounds(level) if level else ())])
         if leads:
