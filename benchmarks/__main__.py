@@ -7,6 +7,7 @@ from benchmarks.timing import HEADER
 
 SPEED_TABLE = ["rows", "blocks", "rolling", "keys", "effects", "missing", "files", "topics"]
 PARTS = [*SPEED_TABLE, "interfaces", "sources", "records", "serving", "latency", "soak", "digits"]
+PARTS += ["forecasts"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")

@@ -146,7 +146,9 @@ def races():
         for h in range(1, 25):
             peers.boosting_of(series, h, change=False)
 
-    block, rows, theirs = time_each(len(y), lambda: backtest(series, 24), by_rows, boosting, repeats=1)
+    block, rows, theirs = time_each(
+        len(y), lambda: backtest(series, 24), by_rows, boosting, repeats=1
+    )
     peer = "Boosting refitted every four weeks, for each horizon"
     yield Race("`Forecaster`, 24 horizons, in a block", peer, block, theirs, 20)
     yield Race("The same, with `learn_one` and `forecast` for each row", peer, rows, theirs)

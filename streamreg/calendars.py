@@ -49,7 +49,8 @@ def local_seconds(t: Floats, timezone: str | None) -> Floats:
         return t
     days, places = np.unique(np.floor(t / DAY), return_inverse=True)
     before, change, after = np.array([_offsets(timezone, int(day)) for day in days.tolist()]).T
-    return t + np.where(t < change[places], before[places], after[places])
+    local: Floats = t + np.where(t < change[places], before[places], after[places])
+    return local
 
 
 def local_second(t: float, timezone: str | None) -> float:

@@ -34,7 +34,7 @@ class DemandSource(DemoSource):
         return _FIRST_HOURS + int((time.monotonic() - self._started) * _HOURS_A_SECOND)
 
     def _make(self, count: int) -> Batch:
-        hours = np.arange(self._made, self._made + count)
+        hours = np.arange(self._made, self._made + count, dtype=float)
         self._made += count
         of_day, weekend, temperature = hours % 24, hours // 24 % 7 >= 5, _temperature(hours)
         peaks = np.where(weekend, 6, 22) * _bump(of_day, 8.5) + 28 * _bump(of_day, 18.5)
@@ -50,7 +50,7 @@ class DemandSource(DemoSource):
             y=demand.reshape(-1, 1),
             t=_START + 3600.0 * both,
             parts=Labels(np.zeros(2 * count, dtype=np.intp), ["demo"]),
-            offsets=np.arange(2 * hours[0], 2 * self._made),
+            offsets=np.arange(2 * (self._made - count), 2 * self._made),
             raw=lambda _: b"",
         )
 
@@ -58,7 +58,8 @@ class DemandSource(DemoSource):
 def _temperature(hours: Floats) -> Floats:
     turns = 2 * np.pi * hours
     fronts = 4 * np.sin(turns / 131) + 3 * np.sin(turns / 317)
-    return 12 - 10 * np.cos(turns / 8766) - 3 * np.cos((turns - 6 * np.pi) / 24) + fronts
+    usual = 12 - 10 * np.cos(turns / 8766) - 3 * np.cos((turns - 6 * np.pi) / 24)
+    return np.asarray(usual + fronts)
 
 
 def _bump(of_day: Floats, centre: float, width: float = 2.5) -> Floats:

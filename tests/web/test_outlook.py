@@ -23,21 +23,23 @@ def forecasting(request):
 
 
 def outlook(site):
-    return site.get("/dashboard.json").json()["forecast"] or {}
+    return site.get("/dashboard.json").json["forecast"] or {}
 
 
 def test_the_dashboard_and_predict_give_the_same_forecast(forecasting):
-    shown, answer = outlook(forecasting), forecasting.predict(RECORDS[80:]).json()
+    shown, answer = outlook(forecasting), forecasting.predict(RECORDS[80:]).json
     assert (shown["past"][-1], shown["actual"][-1]) == (T[79], pytest.approx(Y[79]))
     assert shown["ahead"] == T[80:].tolist()
     for ours, theirs in ("mean", "prediction"), ("low", "low"), ("high", "high"):
         assert shown[ours] == pytest.approx(answer[theirs])
-    assert forecasting.predict(RECORDS[80] | {"t": 4e9 + HOUR}).json()["prediction"] >= 0
+    assert forecasting.predict(RECORDS[80] | {"t": 4e9 + HOUR}).json["prediction"] >= 0
 
 
 def test_the_page_draws_the_band_ahead_of_the_present(browser, forecasting):  # noqa: F811
     with opened(browser, forecasting.port) as page:
-        past, band = (page.locator(f"#forecast {s}").bounding_box() for s in (".line.last", ".band"))
+        past, band = (
+            page.locator(f"#forecast {s}").bounding_box() for s in (".line.last", ".band")
+        )
         assert band["x"] == pytest.approx(past["x"] + past["width"], abs=10)
         assert band["height"] > 0
         assert page.locator("#horizons .line").count() == 2

@@ -6,7 +6,6 @@ from streamreg.engine.config.settings import Settings, flag
 from streamreg.errors import UsageError, as_usage_error
 from streamreg.models import Forecaster
 from streamreg.models.forecast.fleet import DEFAULT_MAX_SERIES, Fleet
-from streamreg.models.forecast.methods import Forecasting
 
 DEFAULT_HORIZON = 24
 _TUNES_ITSELF = "it makes its own terms and has nothing to tune"
@@ -36,8 +35,8 @@ def check_forecast(settings: Settings) -> None:
             raise UsageError(f"--model forecast takes no {flag(name)}: {why}")
 
 
-def build_forecaster(settings: Settings) -> Forecasting:
-    model: Forecasting | None = settings.own_model
+def build_forecaster(settings: Settings) -> Forecaster | Fleet:
+    model: Forecaster | Fleet | None = settings.own_model
     if model is None:
         zone, country = settings.timezone, settings.holidays
         with as_usage_error():

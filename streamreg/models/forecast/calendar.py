@@ -30,7 +30,7 @@ class Dates(NamedTuple):
         day, rest = np.divmod(seconds, DAY)
         days = day.astype(np.intp)
         weekday = (days + 3) % 7
-        return Dates(days, weekday, (weekday >= 5) * 1.0, rest / DAY, seconds / YEAR % 1)
+        return Dates(days, weekday, (weekday >= 5).astype(float), rest / DAY, seconds / YEAR % 1)
 
 
 class Calendar:
@@ -133,7 +133,8 @@ def _round_hats(phase: Floats, count: int) -> Floats:
     """Hat functions at `count` even points of a circle."""
     apart = np.abs(phase[:, None] * count - np.arange(count))
     # Rounded, so that a time on a point has nothing of its neighbours.
-    return np.maximum(1 - np.minimum(apart, count - apart), 0.0).round(9)
+    hats: Floats = np.maximum(1 - np.minimum(apart, count - apart), 0.0).round(9)
+    return hats
 
 
 def _hour_names(count: int) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -15,7 +15,7 @@ from streamreg.models.forecast.forecaster import Forecaster
 from streamreg.models.forecast.inputs import Given
 from streamreg.models.forecast.methods import Forecasting, Groups
 from streamreg.models.forecast.tracker import Tracker
-from streamreg.models.keys import KeyScore, checked_key, read_keys
+from streamreg.models.keys import KeyScore, checked_key, read_keys, renamed
 
 # An hourly series takes about half a megabyte, so that this many take about 2 GiB.
 DEFAULT_MAX_SERIES = 4000
@@ -30,6 +30,8 @@ class Fleet(Forecasting, kind="Fleet", version=1):
 
     overflow = expired = 0
     expire_after = None
+    model: Forecaster
+    max_keys: int
 
     def __init__(self, model: Forecaster, *, max_keys: int = DEFAULT_MAX_SERIES) -> None:
         if isinstance(max_keys, bool) or not isinstance(max_keys, Integral) or max_keys < 1:
@@ -97,6 +99,10 @@ class Fleet(Forecasting, kind="Fleet", version=1):
         model._set_state(copy.deepcopy(self._series[checked_key(key)].get_state()))
         return model
 
+    def _rename_keys(self, rename: Callable[[Any], Any]) -> None:
+        keys = renamed(KeyIndex(self._series), rename).keys
+        self._series = dict(zip(keys, self._series.values(), strict=True))
+
     def _get_state(self) -> dict[str, Any]:
         return {"keys": list(self._series), "series": [t.get_state() for t in self._trackers()]}
 
@@ -116,7 +122,7 @@ class _Models(Mapping[Any, Forecaster]):
         self._fleet = fleet
 
     def __getitem__(self, key: Any) -> Forecaster:
-        return self._fleet._call_lock.run(self._fleet._copy_of, key)  # type: ignore[no-any-return]
+        return self._fleet._call_lock.run(self._fleet._copy_of, key)
 
     def __contains__(self, key: object) -> bool:
         return checked_key(key) in self._fleet._series

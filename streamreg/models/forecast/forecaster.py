@@ -57,7 +57,7 @@ class Forecaster(Forecasting, kind="Forecaster", version=1):
         self, horizon: Span = 24, *, timezone: str | None = None, holidays: str | None = None
     ) -> None:
         span = as_span(horizon, "horizon")
-        steps = isinstance(span, Integral) and span is not True and 0 < int(span) <= MAX_HORIZON
+        steps = span is not True and isinstance(span, Integral) and 0 < int(span) <= MAX_HORIZON
         if not (steps or (isinstance(span, timedelta) and span > timedelta(0))):
             raise ValueError(
                 f"horizon is {horizon!r}; expected from 1 to {MAX_HORIZON:,} steps, or a duration "

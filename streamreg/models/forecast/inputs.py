@@ -100,7 +100,7 @@ class Inputs:
     def categories(self) -> dict[Any, list[str]]:
         found: dict[Any, list[str]] = {}
         for name, label in self.columns:
-            if None not in (name, label):
+            if name is not None and label is not None:
                 found.setdefault(name, []).append(label)
         return found
 

@@ -33,7 +33,7 @@ def score_sums(issued: Issued, y: Floats, scored: Any, leads: int) -> Floats:
     """For each lead, the sums that `horizon_scores` reads."""
     (low, high), errors = issued.bounds(REPORTED_LEVEL), np.abs(y - issued.mean)
     parts = 1.0, errors**2, errors, (y - issued.naive) ** 2, (low <= y) & (y <= high)
-    return np.array([np.bincount(issued.lead, scored * part, leads) for part in parts]).T
+    return np.array([np.bincount(issued.lead, scored * part, leads) for part in parts], float).T
 
 
 def horizon_scores(sums: dict[int, Floats]) -> list[HorizonScore]:

@@ -155,7 +155,7 @@ class Series:
         places = first + self.waiting[1, first:, 0].nonzero()[0]
         sums, counts = self.waiting[:, places]
         means = sums / np.where(counts, counts, np.nan)
-        return self.start + places, means[:, 1:], means[:, 0].copy()
+        return self.start + places.astype(float), means[:, 1:], means[:, 0].copy()
 
     def _take_late(self, slots: Floats, values: Floats) -> None:
         """A row from before the waiting ones can teach only the baseline, which needs no order.
@@ -225,7 +225,7 @@ class Series:
         places, reach = (slots - fit.start).astype(np.intp), self.longest_wait + self.horizon
         if len(places) and places.min() >= 0 and places.max() < reach <= 400:
             if fit.times is None:
-                fit.times = self._of_times(fit, fit.start + np.arange(reach))
+                fit.times = self._of_times(fit, fit.start + np.arange(reach, dtype=float))
             times = fit.times.take(places, axis=0)
         else:
             times = self._of_times(fit, slots)
@@ -249,4 +249,6 @@ class Series:
 
 def _pick(tables: list[Floats], numbers: Any, rows: Any) -> Floats:
     """Row `rows[i]` of table `numbers[i]`, for each i."""
-    return tables[0].take(rows, axis=0) if len(tables) == 1 else np.array(tables)[numbers, rows]
+    only = len(tables) == 1
+    picked: Floats = tables[0].take(rows, axis=0) if only else np.array(tables)[numbers, rows]
+    return picked
