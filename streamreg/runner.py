@@ -25,12 +25,14 @@ from streamreg.engine.config.settings import OPTIONS, Settings, gather
 from streamreg.engine.config.sources import OpenSource, open_source, reads_topics
 from streamreg.engine.config.values import Address
 from streamreg.engine.feeds.feed import Feed
+from streamreg.engine.feeds.idle import IdleFeed
 from streamreg.engine.feeds.join.feed import JoinFeed
 from streamreg.engine.feeds.single import SourceFeed
 from streamreg.engine.loop import Engine
 from streamreg.engine.output.sinks import Sinks
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.engine.scheduler import Monotonic
+from streamreg.engine.standby import Show, idle_engine
 from streamreg.errors import UsageError, did_you_mean
 
 log = logging.getLogger("streamreg")
@@ -86,23 +88,28 @@ def run_settings(
 
     A signal ends the run with a checkpoint. One that comes sooner raises KeyboardInterrupt.
     """
-    address = default_http if settings.http is None else settings.http
     with ExitStack() as closing:
         # Opening may wait for a broker, and there is nothing to save yet.
         closing.enter_context(_signals_call(_interrupt))
-        if address:
-            from streamreg.web.server import listen, serving
-
-            listener = listen(address, settings.http_token, or_any_port=not settings.http)
-            closing.enter_context(listener)
-        engine = open_engine(settings, closing, open_source)
+        show = _open_site(settings, default_http, closing)
+        engine = open_engine(settings, closing, open_source, show=show)
         closing.enter_context(_signals_call(engine.stop))
-        if address:
-            closing.enter_context(serving(engine, listener))
         if settings.json:
             engine.on_snapshot.append(lambda snapshot: _write_json(snapshot, engine))
         watch(engine, closing)
         return engine.run()
+
+
+def _open_site(settings: Settings, default: Address | None, closing: ExitStack) -> Show | None:
+    address = default if settings.http is None else settings.http
+    if not address:
+        return None
+    from streamreg.web.server import Site, listen
+
+    listener = listen(address, settings.http_token, or_any_port=not settings.http)
+    site = Site(closing.enter_context(listener), settings.http_token)
+    closing.callback(site.close)
+    return site.show
 
 
 def open_engine(
@@ -110,6 +117,7 @@ def open_engine(
     closing: ExitStack,
     open_source: OpenSource = open_source,
     clock: Monotonic = time.monotonic,
+    show: Show | None = None,
 ) -> Engine:
     """Open the state, the source and the sinks. `closing` closes them."""
     if settings.spark:
@@ -122,9 +130,16 @@ def open_engine(
     elif reads_topics(settings):
         log.warning("no --state: nothing will be kept, and a restart learns from the start")
     start = begin(settings, checkpoint_to_resume(store, settings) if store else None)
+    if show and start.trainer.counts.rows:
+        waiting = IdleFeed(start.fields, start.position, start.join)
+        waiting.trouble = "the source is not open yet"
+        show(idle_engine(start, waiting))
     feed = _open_feed(start, open_source, closing, clock)
     sinks = Sinks(start.settings, feed.traits, start.group, closing)
-    return Engine(feed, start.trainer, store, sinks, start, clock)
+    engine = Engine(feed, start.trainer, store, sinks, start, clock)
+    if show:
+        show(engine)
+    return engine
 
 
 def _open_feed(start: Start, open_source: OpenSource, closing: ExitStack, clock: Monotonic) -> Feed:

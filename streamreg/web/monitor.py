@@ -84,7 +84,7 @@ class Monitor:
     def problem(self) -> str | None:
         """Why the run is not healthy, or None if it is."""
         silence = self.engine.clock() - self._heard
-        if silence > STALL_SECONDS:
+        if silence > STALL_SECONDS and not self.engine.feed.idle:
             return f"the learning loop has stood still for {silence:.0f} s"
         return self.engine.problem()
 

@@ -8,11 +8,12 @@ import logging
 import socket
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import uvicorn
+from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from streamreg.engine.config.values import Address
@@ -50,41 +51,68 @@ def listen(address: Address, token: str | None, or_any_port: bool = False) -> so
         ) from None
 
 
+class Site:
+    """Answers requests about the engine that it was last shown, until `close`.
+
+    It outlives engines, so no connection is lost when a standby takes over. Requests that come
+    before the first engine wait for it.
+    """
+
+    monitor: Monitor
+
+    def __init__(self, listener: socket.socket, token: str | None) -> None:
+        self._listener, self._token = listener, token
+        self._closing = ExitStack()
+        # One worker: predictions take turns at the model anyway, and share a decoder.
+        self._worker = self._closing.enter_context(ThreadPoolExecutor(1, "streamreg-predict"))
+        self._app: ASGIApp | None = None
+
+    def show(self, engine: Engine) -> None:
+        """Call it before `engine` runs. A request that has begun ends with the one before."""
+        self.monitor, first = Monitor(engine), self._app is None
+        self._app = make_app(engine, self.monitor, self._worker)
+        if first:
+            self._closing.enter_context(_serving(Guard(self._answer, self._token), self._listener))
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def _answer(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        assert self._app is not None
+        return self._app(scope, receive, send)
+
+
 @contextmanager
-def serving(engine: Engine, listener: socket.socket) -> Iterator[Monitor]:
-    """Answer requests about `engine` until the block ends. Enter it before the engine runs."""
-    monitor, token = Monitor(engine), engine.settings.http_token
-    # One worker: predictions take turns at the model anyway, and share a decoder.
-    with ThreadPoolExecutor(1, "streamreg-predict") as worker:
-        config = uvicorn.Config(
-            Guard(make_app(engine, monitor, worker), token),
-            http=_Connection,
-            ws="none",
-            loop="asyncio",
-            lifespan="off",
-            log_config=None,
-            log_level="error",
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            h11_max_incomplete_event_size=MAX_HEADER_BYTES,
-        )
-        server = _Server(config)
-        require_hooks("uvicorn", uvicorn.Server, "shutdown")
-        require_hooks("uvicorn", server.server_state, "connections", "tasks")
-        require_hooks("uvicorn", H11Protocol, "on_response_complete")
-        thread = threading.Thread(target=server.run, args=([listener],), name="streamreg-http")
-        host, port = listener.getsockname()[:2]
-        thread.start()
-        log.info("The dashboard is at http://%s/", Address(host, port))
-        usual = sys.getswitchinterval()
-        sys.setswitchinterval(min(usual, _SWITCH_SECONDS))
-        try:
-            yield monitor
-        finally:
-            sys.setswitchinterval(usual)
-            server.should_exit = True
-            thread.join()
+def _serving(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
+    config = uvicorn.Config(
+        app,
+        http=_Connection,
+        ws="none",
+        loop="asyncio",
+        lifespan="off",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        h11_max_incomplete_event_size=MAX_HEADER_BYTES,
+    )
+    server = _Server(config)
+    require_hooks("uvicorn", uvicorn.Server, "shutdown")
+    require_hooks("uvicorn", server.server_state, "connections", "tasks")
+    require_hooks("uvicorn", H11Protocol, "on_response_complete")
+    thread = threading.Thread(target=server.run, args=([listener],), name="streamreg-http")
+    host, port = listener.getsockname()[:2]
+    thread.start()
+    log.info("The dashboard is at http://%s/", Address(host, port))
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(min(usual, _SWITCH_SECONDS))
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
+        server.should_exit = True
+        thread.join()
 
 
 class _Server(uvicorn.Server):

@@ -16,8 +16,8 @@ from streamreg.runner import open_engine
 from streamreg.sources.formats import RecordDecoder
 from streamreg.sources.source import TOPICS, Position
 from streamreg.table import Labels
-from streamreg.web import monitor
-from streamreg.web.server import listen, serving
+from streamreg.web import monitor, server
+from streamreg.web.server import listen
 from tests.engine.running import OFTEN, settings_for
 from tests.kafka_cluster import wait_until
 
@@ -121,14 +121,16 @@ def served(records=(), port=0, **options):
     with ExitStack() as closing:
         listener = closing.enter_context(listen(Address("127.0.0.1", port), settings.http_token))
         engine = open_engine(settings, closing, lambda _, fields, *__: FedSource(fields))
+        answering = server.Site(listener, settings.http_token)
+        closing.callback(answering.close)
         with mock.patch.object(monitor, "PERIOD", OFTEN):
-            watching = closing.enter_context(serving(engine, listener))
+            answering.show(engine)
         closing.enter_context(mock.patch.object(monitor, "_TIME_SHARE", 0.5))
         thread = threading.Thread(target=engine.run)
         thread.start()
         closing.callback(thread.join)
         closing.callback(engine.stop)
-        site = Site(listener.getsockname()[1], engine, watching)
+        site = Site(listener.getsockname()[1], engine, answering.monitor)
         if records:
             site.feed(records)
         yield site

@@ -37,6 +37,8 @@ class Feed(ABC):
     join: LabelJoin | None = None
     commits_each_step = False
     """Whether a checkpoint and a snapshot follow each call of `train`."""
+    idle = False
+    """Whether its engine never runs, and only answers requests from a checkpoint."""
 
     @abstractmethod
     def wait(self, timeout: float) -> bool:
@@ -76,7 +78,7 @@ class Feed(ABC):
 
     def reasons(self, most_columns: int) -> tuple[list[str], list[str]]:
         """Those for which a record may be rejected, and ignored."""
-        return reject_reasons(self.cursors[0].source.fields, most_columns), list(IGNORED)
+        return reject_reasons(self.fields, most_columns), list(IGNORED)
 
     def lag(self) -> int | None:
         lags = [lag + c.rows_left() for c in self.cursors if (lag := c.source.lag()) is not None]

@@ -219,7 +219,7 @@ class PackedStore(LearnerStore):
         work, state = self.work, self.work.state
         row = [state.weight]
         for k in range(state.size):
-            row.append(state.mean[(work.features + k) % state.size])  # noqa: PERF401
+            row.append(state.mean[(work.features + k) % state.size])
         work.clock.established = False
         work.clock.hear(t, row)
 
