@@ -7,12 +7,14 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta
 
 from streamreg.engine.checkpoint.resume import Start, checkpoint_document, save_model
 from streamreg.engine.checkpoint.rewind import keep_way_back
 from streamreg.engine.checkpoint.store import CheckpointFailed, CheckpointStore, Document
 from streamreg.engine.feeds.feed import Feed
 from streamreg.engine.feeds.reader import Reader
+from streamreg.engine.journal.recorder import Recorder
 from streamreg.engine.output.diagnostics import Diagnostics
 from streamreg.engine.output.sinks import Sinks
 from streamreg.engine.output.snapshot import Reporter, RunSnapshot
@@ -28,13 +30,14 @@ _LONGEST_WAIT = 0.2
 _PATIENCE, _LAST_PATIENCE, _PATIENCE_WHEN_STOPPED = 3.0, 120.0, 2.0
 # A batch is cut where the sample's history wants to see the fit, but not into slices under this.
 _SHORTEST_CUT = 16
+_HEALTH_PERIOD = timedelta(seconds=1)
 
 
 class Engine:
     """One run, from `start`. With no `store` it keeps no checkpoints.
 
     All of its work is done by the thread that calls `run`. Any other may call `stop` and
-    `problem`, read `snapshot`, and use `trainer` while it holds `trainer.lock`.
+    `problem`, read `snapshot` and `journal`, and use `trainer` while it holds `trainer.lock`.
     """
 
     def __init__(
@@ -51,7 +54,10 @@ class Engine:
         self.on_scored: list[Callable[[Scored], None]] = []
         self.on_snapshot: list[Callable[[RunSnapshot], object]] = []
         self.stop_when: Callable[[], bool] = bool
+        self.journal = start.journal
+        self._recorder = Recorder(self.journal, trainer, start.guards, feed.traits)
         self.timers = Timers(clock)
+        self.timers.every(_HEALTH_PERIOD, lambda: self._recorder.follow(self.problem()))
         self.timers.every(self.settings.every, self._publish)
         self.timers.every(self.settings.checkpoint_every, self._try_checkpoint)
         self.requests = Requests(clock)
@@ -60,14 +66,15 @@ class Engine:
         self._stopped_at = math.inf
         self._awaiting_sinks = False
         self._checkpoint_problem: str | None = None
-        self._committed: Position | None = None
-        self._diagnostics = Diagnostics(self.settings, trainer, feed)
+        self._committed: tuple[Position, int] | None = None
+        self._diagnostics = Diagnostics(self.settings, trainer, feed, self.journal)
         self._reporter = Reporter(self.settings.model_name, trainer, start.guards, feed, clock)
         self.snapshot = self.describe()
         """The latest one published."""
 
     def run(self) -> RunSnapshot:
         """Learn until the feed ends or `stop` is called. Returns the final snapshot."""
+        self._recorder.begin(resumed=self._start.position is not None)
         if self._start.position is None and self.feed.traits.live:
             # Or "latest" would mean somewhere else after a crash.
             self._write_checkpoint(self.feed.position())
@@ -125,7 +132,9 @@ class Engine:
             self._sinks.write(output)
             for watch in self.on_scored:
                 watch(output.scored)
+            self._recorder.after_batch(output.scored.batch, output.traits)
             self._diagnostics.after_batch(output)
+        self._recorder.after_step()
         if self.feed.commits_each_step:
             self._try_checkpoint()
             self._publish()
@@ -210,9 +219,9 @@ class Engine:
         save_model(self._start, self.feed.fields, self.feed.position())
 
     def _write_checkpoint(self, position: Position) -> None:
-        if self._store and position != self._committed:
+        if self._store and (position, self.journal.noted) != self._committed:
             self._store.write(self._document(position))
-            self._committed = position
+            self._committed = position, self.journal.noted
 
     def _document(self, position: Position) -> Document:
         feed = self.feed

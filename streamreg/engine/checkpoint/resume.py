@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import secrets
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -30,6 +30,7 @@ from streamreg.engine.config.settings import Settings, flag
 from streamreg.engine.config.sources import reads_topics
 from streamreg.engine.config.terms import term_differences
 from streamreg.engine.config.values import spelled
+from streamreg.engine.journal import Journal
 from streamreg.errors import UsageError, as_usage_error
 from streamreg.join import LabelJoin
 from streamreg.metrics import Sample, Scoreboard
@@ -58,6 +59,7 @@ class Start:
     origins: tuple[str, ...] = ()
     join: LabelJoin | None = None
     """What waited for a label, or for its row."""
+    journal: Journal = field(default_factory=Journal)
 
 
 def with_saved_target(settings: Settings) -> Settings:
@@ -78,7 +80,8 @@ def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
     if "run" not in checkpoint:
         raise UsageError(f"{settings.state} holds a saved model, not a checkpoint; use --init")
     with sound(settings.state):
-        return _resume(settings, checkpoint["run"], from_document(checkpoint))
+        start = _resume(settings, checkpoint["run"], from_document(checkpoint))
+        return replace(start, journal=Journal.of(checkpoint))
 
 
 def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
@@ -142,6 +145,7 @@ def checkpoint_document(
         "join": join,
         "value_guard": start.guards.values,
         "order_guard": start.guards.order,
+        "journal": start.journal.get_state(with_records=start.settings.sample != 0),
     }
     saved = Saved(trainer.model, fields, position, trainer.sample, start.origins)
     return to_document(saved) | {"run": run}

@@ -10,6 +10,7 @@ import numpy as np
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.feeds.feed import Feed, Output
 from streamreg.engine.feeds.join.feed import NO_VALUE
+from streamreg.engine.journal import Journal
 from streamreg.engine.output.reject_log import RejectLog
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.errors import StreamregError, UsageError, no_such_column
@@ -33,10 +34,11 @@ _JOIN_LOSSES = {
 
 
 class Diagnostics:
-    def __init__(self, settings: Settings, trainer: Trainer, feed: Feed) -> None:
+    def __init__(self, settings: Settings, trainer: Trainer, feed: Feed, journal: Journal) -> None:
         self._settings = settings
         self._trainer = trainer
         self._feed = feed
+        self._journal = journal
         self._rejects = RejectLog()
         self._suspects_leak = not settings.features and not settings.init
         self._said: set[str] = set()
@@ -82,9 +84,10 @@ class Diagnostics:
         scores = snapshot.rolling
         if self._suspects_leak and scores.n >= _FEW_SCORES and (scores.r2 or 0) > _PERFECT_R2:
             self._suspects_leak = False
-            log.warning(
+            self._warn_once(
+                "leak",
                 "the fit is perfect, which is likely a leak: some features may be made from the "
-                "target. Choose the columns that are known in advance with --features"
+                "target. Choose the columns that are known in advance with --features",
             )
 
     def _watch_join(self, join: LabelJoin, final: bool) -> None:
@@ -104,6 +107,7 @@ class Diagnostics:
         if subject not in self._said:
             self._said.add(subject)
             log.warning("%s", message)
+            self._journal.note("warning", message)
 
     def at_end(self) -> None:
         """Raise if the feed halted, or gave the model nothing."""
