@@ -196,7 +196,7 @@ class Segments:
         capacity = most_marks(size)
         if capacity == 0:
             self.capacity = self.count = self.room = 0
-            self.records, self.due = None, NEVER
+            self.records, self.due = np.empty((0, 0)), NEVER
             return
         if capacity != self.capacity:
             self.capacity = capacity

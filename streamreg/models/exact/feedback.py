@@ -9,8 +9,7 @@ from typing import Self
 import numpy as np
 
 from streamreg.kernels.exact.huber import EARLY_ROWS, EARLY_ROWS_PER_FEATURE, HuberExact
-from streamreg.models.exact.history import History, decays
-from streamreg.models.exact.robust_errors import GROUPS
+from streamreg.models.exact.history import History, Sums, decays
 from streamreg.table import Floats
 
 # A rate of 1 would be a fit that never recovers from its first rows.
@@ -26,6 +25,7 @@ class Feedback:
     """
 
     axes: Floats
+    rates: Floats
     gains: Floats
 
     @classmethod
@@ -35,7 +35,16 @@ class Feedback:
             return None
         rows = _clipped_rows(learner, history, history.widened(transform))[:, :-1]
         rates, axes = np.linalg.eigh(rows.T @ rows)
-        return cls(axes, _gains(np.clip(rates, 0.0, HIGHEST_RATE), learner))
+        rates = np.clip(rates, 0.0, HIGHEST_RATE)
+        return cls(axes, rates, _gains(rates, learner))
+
+    def remove_drift(self, sums: Sums) -> None:
+        """Take C·δ out of each segment's score, for the δ that the rows before it had left."""
+        scores, shares = sums.grams[:, :-1, -1], sums.decay[:, None] / sums.decay.sum()
+        errors = scores.cumsum(axis=0) / np.maximum(shares.cumsum(axis=0), 1e-9)
+        before = np.vstack([errors[:1], errors[:-1]])
+        scores -= shares * ((before @ self.axes * self.rates) @ self.axes.T)
+        scores -= shares * scores.sum(axis=0)
 
     def applied_to(self, covariance: Floats) -> Floats:
         return self.axes @ (self.gains * (self.axes.T @ covariance @ self.axes)) @ self.axes.T
@@ -64,8 +73,7 @@ def _clipped_rows(learner: HuberExact, history: History, full: Floats) -> Floats
 def _gains(rates: Floats, learner: HuberExact) -> Floats:
     count = learner.state.count
     first = (EARLY_ROWS + EARLY_ROWS_PER_FEATURE * learner.features) / count
-    shown = np.sqrt(_shown_by_segments(rates, first))
-    growing: Floats = _growth(rates, rates[:, None], first) / np.outer(shown, shown)
+    growing = _growth(rates, rates[:, None], first)
     if not learner.clock.forgets:
         return growing
     steady: Floats = 2 / (2 - rates - rates[:, None])
@@ -74,21 +82,9 @@ def _gains(rates: Floats, learner: HuberExact) -> Floats:
     return steady + (growing - steady) * math.exp(-turnovers)
 
 
-def _growth(rates: Floats, others: Floats, first: Floats | float) -> Floats:
+def _growth(rates: Floats, others: Floats, first: float) -> Floats:
     """The gain of δ′ = (noise − (1 − c)·δ)/rows, whose `first` share of rows was one batch fit."""
     exponents = 1 - rates - others
     exponents[np.abs(exponents) < 1e-9] = 1e-9
-    left = np.minimum(first, 1.0) ** exponents
+    left = min(first, 1.0) ** exponents
     return (1 - left) / exponents + left / ((1 - rates) * (1 - others))
-
-
-def _shown_by_segments(rates: Floats, first: float) -> Floats:
-    """The part of the gain that the jackknife already has, as the fit drifts between segments.
-
-    The sum S of the scores up to the share t has the variance t·gain, and grows as t^c.
-    """
-    ends = np.arange(1, GROUPS + 1)[:, None] / GROUPS
-    variances = ends * _growth(rates, rates, first / ends)
-    steps = variances[1:] + variances[:-1] * (1 - 2 * (ends[1:] / ends[:-1]) ** rates)
-    shown: Floats = variances[0] + steps.sum(axis=0) - variances[-1] / GROUPS
-    return np.maximum(shown / (1 - 1 / GROUPS), 1.0)

@@ -228,10 +228,14 @@ class Fit:
         transform, (rows, levels) = self._transform, self._loadings
         if self.problem.solver.fit_intercept:
             rows = np.column_stack([levels / math.sqrt(self.problem.state.weight), rows])
-        segmented = Segmented.of(history.sums(transform), rows, self.sigma2)
+        sums, feedback = history.sums(transform), Feedback.of(history, transform)
+        # A window has lost the earlier rows of the fits that judged its own.
+        if feedback is not None and not history.learner.clock.window:
+            feedback.remove_drift(sums)
+        segmented = Segmented.of(sums, rows, self.sigma2)
         if segmented is None:
             return replace(textbook, cov_reason="too few segments of the stream are known")
-        feedback, grouped = Feedback.of(history, transform), segmented.grouped
+        grouped = segmented.grouped
         reason = f"as asked, from {len(grouped)} segments of the stream"
         if cov == "auto":
             found = segmented.contradiction(1.0 if feedback is None else feedback.inflation(rows))
