@@ -164,8 +164,8 @@ class Counting(sr.LinearRegression):
 
 
 class Doubled(Step):
-    def _row(self, x, sparse, updates):
-        return {name: 2 * value for name, value in x.items()}
+    def transform_block(self, columns, t):
+        return {name: 2 * values for name, values in columns.items()}
 
 
 def test_a_step_without_options_or_an_init_is_copied():

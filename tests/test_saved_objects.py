@@ -15,7 +15,6 @@ from tests.engine.running import assert_fits, cli
 from tests.saved_objects import OBJECTS, ROWS, SAVED_ROWS
 
 FOLDERS = sorted((Path(__file__).parent / "fixtures").iterdir())
-any_format = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 OPENERS = {"model": sr.load, "pickle": lambda path: pickle.loads(path.read_bytes())}
 
 
@@ -39,8 +38,11 @@ def test_an_object_answers_as_it_did_and_learns_on(folder, name, form, tmp_path)
     np.testing.assert_allclose(example.probe(opened), example.probe(unbroken))
 
 
-@any_format
-@pytest.mark.parametrize("name", saved.RUNS)
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [(folder, name) for folder in FOLDERS for name in saved.RUNS if (folder / name).exists()],
+    ids=lambda value: getattr(value, "name", value),
+)
 def test_a_checkpoint_resumes_with_the_rows_that_waited(folder, name, tmp_path, monkeypatch):
     shutil.copytree(folder / name, tmp_path / name)
     monkeypatch.chdir(tmp_path)

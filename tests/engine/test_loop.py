@@ -208,6 +208,8 @@ def test_the_default_cap_keeps_an_exact_model_within_its_limit(numeric, text, po
 
 
 class Silent(DemoSource):
+    healthy = True
+
     def read(self, timeout):
         return None
 

@@ -72,8 +72,8 @@ def test_a_block_has_the_intervals_of_its_rows_and_weight_narrows_them():
     low, high = model.predict_interval_many(X[:3], 0.9, w)
     rows = [model.predict_interval(x, 0.9, weight) for x, weight in zip(X[:3], w, strict=True)]
     assert list(zip(low, high, strict=True)) == rows
-    usual = np.ptp(trained(X, y).predict_interval(X[0], 0.9))
-    assert high - low == pytest.approx([usual, usual / 2, math.inf])
+    usual = np.ptp(trained(X, y).predict_interval_many(X[:3], 0.9), axis=0)
+    assert high - low == pytest.approx(usual * [1, 1 / 2, math.inf])
 
 
 @pytest.mark.parametrize("level", [0, 1, 95, math.nan])
