@@ -6,7 +6,18 @@ import importlib
 from benchmarks.timing import HEADER
 
 SPEED_TABLE = ["rows", "blocks", "rolling", "keys", "effects", "missing", "files", "topics"]
-PARTS = [*SPEED_TABLE, "interfaces", "sources", "records", "serving", "latency", "soak", "digits"]
+PARTS = [
+    *SPEED_TABLE,
+    "targets",
+    "release",
+    "interfaces",
+    "sources",
+    "records",
+    "serving",
+    "latency",
+    "soak",
+    "digits",
+]
 PARTS += ["forecasts"]
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -80,7 +80,7 @@ def gradient_descent():
         lambda: SGDRegressor(shuffle=False).partial_fit(X, y),
     )
     yield Race("`LMS.learn_many`", "scikit-learn `SGDRegressor.partial_fit`", ours, default, 2)
-    yield Race("`LMS.learn_many`", "the same with `shuffle=False`", ours, in_order)
+    yield Race("`LMS.learn_many`", "the same with `shuffle=False`", ours, in_order, 2)
 
 
 def races():

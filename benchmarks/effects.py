@@ -14,7 +14,7 @@ from benchmarks.timing import Race, make_rows, time_each
 ROWS, KEYS, TABLE_KEYS = 3_000_000, 4_000, 100_000
 
 
-def races():
+def absorbed():
     rng, frame = np.random.default_rng(0), frame_of(ROWS, 4)
     shops = pl.Series([f"shop-{key}" for key in range(KEYS)]).gather(rng.integers(KEYS, size=ROWS))
     with tempfile.TemporaryDirectory() as folder:
@@ -24,8 +24,12 @@ def races():
         ours, theirs = quickest([*run(keyed), "--absorb", "shop"], 3), quickest(run(plain), 3)
     assert ours.snapshot["keys"]["count"] == KEYS
     times = [finished.seconds * 1e9 / ROWS for finished in (ours, theirs)]
-    yield Race("`run --absorb` on a CSV with 4,000 keys", "without that column", *times, 0.5)
+    return Race("`run --absorb` on a CSV with 4,000 keys", "without that column", *times, 0.5)
 
+
+def races():
+    yield absorbed()
+    rng = np.random.default_rng(0)
     model, (X, y) = sr.PerKey(sr.LinearRegression()), make_rows(TABLE_KEYS, 10)
     for _ in range(15):
         model.learn_many(X, y, key=rng.permutation(TABLE_KEYS))

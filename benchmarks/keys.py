@@ -49,15 +49,17 @@ def stages(keyed, form="integer", block=BLOCK, lives=STAGES):
         yield name, *sum(timed(keyed, single, X, y, k) for k in keys) / (rows_each * KEYS)
 
 
+def shares(form, block, lives):
+    runs = [list(stages(sr.PerKey(sr.LinearRegression()), form, block, lives)) for _ in range(3)]
+    for tries in zip(*runs, strict=True):
+        names, ours, theirs = zip(*tries, strict=True)
+        work = f"`PerKey`, 100,000 {form} keys of {names[0]} rows, in blocks of {block:,}"
+        yield Race(work, "one model", min(ours), min(theirs), 0.25)
+
+
 def races():
-    for form, block, lives in CASES:
-        runs = [
-            list(stages(sr.PerKey(sr.LinearRegression()), form, block, lives)) for _ in range(3)
-        ]
-        for tries in zip(*runs, strict=True):
-            names, ours, theirs = zip(*tries, strict=True)
-            work = f"`PerKey`, 100,000 {form} keys of {names[0]} rows, in blocks of {block:,}"
-            yield Race(work, "one model", min(ours), min(theirs), 0.25)
+    for case in CASES:
+        yield from shares(*case)
     peak = measure([sys.executable, "-m", "benchmarks.keys"]).megabytes
     yield f"100,000 keys learned, saved and loaded: {peak:.0f} MB at the peak"
 
