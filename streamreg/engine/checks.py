@@ -109,6 +109,9 @@ def _check_labels(settings: Settings) -> None:
 
 
 def _check_outputs(settings: Settings) -> None:
+    for name in "passthrough", "interval":
+        if getattr(settings, name) and not settings.predictions:
+            raise UsageError(f"{flag(name)} adds to published predictions; give --predictions DEST")
     sources = *settings.sources, *settings.labels
     taken = {place: "a source" for source in sources for place in _places(source)}
     for name in (CURRENT, PREVIOUS, *REWINDS) if settings.state else ():

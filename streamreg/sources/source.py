@@ -17,6 +17,8 @@ KEY = "kafka.key"
 TIMESTAMP = "kafka.timestamp"
 METADATA = (KEY, TIMESTAMP)
 
+Objects = NDArray[np.object_]
+
 Why = tuple[str, str] | tuple[str, str, bool]
 """The reason and the detail of a `Reject`, and whether it is structural."""
 
@@ -35,6 +37,8 @@ class Fields:
     """One column, or several with commas between them, such as `Date,Hour`."""
     tags: tuple[str, ...] = ()
     """Text that travels with a row and is not learned, such as a key or an id."""
+    passed: tuple[str, ...] = ()
+    """Fields of any kind to copy to the output. A record may lack them."""
     renamed: dict[str, str] = field(default_factory=dict)
     """Old name to new name. A record may use either; batches use the old one."""
     settled: bool = False
@@ -113,6 +117,8 @@ class Batch:
     """When each row's record was sent, in epoch seconds, if the source was asked for that."""
     open_ended: bool = False
     """Whether the last row ends a CSV file with no line end, so that it may be unfinished."""
+    passed: dict[str, Objects] = field(default_factory=dict)
+    """The values of `Fields.passed`, or None where there is none. The record's key is bytes."""
 
     def take(self, rows: Rows) -> Batch:
         """These rows alone, without the rejects and the ignored records."""
@@ -130,6 +136,7 @@ class Batch:
             self.offsets[rows],
             raw,
             tags={name: column.take(rows) for name, column in self.tags.items()},
+            passed={name: column[rows] for name, column in self.passed.items()},
             **numbers,
         )
 
@@ -160,6 +167,7 @@ class Batch:
             parts=Labels.concat([batch.parts for batch in batches]),
             raw=raw,
             tags={name: Labels(np.arange(len(texts)), texts) for name, texts in tags.items()},
+            passed={n: np.concatenate([b.passed[n] for b in batches]) for n in first.passed},
             **numbers,
         )
 

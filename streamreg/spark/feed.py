@@ -140,6 +140,7 @@ class SparkFeed(Feed):
                 streaks={part: mark.streaks for part, mark in marks.open.items()},
                 predictions=bool(settings.predictions),
                 dead_letters=bool(settings.dead_letters),
+                level=trainer.level,
             )
         outcome: Outcome | None = learn_apart(
             model, lambda blank: job(replace(task_input, blank=blank))

@@ -85,6 +85,7 @@ class TaskInput:
     streaks: dict[str, Streaks]
     predictions: bool
     dead_letters: bool
+    level: float | None
 
     def on_file(self, start: Position, options: FileOptions, path: str) -> Outcome:
         from streamreg.sources.files import FileSource
@@ -111,7 +112,9 @@ class TaskInput:
         rows = 0 if self.before is None else self.before.n
         counts, targets = Counts(rows, inherited=rows), self.fields.targets
         outcome = self._blank_outcome()
-        trainer = Trainer(self.blank, outcome.scores, None, counts, targets, scorer=self.before)
+        trainer = Trainer(
+            self.blank, outcome.scores, None, counts, targets, scorer=self.before, level=self.level
+        )
         guards = Guards(outcome.guard)
         output: list[Scored] = []
         shown = 0
@@ -119,14 +122,14 @@ class TaskInput:
             if reader.wait(1.0) is None:
                 continue
             batch = guards.screen(reader.take(ALL), self.fields)
-            batch, predicted, _ = trainer.train(batch, self.predictions)
+            batch, *said = trainer.train(batch, self.predictions)
             rejects = batch.rejects[: None if self.dead_letters else _REJECTS_SHOWN - shown]
             shown += len(rejects)
             if self.predictions or rejects:
                 sent = batch.take(slice(None if self.predictions else 0))
                 no_features = Table((), np.empty((len(sent.y), 0)))
                 sent = replace(sent, x=no_features, raw=bytes, w=None, t=None, rejects=rejects)
-                output.append(Scored(sent, predicted[: len(sent.y)]))
+                output.append(Scored(sent, *(c if c is None else c[: len(sent.y)] for c in said)))
         outcome.marks[part] = Mark(position(), reader.streaks, reader.problem, reader.halted)
         return replace(outcome, partial=Partial(self.blank), counts=counts, output=output)
 

@@ -25,7 +25,9 @@ from streamreg.training.rejects import sparing_others
 def inputs_for(model: Model | None, fields: Fields) -> Fields:
     """Those of `fields` that a prediction needs."""
     fields = fields.for_gaps("impute" if imputes(model) else None)
-    return replace(fields, targets=(), weight=None, time=fields.time if reads_time(model) else None)
+    return replace(
+        fields, targets=(), weight=None, passed=(), time=fields.time if reads_time(model) else None
+    )
 
 
 def key_of(model: Model, batch: Batch, rows: Rows) -> dict[str, Labels]:
@@ -62,6 +64,11 @@ def _targets(model: Model, y: Floats) -> Table | Floats | None:
     return None if not y.shape[1] else Table(names, y) if len(names) == y.shape[1] else y
 
 
+def check_intervals(model: Model, level: float | None) -> None:
+    if level is not None and not has_intervals(model):
+        raise UsageError("this model gives no intervals; --model ols and --model adaptive do")
+
+
 def predict_batch(
     model: Model, batch: Batch, level: float | None, targets: int, advance: bool = False
 ) -> tuple[Batch, dict[str, Floats]]:
@@ -69,8 +76,7 @@ def predict_batch(
 
     Those are `prediction`, and with a `level` also `low` and `high`.
     """
-    if level is not None and not has_intervals(model):
-        raise UsageError("this model gives no intervals; --model ols and --model adaptive do")
+    check_intervals(model, level)
     names = ("prediction",) if level is None else ("prediction", "low", "high")
     found = np.empty((len(names), len(batch.x), targets))
 

@@ -28,6 +28,7 @@ from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats, Rows, Table
 from streamreg.training.forecasts import forecast_and_learn
 from streamreg.training.gaps import noting_gaps
+from streamreg.training.intervals import can_learn_by_rows, learn_by_rows
 from streamreg.training.issued import Issuer
 from streamreg.training.predictions import key_of, predict_batch, predict_some, time_of
 from streamreg.training.rejects import INCOMPLETE, REFUSED, TOO_OLD, BadRows, sparing_others
@@ -60,7 +61,17 @@ class Scored(NamedTuple):
     predicted: Floats
     """Shaped like `batch.y`. NaN during the warm-up."""
     bounds: Floats | None = None
-    """A forecaster's 95% interval for each row, as two columns."""
+    """The intervals, if there are any: each target's lower bound, and then each one's upper."""
+    rows: NDArray[np.int64] | None = None
+    """If they are published, how many rows the model had learned when it made each prediction."""
+
+    def without(self, rows: list[int], batch: Batch) -> Scored:
+        """The same for `batch`, which lacks these rows."""
+        columns: list[Any] = [
+            np.delete(column, rows, axis=0) if rows and column is not None else column
+            for column in self[1:]
+        ]
+        return Scored(batch, *columns)
 
 
 class Issued(NamedTuple):
@@ -83,6 +94,7 @@ class Trainer:
 
     `model` is None until `prepare` has had `build` make it, as only the first row shows which
     columns are text. If there is a `scorer`, it makes the predictions, and `model` only learns.
+    With a `level`, each prediction gets its interval.
     """
 
     def __init__(
@@ -94,6 +106,7 @@ class Trainer:
         targets: tuple[str, ...] = (),
         build: Callable[[Fields], Model] | None = None,
         scorer: Model | None = None,
+        level: float | None = None,
     ) -> None:
         self.model = model
         self.scores = scores
@@ -103,6 +116,7 @@ class Trainer:
         self.lock = threading.Lock()
         self._build = build
         self._scorer = scorer
+        self.level = level
         self._too_old_in_a_row, self._rows_at_start = 0, self.counts.rows
         self._incomplete_in_a_row = 0
 
@@ -126,28 +140,40 @@ class Trainer:
         if self.model is None and self._build and fields.settled:
             self.model, self.targets = self._build(fields), fields.targets
 
-    def train(self, batch: Batch, predict_unlabelled: bool) -> Scored:
-        """Predict and score each labelled row, and then learn it."""
+    def train(self, batch: Batch, publish: bool) -> Scored:
+        """Predict and score each labelled row, and then learn it.
+
+        Only predictions that are to be published are made for unlabelled rows too.
+        """
         predicted = np.full(batch.y.shape, np.nan)
+        has_bounds = self.level is not None or is_forecaster(self.model)
+        bounds = np.hstack([predicted, predicted]) if has_bounds else None
+        said = Scored(batch, predicted, bounds, np.full(len(predicted), -1) if publish else None)
         with self.lock:
+            before = self.counts.rows
             if is_forecaster(self.model):
-                return self._train_forecaster(batch, predict_unlabelled)
-            if np.isnan(batch.y).any():
-                bad = self._train_mixed(batch, predicted, predict_unlabelled)
+                bad = self._train_forecaster(said, publish)
+            elif np.isnan(batch.y).any():
+                bad = self._train_mixed(said, publish)
             else:
-                bad = self._train_rows(batch, slice(0, len(batch.x)), predicted)
-            return self._counted(batch, predicted, bad)
+                bad = self._train_rows(said, slice(0, len(batch.x)))
+            if said.rows is not None:
+                self._note_rows(said.rows, batch, bad, before)
+            if bounds is not None:
+                bounds[np.isnan(predicted[:, 0])] = np.nan
+            return self._counted(said, bad)
 
     def issue(self, batch: Batch) -> tuple[Scored, Issued]:
         """Predict rows whose labels will come later, and go to `train_late` with the `Issued`."""
         with self.lock:
             targets, width = len(self.targets), _width(batch.x)
-            predicted, notes = np.empty((0, targets)), None
+            predicted, bounds, notes = np.empty((0, targets)), None, None
             if len(batch.x):
                 # Lags move on over the rows for good when they are noted.
                 with Issuer(self._predictor).rehearsing():
-                    batch, found = predict_batch(self._predictor, batch, None, targets, True)
-                predicted = found["prediction"]
+                    batch, found = predict_batch(self._predictor, batch, self.level, targets, True)
+                predicted, *sides = found.values()
+                bounds = self._once_warm(np.hstack(sides), width) if sides else None
             if rows := len(predicted):
                 key = key_of(self._predictor, batch, slice(rows))
                 notes = Issuer(self._predictor).note_many(
@@ -156,14 +182,14 @@ class Trainer:
             self.count(batch)
             baselines = np.tile(self.scores.baselines(targets), (rows, 1, 1))
             issued = Issued(predicted, np.full(rows, not self.warmup_left(width)), baselines, notes)
-            return Scored(batch, self._once_warm(predicted, width)), issued
+            learned = np.full(rows, self.counts.rows)
+            return Scored(batch, self._once_warm(predicted, width), bounds, learned), issued
 
     def train_late(self, batch: Batch, issued: Issued) -> Scored:
         """Score what was issued for these rows, and learn them."""
-        predicted = np.full(batch.y.shape, np.nan)
+        said = Scored(batch, np.full(batch.y.shape, np.nan))
         with self.lock:
-            bad = self._train_rows(batch, slice(0, len(batch.x)), predicted, issued)
-            return self._counted(batch, predicted, bad)
+            return self._counted(said, self._train_rows(said, slice(0, len(batch.x)), issued))
 
     def count(self, batch: Batch) -> None:
         """Count the records of `batch` that are not rows."""
@@ -244,7 +270,19 @@ class Trainer:
         assert self.model is not None
         return self._scorer or self.model
 
-    def _counted(self, batch: Batch, predicted: Floats, bad: BadRows) -> Scored:
+    def _note_rows(self, rows: NDArray[np.int64], batch: Batch, bad: BadRows, before: int) -> None:
+        """Fill in those of `Scored.rows` whose predictions were made in their turn."""
+        if self._scorer is not None:
+            rows[:] = self._scorer.n
+            return
+        learned = ~np.isnan(batch.y).any(axis=1)
+        learned[list(bad)] = False
+        # Counted back from the end, because the first rows may only have filled the lags.
+        in_turn = np.maximum(self.counts.rows - learned[::-1].cumsum()[::-1], before)
+        np.copyto(rows, in_turn, where=rows < 0)
+
+    def _counted(self, said: Scored, bad: BadRows) -> Scored:
+        batch = said.batch
         # A row that is too old or incomplete has still been predicted, so it is a row and a reject.
         unlearned = {
             row: why for row, why in bad.items() if why[0].startswith((TOO_OLD, INCOMPLETE))
@@ -256,14 +294,16 @@ class Trainer:
             batch = replace(batch, rejects=rejects)
         batch = batch.rejecting(bad)
         self.count(batch)
-        return Scored(batch, np.delete(predicted, list(bad), axis=0) if bad else predicted)
+        return said.without(list(bad), batch)
 
     def _once_warm(self, predicted: Floats, width: int) -> Floats:
         cold = self.warmup_left(width) or not self.counts.rows
         return np.full_like(predicted, np.nan) if cold else predicted
 
-    def _train_forecaster(self, batch: Batch, predict_unlabelled: bool) -> Scored:
-        found, bad = forecast_and_learn(self.model, batch, predict_unlabelled)
+    def _train_forecaster(self, said: Scored, predict_unlabelled: bool) -> BadRows:
+        batch, predicted, bounds, _ = said
+        assert bounds is not None
+        found, bad = forecast_and_learn(self.model, batch, predict_unlabelled, self.level)
         missing, width = np.isnan(batch.y[:, 0]), _width(batch.x)
         refused = np.isin(np.arange(len(missing)), list(bad))
         self.counts.rows += int(np.count_nonzero(~missing & ~refused))
@@ -274,9 +314,11 @@ class Trainer:
             y, w, t = _labelling(batch, scored)
             self.score(batch.x.take(scored), y, found[scored, 0], w, t, width)
         found[cold] = np.nan
-        return self._counted(batch, found[:, :1], bad)._replace(bounds=found[~refused, 1:])
+        predicted[:], bounds[:] = found[:, :1], found[:, 1:]
+        return bad
 
-    def _train_mixed(self, batch: Batch, predicted: Floats, predict_unlabelled: bool) -> BadRows:
+    def _train_mixed(self, said: Scored, predict_unlabelled: bool) -> BadRows:
+        batch, predicted, bounds, rows_learned = said
         missing, width = np.asarray(np.isnan(batch.y).any(axis=1)), _width(batch.x)
         # Lags move on over every row, so with them each must be taken in its turn.
         lags = lags_of(self.model)
@@ -285,15 +327,20 @@ class Trainer:
         stale = 0 if lags or advancing or is_adaptive(self.model) else MAX_STALE_ROWS
 
         def predict(rows: Rows) -> None:
-            found = predict_some(self._predictor, batch, rows, advance=advancing)[0]
+            level = self.level if warm else None
+            found, *sides = predict_some(self._predictor, batch, rows, level, advancing)
             predicted[rows] = found if warm else np.nan
+            if bounds is not None and sides:
+                bounds[rows] = np.hstack(sides)
+            if rows_learned is not None:
+                rows_learned[rows] = self.counts.rows
 
         labelled, unlabelled = np.flatnonzero(~missing), np.flatnonzero(missing)
         bad: BadRows = {}
         learned = done = warm = 0
         while (predict_unlabelled or advancing) and done < len(unlabelled):
             before = int(unlabelled[done]) - done
-            bad |= self._train_rows(batch, labelled[learned:before], predicted)
+            bad |= self._train_rows(said, labelled[learned:before])
             learned = before
             warm = warm or (self.counts.rows and not self.warmup_left(width))
             horizon = learned + (min(stale, self.counts.rows // 16) if warm else 0)
@@ -302,20 +349,18 @@ class Trainer:
             bad |= sparing_others(predict, unlabelled[done:upto])
             done = upto
         self.counts.unlabelled += len(unlabelled) - int(missing[list(bad)].sum())
-        return bad | self._train_rows(batch, labelled[learned:], predicted)
+        return bad | self._train_rows(said, labelled[learned:])
 
-    def _train_rows(
-        self, batch: Batch, labelled: Rows, predicted: Floats, issued: Issued | None = None
-    ) -> BadRows:
+    def _train_rows(self, said: Scored, labelled: Rows, issued: Issued | None = None) -> BadRows:
+        batch, predicted, bounds, _ = said
         learned: list[tuple[Rows, Table, Floats, list[int], BadRows]] = []
         bad: BadRows = {}
 
         def learn(rows: Rows) -> None:
-            x, key = batch.x.take(rows), key_of(self._predictor, batch, rows)
-            (y, w, t), said = _labelling(batch, rows), issued.take(rows) if issued else None
+            x = batch.x.take(rows)
             with noting_too_old(self.model) as too_old, noting_gaps(self.model, x) as gaps:
-                found = self.learn(x, y, w, t, said, **key)
-            if isinstance(self.model, RiverModel) and (failed := self.model.rejected):
+                found, failed = self._learn_rows(said, rows, x, issued)
+            if failed:
                 numbers = np.arange(len(batch.x))[rows]
                 bad.update({int(numbers[row]): (REFUSED, why) for row, why in failed.items()})
                 rows, found = np.delete(numbers, list(failed)), np.delete(found, list(failed))
@@ -324,6 +369,11 @@ class Trainer:
 
         # What a model says before its first row is no prediction, even with no warm-up.
         blind = int(not self.counts.rows)
+        if bounds is not None and self._scorer is None:
+            labelled = np.arange(len(batch.x))[labelled]
+            while len(labelled) and not can_learn_by_rows(self._predictor):
+                bad |= sparing_others(learn, labelled[:1])
+                labelled = labelled[1:]
         bad |= sparing_others(learn, labelled)
         # Outside `learn`, which is called again for rows that it failed on.
         for rows, x, found, too_old, gaps in learned:
@@ -354,6 +404,24 @@ class Trainer:
                 found[cold] = np.nan
                 predicted[rows], blind = found.reshape(len(y), -1), 0
         return bad
+
+    def _learn_rows(
+        self, said: Scored, rows: Rows, x: Table, issued: Issued | None
+    ) -> tuple[Floats, dict[int, str]]:
+        """`learn`, which fills in any bounds. Also returns why single rows were refused."""
+        batch, _, bounds, _ = said
+        model = self._predictor
+        if bounds is not None and self.level is not None and model.n:
+            if self._scorer is None and can_learn_by_rows(model):
+                before = model.n
+                found, refused = learn_by_rows(model, batch, rows, self.level)
+                self.counts.rows += model.n - before
+                bounds[rows] = found[:, 1:]
+                return found[:, 0], refused
+            bounds[rows] = np.hstack(predict_some(model, batch, rows, self.level)[1:])
+        key, before_label = key_of(model, batch, rows), issued.take(rows) if issued else None
+        found = self.learn(x, *_labelling(batch, rows), before_label, **key)
+        return found, model.rejected if isinstance(model, RiverModel) else {}
 
     def _set_aside(self, batch: Batch, old: NDArray[np.intp], others: NDArray[np.intp]) -> BadRows:
         """Count the `old` rows as too old for the window. The `others` were learned."""

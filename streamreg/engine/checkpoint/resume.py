@@ -35,10 +35,11 @@ from streamreg.errors import UsageError, as_usage_error
 from streamreg.join import LabelJoin
 from streamreg.metrics import Sample, Scoreboard
 from streamreg.models.protocol import imputes, is_forecaster, takes_keys
-from streamreg.sources.source import Fields, Position
+from streamreg.sources.source import KEY, Fields, Position
 from streamreg.sources.terms import resolved, with_terms
 from streamreg.sources.times import UNITS
 from streamreg.training.guards import Guards
+from streamreg.training.predictions import check_intervals
 from streamreg.training.trainer import Counts, Trainer
 
 log = logging.getLogger("streamreg")
@@ -117,7 +118,9 @@ def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
     guards = build_guards(settings, fields, saved.model, saved.sample, run)
     check_new_codes(settings, guards, saved.fields, fields)
     origins, join = saved.origins, run.get("join")
-    return Start(settings, trainer, guards, fields, saved.position, group, origins, join)
+    return _publishing(
+        Start(settings, trainer, guards, fields, saved.position, group, origins, join)
+    )
 
 
 def checkpoint_document(
@@ -222,7 +225,21 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
     trainer = Trainer(model, scores, _new_sample(settings), counts, fields.targets, build)
     guards = build_guards(settings, fields, model, sample, {})
     group_name = group if settings.state else None
-    return Start(settings, trainer, guards, fields, position, group_name, origins)
+    return _publishing(Start(settings, trainer, guards, fields, position, group_name, origins))
+
+
+def _publishing(start: Start) -> Start:
+    """`start`, set to read and to work out what its predictions are published with."""
+    settings, fields, trainer = start.settings, start.fields, start.trainer
+    if settings.interval:
+        model = trainer.model or build_estimator(settings, fields.targets)
+        check_intervals(model, settings.interval)
+        trainer.level = settings.interval
+    names = [fields.old_name(name) or name for name in settings.passthrough]
+    names += [KEY] if settings.predictions and reads_topics(settings) else []
+    passed = tuple(dict.fromkeys(names))
+    settings, fields = replace(settings, passthrough=passed), replace(fields, passed=passed)
+    return replace(start, settings=settings, fields=fields)
 
 
 def _scoreboard(settings: Settings, warmup: int | None) -> Scoreboard:

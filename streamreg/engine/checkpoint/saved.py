@@ -104,7 +104,8 @@ def from_document(document: dict[str, Any]) -> Saved:
 
 def to_document(saved: Saved) -> dict[str, Any]:
     position = saved.position and asdict(saved.position)
-    fields = asdict(saved.fields)
+    # What is passed through belongs to one run's output, and not to the model.
+    fields = asdict(replace(saved.fields, passed=()))
     document = {"model": saved.model, "position": position, "fields": fields}
     return document | {"sample": saved.sample, "origins": saved.origins}
 

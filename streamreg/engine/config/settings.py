@@ -169,6 +169,10 @@ class Settings:
     predictions: tuple[str, ...] = option(
         OUTPUT, "DEST", "Append each record's prediction to a file (.csv or JSON Lines) or topic.",
         many="words")
+    passthrough: tuple[str, ...] = option(
+        OUTPUT, "A,B", "Fields to copy from each record to its prediction.", many="commas")
+    interval: float | None = option(
+        OUTPUT, "LEVEL", "Give each prediction an interval, such as 0.95.", values.level)
     dead_letters: tuple[str, ...] = option(
         OUTPUT, "DEST", "Append rejected records to a JSON Lines file or a topic.", many="words")
     http: values.Address | Literal[False] | None = option(

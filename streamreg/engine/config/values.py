@@ -82,6 +82,13 @@ def positive(text: str) -> float:
     return number
 
 
+def level(text: str) -> float:
+    number = _finite(text)
+    if number is None or not 0 < number < 1:
+        raise ValueError("a level between 0 and 1, such as 0.95")
+    return number
+
+
 def penalty(text: str) -> float | str:
     if text == "auto":
         return text

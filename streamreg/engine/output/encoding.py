@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import base64
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -12,12 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.kernels.text.lines import joined
-from streamreg.sources.source import FILES, Batch, Reject, Traits
+from streamreg.sources.source import FILES, Batch, Objects, Reject, Traits
 from streamreg.table import Floats, Labels
 
 Columns = dict[str, Labels | NDArray[Any]]
 
 _PREVIEW_BYTES = 200
+_encode_lines = msgspec.json.Encoder(enc_hook=str).encode_lines
+# In lines of JSON: an escape, a delimiter, an object, an array, or text that begins like a formula.
+_NEEDS_CARE = re.compile(rb'[\\,;{[]|"[-=+@]')
 
 
 def per_target(name: str, targets: Sequence[str], values: Floats) -> Columns:
@@ -75,7 +79,11 @@ def print_lines(columns: Columns, as_json: bool, first: bool) -> None:
     sys.stdout.buffer.flush()
 
 
-def csv_header(columns: Columns) -> bytes:
+def present(cells: Objects) -> NDArray[np.bool_]:
+    return np.asarray(np.not_equal(cells, None))  # type: ignore[call-overload]
+
+
+def csv_header(columns: Iterable[str]) -> bytes:
     return b",".join(map(_csv_text, columns)) + b"\n"
 
 
@@ -113,9 +121,32 @@ def _cells(column: Labels | NDArray[Any], as_csv: bool) -> bytes | tuple[list[by
     if isinstance(column, Labels):
         if len(column.labels) > len(column.codes):
             column = Labels(np.arange(len(column.codes)), column.tolist())
-        return list(map(_csv_text if as_csv else _json_text, column.labels)), column.codes
+        return _encoded(column.labels, as_csv), column.codes
+    if column.dtype == object:
+        return _encoded(column.tolist(), as_csv), np.arange(len(column))
     listed = msgspec.json.encode(column.tolist())[1:-1]
     return listed.replace(b"null", b"") if as_csv and b"n" in listed else listed
+
+
+def _encoded(values: Sequence[Any], as_csv: bool) -> list[bytes]:
+    """Each value as a cell. Only values that CSV has to quote cost a Python call each."""
+    try:
+        text = _encode_lines(values)
+    except UnicodeEncodeError:
+        text = _encode_lines([_printable(v) if isinstance(v, str) else v for v in values])
+    if not as_csv:
+        return text.split(b"\n")[:-1]
+    if _NEEDS_CARE.search(text):
+        return list(map(_csv_cell, text.split(b"\n")[:-1]))
+    return text.replace(b"null\n", b"\n").replace(b'"', b"").split(b"\n")[:-1]
+
+
+def _csv_cell(as_json: bytes) -> bytes:
+    if as_json.startswith(b'"'):
+        return _csv_text(msgspec.json.decode(as_json))
+    if as_json.startswith((b"{", b"[")):
+        return _csv_text(as_json.decode())
+    return b"" if as_json == b"null" else as_json
 
 
 def _json_text(text: str) -> bytes:

@@ -2,29 +2,26 @@
 
 Each is written at least once, and carries an id to deduplicate by: a snapshot its run and
 sequence number, the others their record's place in the source. In a topic, that place is
-their key. Snapshots share a key for each job, so that compaction keeps its latest.
+their key, unless a prediction has its record's own. Snapshots share a key for each job, so that compaction keeps its latest.
 """
 
 from __future__ import annotations
 
 import time
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 
 import msgspec
-import numpy as np
 
 from streamreg.engine.config import values
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import is_topic, open_writer
 from streamreg.engine.feeds.feed import Output
 from streamreg.engine.output import encoding
+from streamreg.engine.output.predictions import PredictionFormat
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.engine.output.writers import FileWriter, TopicWriter, Writer
-from streamreg.sources.source import Batch, Traits
-from streamreg.table import Floats, Labels
-from streamreg.training.trainer import Scored
+from streamreg.sources.source import Traits
 
 
 class Sinks:
@@ -32,10 +29,7 @@ class Sinks:
         self, settings: Settings, traits: Traits, job: str | None, closing: ExitStack
     ) -> None:
         self._job = job
-        self._targets = settings.target
-        self._traits = traits
-        self._forecasts = settings.model == "forecast"
-        self._tags = ["key"] * bool(settings.key or settings.absorb) + ["id"] * bool(settings.id)
+        self._format = PredictionFormat(settings, traits)
 
         def opened(destination: str) -> Writer:
             writer = (
@@ -58,10 +52,10 @@ class Sinks:
     def write(self, output: Output) -> None:
         batch, rejects = output.scored.batch, output.scored.batch.rejects
         if self._predictions and output.publish and len(output.scored.predicted):
-            columns = self._columns(output.scored)
-            keys = partial(encoding.row_keys, batch.parts, batch.offsets, self._traits)
-            for writer, as_csv in self._predictions:
-                writer.write(encoding.lines(columns, as_csv), keys)
+            columns, keys = self._format.columns(output.scored), partial(self._format.keys, batch)
+            for writer, header in self._predictions:
+                own = {name: columns[name] for name in header or columns}
+                writer.write(encoding.lines(own, as_csv=header is not None), keys)
         for writer in self._dead_letters if rejects else ():
             letters = b"".join(encoding.dead_letter(reject, output.traits) for reject in rejects)
             writer.write(letters, partial(encoding.reject_keys, rejects, output.traits))
@@ -84,32 +78,17 @@ class Sinks:
     def flush_snapshots(self, timeout: float) -> bool:
         return _flushed(self._snapshots, timeout)
 
-    def _begun(self, writer: Writer, destination: str) -> tuple[Writer, bool]:
-        """`writer`, and whether it takes CSV, in which case it has been given the header."""
+    def _begun(self, writer: Writer, destination: str) -> tuple[Writer, list[str] | None]:
+        """`writer`, and if it takes CSV the columns of its header.
+
+        A file that was begun without the last columns, about the model, goes on without them.
+        """
         if not (destination.lower().endswith(".csv") and isinstance(writer, FileWriter)):
-            return writer, False
-        no_rows, y = Batch.concat([]), np.empty((0, len(self._targets)))
-        no_rows = replace(no_rows, y=y, t=np.empty(0), tags={"": no_rows.parts})
-        writer.begin_csv(encoding.csv_header(self._columns(Scored(no_rows, y, np.empty((0, 2))))))
-        return writer, True
-
-    def _columns(self, scored: Scored) -> encoding.Columns:
-        batch, tags = scored.batch, list(scored.batch.tags.values())
-        columns = encoding.origins(batch.parts, batch.offsets, self._traits)
-        columns |= {role: tags[0 if role == "key" else -1] for role in self._tags}
-        columns |= encoding.per_target("prediction", self._targets, scored.predicted)
-        columns |= encoding.per_target("actual", self._targets, batch.y)
-        if self._forecasts and scored.bounds is not None and batch.t is not None:
-            columns |= _forecast_columns(batch.t, scored.bounds)
-        return columns
-
-
-def _forecast_columns(seconds: Floats, bounds: Floats) -> encoding.Columns:
-    distinct, codes = np.unique(
-        np.rint(1000 * seconds).astype("datetime64[ms]"), return_inverse=True
-    )
-    times = [f"{time.removesuffix('.000')}Z" for time in np.datetime_as_string(distinct).tolist()]
-    return {"low": bounds[:, 0], "high": bounds[:, 1], "time": Labels(codes, times)}
+            return writer, None
+        every, needed = self._format.csv_headers()
+        names = needed if writer.begins_with(encoding.csv_header(needed)) else every
+        writer.begin_csv(encoding.csv_header(names))
+        return writer, names
 
 
 def _flushed(writers: list[Writer], timeout: float) -> bool:

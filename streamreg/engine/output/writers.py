@@ -54,12 +54,13 @@ class FileWriter:
         if self._on_disk and path.suffix.lower() != ".csv":
             self._mend_json()
 
+    def begins_with(self, header: bytes) -> bool:
+        return self._start(len(header)) == header
+
     def begin_csv(self, header: bytes) -> None:
         """Write the header, or check that the file already has it."""
-        found = b""
+        found = self._start(len(header))
         if self._on_disk:
-            with self._path.open("rb") as file:
-                found = file.read(len(header))
             if not header.startswith(found):
                 raise UsageError(
                     f"{self._path} holds other columns than this run writes. Move it away, "
@@ -85,6 +86,12 @@ class FileWriter:
 
     def close(self) -> None:
         self._file.close()
+
+    def _start(self, size: int) -> bytes:
+        if not self._on_disk:
+            return b""
+        with self._path.open("rb") as file:
+            return file.read(size)
 
     def _mend_json(self) -> None:
         tail = self._unfinished_line()

@@ -18,6 +18,7 @@ cpdef Py_ssize_t frame_size(bytes value) except -1
 @cython.final
 cdef class RecordReader:
     cdef public str no_label
+    cdef public Py_ssize_t passed
     cdef object layout, parser, decode, schema, topic, last_json_schema
     cdef bint expects_json, is_plain
     cdef PlainJson plain

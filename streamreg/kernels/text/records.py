@@ -145,6 +145,8 @@ class RecordReader:
         self.with_new_keys: list[int] = []
         # What stands for a missing category, if that rejects no record.
         self.no_label: str | None = None
+        # How many of the last columns are only passed on, whatever they hold or lack.
+        self.passed = 0
 
     def enter(self, topic: str) -> None:
         """The next records come from this topic."""
@@ -263,13 +265,17 @@ class RecordReader:
                 for j in range(codes.shape[1]):
                     codes[i, j] = self._code(numbers + j, j < categories, labels[j], spellings[j])
                 for j in range(len(times)):
-                    times[j][i] = emptied(self._cell(numbers + codes.shape[1] + j))
+                    cell = self._cell(numbers + codes.shape[1] + j)
+                    if j < len(times) - self.passed:
+                        times[j][i] = emptied(cell)
+                    else:
+                        times[j][i] = None if cell is ABSENT else cell
             except (Ignored, RejectedRecord, RejectedCell) as fault:
                 fault.__context__ = None
                 faults[i] = fault.with_traceback(None)
                 if isinstance(fault, RejectedCell):
                     # A field that is gone matters more than a bad value before it.
-                    for j in range(columns):
+                    for j in range(columns - self.passed):
                         if not optional_from <= j < optional_to and self._cell(j) is ABSENT:
                             faults[i] = RejectedCell("missing", j, ABSENT)
                             break

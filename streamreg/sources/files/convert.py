@@ -10,11 +10,12 @@ import numpy as np
 
 from streamreg.kernels.base.limits import MAX_LABEL_LENGTH
 from streamreg.kernels.text.record_cells import is_missing, without_zeros
+from streamreg.sources.files.cell_values import cell_values
 from streamreg.sources.files.cells import Cells, RejectReason, Texts
 from streamreg.sources.files.columns import Columns
 from streamreg.sources.files.table_file import TableFile
 from streamreg.sources.screen import screen
-from streamreg.sources.source import Batch, Fields
+from streamreg.sources.source import Batch, Fields, Objects
 from streamreg.sources.time_parts import TimeParts
 from streamreg.sources.times import AmbiguousTime, bare_number
 from streamreg.table import NO_LABEL, Floats, Labels, Table
@@ -45,7 +46,7 @@ class Converter:
         self._numeric = tuple(n for n in fields.features or () if n not in fields.categorical)
         numbers = [*self._numeric, *fields.targets, *filter(None, [fields.weight])]
         labels = [*fields.categorical, *fields.tags]
-        places = {n: columns.find(n) for n in [*numbers, *columns.times, *labels]}
+        places = {n: columns.find(n) for n in [*numbers, *columns.times, *labels, *fields.passed]}
         self.places = list(dict.fromkeys(p for p in places.values() if p is not None))
         slots = {place: slot for slot, place in enumerate(self.places)}
         self._slots = {name: slots[place] for name, place in places.items() if place is not None}
@@ -55,6 +56,9 @@ class Converter:
         typed = {slots[place] for place in self.places if place in file.dated}
         self.text_slots |= {self._slots[name] for name in fields.dates} - typed
         self.text_slots |= {self._slots[name] for name in columns.times[1:]}
+        # As text, so that an id keeps all of its digits and a date stays as it was written.
+        plain = {self._slots.get(name) for name in numbers if name not in fields.dates}
+        self.text_slots |= {self._slots[name] for name in fields.passed} - plain
         self.time_slot = self._slots[time.names[0]] if time else -1
         """The slot that may come as epoch seconds."""
         self._is_typed = self.time_slot in typed - self.text_slots
@@ -62,6 +66,8 @@ class Converter:
         self._dated = is_written or notation.times.counts_dates
         if notation.times.pattern and time and not self._is_typed:
             self.text_slots.add(self.time_slot)
+        if self.time_slot in {self._slots[name] for name in fields.passed}:
+            self.time_slot = -1
         if notation.times.unit or any(self._slots.get(name) == self.time_slot for name in numbers):
             self.time_slot = -1
         self._coded = coded
@@ -92,7 +98,14 @@ class Converter:
         t = self._times(self._time, cells, faults) if self._time else None
         parts = Labels(np.zeros(size, dtype=np.int32), (self._owner,))
         batch = Batch(Table(self._numeric, x, text), y, parts, cells.offsets, raw, w, t, tags)
+        batch.passed.update({name: self._passed(name, cells) for name in fields.passed})
         return screen(batch.rejecting(faults), fields, self._dated)
+
+    def _passed(self, name: str, cells: Cells) -> Objects:
+        slot = self._slots[name]
+        place = self.places[slot]
+        is_numeric = place in self._coded or slot not in self.text_slots
+        return cell_values(cells, slot, place, self._notation if is_numeric else None)
 
     def _features(self, cells: Cells, faults: dict[int, RejectReason]) -> Floats:
         slots = self._feature_slots

@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import logging
-import math
 import os
-import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import repeat
-from typing import Any
 
 import msgspec
-import numpy as np
 
-from streamreg.kernels.text.record_cells import is_missing
-from streamreg.sources.files.cells import Cells
+from streamreg.sources.files.cell_values import CODE, cell_values
 from streamreg.sources.files.columns import Columns
 from streamreg.sources.files.header import Spellings
 from streamreg.sources.files.json_lines import records_of, split_lines
@@ -31,9 +26,6 @@ log = logging.getLogger("streamreg")
 
 _CELLS_AT_ONCE = 100_000
 _WORDS = (Kind.TEXT, Kind.DATES, Kind.UNITS)
-# Digits that a float would not keep: a leading zero, or too many.
-_CODE = re.compile(r"0\d+|-?\d{16,}", re.ASCII)
-_INTEGER = re.compile(r"0|-?[1-9]\d{0,18}", re.ASCII)
 
 
 def read_records(
@@ -82,49 +74,16 @@ def _rows(file: TableFile, spellings: Spellings, quiet: bool) -> Iterator[list[b
     if sample is None:
         return
     words = {s for s, place in enumerate(places) if kinds[place].kind in _WORDS}
-    codes = {
-        s for s, texts in sample.texts.items() if any(map(_CODE.fullmatch, texts.cells.labels))
-    }
+    codes = {s for s, texts in sample.texts.items() if any(map(CODE.fullmatch, texts.cells.labels))}
     names = spellings.of([file.names[place] for place in places])
     encode = msgspec.json.Encoder().encode
     while block := file.read(places, words | codes, -1, _CELLS_AT_ONCE // len(places) + 1):
         cells = block.cells
         values = [
-            _words(cells, slot) if slot in words else _numbers(file, cells, slot, place)
+            cell_values(cells, slot, place, None if slot in words else file.notation).tolist()
             for slot, place in enumerate(places)
         ]
         for row, fault in () if quiet else cells.faults.items():
             log.warning("%s:%d is not sent: %s", file.name, cells.offsets[row], fault.detail)
         records = list(map(encode, map(dict, map(zip, repeat(names), zip(*values, strict=True)))))
         yield [record for row, record in enumerate(records) if row not in cells.faults]
-
-
-def _words(cells: Cells, slot: int) -> Any:
-    column = np.full(len(cells.offsets), None)
-    if texts := cells.texts.get(slot):
-        labels = np.array([label or None for label in texts.cells.labels], dtype=object)
-        column[texts.rows] = labels[texts.cells.codes]
-    return column.tolist()
-
-
-def _numbers(file: TableFile, cells: Cells, slot: int, place: int) -> Any:
-    values = cells.values[:, slot]
-    column = values.astype(object)
-    with np.errstate(invalid="ignore"):
-        whole = (values == np.floor(values)) & (np.abs(values) <= 2.0**53)
-    column[whole] = values[whole].astype(np.int64)
-    if texts := cells.texts.get(slot):
-        read = zip(texts.cells.labels, file.notation.numbers(place, slot, cells), strict=True)
-        labels = np.array([_as_json(text, value) for text, value in read], dtype=object)
-        column[texts.rows] = labels[texts.cells.codes]
-    return column.tolist()
-
-
-def _as_json(text: str, value: float | None) -> object:
-    if _INTEGER.fullmatch(text):
-        return int(text)
-    if is_missing(text):
-        return None
-    if text.lower() in ("true", "false"):
-        return bool(value)
-    return text if value is None or math.isinf(value) or _CODE.fullmatch(text) else value

@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreg.errors import no_such_column
+from streamreg.errors import did_you_mean, no_such_column
 from streamreg.kernels.base.limits import MAX_LABEL_LENGTH, MAX_RECORD_BYTES
 from streamreg.kernels.text.records import (
     Ignored,
@@ -36,7 +36,7 @@ from streamreg.sources.formats.schema_inference import (
 from streamreg.sources.formats.time_cells import RowTimes, TimeCells
 from streamreg.sources.kinds import log_choice
 from streamreg.sources.screen import screen
-from streamreg.sources.source import KEY, METADATA, TIMESTAMP, Batch, Fields
+from streamreg.sources.source import KEY, METADATA, TIMESTAMP, Batch, Fields, Objects
 from streamreg.sources.terms import for_source
 from streamreg.sources.times import TimeReader
 from streamreg.table import NO_LABEL, Floats, Labels, Table
@@ -79,9 +79,11 @@ class RecordDecoder:
         self._warnings_left = _NEW_FIELD_WARNINGS
         self._first_values: list[tuple[str, bytes]] = []
         self._first_bytes = 0
+        self._passed = [name for name in fields.passed if name != KEY]
+        self._passed_checked = False
         self.fields = fields
         self._lay_out(fields)
-        wanted = {"keys": KEY in self._columns, "timestamps": TIMESTAMP in self._columns}
+        wanted = {"keys": KEY in (*self._columns, *fields.passed), "timestamps": self._reads_sent}
         wanted["schema_ids"] = self._parser.registry is not None
         self.needs = {name for name, is_wanted in wanted.items() if is_wanted}
         """Those of the optional arguments of `decode` that it reads."""
@@ -129,12 +131,13 @@ class RecordDecoder:
         rest = np.empty((count, targets + (fields.weight is not None)))
         codes = np.empty((count, len(self._text) + len(fields.tags)), dtype=np.int32)
         times: list[list[Any]] = [[0] * count for _ in self._time_columns]
+        passed: list[list[Any]] = [[None] * count for _ in self._passed]
         sent = None if timestamps is None else np.array(timestamps, dtype=np.float64) / 1000
         metadata = self._metadata(count, keys, sent)
         optional_to = x.shape[1] + (rest.shape[1] if fields.optional_weight else targets)
         optional = 0 if fields.optional_features and fields.settled else x.shape[1], optional_to
         faults, labels = self._reader.read(
-            framed, topics, metadata, x, rest, codes, optional, len(self._text), times
+            framed, topics, metadata, x, rest, codes, optional, len(self._text), times + passed
         )
         x, t = self._read_times(x, times, faults)
         if self.names_met and self._reader.with_new_keys:
@@ -155,11 +158,28 @@ class RecordDecoder:
             t=t,
             arrived=sent,
             tags=dict(zip(fields.tags, text[len(self._text) :], strict=True)),
+            passed=self._passed_columns(passed, keys, count),
         )
+        if passed and not self._passed_checked and len(faults) < count:
+            self._check_passed()
         if faults:
             batch = self._without(faults, batch)
         dated = self._time is not None and self._time.first.dated
         return screen(batch, fields, dated, live=self._options.dates_ahead is None)
+
+    def _passed_columns(self, cells: list[list[Any]], keys: Any, count: int) -> dict[str, Objects]:
+        columns = dict(zip(self._passed, cells, strict=True))
+        if KEY in self.fields.passed:
+            columns[KEY] = repeat(None) if keys is None else keys  # type: ignore[assignment]
+        return {name: np.fromiter(column, object, count) for name, column in columns.items()}
+
+    def _check_passed(self) -> None:
+        self._passed_checked, seen = True, self.fields_seen
+        for name in self._passed:
+            starts = tuple(f"{spelling}." for spelling in spellings(self.fields, name))
+            if not any(f"{path}.".startswith(starts) for path in (*seen, *METADATA)):
+                hint = did_you_mean(name, seen)
+                log.warning("the first records have no field %r to pass through. %s", name, hint)
 
     def _read_times(
         self, x: Floats, cells: list[list[Any]], faults: dict[int, Exception]
@@ -230,19 +250,22 @@ class RecordDecoder:
         self._columns = [*numbers, *fields.targets, *weight, *self._text, *fields.tags]
         self._columns += self._time_columns
         if known := self._options.columns:
-            for name in self._columns:
+            for name in (*self._columns, *self._passed):
                 found = {*spellings(fields, name)} & {*known, *METADATA}
                 if not found:
                     raise no_such_column("The list of CSV columns", name, known)
         names = [spellings(fields, name) for name in self._columns]
         if len(time) > 1:
             names[-len(time) :] = [(fields.time or "", *own) for own in names[-len(time) :]]
+        names += [spellings(fields, name) for name in self._passed]
+        self._reads_sent = TIMESTAMP in (*self._columns, *self._passed)
         layout = Layout(names, self._options.columns)
         self._reader = RecordReader(layout, self._parser, self._options.updates)
+        self._reader.passed = len(self._passed)
         self._reader.no_label = NO_LABEL if fields.optional_text and fields.settled else None
 
     def _metadata(self, count: int, keys: Any, sent: Floats | None) -> list[tuple[Any, Any]] | None:
-        if KEY not in self._columns and TIMESTAMP not in self._columns:
+        if KEY not in self._columns and not self._reads_sent:
             return None
         unset = [msgspec.UNSET] * count
         seconds = unset if sent is None else np.where(sent >= 0, sent, None).tolist()  # type: ignore[call-overload]

@@ -60,12 +60,15 @@ class Layout:
         }
         self._flat = bool(csv_columns)
         self._paths: list[Path] = []
+        # An object that is itself a column keeps all of its members.
+        self._whole: set[Path] = set()
         self.starts: list[list[int]] = []
         for roots in ROOTS:
             body = ("payload",) if roots[0][:1] == ("payload",) else ()
             marks = [("schema",), ("payload",), *(body + mark for mark in _CHANGE_MARKS)]
             candidates = [[] if self._flat else [mark] for mark in marks]
             candidates += [list(self._candidates(names, roots)) for names in columns]
+            self._whole.update(*candidates[len(marks) :])
             self.starts.append([len(self._paths)])
             for paths in candidates:
                 self._paths += paths
@@ -116,7 +119,8 @@ class Layout:
             return [tuple]
         types: dict[Path, Any] = {}
         for branch, keys in reversed(self._branches.items()):
-            if len(keys) > _MAX_STRUCT_KEYS or any(map(_ESCAPED.search, keys)):
+            is_whole = any(branch[:depth] in self._whole for depth in range(len(branch) + 1))
+            if is_whole or len(keys) > _MAX_STRUCT_KEYS or any(map(_ESCAPED.search, keys)):
                 types[branch] = dict
                 continue
             fields = []
