@@ -122,14 +122,17 @@ class TaskInput:
             if reader.wait(1.0) is None:
                 continue
             batch = guards.screen(reader.take(ALL), self.fields)
-            batch, *said = trainer.train(batch, self.predictions)
+            said = trainer.train(batch, self.predictions)
+            batch = said.batch
             rejects = batch.rejects[: None if self.dead_letters else _REJECTS_SHOWN - shown]
             shown += len(rejects)
             if self.predictions or rejects:
                 sent = batch.take(slice(None if self.predictions else 0))
                 no_features = Table((), np.empty((len(sent.y), 0)))
                 sent = replace(sent, x=no_features, raw=bytes, w=None, t=None, rejects=rejects)
-                output.append(Scored(sent, *(c if c is None else c[: len(sent.y)] for c in said)))
+                output.append(
+                    said._replace(batch=sent) if self.predictions else Scored(sent, sent.y)
+                )
         outcome.marks[part] = Mark(position(), reader.streaks, reader.problem, reader.halted)
         return replace(outcome, partial=Partial(self.blank), counts=counts, output=output)
 

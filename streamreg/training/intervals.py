@@ -29,7 +29,8 @@ def learn_by_rows(
     weights = [1.0] * size if part.w is None else part.w.tolist()
     times = [None] * size if part.t is None else part.t.tolist()
     keys = key_of(model, batch, rows)["key"].tolist() if takes_keys(model) else [None] * size
-    found, refused = [], {}
+    found: list[tuple[float, ...]] = []
+    refused = {}
     for x, y, w, t, key in zip(
         part.x.dicts(), part.y[:, 0].tolist(), weights, times, keys, strict=True
     ):

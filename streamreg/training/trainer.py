@@ -275,7 +275,7 @@ class Trainer:
         if self._scorer is not None:
             rows[:] = self._scorer.n
             return
-        learned = ~np.isnan(batch.y).any(axis=1)
+        learned = ~np.asarray(np.isnan(batch.y).any(axis=1))
         learned[list(bad)] = False
         # Counted back from the end, because the first rows may only have filled the lags.
         in_turn = np.maximum(self.counts.rows - learned[::-1].cumsum()[::-1], before)
@@ -420,7 +420,8 @@ class Trainer:
                 return found[:, 0], refused
             bounds[rows] = np.hstack(predict_some(model, batch, rows, self.level)[1:])
         key, before_label = key_of(model, batch, rows), issued.take(rows) if issued else None
-        found = self.learn(x, *_labelling(batch, rows), before_label, **key)
+        y, w, t = _labelling(batch, rows)
+        found = self.learn(x, y, w, t, before_label, **key)
         return found, model.rejected if isinstance(model, RiverModel) else {}
 
     def _set_aside(self, batch: Batch, old: NDArray[np.intp], others: NDArray[np.intp]) -> BadRows:

@@ -30,9 +30,10 @@ def test_every_sink_and_replay_can_write_to_a_small_compacted_topic(broker, clie
     for _ in range(2):
         final = run(broker.url(source), "--until-end", "--client", client, *sinks).final
     assert (final["rows"], final["rejected"]) == (5001, 2)
-    for topic, offsets in (predictions, [*range(5000), 5002]), (dead, [5000, 5001]):
-        keys = [json.loads(key) for key, _ in records_in(broker, topic)]
-        assert keys == [{"topic": source, "partition": 0, "offset": at} for at in offsets]
+    own = [record.key() for record in broker.consume(source)]
+    assert [record.key() for record in broker.consume(predictions)] == [*own[:5000], b"c"]
+    keys = [json.loads(key) for key, _ in records_in(broker, dead)]
+    assert keys == [{"topic": source, "partition": 0, "offset": at} for at in (5000, 5001)]
     (_, long), (_, short) = records_in(broker, dead)
     kept = base64.b64decode(long["raw_base64"])
     assert (long["truncated"], "truncated" in short) == (True, False)

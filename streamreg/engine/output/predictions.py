@@ -13,6 +13,9 @@ from streamreg.sources.source import KEY, Batch, Objects, Traits
 from streamreg.table import Floats, Labels
 from streamreg.training.trainer import Scored
 
+# A longer key might not fit the topic, and its record would then stop every restart.
+MAX_KEY_BYTES = 4096
+
 
 class PredictionFormat:
     """Lays out what a run with these settings publishes about each row."""
@@ -51,7 +54,11 @@ class PredictionFormat:
             origins = batch.parts.take(keyless), batch.offsets[keyless]
             keys = keys.copy()
             keys[keyless] = encoding.row_keys(*origins, self._traits)
-        return list(keys.tolist())
+        own: list[bytes] = keys.tolist()
+        if max(map(len, own)) > MAX_KEY_BYTES:
+            made = encoding.row_keys(batch.parts, batch.offsets, self._traits)
+            return [a if len(a) <= MAX_KEY_BYTES else b for a, b in zip(own, made, strict=True)]
+        return own
 
     def _results(self, scored: Scored) -> encoding.Columns:
         batch, tags = scored.batch, list(scored.batch.tags.values())

@@ -2,7 +2,8 @@
 
 Each is written at least once, and carries an id to deduplicate by: a snapshot its run and
 sequence number, the others their record's place in the source. In a topic, that place is
-their key, unless a prediction has its record's own. Snapshots share a key for each job, so that compaction keeps its latest.
+their key, unless a prediction has its record's own. Snapshots share a key for each job, so that
+compaction keeps its latest.
 """
 
 from __future__ import annotations
