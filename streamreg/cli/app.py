@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from streamreg.cli.options import with_settings
+from streamreg.cli.run_help import RunCommand, show_all
 from streamreg.engine.config.settings import FORMAT, OPTIONS, Settings
 
 app = typer.Typer(
@@ -25,7 +26,7 @@ _OWN_HELP = "Your own model as package.module:name, if the saved one was learned
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model or a state folder.")]
 
 
-def _switch(name: str, help: str, callback: Callable[[bool], None] | None = None) -> Any:
+def _switch(name: str, help: str, callback: Callable[..., None] | None = None) -> Any:
     # Without the blank, the help would show <bool> as if the option took a value.
     return typer.Option(name, metavar=" ", help=help, callback=callback)
 
@@ -64,9 +65,12 @@ def demo(
     run_demo(settings, rows)
 
 
-@app.command()
+@app.command(cls=RunCommand)
 @with_settings(OPTIONS)
-def run(settings: Settings) -> None:
+def run(
+    settings: Settings,
+    help_all: Annotated[bool, _switch("--help-all", "Describe every option.", show_all)] = False,
+) -> None:
     """Score each record, then learn it, from files, stdin or Kafka topics."""
     from streamreg.cli.run import run_sources
 

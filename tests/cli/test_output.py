@@ -4,6 +4,7 @@ from contextlib import ExitStack, redirect_stderr
 import pytest
 
 from streamreg.cli.live import LiveView
+from streamreg.engine.config.settings import OPTIONS, flag
 from streamreg.runner import open_engine
 from tests.engine.running import batch_fit, cli, rows, settings_for, write_csv
 
@@ -66,3 +67,11 @@ def test_the_live_view_shows_progress_scores_and_weights_as_text(hostile, monkey
 def test_every_command_has_help(command):
     result = cli(*([command, "--help"] if command else []))
     assert (result.code, "Usage: streamreg" in result.out) == (0, True)
+
+
+def test_the_help_of_run_leads_with_examples_and_names_every_option():
+    short, whole = cli("run", "--help").out, cli("run", "--help-all").out
+    assert len(short.splitlines()) < 50
+    assert short.index("streamreg run rides.csv") < short.index("--features A,B")
+    assert {flag(name) for name in OPTIONS} - set(short.split()) == {"--sources"}
+    assert "Lasso penalty" in whole
