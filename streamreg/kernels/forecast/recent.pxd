@@ -4,10 +4,10 @@ from libc.math cimport fabs, pow, sqrt
 cdef enum:
     SLOT, FIT, OBSERVED, Y, CHANGE, ERROR, SIZE, SIGNED, LOW, HIGH, COUNT, DAY_OFF, RELATIVE,
     MAGNITUDE, QUICK_ERROR, QUICK_SIZE, SEASON_ERROR, SEASON_SIZE, CYCLE_ERROR, BY_SEASON,
-    BY_CYCLE, USUAL_MISS, SEASONAL_MISS, USUAL_JUMP, QUICK_JUMP, WIDTH
+    BY_CYCLE, USUAL_MISS, SEASONAL_MISS, USUAL_JUMP, QUICK_JUMP, AS_WEEKEND, CONTRASTS, WIDTH
 
 cdef enum:
-    MEAN, LINEAR, LOGARITHMIC, DRIFT, OFF, SINE, COSINE, CONTRAST, SAME_DATE, SAME_WEEKDAY
+    MEAN, LINEAR, LOGARITHMIC, DRIFT, OFF, SINE, COSINE, CONTRAST, SAME_DATE, SAME_WEEKDAY, HOUR
 
 cdef double FLOOR, WILD, CAP
 
@@ -26,7 +26,7 @@ cdef class Recent:
     cpdef void extend(
         self, const double[::1] slots, const double[::1] y, const double[:, ::1] ahead, double fit
     ) except *
-    cdef void follow(self, double *step, double *last, double baseline) noexcept
+    cdef void follow(self, double *step, double *last, const double *ahead) noexcept
     cpdef void terms(
         self,
         const Py_ssize_t[::1] origins,
@@ -37,6 +37,9 @@ cdef class Recent:
         double[::1] naive,
     ) except *
     cdef void lag_terms(self, Py_ssize_t origin, double slot, const double *ahead, double *out) noexcept
+    cdef void echo_terms(
+        self, Py_ssize_t origin, double slot, const double *same, double baseline, double *out
+    ) noexcept
     cdef void spread_terms(self, Py_ssize_t origin, double slot, const double *ahead, double *out) noexcept
     cdef double *before(self, Py_ssize_t origin, double steps) noexcept
     cdef double *latest(self, Py_ssize_t origin, double slot) noexcept

@@ -14,10 +14,10 @@ if not cython.compiled:
     SLOT, FIT, OBSERVED, Y, CHANGE, ERROR, SIZE, SIGNED, LOW, HIGH, COUNT, DAY_OFF = range(12)
     RELATIVE, MAGNITUDE, QUICK_ERROR, QUICK_SIZE, SEASON_ERROR, SEASON_SIZE = range(12, 18)
     CYCLE_ERROR, BY_SEASON, BY_CYCLE, USUAL_MISS, SEASONAL_MISS = range(18, 23)
-    USUAL_JUMP, QUICK_JUMP, WIDTH = range(23, 26)
+    USUAL_JUMP, QUICK_JUMP, AS_WEEKEND, CONTRASTS, WIDTH = range(23, 28)
     # What the baseline says of a step, in `ahead`.
     MEAN, LINEAR, LOGARITHMIC, DRIFT, OFF, SINE, COSINE, CONTRAST = range(8)
-    SAME_DATE, SAME_WEEKDAY = range(8, 10)
+    SAME_DATE, SAME_WEEKDAY, HOUR = range(8, 11)
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -31,32 +31,24 @@ COLUMNS = ("slot", "fit", "observed", "y", "change", "error", "size", "signed", 
 LAG_TERMS = (
     "last error",
     "last error[t-1]",
-    "last error[t-2]",
     "last error, scaled",
-    "last error[t-1], scaled",
     "last error, scaled, by sin(hour)",
     "last error, scaled, by cos(hour)",
-    "last error, scaled, on weekends",
+    "last error, by its relative size",
     "abs(last error)",
     "abs(last error), scaled",
     "last y - baseline",
+    "abs(change of the baseline)",
     "last change",
+    "last change of the error, capped",
     "usual change",
+    "usual change, by the last error",
+    "abs(usual change)",
     "recent errors, scaled",
+    "today's errors, as a weekend",
     "season's errors",
     "season's errors, scaled",
     "cycle's errors",
-    "error a season ago",
-    "error a cycle ago",
-    "y a season ago - baseline",
-    "y a cycle ago - baseline",
-    "errors at this point of the season",
-    "errors at this point of the cycle",
-    "errors at the last point of the season",
-    "errors at the last point of the cycle",
-    "last error a season ago, scaled",
-    "last y a season ago - last y",
-    "last y a cycle ago - last y",
     "linear fit - baseline",
     "logarithmic fit - baseline",
     "usual size",
@@ -64,6 +56,18 @@ LAG_TERMS = (
     "this weekday in earlier years",
     "this date in earlier years, as a weekend",
     "this weekday in earlier years, as a weekend",
+    "error a season ago",
+    "y a season ago - baseline",
+    "last y a season ago - last y",
+    "last change a season ago",
+    "errors at this point of the season",
+    "errors at the last point of the season",
+    "error a cycle ago",
+    "y a cycle ago - baseline",
+    "last y a cycle ago - last y",
+    "last change a cycle ago",
+    "errors at this point of the cycle",
+    "errors at the last point of the cycle",
 )
 SPREAD_TERMS = 7
 # A value's size is itself plus this share of the usual one, so that ratios stay sane near zero.
@@ -116,19 +120,20 @@ class Recent:
         for i in range(slots.shape[0]):
             step: Doubles = cython.address(self.view[self.count, 0])
             step[SLOT], step[FIT], step[OBSERVED] = slots[i], fit, y[i]
-            step[DAY_OFF] = ahead[i, OFF]
+            said = cython.address(ahead[i, 0])
             if self.count:
-                self.follow(step, cython.address(self.view[self.count - 1, 0]), ahead[i, MEAN])
+                self.follow(step, cython.address(self.view[self.count - 1, 0]), said)
             else:
                 for k in range(Y, WIDTH):
                     step[k] = 0.0
                 step[Y] = step[LOW] = step[HIGH] = y[i]
-                step[DAY_OFF] = ahead[i, OFF]
-                self.follow(step, step, y[i])
+                self.follow(step, step, said)
             self.count += 1
 
-    def follow(self, step: Doubles, last: Doubles, baseline: float) -> None:
+    def follow(self, step: Doubles, last: Doubles, ahead: Doubles) -> None:
         """Fill in `step` from its target, its baseline and the `last` one."""
+        baseline = ahead[MEAN] if self.count else step[OBSERVED]
+        step[DAY_OFF] = ahead[OFF]
         step[COUNT] = count = last[COUNT] + 1
         quick, slow = rate(self.season / 6 + 1, count), rate(self.cycle, count)
         seasonal = rate(self.season, count)
@@ -150,6 +155,9 @@ class Recent:
         step[SEASON_ERROR] = last[SEASON_ERROR] + seasonal * (error - last[SEASON_ERROR])
         step[SEASON_SIZE] = last[SEASON_SIZE] + seasonal * (size - last[SEASON_SIZE])
         step[CYCLE_ERROR] = last[CYCLE_ERROR] + slow * (error - last[CYCLE_ERROR])
+        # A regression of the latest errors on the weekend's pattern, which a holiday has.
+        step[AS_WEEKEND] = (1 - quick) * last[AS_WEEKEND] + quick * ahead[CONTRAST] * step[RELATIVE]
+        step[CONTRASTS] = (1 - quick) * last[CONTRASTS] + quick * ahead[CONTRAST] * ahead[CONTRAST]
         jump = fabs(error - last[ERROR])
         step[USUAL_MISS] = last[USUAL_MISS] + slow * (fabs(error) - last[USUAL_MISS])
         step[USUAL_JUMP] = last[USUAL_JUMP] + slow * (jump - last[USUAL_JUMP])
@@ -193,37 +201,47 @@ class Recent:
         second: Doubles = cython.address(self.view[max(origin - 1, 0), 0])
         baseline = ahead[MEAN]
         size = size_of(last, baseline)
-        scaled = last[RELATIVE] * size
-        out[0], out[1], out[2] = last[ERROR], second[ERROR], self.view[max(origin - 2, 0), ERROR]
-        out[3], out[4] = scaled, second[RELATIVE] * size
-        out[5], out[6], out[7] = scaled * ahead[SINE], scaled * ahead[COSINE], scaled * ahead[OFF]
-        out[8], out[9] = fabs(last[ERROR]), fabs(scaled)
-        out[10], out[11] = last[Y] - baseline, last[Y] - second[Y]
-        out[12] = ahead[DRIFT] * size_of(last, last[Y])
-        out[13] = last[QUICK_ERROR] / last[QUICK_SIZE] * size
-        out[14], out[15] = last[SEASON_ERROR], last[SEASON_ERROR] / last[SEASON_SIZE] * size
-        out[16] = last[CYCLE_ERROR]
-        for k in range(17, 28):
+        error, scaled, lead = last[ERROR], last[RELATIVE] * size, slot - last[SLOT]
+        out[0], out[1], out[2] = error, second[ERROR], scaled
+        out[3], out[4] = scaled * ahead[SINE], scaled * ahead[COSINE]
+        out[5], out[6], out[7] = error * fabs(last[RELATIVE]), fabs(error), fabs(scaled)
+        out[8], out[9] = last[Y] - baseline, fabs(last[Y] - error - baseline)
+        out[10], out[11] = last[Y] - second[Y], capped(error - second[ERROR], 2 * last[USUAL_JUMP])
+        drift = ahead[DRIFT] * size_of(last, last[Y])
+        out[12], out[13], out[14] = drift, drift * last[RELATIVE], fabs(drift)
+        out[15] = last[QUICK_ERROR] / last[QUICK_SIZE] * size
+        today = size if 24 * lead <= ahead[HOUR] * self.season else 0.0
+        out[16] = last[AS_WEEKEND] / (last[CONTRASTS] + 0.05) * ahead[CONTRAST] * today
+        out[17], out[18] = last[SEASON_ERROR], last[SEASON_ERROR] / last[SEASON_SIZE] * size
+        out[19] = last[CYCLE_ERROR]
+        out[20], out[21] = ahead[LINEAR] - baseline, ahead[LOGARITHMIC] - baseline
+        out[22] = last[MAGNITUDE]
+        known = size if lead < 0.98 * self.year else 0.0
+        out[23], out[24] = ahead[SAME_DATE] * known, ahead[SAME_WEEKDAY] * known
+        out[25], out[26] = out[23] * ahead[CONTRAST], out[24] * ahead[CONTRAST]
+        for k in range(27, 39):
             out[k] = 0.0
         day = self.in_step(origin, slot, self.season, -1.0)
         if day:
-            then = self.before(origin, slot - day[SLOT])
-            out[17], out[19] = day[ERROR], day[Y] - baseline
-            out[25], out[26] = then[RELATIVE] * size, then[Y] - last[Y]
+            self.echo_terms(origin, slot, day, baseline, out + 27)
         like_day = self.in_step(origin, slot, self.season, ahead[OFF])
         if like_day:
             then = self.before(origin, slot - like_day[SLOT])
-            out[21], out[23] = like_day[BY_SEASON] * size, then[BY_SEASON] * size
+            out[31], out[32] = like_day[BY_SEASON] * size, then[BY_SEASON] * size
         week = self.in_step(origin, slot, self.cycle, -1.0)
         if week:
+            self.echo_terms(origin, slot, week, baseline, out + 33)
             then = self.before(origin, slot - week[SLOT])
-            out[18], out[20], out[22] = week[ERROR], week[Y] - baseline, week[BY_CYCLE] * size
-            out[24], out[27] = then[BY_CYCLE] * size, then[Y] - last[Y]
-        out[28], out[29] = ahead[LINEAR] - baseline, ahead[LOGARITHMIC] - baseline
-        out[30] = last[MAGNITUDE]
-        known = size if slot - last[SLOT] < 0.98 * self.year else 0.0
-        out[31], out[32] = ahead[SAME_DATE] * known, ahead[SAME_WEEKDAY] * known
-        out[33], out[34] = out[31] * ahead[CONTRAST], out[32] * ahead[CONTRAST]
+            out[37], out[38] = week[BY_CYCLE] * size, then[BY_CYCLE] * size
+
+    def echo_terms(
+        self, origin: int, slot: float, same: Doubles, baseline: float, out: Doubles
+    ) -> None:
+        """Four terms of the `same` point of an earlier period, and of the origin's point in it."""
+        then = self.before(origin, slot - same[SLOT])
+        out[0], out[1] = same[ERROR], same[Y] - baseline
+        out[2] = then[Y] - self.view[origin, Y]
+        out[3] = then[Y] - self.latest(origin, then[SLOT] - 1)[Y]
 
     def spread_terms(self, origin: int, slot: float, ahead: Doubles, out: Doubles) -> None:
         """What the size of the forecast's error may follow. The first is a fair guess by itself."""

@@ -42,7 +42,7 @@ class Calendar:
         self.within_day, self._by_weekday = grid.within_day, step < WEEK
         self.per_day = max(round(DAY / step), 1)
         self._hours, self._weekend_hours = min(self.per_day, 48), min(self.per_day, 24)
-        self._waves = max(min(3, self.per_day // 2), 1)
+        self._waves = max(min(5, self.per_day // 2), 1)
         self._yearly_waves = 2 if self.within_day else 4 if step < WEEK else 10
         groups: list[tuple[list[str], float]] = []
         if self._by_weekday:

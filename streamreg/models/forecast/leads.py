@@ -19,6 +19,7 @@ _HOURS = 24
 # The levels whose quantiles are tracked. A rarer miss moves its quantile further.
 _LEVELS = np.array([0.2, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.99, 0.997, 0.999])
 _STEPS = 0.02 / (1 - _LEVELS) ** 0.3
+_HOUR_STEP = 0.06
 _TAILS = -np.log1p(-np.append(0.0, _LEVELS))
 # Errors past this many deviations get less weight.
 _HUBER = 3.0
@@ -88,7 +89,8 @@ class Leads:
     variances: Floats
     """Of the recent errors, and how many there have been."""
     hour_sums: Floats
-    """For each lead and hour of the day, the errors over their raw scales, and their number."""
+    """For each lead and hour of the day: the errors over their raw scales, their number, and the
+    misses of the 95% intervals beyond their share."""
     quantiles: Floats
 
     @staticmethod
@@ -99,7 +101,7 @@ class Leads:
             [Factor(len(LAG_TERMS) + 1) for _ in leads],
             [Factor(SPREAD_TERMS + 1) for _ in leads],
             np.zeros((2, len(leads))),
-            np.zeros((2, len(leads), _HOURS)),
+            np.zeros((3, len(leads), _HOURS)),
             # The first guess is Laplace noise, in mean absolute errors.
             np.tile(_TAILS[1:], (len(leads), 1)),
         )
@@ -135,6 +137,7 @@ class Leads:
         np.add.at(self.hour_sums[0], (lead, issued.hour), np.minimum(errors / issued.raw_scale, 10))
         np.add.at(self.hour_sums[1], (lead, issued.hour), 1.0)
         missed = errors[:, None] > issued.scale[:, None] * issued.quantiles
+        np.add.at(self.hour_sums[2], (lead, issued.hour), missed[:, _LEVELS == 0.95][:, 0] - 0.05)
         moves = (lead == np.arange(len(self.leads))[:, None]) @ (missed - (1 - _LEVELS))
         # A miss is answered a lead later, so full steps would overshoot.
         pace = np.maximum(np.sqrt(400 / (self.variances[1] + 40)), 1.0) * 20 / (40 + self.leads)
@@ -149,9 +152,11 @@ class Leads:
         solve_each(self.spread_states, 2.0, 2.0, np.sqrt(self.leads), spread_coef)
         lag_coef[:, 0] += self._prior()
         spread_coef[:, 0] += 1.0
-        sums, counts = self.hour_sums
+        sums, counts, misses = self.hour_sums
         overall = (sums.sum(axis=1, keepdims=True) + 10) / (counts.sum(axis=1, keepdims=True) + 10)
         factors = (sums / overall + 10) / (counts + 10)
+        # An hour with rare large errors, such as a rush hour, needs more than its mean error says.
+        factors *= np.exp(np.clip(_HOUR_STEP * misses, -0.3, 1.0))
         return LeadsFit(lag_coef, spread_coef, factors, np.sort(self.quantiles, axis=1))
 
     def _prior(self) -> Floats:
