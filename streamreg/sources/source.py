@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
@@ -10,12 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.kernels.base.limits import NO_FIELD_BITS
+from streamreg.sources.selection import Selection
 from streamreg.table import Floats, Labels, Rows, Table
 
 # The names by which a Kafka record's own key and time can be used as columns.
 KEY = "kafka.key"
 TIMESTAMP = "kafka.timestamp"
 METADATA = (KEY, TIMESTAMP)
+
+SKIPPED, NOT_SELECTED = "skipped", "not selected"
+EXCLUSIONS = ("", SKIPPED, NOT_SELECTED)
+"""Why a record is kept out on request, by its code in `Batch.excluded`."""
 
 Objects = NDArray[np.object_]
 
@@ -60,6 +66,7 @@ class Fields:
     """The features as they were listed, if some are terms. `features` are the columns they read."""
     target_term: str | None = None
     """Such as `log(fare)`, where `targets` has `fare`."""
+    selection: Selection = field(default_factory=Selection)
 
     def for_gaps(self, missing: str | None) -> Fields:
         """These fields, to be read as this value of `--missing` asks."""
@@ -119,6 +126,9 @@ class Batch:
     """Whether the last row ends a CSV file with no line end, so that it may be unfinished."""
     passed: dict[str, Objects] = field(default_factory=dict)
     """The values of `Fields.passed`, or None where there is none. The record's key is bytes."""
+    excluded: NDArray[np.int8] | None = None
+    """Codes of `EXCLUSIONS`. Such records keep their places, as rows or rejects, until a feed takes
+    them, so that a restart counts each of them once."""
 
     def take(self, rows: Rows) -> Batch:
         """These rows alone, without the rejects and the ignored records."""
@@ -177,6 +187,10 @@ class Batch:
 
     def reject_of(self, row: int, reason: str, detail: str, structural: bool = False) -> Reject:
         part = self.parts.labels[self.parts.codes[row]]
+        if self.excluded is not None and self.excluded[row]:
+            return Reject(
+                EXCLUSIONS[self.excluded[row]], "", part, int(self.offsets[row]), b"", row
+            )
         return Reject(reason, detail, part, int(self.offsets[row]), self.raw(row), row, structural)
 
     def rejecting(self, bad: Mapping[int, Why]) -> Batch:
@@ -186,6 +200,18 @@ class Batch:
         rejects = [*self.rejects, *(self.reject_of(row, *why) for row, why in bad.items())]
         rejects.sort(key=lambda reject: reject.rows_before)
         return replace(self, rejects=rejects).without(np.fromiter(bad, np.intp))
+
+    def without_excluded(self) -> Batch:
+        """The same records, with the excluded ones among the ignored."""
+        if self.excluded is None and not self.rejects:
+            return self
+        ignored = Counter(self.ignored)
+        ignored.update(reject.reason for reject in self.rejects if reject.reason in EXCLUSIONS)
+        rejects = [reject for reject in self.rejects if reject.reason not in EXCLUSIONS]
+        codes = np.empty(0, np.int8) if self.excluded is None else self.excluded
+        ignored += Counter(dict(zip(EXCLUSIONS[1:], np.bincount(codes)[1:].tolist(), strict=False)))
+        batch = replace(self, rejects=rejects, ignored=dict(ignored), excluded=None)
+        return batch.without(np.flatnonzero(codes)) if codes.any() else batch
 
     def without(self, rows: NDArray[np.intp]) -> Batch:
         """The same records, but for these rows."""
@@ -200,7 +226,7 @@ class Batch:
 
 
 # The columns of numbers that a batch may lack.
-_OPTIONAL = ("w", "t", "arrived")
+_OPTIONAL = ("w", "t", "arrived", "excluded")
 
 
 @dataclass(frozen=True)

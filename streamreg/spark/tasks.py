@@ -121,7 +121,7 @@ class TaskInput:
         while not reader.ended:
             if reader.wait(1.0) is None:
                 continue
-            batch = guards.screen(reader.take(ALL), self.fields)
+            batch = guards.screen(reader.take(ALL).without_excluded(), self.fields)
             said = trainer.train(batch, self.predictions)
             batch = said.batch
             rejects = batch.rejects[: None if self.dead_letters else _REJECTS_SHOWN - shown]

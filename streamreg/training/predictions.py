@@ -17,6 +17,7 @@ from streamreg.models.protocol import (
     reads_time,
     takes_keys,
 )
+from streamreg.sources.selection import Selection
 from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats, Labels, Rows, Table
 from streamreg.training.rejects import sparing_others
@@ -25,9 +26,8 @@ from streamreg.training.rejects import sparing_others
 def inputs_for(model: Model | None, fields: Fields) -> Fields:
     """Those of `fields` that a prediction needs."""
     fields = fields.for_gaps("impute" if imputes(model) else None)
-    return replace(
-        fields, targets=(), weight=None, passed=(), time=fields.time if reads_time(model) else None
-    )
+    time = fields.time if reads_time(model) else None
+    return replace(fields, targets=(), weight=None, passed=(), time=time, selection=Selection())
 
 
 def key_of(model: Model, batch: Batch, rows: Rows) -> dict[str, Labels]:

@@ -26,6 +26,7 @@ from streamreg.engine.config.forecasts import DEFAULT_HORIZON, check_forecast
 from streamreg.engine.config.guards import build_guards, check_new_codes
 from streamreg.engine.config.keys import key_option, no_key_column
 from streamreg.engine.config.models import build_estimator, build_model, retune, shape_of
+from streamreg.engine.config.selection import as_options, log_changes, selection_of
 from streamreg.engine.config.settings import Settings, flag
 from streamreg.engine.config.sources import reads_topics
 from streamreg.engine.config.terms import term_differences
@@ -111,6 +112,7 @@ def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
     rejected, ignored = Counter(run["rejected"]), Counter(run["ignored"])
     counts = Counts(run["rows"], run["inherited"], run["unlabelled"], rejected, ignored)
     log.info("Resuming from %s after %s rows", settings.state, f"{counts.rows:,}")
+    log_changes(run.get("selection", ()), fields.selection, saved.position)
     sample = _new_sample(settings)
     if saved.sample is not None and saved.sample.size == sample.size:
         sample = saved.sample
@@ -146,6 +148,7 @@ def checkpoint_document(
         "ignored": dict(counts.ignored),
         "id": fields.old_name(start.settings.id),
         "join": join,
+        "selection": as_options(start.fields.selection),
         "value_guard": start.guards.values,
         "order_guard": start.guards.order,
         "journal": start.journal.get_state(with_records=start.settings.sample != 0),
@@ -188,6 +191,7 @@ def wanted_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
         tags=named(key) if (key := settings.key or settings.absorb) else (),
         renamed=renamed,
         missing_values=settings.missing_values,
+        selection=selection_of(settings, old),
     ).for_gaps(settings.missing)
 
 
@@ -310,6 +314,7 @@ def _adopt(settings: Settings, saved: Saved, owner: str, as_it_is: bool) -> Fiel
         tags=wanted.tags or kept.tags,
         renamed=wanted.renamed,
         missing_values=wanted.missing_values or kept.missing_values,
+        selection=wanted.selection,
     ).for_gaps("impute" if imputes(saved.model) else settings.missing)
 
 

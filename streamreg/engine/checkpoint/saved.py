@@ -104,8 +104,9 @@ def from_document(document: dict[str, Any]) -> Saved:
 
 def to_document(saved: Saved) -> dict[str, Any]:
     position = saved.position and asdict(saved.position)
-    # What is passed through belongs to one run's output, and not to the model.
+    # What is passed through, and which records are chosen, belong to a run and not to its model.
     fields = asdict(replace(saved.fields, passed=()))
+    del fields["selection"]
     document = {"model": saved.model, "position": position, "fields": fields}
     return document | {"sample": saved.sample, "origins": saved.origins}
 

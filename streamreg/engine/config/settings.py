@@ -30,10 +30,12 @@ from streamreg.errors import UsageError, did_you_mean
 from streamreg.formula import rejoined
 from streamreg.join import DEFAULT_MAX_PENDING
 from streamreg.sources.missing import parse_missing_value
+from streamreg.sources.selection import Condition, Range, Skip
 from streamreg.spans import duration
 
 DATA, MODEL, OUTPUT, STATE = "Columns", "Model", "Output", "State"
 FORMAT, KAFKA, SCALE, LABELS = "Reading", "Kafka", "Scaling out", "Late labels"
+RECORDS = "Choosing records"
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,16 @@ class Settings:
         DATA, "reject|learn", "What becomes of a value a thousand spreads from the rest. By "
         "default topics reject it, and files learn it.", one_of("reject", "learn"))
     keep_order: bool = option(DATA, "", "Learn the rows of files even if the newest are first.")
+
+    range: tuple[Range, ...] = option(
+        RECORDS, "COLUMN=LOW:HIGH", "Reject the records whose value lies outside, as in km=0:500.",
+        Range.parse, many="commas")
+    where: tuple[Condition, ...] = option(
+        RECORDS, "COLUMN=VALUE", "Learn only the records that have this value; != leaves them out.",
+        Condition.parse, many="words")
+    skip: tuple[Skip, ...] = option(
+        RECORDS, "PLACE", "Pass over TOPIC/PARTITION@OFFSET or FILE@LINE, or a span such as "
+        "rides/0@17-40.", Skip.parse, many="commas")
 
     model: str | None = option(
         MODEL, "NAME",
@@ -277,7 +289,7 @@ def _as_typed(name: str, value: Any) -> Any:
     """A Python value as the text, or the list of texts, that stands for it."""
     many = OPTIONS[name].many
     if isinstance(value, Mapping):
-        value = [f"{key}={item}" for key, item in value.items()]
+        value = [f"{key}={text}" for key, item in value.items() for text in _as_texts(name, item)]
     if name == "http":
         return (
             "off"
@@ -291,6 +303,14 @@ def _as_typed(name: str, value: Any) -> Any:
         return items if many or name not in ("time", "partitions") else ",".join(items)
     # One path is one item, even with a space in it.
     return [values.as_text(value)] if many == "words" else values.as_text(value)
+
+
+def _as_texts(name: str, item: Any) -> list[str]:
+    """What a mapping has for one key: the two ends of a range, several values, or one."""
+    if isinstance(item, str) or not isinstance(item, Iterable):
+        return ["" if item is None and name == "where" else values.as_text(item)]
+    texts = ["" if each is None else values.as_text(each) for each in item]
+    return [":".join(texts)] if name == "range" else texts
 
 
 def split_lists(name: str, texts: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -44,6 +45,15 @@ class LostTarget:
     @property
     def halted(self) -> bool:
         return bool(self.problem) and not self._rejects_are_kept
+
+    def without_counted_exclusions(self, batch: Batch) -> Batch:
+        """`batch` without the excluded records that a restart reads for the second time."""
+        if not self._counted:
+            return batch
+        batch = replace(batch, rejects=self._uncounted(batch.rejects))
+        if batch.excluded is None:
+            return batch
+        return batch.without(np.flatnonzero(self._read_again(batch) & (batch.excluded > 0)))
 
     def screen(self, batch: Batch, targets: tuple[str, ...]) -> Batch:
         lacking = batch.lacks_target()
@@ -92,13 +102,18 @@ class LostTarget:
     def _without_counted(self, batch: Batch, lacking: NDArray[np.bool_]) -> Batch:
         if not self._counted:
             return batch
-        limits = np.array([self._counted.get(part, 0) for part in batch.parts.labels], np.int64)
-        again = batch.offsets < limits[batch.parts.codes]
+        again, rejects = self._read_again(batch), self._uncounted(batch.rejects)
         self._counts.unlabelled -= min(self._counts.unlabelled, int((again & ~lacking).sum()))
-        rejects = [r for r in batch.rejects if r.offset >= self._counted.get(r.part, 0)]
         for code in np.unique(batch.parts.codes[~again]).tolist():
             self._counted.pop(batch.parts.labels[code], None)
         return replace(batch, rejects=rejects).without(np.flatnonzero(again & lacking))
+
+    def _read_again(self, batch: Batch) -> NDArray[np.bool_]:
+        limits = np.array([self._counted.get(part, 0) for part in batch.parts.labels], np.int64)
+        return np.asarray(batch.offsets < limits[batch.parts.codes])
+
+    def _uncounted(self, rejects: Sequence[Reject]) -> list[Reject]:
+        return [reject for reject in rejects if reject.offset >= self._counted.get(reject.part, 0)]
 
     def _set_aside(self, batch: Batch) -> Batch:
         """Turn the streaks into rejects, those of their records that came earlier too."""

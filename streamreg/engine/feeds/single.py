@@ -41,6 +41,7 @@ class SourceFeed(Feed):
 
     def train(self, take: Take) -> Iterator[Output]:
         batch = take(self.reader, ALL)
+        batch = self._lost_target.without_counted_exclusions(batch).without_excluded()
         if self.traits.live:
             batch = self._lost_target.screen(batch, self.fields.targets)
         batch = self._guards.screen(batch, self.fields)

@@ -16,7 +16,7 @@ from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.errors import StreamregError, UsageError, no_such_column
 from streamreg.join import LabelJoin
 from streamreg.models.protocol import stray_times
-from streamreg.sources.source import METADATA
+from streamreg.sources.source import METADATA, NOT_SELECTED
 from streamreg.training.rejects import REFUSED, TOO_OLD
 from streamreg.training.trainer import Trainer
 
@@ -44,6 +44,7 @@ class Diagnostics:
         self._said: set[str] = set()
         self._warned = False
         self._rows, self._unlabelled = trainer.counts.rows, trainer.counts.unlabelled
+        self._at_start, self._unselected = self._predicted(), trainer.counts.ignored[NOT_SELECTED]
 
     def after_batch(self, output: Output) -> None:
         if rejects := output.scored.batch.rejects:
@@ -54,6 +55,11 @@ class Diagnostics:
         if rejects and not counts.rows and counts.rejected[REFUSED] >= FIRST_RECORDS:
             # Not a stray row, then, but settings that no row can meet.
             raise UsageError(f"the model refuses every row: {rejects[-1].detail}")
+        none_chosen = self._settings.where and self._predicted() == self._at_start
+        if counts.ignored[NOT_SELECTED] - self._unselected >= FIRST_RECORDS and none_chosen:
+            self._warn_once(
+                "where", "none of this run's first records is chosen by --where; check its value"
+            )
         if counts.rows > self._rows:
             self._rows, self._unlabelled, self._warned = counts.rows, counts.unlabelled, False
         elif counts.unlabelled - self._unlabelled >= FIRST_RECORDS and not self._warned:
@@ -64,6 +70,10 @@ class Diagnostics:
                 f"{counts.unlabelled - self._unlabelled:,}",
                 ", ".join(self._settings.target),
             )
+
+    def _predicted(self) -> int:
+        counts, join = self._trainer.counts, self._feed.join
+        return counts.rows + counts.unlabelled + (len(join.pending) if join else 0)
 
     def after_snapshot(self, snapshot: RunSnapshot) -> None:
         for column, rows in snapshot.overflow.items():
@@ -147,8 +157,12 @@ class Diagnostics:
         raise StreamregError(f"nothing was learned: {', '.join(fates)}. {self._cure()}.")
 
     def _cure(self) -> str:
-        time = self._feed.fields.time
-        for reason, _ in self._trainer.counts.rejected.most_common(1):
+        time, counts = self._feed.fields.time, self._trainer.counts
+        if counts.ignored[NOT_SELECTED] > counts.rejected.total():
+            return "Check --where"
+        for reason, _ in counts.rejected.most_common(1):
+            if reason in (f"out of range {name}" for name in self._feed.fields.selection.ranged):
+                return "Check --range"
             if time and reason in (f"unreadable {time}", f"out of range {time}"):
                 return "Give the pattern or the unit of the times in --time-format"
             if reason == TOO_OLD:
@@ -162,7 +176,8 @@ class Diagnostics:
 
     def require_features(self) -> None:
         missed = self._trainer.counts.rejected
-        in_records = (name for name in self._feed.fields.features or () if name not in METADATA)
+        named = *(self._feed.fields.features or ()), *self._feed.fields.selection.columns
+        in_records = (name for name in named if name not in METADATA)
         self._require(name for name in in_records if missed[f"missing {name}"])
 
     def _require(self, names: Iterable[str]) -> None:

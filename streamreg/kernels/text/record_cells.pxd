@@ -8,6 +8,6 @@ cdef dict _WORDS
 cpdef double to_number(object cell) except? -1
 
 @cython.locals(number=double, text=str)
-cdef str to_label(object cell, bint category)
+cpdef str to_label(object cell, bint category)
 
 cdef object emptied(object cell)

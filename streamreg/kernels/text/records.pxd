@@ -26,10 +26,12 @@ cdef class RecordReader:
     cdef dict json_frames
     cdef set ignored
     cdef readonly list with_new_keys
+    cdef readonly dict changes
+    cdef public Py_ssize_t compared
     cdef list types, keys, nodes, schema_converters, frame_converters, converters
     cdef Py_ssize_t[:, ::1] parents, starts, places
     cdef Py_ssize_t[::1] ends
-    cdef Py_ssize_t branches, envelope, place
+    cdef Py_ssize_t branches, envelope, place, change
     cdef bytes schema_prefix
 
     cpdef void enter(self, object topic) except *

@@ -34,6 +34,10 @@ LONGEST_REST = 256
 WRAPPED = 1
 CHANGE = 2
 
+# What a change event does to its row. A snapshot's reads count as inserts.
+INSERT = 1
+UPDATE = 2
+
 # The columns that show a record's envelope come first in every layout.
 SCHEMA = 0
 PAYLOAD = 1
@@ -147,6 +151,11 @@ class RecordReader:
         self.no_label: str | None = None
         # How many of the last columns are only passed on, whatever they hold or lack.
         self.passed = 0
+        # How many of the first lists of `times` are filled even for a record with a bad cell.
+        self.compared = 0
+        # INSERT or UPDATE: for the open record, or else 0, and for the change events of `read`.
+        self.change = 0
+        self.changes: dict[int, int] = {}
 
     def enter(self, topic: str) -> None:
         """The next records come from this topic."""
@@ -190,6 +199,7 @@ class RecordReader:
         if schema is not ABSENT:
             self._unwrap(schema, value, same_schema)
         operation = self._find(OPERATION)
+        self.change = INSERT
         if isinstance(operation, str) and operation in _OPERATIONS and self._is_change():
             self.envelope += CHANGE
         else:
@@ -197,8 +207,13 @@ class RecordReader:
             deleted = self._find(FLAT_DELETED)
             is_delete = deleted is not ABSENT and deleted in (True, "true")
             operation = "d" if is_delete else self._find(FLAT_OPERATION)
-        if isinstance(operation, str) and operation in self.ignored:
-            raise Ignored(_OPERATIONS[operation])
+            if deleted is ABSENT and operation is ABSENT:
+                self.change = 0
+        if isinstance(operation, str):
+            if operation in self.ignored:
+                raise Ignored(_OPERATIONS[operation])
+            if operation == "u":
+                self.change = UPDATE
         if self.envelope & CHANGE and isinstance(self._find(AFTER), str):
             self._spread(self.parser.document(value, self.layout.row_paths[self.envelope]))
         return self.envelope
@@ -241,7 +256,7 @@ class RecordReader:
         width, numbers = x.shape[1], x.shape[1] + rest.shape[1]
         columns = numbers + codes.shape[1] + len(times)
         faults: dict[int, Exception] = {}
-        self.with_new_keys = []
+        self.with_new_keys, self.changes = [], {}
         labels: list[dict[str, int]] = [{} for _ in range(codes.shape[1])]
         spellings: list[dict[Any, int]] = [{} for _ in range(codes.shape[1])]
         if self.plain is None and self.expects_json:
@@ -258,13 +273,17 @@ class RecordReader:
                 if self.is_plain and self.plain.has_new_key:
                     self.plain.has_new_key = False
                     self.with_new_keys.append(i)
+                if self.change and not self.is_plain:
+                    self.changes[i] = self.change
+                for j in range(self.compared):
+                    times[j][i] = emptied(self._cell(numbers + codes.shape[1] + j))
                 for j in range(width):
                     x[i, j] = self._number(j, j >= optional_from)
                 for j in range(width, numbers):
                     rest[i, j - width] = self._number(j, j < optional_to)
                 for j in range(codes.shape[1]):
                     codes[i, j] = self._code(numbers + j, j < categories, labels[j], spellings[j])
-                for j in range(len(times)):
+                for j in range(self.compared, len(times)):
                     cell = self._cell(numbers + codes.shape[1] + j)
                     if j < len(times) - self.passed:
                         times[j][i] = emptied(cell)

@@ -27,7 +27,8 @@ Kinds = dict[int, Content]
 def named_columns(fields: Fields, times: Sequence[str]) -> list[str]:
     """`times` are the columns of the time."""
     features = fields.features or fields.categorical
-    return list(dict.fromkeys([*features, *_other_roles(fields, times), *fields.passed]))
+    others = *_other_roles(fields, times), *fields.passed, *fields.selection.columns
+    return list(dict.fromkeys([*features, *others]))
 
 
 def _other_roles(fields: Fields, times: Sequence[str]) -> list[str]:

@@ -7,9 +7,11 @@ import re
 from collections.abc import Callable, Hashable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamreg.kernels.base.limits import MAX_LABEL_LENGTH
 from streamreg.kernels.text.record_cells import is_missing, without_zeros
+from streamreg.sources.exclusion import only_ranged, select
 from streamreg.sources.files.cell_values import cell_values
 from streamreg.sources.files.cells import Cells, RejectReason, Texts
 from streamreg.sources.files.columns import Columns
@@ -44,8 +46,9 @@ class Converter:
         self._notation = notation = file.notation
         self._time = time
         self._numeric = tuple(n for n in fields.features or () if n not in fields.categorical)
-        numbers = [*self._numeric, *fields.targets, *filter(None, [fields.weight])]
-        labels = [*fields.categorical, *fields.tags]
+        self._ranged = only_ranged(fields)
+        numbers = [*self._numeric, *self._ranged, *fields.targets, *filter(None, [fields.weight])]
+        labels = [*fields.categorical, *fields.tags, *fields.selection.compared]
         places = {n: columns.find(n) for n in [*numbers, *columns.times, *labels, *fields.passed]}
         self.places = list(dict.fromkeys(p for p in places.values() if p is not None))
         slots = {place: slot for slot, place in enumerate(self.places)}
@@ -99,7 +102,17 @@ class Converter:
         parts = Labels(np.zeros(size, dtype=np.int32), (self._owner,))
         batch = Batch(Table(self._numeric, x, text), y, parts, cells.offsets, raw, w, t, tags)
         batch.passed.update({name: self._passed(name, cells) for name in fields.passed})
-        return screen(batch.rejecting(faults), fields, self._dated)
+        numbers = {name: self._numbers(name, cells, faults, False) for name in self._ranged}
+        verdicts = {name: self._verdicts(name, cells) for name in fields.selection.compared}
+        batch, outside = select(batch, fields, numbers, verdicts, cells.faults)
+        return screen(batch.rejecting({**outside, **faults}), fields, self._dated)
+
+    def _verdicts(self, name: str, cells: Cells) -> NDArray[np.int8]:
+        verdicts = np.zeros(len(cells.offsets), np.int8)
+        if texts := cells.texts.get(self._slots[name]):
+            of_labels = self._fields.selection.verdicts(name, texts.cells.labels)
+            verdicts[texts.rows] = of_labels[texts.cells.codes]
+        return verdicts
 
     def _passed(self, name: str, cells: Cells) -> Objects:
         slot = self._slots[name]

@@ -85,7 +85,8 @@ def json_chunks(
             yield Chunk(batch, fields, span.bookmark, next_line, stream.share_read())
     # A term's column that never came is a slip, which this names.
     for_source(fields, stream.name, decoder.fields_seen, decoder.fields_seen.__contains__)
-    for name in () if target_seen or not decoder.fields_seen else fields.targets:
+    needed = *fields.targets, *fields.selection.columns
+    for name in () if target_seen or not decoder.fields_seen else needed:
         if name not in decoder.fields_seen:
             raise no_such_column(stream.name, name, decoder.fields_seen)
 

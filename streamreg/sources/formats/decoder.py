@@ -24,6 +24,7 @@ from streamreg.kernels.text.records import (
     RejectedRecord,
     frame_size,
 )
+from streamreg.sources.exclusion import only_ranged, select
 from streamreg.sources.formats.layout import Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
@@ -36,7 +37,7 @@ from streamreg.sources.formats.schema_inference import (
 from streamreg.sources.formats.time_cells import RowTimes, TimeCells
 from streamreg.sources.kinds import log_choice
 from streamreg.sources.screen import screen
-from streamreg.sources.source import KEY, METADATA, TIMESTAMP, Batch, Fields, Objects
+from streamreg.sources.source import KEY, METADATA, TIMESTAMP, Batch, Fields, Objects, Why
 from streamreg.sources.terms import for_source
 from streamreg.sources.times import TimeReader
 from streamreg.table import NO_LABEL, Floats, Labels, Table
@@ -128,17 +129,21 @@ class RecordDecoder:
             self._settle(_sample(topics, framed))
         fields, count, targets = self.fields, len(values), len(self.fields.targets)
         x = np.empty((count, len(self._numeric) - len(self._dates)))
-        rest = np.empty((count, targets + (fields.weight is not None)))
+        optional_rest = targets + len(self._ranged)
+        rest = np.empty((count, optional_rest + (fields.weight is not None)))
         codes = np.empty((count, len(self._text) + len(fields.tags)), dtype=np.int32)
+        compared: list[list[Any]] = [[None] * count for _ in fields.selection.compared]
         times: list[list[Any]] = [[0] * count for _ in self._time_columns]
         passed: list[list[Any]] = [[None] * count for _ in self._passed]
         sent = None if timestamps is None else np.array(timestamps, dtype=np.float64) / 1000
         metadata = self._metadata(count, keys, sent)
-        optional_to = x.shape[1] + (rest.shape[1] if fields.optional_weight else targets)
+        optional_to = x.shape[1] + (rest.shape[1] if fields.optional_weight else optional_rest)
         optional = 0 if fields.optional_features and fields.settled else x.shape[1], optional_to
+        cells = compared + times + passed
         faults, labels = self._reader.read(
-            framed, topics, metadata, x, rest, codes, optional, len(self._text), times + passed
+            framed, topics, metadata, x, rest, codes, optional, len(self._text), cells
         )
+        unread = [i for i, fault in faults.items() if not isinstance(fault, RejectedCell)]
         x, t = self._read_times(x, times, faults)
         if self.names_met and self._reader.with_new_keys:
             self._note_new_fields(_sample(topics, framed), parts, offsets)
@@ -154,7 +159,7 @@ class RecordDecoder:
             parts=parts,
             offsets=offsets,
             raw=lambda row: values[row] or b"",
-            w=None if fields.weight is None else rest[:, targets].copy(),
+            w=None if fields.weight is None else rest[:, -1].copy(),
             t=t,
             arrived=sent,
             tags=dict(zip(fields.tags, text[len(self._text) :], strict=True)),
@@ -162,8 +167,12 @@ class RecordDecoder:
         )
         if passed and not self._passed_checked and len(faults) < count:
             self._check_passed()
-        if faults:
-            batch = self._without(faults, batch)
+        numbers = dict(zip(self._ranged, rest.T[targets:], strict=False))
+        names = fields.selection.compared
+        verdicts = dict(zip(names, map(fields.selection.verdicts, names, compared), strict=True))
+        batch, outside = select(batch, fields, numbers, verdicts, unread)
+        if faults or outside:
+            batch = self._without({**outside, **faults}, batch)
         dated = self._time is not None and self._time.first.dated
         return screen(batch, fields, dated, live=self._options.dates_ahead is None)
 
@@ -247,8 +256,9 @@ class RecordDecoder:
         time = self._time.names if self._time else ()
         self._time_columns = [*self._dates, *time]
         numbers = [name for name in self._numeric if name not in self._dates]
-        self._columns = [*numbers, *fields.targets, *weight, *self._text, *fields.tags]
-        self._columns += self._time_columns
+        self._ranged = only_ranged(fields)
+        self._columns = [*numbers, *fields.targets, *self._ranged, *weight, *self._text]
+        self._columns += [*fields.tags, *fields.selection.compared, *self._time_columns]
         if known := self._options.columns:
             for name in (*self._columns, *self._passed):
                 found = {*spellings(fields, name)} & {*known, *METADATA}
@@ -262,6 +272,7 @@ class RecordDecoder:
         layout = Layout(names, self._options.columns)
         self._reader = RecordReader(layout, self._parser, self._options.updates)
         self._reader.passed = len(self._passed)
+        self._reader.compared = len(fields.selection.compared)
         self._reader.no_label = NO_LABEL if fields.optional_text and fields.settled else None
 
     def _metadata(self, count: int, keys: Any, sent: Floats | None) -> list[tuple[Any, Any]] | None:
@@ -282,12 +293,14 @@ class RecordDecoder:
                 self._first_values.append((topics[i] if topics else "", value))
                 self._first_bytes += len(value)
 
-    def _without(self, faults: dict[int, Exception], batch: Batch) -> Batch:
+    def _without(self, faults: dict[int, Exception | Why], batch: Batch) -> Batch:
         """`batch`, which has a row for every record, with the faulty ones rejected or ignored."""
         rejects = []
         ignored: Counter[str] = Counter()
         for i, fault in sorted(faults.items()):
-            if isinstance(fault, Ignored):
+            if isinstance(fault, tuple):
+                rejects.append(batch.reject_of(i, *fault))
+            elif isinstance(fault, Ignored):
                 ignored[fault.args[0]] += 1
             elif isinstance(fault, RejectedCell):
                 rejects.append(batch.reject_of(i, *self._describe(*fault.args)))

@@ -48,7 +48,11 @@ class JoinFeed(Feed):
         self.join.timeout = settings.label_timeout.total_seconds()
         self.join.max_pending = settings.max_pending
         self._id, self._tags = fields.old_name(settings.id) or "", fields.tags
-        of_rows = replace(fields, tags=tuple(dict.fromkeys([*fields.tags, self._id])))
+        of_rows = replace(
+            fields,
+            tags=tuple(dict.fromkeys([*fields.tags, self._id])),
+            selection=fields.selection.of_columns(lambda name: name not in fields.targets),
+        )
         of_labels = Fields(
             fields.targets,
             (),
@@ -56,6 +60,7 @@ class JoinFeed(Feed):
             renamed=fields.renamed,
             settled=True,
             missing_values=fields.missing_values,
+            selection=fields.selection.of_columns(fields.targets.__contains__),
         )
         columns = (self._id, *fields.targets) if settings.columns else ()
         labelling = replace(

@@ -37,7 +37,7 @@ class Side:
     def take(self, take: Take, rows: int) -> Batch:
         taken = take(self.reader, rows)
         self.ready = None if self.reader.halted or not self.reader.batch else self.reader.peek()
-        return taken
+        return taken.without_excluded()
 
     @property
     def size(self) -> int:
