@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamreg.kernels.text.byte_slices import ByteSlices, lines_of
 from streamreg.kernels.text.lines import joined
 from streamreg.sources.source import FILES, Batch, Objects, Reject, Traits
 from streamreg.table import Floats, Labels
@@ -96,9 +97,9 @@ def dead_letter(reject: Reject, traits: Traits) -> bytes:
     return msgspec.json.encode(letter) + b"\n"
 
 
-def row_keys(parts: Labels, offsets: NDArray[np.int64], traits: Traits) -> list[bytes]:
+def row_keys(parts: Labels, offsets: NDArray[np.int64], traits: Traits) -> ByteSlices:
     """Each row's origin, as the key of a record about it."""
-    return lines(origins(parts, offsets, traits), as_csv=False).splitlines()
+    return lines_of(lines(origins(parts, offsets, traits), as_csv=False))
 
 
 def reject_keys(rejects: Sequence[Reject], traits: Traits) -> list[bytes]:

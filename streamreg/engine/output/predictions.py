@@ -9,6 +9,7 @@ import numpy as np
 
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.output import encoding
+from streamreg.kernels.text.byte_slices import ByteSlices, as_slices
 from streamreg.sources.source import KEY, Batch, Objects, Traits
 from streamreg.table import Floats, Labels
 from streamreg.training.trainer import Scored
@@ -45,20 +46,20 @@ class PredictionFormat:
         names = list(self.columns(scored))
         return names, names[: -len(self._provenance(scored))]
 
-    def keys(self, batch: Batch) -> list[bytes]:
+    def keys(self, batch: Batch) -> ByteSlices:
         """Each source record's own key, or its origin if it has none."""
         keys = batch.passed.get(KEY)
-        if keys is None:
-            return encoding.row_keys(batch.parts, batch.offsets, self._traits)
-        if (keyless := ~encoding.present(keys)).any():
-            origins = batch.parts.take(keyless), batch.offsets[keyless]
-            keys = keys.copy()
-            keys[keyless] = encoding.row_keys(*origins, self._traits)
-        own: list[bytes] = keys.tolist()
-        if max(map(len, own)) > MAX_KEY_BYTES:
-            made = encoding.row_keys(batch.parts, batch.offsets, self._traits)
-            return [a if len(a) <= MAX_KEY_BYTES else b for a, b in zip(own, made, strict=True)]
-        return own
+        own = as_slices([None] * len(batch.x) if keys is None else keys.tolist())
+        lacking = np.flatnonzero((own.sizes < 0) | (own.sizes > MAX_KEY_BYTES))
+        if not len(lacking):
+            return own
+        made = encoding.row_keys(batch.parts.take(lacking), batch.offsets[lacking], self._traits)
+        if len(made) == len(own):
+            return made
+        chosen = np.arange(len(own))
+        chosen[lacking] = len(own) + np.arange(len(made))
+        picked: ByteSlices = (own + made)[chosen]
+        return picked
 
     def _results(self, scored: Scored) -> encoding.Columns:
         batch, tags = scored.batch, list(scored.batch.tags.values())

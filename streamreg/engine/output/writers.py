@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -14,6 +14,7 @@ import msgspec
 
 from streamreg.engine.output.fitting import fitted
 from streamreg.errors import StreamregError, UsageError
+from streamreg.kernels.text.byte_slices import as_slices, lines_of
 
 if TYPE_CHECKING:
     from streamreg.sources.kafka import KafkaWriter
@@ -22,7 +23,7 @@ log = logging.getLogger("streamreg")
 
 _LONGEST_CUT_LINE = 16 << 20
 
-Keys = Callable[[], list[bytes]]
+Keys = Callable[[], Sequence[bytes | None]]
 """Makes a key for each line, which only a topic needs."""
 
 
@@ -135,10 +136,11 @@ class TopicWriter:
         return self._writer.full
 
     def write(self, lines: bytes, keys: Keys) -> None:
-        values, made = lines.splitlines(), keys()
-        room = self._writer.max_record_bytes - max(map(len, made))
-        if max(map(len, values)) > room:
-            values = [value if len(value) <= room else fitted(value, room) for value in values]
+        values, made = lines_of(lines), as_slices(keys())
+        room = self._writer.max_record_bytes - int(made.sizes.max())
+        if values.sizes.max() > room:
+            whole = lines.splitlines()
+            values = as_slices(line if len(line) <= room else fitted(line, room) for line in whole)
             if not self._has_cut:
                 self._has_cut = True
                 log.warning(

@@ -13,6 +13,7 @@ _LOW_HALF = 0xFFFFFFFF
 
 _MAX_POWER = 120
 _EXACT_POWERS = [float(10**power) for power in range(23)]
+_TENS = [int(_EXACT_POWERS[power]) for power in range(8)]
 _HALVINGS = [0.5**shift for shift in range(64)]
 
 
@@ -64,17 +65,18 @@ def _nearest(digits: int, power: int) -> float:
 
 
 def word_at(data: Any, at: int) -> int:
-    word = 0
-    for k in range(8):
-        word |= cython.cast(cython.ulonglong, data[at + k]) << (8 * k)
+    """Eight bytes with the first lowest. Compilers make one load of this, but not of a loop."""
+    return _four_at(data + at) | _four_at(data + at + 4) << 32
+
+
+def _four_at(data: Any) -> int:
+    first, second, third, fourth = data[0], data[1], data[2], data[3]
+    word: int = first | second << 8 | third << 16 | fourth << 24
     return word
 
 
-def _eight_digits(data: Any, at: int) -> int:
-    """The value of eight digits, combined in pairs, fours and eights; -1 if one is no digit."""
-    word = word_at(data, at) - 0x30 * _EACH_BYTE
-    if (word | (word + 0x76 * _EACH_BYTE)) & (0x80 * _EACH_BYTE):
-        return -1
+def _value_of(word: int) -> int:
+    """Of eight digits, one in each byte, combined in pairs, fours and eights."""
     word = (word * 10 + (word >> 8)) & _ALTERNATE_BYTES
     word = (word * 100 + (word >> 16)) & _ALTERNATE_PAIRS
     return (word * 10000 + (word >> 32)) & _LOW_HALF
@@ -106,10 +108,15 @@ def read_decimal(data: Any, at: int, end: int, mark: int, out: Any) -> int:
         at += 1
         point = at
         while at + 8 <= end:
-            eight = _eight_digits(data, at)
-            if eight < 0:
+            word = word_at(data, at) ^ (ord("0") * _EACH_BYTE)
+            others = (word | (word + 0x76 * _EACH_BYTE)) & (0x80 * _EACH_BYTE)
+            if others:
+                # A loop over the last digits would be mispredicted whenever their number changes.
+                last = (((others - 1) & ~others) >> 7 & _EACH_BYTE) * _EACH_BYTE >> 56
+                digits = digits * _TENS[last] + _value_of(word << (63 - 8 * last) << 1)
+                at += last
                 break
-            digits = digits * 100_000_000 + eight
+            digits = digits * 100_000_000 + _value_of(word)
             at += 8
         while ord("0") <= data[at] <= ord("9"):
             digits = digits * 10 + (data[at] - ord("0"))

@@ -40,10 +40,9 @@ cdef class PlainJson:
     cdef Py_ssize_t *_kept(self, object values) except NULL
     @cython.locals(bucket=Py_ssize_t)
     cdef void _add_key(self, Py_ssize_t branch, bytes name, Py_ssize_t slot) except *
-    @cython.locals(data=cython.p_const_uchar)
-    cdef inline bint _load(self, bytes record, Py_ssize_t start) except -1
+    cdef inline bint _load(self, const unsigned char *record, Py_ssize_t size) noexcept
     @cython.locals(at=Py_ssize_t, column=Py_ssize_t, place=Py_ssize_t, slot=Py_ssize_t)
-    cdef bint fits(self, bytes record, Py_ssize_t start) except -1
+    cdef bint fits(self, const unsigned char *record, Py_ssize_t size) noexcept
     cdef bytes text_of(self, Py_ssize_t slot)
 
     @cython.locals(end=Py_ssize_t, slot=Py_ssize_t)

@@ -97,7 +97,11 @@ class PlainJson:
 
     def _add_key(self, branch: int, name: bytes, slot: int) -> None:
         """`name` has its closing quote."""
-        if len(name) <= MAX_RECORD_BYTES and self._load(name, 0) and self._string(0, branch):
+        if (
+            len(name) <= MAX_RECORD_BYTES
+            and self._load(name, len(name))
+            and self._string(0, branch)
+        ):
             bucket = self._hash
             while self._table[_ENTRY_SIZE * (bucket & self._mask) + _LENGTH]:
                 bucket += 1
@@ -106,16 +110,15 @@ class PlainJson:
             entry[_NAME], entry[_LENGTH] = len(self._name_data), len(name)
             self._name_data += name
 
-    def _load(self, record: bytes, start: int) -> bool:
-        data, self._size = record, len(record) - start
-        memcpy(self._text, data + start, self._size)  # type: ignore[operator]
-        self._text[self._size] = 0
-        return self._size > 0
+    def _load(self, record: Any, size: int) -> bool:
+        memcpy(self._text, record, size)
+        self._text[size], self._size = 0, size
+        return size > 0
 
-    def fits(self, record: bytes, start: int) -> bool:
-        """Read the JSON that begins at `start`. The record has at most MAX_RECORD_BYTES."""
+    def fits(self, record: Any, size: int) -> bool:
+        """Read the `size` bytes of JSON at `record`, which are at most MAX_RECORD_BYTES."""
         self._stamp += 1
-        at = self._past_spaces(0) if self._load(record, start) else 0
+        at = self._past_spaces(0) if self._load(record, size) else 0
         at = self._object(at, 0, 1) if self._text[at] == ord("{") else 0
         if at == 0 or self._past_spaces(at) != self._size:
             return False

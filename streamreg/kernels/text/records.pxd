@@ -41,14 +41,15 @@ cdef class RecordReader:
     cdef inline object _cell(self, Py_ssize_t column)
 
     @cython.locals(i=Py_ssize_t, j=Py_ssize_t, width=Py_ssize_t, numbers=Py_ssize_t,
-                   columns=Py_ssize_t, optional_from=Py_ssize_t, optional_to=Py_ssize_t)
+                   columns=Py_ssize_t, optional_from=Py_ssize_t, optional_to=Py_ssize_t,
+                   buffers=list, places=cython.longlong[:, ::1])
     cpdef tuple read(
-        self, list values, list topics, list metadata, double[:, ::1] x, double[:, ::1] rest,
+        self, values, list topics, list metadata, double[:, ::1] x, double[:, ::1] rest,
         int[:, ::1] codes, tuple optional, Py_ssize_t categories, list times,
     )
 
-    @cython.locals(size=Py_ssize_t)
-    cdef void _open_quickly(self, bytes value) except *
+    @cython.locals(data=cython.p_const_uchar, frame=Py_ssize_t, head=bytes)
+    cdef bint _open_plain(self, bytes buffer, Py_ssize_t start, Py_ssize_t size) except -1
     cdef list _converters_of(self, object json_schema)
     @cython.locals(number=double)
     cdef inline double _number(self, Py_ssize_t column, bint optional) except? -1

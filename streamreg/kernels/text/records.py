@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
+from cython.cimports.streamreg.kernels.text.byte_slices import item
 from cython.cimports.streamreg.kernels.text.record_cells import emptied, to_label, to_number
 from numpy.typing import NDArray
 
 from streamreg.kernels.base import limits
+from streamreg.kernels.text.byte_slices import as_slices
 from streamreg.kernels.text.plain_json import PlainJson
 
 if TYPE_CHECKING:
@@ -236,7 +238,7 @@ class RecordReader:
 
     def read(
         self,
-        values: list[bytes | None],
+        values: Sequence[bytes | None],
         topics: list[str] | None,
         metadata: list[tuple[Any, Any]] | None,
         x: NDArray[np.float64],
@@ -263,13 +265,16 @@ class RecordReader:
             marks = [SCHEMA, OPERATION, FLAT_OPERATION, FLAT_DELETED]
             self.plain = PlainJson(self.layout, marks, range(FIRST_COLUMN, FIRST_COLUMN + columns))
         self.topic = None  # Another reader may have used the parser since.
-        for i in range(len(values)):
+        slices = as_slices(values)
+        buffers, places = slices.buffers, slices.places
+        for i in range(places.shape[0]):
             if topics is not None and topics[i] is not self.topic:
                 self.enter(topics[i])
             if metadata is not None:
                 self.nodes[self.branches] = metadata[i]
             try:
-                self._open_quickly(values[i])
+                if not self._open_plain(buffers[places[i, 0]], places[i, 1], places[i, 2]):
+                    self.open(item(buffers, places[i, 0], places[i, 1], places[i, 2]))
                 if self.is_plain and self.plain.has_new_key:
                     self.plain.has_new_key = False
                     self.with_new_keys.append(i)
@@ -300,25 +305,27 @@ class RecordReader:
                             break
         return faults, [list(column) for column in labels]
 
-    def _open_quickly(self, value: Any) -> None:
+    def _open_plain(self, buffer: bytes, start: int, size: int) -> bool:
         """Open a plain record without decoding it. A stream that has none tries ever less."""
         if self.resting:
             self.resting -= 1
-        elif self.plain is not None and value and len(value) <= MAX_RECORD_BYTES:
-            size = frame_size(value)
-            if size:
-                json_schema = self.json_frames.get(value[:size], ABSENT)
+        elif self.plain is not None and 0 < size <= MAX_RECORD_BYTES:
+            data, frame = buffer, 0
+            if data[start] <= 1:
+                head = buffer[start : start + min(size, GUID_FRAME_BYTES)]
+                frame = frame_size(head)
+                json_schema = self.json_frames.get(head[:frame], ABSENT)
                 if json_schema is ABSENT or self._converters_of(json_schema) is not None:
-                    size = 0  # With its frame, the record does not fit.
-            if self.plain.fits(value, size):
+                    frame = 0  # With its frame, the record does not fit.
+            if self.plain.fits(data + start + frame, size - frame):  # type: ignore[operator]
                 if not self.is_plain:
                     # Only the key and the timestamp are left for `_find`.
                     self.nodes[: self.branches] = [None] * self.branches
                     self.is_plain, self.envelope, self.converters, self.misses = True, 0, None, 0
-                return
+                return True
             self.resting = min(self.misses, LONGEST_REST)
             self.misses += 1
-        self.open(value)
+        return False
 
     def _converters_of(self, json_schema: Any) -> list[Any] | None:
         if json_schema is not self.last_json_schema:

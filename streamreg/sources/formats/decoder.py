@@ -44,6 +44,8 @@ from streamreg.table import NO_LABEL, Floats, Labels, Table
 
 log = logging.getLogger("streamreg")
 
+Values = Sequence[bytes | None]
+
 _NO_FEATURES = RejectedRecord("no features", "the record has no numeric field to use as a feature")
 _NEW_FIELD_WARNINGS = 20
 _STRUCTURES: dict[type, str] = {dict: "an object", list: "an array"}
@@ -96,7 +98,7 @@ class RecordDecoder:
 
     def wants_more(
         self,
-        values: Sequence[bytes | None],
+        values: Values,
         parts: Labels | None = None,
         schema_ids: Sequence[bytes | None] = (),
     ) -> bool:
@@ -106,12 +108,12 @@ class RecordDecoder:
         """
         if self.fields.settled:
             return False
-        sample = _sample(self._topics(parts), _framed([*values], schema_ids))
+        sample = _sample(self._topics(parts), _framed(values, schema_ids))
         return self._inference.settle(self.fields, sample, self._choose_features)[1]
 
     def decode(
         self,
-        values: list[bytes | None],
+        values: Values,
         parts: Labels,
         offsets: NDArray[np.int64],
         keys: Sequence[bytes | None] | None = None,
@@ -283,7 +285,7 @@ class RecordDecoder:
         return list(zip(unset if keys is None else keys, seconds, strict=True))
 
     def _remember(
-        self, topics: list[str] | None, values: list[bytes | None], faults: dict[int, Exception]
+        self, topics: list[str] | None, values: Values, faults: dict[int, Exception]
     ) -> None:
         """Keeps a few decodable records, so that their fields are named only if someone asks."""
         for i, value in enumerate(values):
@@ -329,7 +331,7 @@ class RecordDecoder:
         return f"{fault} {name}", detail, cell is msgspec.UNSET
 
 
-def _framed(values: list[bytes | None], schema_ids: Sequence[bytes | None]) -> list[bytes | None]:
+def _framed(values: Values, schema_ids: Sequence[bytes | None]) -> Values:
     """A header holds the very frame that would otherwise begin the value."""
     if not any(schema_ids):
         return values
@@ -340,5 +342,5 @@ def _framed(values: list[bytes | None], schema_ids: Sequence[bytes | None]) -> l
     ]
 
 
-def _sample(topics: list[str] | None, values: list[bytes | None]) -> Sample:
+def _sample(topics: list[str] | None, values: Values) -> Sample:
     return list(zip(topics or repeat(""), values, strict=False))

@@ -9,13 +9,13 @@ from contextlib import closing
 from typing import Self
 
 from streamreg.errors import StreamregError, UsageError
+from streamreg.kernels.text.byte_slices import as_slices
 from streamreg.sources.kafka.address import parse_url
 from streamreg.sources.kafka.clients.choice import choose_client
 from streamreg.sources.kafka.clients.protocol import MAX_SENT_BYTES, Unavailable, connection_to
 
 PATIENCE_SECONDS = 120.0
 MAX_UNDELIVERED_BYTES = 16 << 20
-_BYTES_OF_BOOKKEEPING = 500
 # The headers of a batch and its record take under 100 bytes, and compression may add a few.
 _FRAMING_BYTES = 256
 # Where the cluster does not tell a topic's limit: the defaults of Kafka's own producer.
@@ -61,15 +61,19 @@ class KafkaWriter:
         """Whether `send` would first wait for a flush."""
         return self._undelivered_bytes >= MAX_UNDELIVERED_BYTES
 
-    def send(self, values: Sequence[bytes], keys: Sequence[bytes | None] | None = None) -> None:
+    def send(
+        self, values: Sequence[bytes | None], keys: Sequence[bytes | None] | None = None
+    ) -> None:
         if keys is not None and len(keys) != len(values):
             raise ValueError(f"{len(keys)} keys for {len(values)} values; expected one each")
         self._check_usable()
         if self.full:
             self.flush()
-        self._undelivered_bytes += sum(map(len, values)) + _BYTES_OF_BOOKKEEPING * len(values)
+        records = as_slices(values), as_slices([None] * len(values) if keys is None else keys)
+        self._undelivered_bytes += sum(int(column.sizes.sum()) for column in records)
+        self._undelivered_bytes += self._sender.bookkeeping_bytes * len(values)
         try:
-            self._sender.send(values, keys or [None] * len(values))
+            self._sender.send(*records)
         except StreamregError as error:
             self._failure = error
             raise

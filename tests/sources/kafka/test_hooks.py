@@ -22,8 +22,8 @@ def forget(monkeypatch, *modules):
 
 
 def test_a_missing_method_of_kafka_python_is_named(monkeypatch):
-    monkeypatch.delattr(Fetcher.PartitionRecords, "_is_batch_aborted")
-    with pytest.raises(StreamregError, match=r"kafka-python lacks.*_is_batch_aborted"):
+    monkeypatch.delattr(Fetcher, "_append")
+    with pytest.raises(StreamregError, match=r"kafka-python lacks.*_append"):
         choose_client("kafka-python", NOWHERE)
 
 

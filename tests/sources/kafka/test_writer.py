@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from streamreg.errors import StreamregError, UsageError
@@ -23,6 +25,20 @@ def test_both_clients_put_a_key_in_the_same_partition(cluster):
         with KafkaWriter(cluster.url(topic), client=client) as out:
             out.send(keys, keys)
     assert len({(message.key(), message.partition()) for message in cluster.consume(topic)}) == 20
+
+
+def test_records_that_join_an_open_batch_keep_their_order_and_their_time(cluster, client):
+    topic, sent_at = cluster.topic(4), []
+    with KafkaWriter(cluster.url(topic), client=client) as out:
+        for call in range(50):
+            before = time.time_ns() // 1_000_000
+            out.send([b"%d" % (4 * call + i) for i in range(4)], [b"key", b"key", None, b"key"])
+            sent_at.append(range(before, time.time_ns() // 1_000_000 + 1))
+    messages = cluster.consume(topic)
+    assert sorted(int(message.value()) for message in messages) == list(range(200))
+    keyed = [int(message.value()) for message in messages if message.key()]
+    assert keyed == [number for number in range(200) if number % 4 != 2]
+    assert all(m.timestamp()[1] in sent_at[int(m.value()) // 4] for m in messages)
 
 
 def test_nothing_counts_as_delivered_while_the_cluster_is_down(client, monkeypatch):

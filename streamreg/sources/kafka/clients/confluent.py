@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import filterfalse, repeat
 from operator import itemgetter
@@ -13,6 +15,7 @@ from typing import Any
 import numpy as np
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
+from streamreg.kernels.text.byte_slices import ByteSlices, as_slices
 from streamreg.sources.kafka.address import part_name, split_part
 from streamreg.sources.kafka.clients.confluent_handles import (
     CONSUMER,
@@ -27,14 +30,13 @@ from streamreg.sources.kafka.clients.confluent_inspector import ConfluentInspect
 from streamreg.sources.kafka.clients.protocol import (
     MAX_BATCH_RECORDS,
     MAX_SENT_BYTES,
+    SCHEMA_HEADER,
     Client,
     Connection,
     Mark,
     Records,
-    collector_paused,
     known_epoch,
     refusal,
-    schema_id_in,
     undelivered,
     unreadable,
 )
@@ -96,7 +98,7 @@ class _Reader:
         first = self._consumer.consume(1, timeout)
         if not first:
             return None
-        with collector_paused():
+        with _collector_paused():
             # No name may keep the messages alive until the collector is back.
             return self._columns(first + self._consumer.consume(MAX_BATCH_RECORDS - 1, 0), extras)
 
@@ -120,11 +122,15 @@ class _Reader:
         lazy: dict[str, Iterator[Any]] = {
             "keys": map(Message.key, messages),
             "timestamps": map(itemgetter(1), map(Message.timestamp, messages)),
-            "schema_ids": map(schema_id_in, map(Message.headers, messages)),
+            "schema_ids": map(_schema_id_in, map(Message.headers, messages)),
         }
-        values = list(map(Message.value, messages))
+        values = as_slices(map(Message.value, messages))
         offsets = np.fromiter(map(Message.offset, messages), np.int64, count)
-        asked = {name: list(lazy[name]) for name in extras}
+        asked = {
+            name: np.fromiter(column, np.int64) if name == "timestamps" else as_slices(column)
+            for name, column in lazy.items()
+            if name in extras
+        }
         return Records(values, Labels(codes, self._labels), offsets, asked)
 
     def _note(self, event: Any) -> None:
@@ -151,7 +157,27 @@ class _Reader:
         self._consumer.close()
 
 
+def _schema_id_in(headers: Any) -> bytes | None:
+    """A record's `SCHEMA_HEADER`, given its list of names and values, or None."""
+    return dict(headers).get(SCHEMA_HEADER) if headers else None
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The client makes an object for each record. They form no cycles and go with their batch,
+    but thousands at a time would set off full garbage collections."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 class _Sender:
+    bookkeeping_bytes = 500
+
     def __init__(self, handles: Handles, topic: str, batch_bytes: int) -> None:
         self._topic = topic
         failures: deque[KafkaError] = deque(maxlen=1)
@@ -176,7 +202,7 @@ class _Sender:
         )
         handles.connect(self._producer, topic)
 
-    def send(self, values: Sequence[bytes], keys: Sequence[bytes | None]) -> None:
+    def send(self, values: ByteSlices, keys: ByteSlices) -> None:
         try:
             deque(map(self._producer.produce, repeat(self._topic), values, keys), maxlen=0)
             self._producer.poll(0)

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import time
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import chain, repeat
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from kafka import KafkaProducer, errors
+from kafka import errors
 from kafka.structs import TopicPartition
 
+from streamreg.kernels.kafka.reading import Found
+from streamreg.kernels.kafka.writing import partitions_of
+from streamreg.kernels.text.byte_slices import ByteSlices
 from streamreg.sources.kafka.address import part_name, split_part
 from streamreg.sources.kafka.clients.kafka_python_config import (
     Options,
@@ -22,25 +24,25 @@ from streamreg.sources.kafka.clients.kafka_python_config import (
     reaching,
 )
 from streamreg.sources.kafka.clients.kafka_python_fixes import (
-    Network,
+    add_to_open_batch,
     check_hooks,
     close_at_once,
     epoch_of,
     open_consumer,
+    open_producer,
+    poll_into,
     seek,
 )
 from streamreg.sources.kafka.clients.kafka_python_inspector import KafkaPythonInspector
 from streamreg.sources.kafka.clients.protocol import (
-    MAX_BATCH_RECORDS,
     MAX_SENT_BYTES,
+    SCHEMA_HEADER,
     Client,
     Connection,
     Mark,
     Records,
-    collector_paused,
     patiently,
     refusal,
-    schema_id_in,
     undelivered,
     unreadable,
 )
@@ -72,17 +74,18 @@ class _Reader:
                 fetch_max_bytes=4 << 20,
                 # A fetch for idle partitions holds up the next one for busy ones by this long.
                 fetch_max_wait_ms=20,
-                max_poll_records=MAX_BATCH_RECORDS,
                 # `poll` sleeps this long if an answer lands just as it looks for work.
                 retry_backoff_ms=10,
             )
         self.lost: set[str] = set()
-        self._codes: dict[TopicPartition, int] = {}
         self._labels: tuple[str, ...] = ()
+        self._codes: dict[TopicPartition, int] = {}
+        self._found = Found(SCHEMA_HEADER.encode())
+        poll_into(self._consumer, self._found, self._codes)
 
     def add(self, marks: dict[str, Mark]) -> None:
         self._labels += tuple(marks)
-        self._codes = {_partition(label): code for code, label in enumerate(self._labels)}
+        self._codes |= {_partition(label): code for code, label in enumerate(self._labels)}
         self._consumer.assign(list(self._codes))
         for part, mark in marks.items():
             seek(self._consumer, _partition(part), mark)
@@ -91,24 +94,24 @@ class _Reader:
         return epoch_of(self._consumer, _partition(part))
 
     def fetch(self, timeout: float, extras: Collection[str]) -> Records | None:
-        with self._noting_losses(), collector_paused():
-            return self._columns(self._consumer.poll(timeout * 1000), extras)
-        return None
+        found = self._found
+        with self._noting_losses():
+            self._consumer.poll(timeout * 1000)
+        try:
+            return self._columns(extras) if found.count else None
+        finally:
+            found.clear()
 
-    def _columns(self, runs: dict[Any, list[Any]], extras: Collection[str]) -> Records | None:
-        if not runs:
-            return None
-        records = list(chain.from_iterable(runs.values()))
-        codes = np.repeat([self._codes[at] for at in runs], [len(run) for run in runs.values()])
-        lazy = {
-            "keys": map(attrgetter("key"), records),
-            "timestamps": map(attrgetter("timestamp"), records),
-            "schema_ids": map(schema_id_in, map(attrgetter("headers"), records)),
+    def _columns(self, extras: Collection[str]) -> Records:
+        found = self._found
+        lazy: dict[str, Callable[[], Any]] = {
+            "keys": partial(found.slices, "keys"),
+            "timestamps": partial(found.numbers, "timestamps"),
+            "schema_ids": partial(found.slices, "headers"),
         }
-        values = list(map(attrgetter("value"), records))
-        offsets = np.fromiter(map(attrgetter("offset"), records), np.int64, len(records))
-        asked = {name: list(lazy[name]) for name in extras}
-        return Records(values, Labels(codes, self._labels), offsets, asked)
+        parts = Labels(found.numbers("parts"), self._labels)
+        asked = {name: lazy[name]() for name in extras}
+        return Records(found.slices("values"), parts, found.numbers("offsets"), asked)
 
     def pause(self, parts: Collection[str], paused: bool) -> None:
         act = self._consumer.pause if paused else self._consumer.resume
@@ -142,21 +145,22 @@ class _Reader:
 
 
 class _Sender:
+    bookkeeping_bytes = 16
+
     def __init__(
         self, connection: Connection, options: Options, topic: str, batch_bytes: int
     ) -> None:
-        self._topic = topic
+        self._topic, self._batch_bytes = topic, batch_bytes
         self._sent: deque[Any] = deque()
         with explained(connection):
-            self._producer = KafkaProducer(
-                kafka_client=Network,
+            self._producer = open_producer(
                 **reaching(connection, options),
                 enable_idempotence=True,
                 delivery_timeout_ms=2**31 - 1,
                 max_block_ms=connection.timeout * 1000,
                 max_request_size=MAX_SENT_BYTES,
                 request_timeout_ms=connection.transfer_timeout_ms,
-                batch_size=min(batch_bytes, 256 << 10),
+                batch_size=batch_bytes,
                 linger_ms=1,
                 metrics_enabled=False,
             )
@@ -171,12 +175,30 @@ class _Sender:
             self.close()
             raise
 
-    def send(self, values: Sequence[bytes], keys: Sequence[bytes | None]) -> None:
+    def send(self, values: ByteSlices, keys: ByteSlices) -> None:
         self.drain(0)
         try:
-            self._sent.extend(map(self._producer.send, repeat(self._topic), values, keys))
+            chosen = partitions_of(keys, len(self._producer.partitions_for(self._topic)))
+            order = np.argsort(chosen, kind="stable")
+            for rows in np.split(order, np.flatnonzero(np.diff(chosen[order])) + 1):
+                if len(rows):
+                    self._send_to(int(chosen[rows[0]]), values[rows], keys[rows])
         except errors.KafkaError as error:
             raise undelivered(self._topic, error) from None
+
+    def _send_to(self, partition: int, values: ByteSlices, keys: ByteSlices) -> None:
+        """A record opens a batch, which those after it fill, and its future stands for them all."""
+        producer, topic, now = self._producer, self._topic, time.time_ns() // 1_000_000
+        if partition < 0:
+            self._sent.extend(producer.send(topic, value) for value in values)
+            return
+        done, target = 0, TopicPartition(topic, partition)
+        while done < len(values):
+            self._sent.append(producer.send(topic, values[done], keys[done], None, partition, now))
+            done += 1
+            if done < len(values):
+                rest = keys[done:], values[done:]
+                done += add_to_open_batch(producer, target, *rest, now, self._batch_bytes)
 
     def drain(self, timeout: float) -> bool:
         if timeout:

@@ -3,45 +3,68 @@
 from __future__ import annotations
 
 import random
+import ssl
 import time
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, codec, errors
 from kafka.cluster import ClusterMetadata
 from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from kafka.net.transport import KafkaTCPTransport
+from kafka.producer.record_accumulator import RecordAccumulator
 from kafka.producer.sender import Sender
 from kafka.protocol.consumer import FetchRequest
 from kafka.protocol.producer import ProduceRequest
+from kafka.record.default_records import DefaultRecordBatchBuilder
+from kafka.record.memory_records import MemoryRecords, MemoryRecordsBuilder
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
-from streamreg.sources.kafka.clients.protocol import Mark, incompatible, known_epoch
+from streamreg.kernels.kafka.reading import Batches, CorruptBatch, Found
+from streamreg.kernels.kafka.writing import encoded
+from streamreg.kernels.text.byte_slices import ByteSlices
+from streamreg.sources.kafka.clients.protocol import (
+    MAX_BATCH_RECORDS,
+    Mark,
+    incompatible,
+    known_epoch,
+)
+
+# Of records once they are decompressed. A poll stops at the first batch that takes it past this.
+_MAX_POLLED_BYTES = 8 << 20
+_RECEIVED_BYTES = 1 << 20
+_CODECS = {1: codec.gzip_decode, 2: codec.snappy_decode, 3: codec.lz4_decode, 4: codec.zstd_decode}
 
 # Each method of the library that we count on, and the names that it must set, call or look up.
 # Replacing a name that the library no longer uses would otherwise do nothing, in silence.
 _HOOKS: list[tuple[type, str, str]] = [
     (KafkaConsumer, "__init__", "kafka_client _fetcher _subscription"),
-    (KafkaProducer, "__init__", "kafka_client _sender _closed"),
+    (KafkaProducer, "__init__", "kafka_client _sender _closed _accumulator"),
     (KafkaAdminClient, "__init__", "kafka_client _manager"),
     (KafkaConsumer, "seek", "_subscription assignment seek"),
     (Sender, "force_close", ""),
+    (Sender, "_dispatch_error", "_can_split"),
+    (RecordAccumulator, "append", "_tp_lock _batches records"),
+    (MemoryRecordsBuilder, "append", "_builder"),
+    (DefaultRecordBatchBuilder, "write_header", "_buffer _first_timestamp _last_offset"),
+    (DefaultRecordBatchBuilder, "append", "_num_records"),
+    (MemoryRecords, "__init__", "_buffer"),
+    (KafkaConnectionManager, "_connect", "_build_transport"),
+    (KafkaTCPTransport, "_read_from_sock", "_sock _sock_recv"),
     (KafkaNetClient, "__init__", "net manager"),
     (KafkaNetClient, "least_loaded_node", "least_loaded_node"),
     (KafkaConnectionManager, "send", "request_timeout_ms least_loaded_node"),
     (KafkaConnectionManager, "run", ""),
     (KafkaConnectionManager, "connection_delay", ""),
     (ClusterMetadata, "metadata_request", "allow_auto_create_topics"),
-    (Fetcher, "_parse_fetched_data", "PartitionRecords"),
+    (Fetcher, "_parse_fetched_data", "PartitionRecords MemoryRecords"),
     (Fetcher, "_append", "take drain next_fetch_offset leader_epoch assignment position"),
     (Fetcher, "_on_partition_records_drain", "bytes_read"),
-    (Fetcher.PartitionRecords, "__init__", "fetch_offset topic_partition aborted_producer_ids"),
-    (Fetcher.PartitionRecords, "_consume_aborted_transactions_up_to", ""),
-    (Fetcher.PartitionRecords, "_contains_abort_marker", ""),
-    (Fetcher.PartitionRecords, "_is_batch_aborted", ""),
+    (Fetcher.PartitionRecords, "__init__", "topic_partition aborted_transactions"),
 ]
 
 
@@ -57,16 +80,55 @@ def check_hooks() -> None:
 
 def open_consumer(**options: Any) -> Any:
     """A consumer of committed records that neither creates a topic nor moves by itself."""
-    consumer = KafkaConsumer(
+    return KafkaConsumer(
         enable_auto_commit=False,
         auto_offset_reset="none",
         isolation_level="read_committed",
         kafka_client=_NetworkThatCreatesNoTopic,
         metrics_enabled=False,
+        max_poll_records=MAX_BATCH_RECORDS,
         **options,
     )
-    consumer._fetcher.PartitionRecords = _FetchedBatches
-    return consumer
+
+
+def poll_into(consumer: KafkaConsumer, found: Found, codes: dict[TopicPartition, int]) -> None:
+    """From now on, `poll` adds its records to `found`, each with the code of its partition."""
+    consumer._fetcher.PartitionRecords = partial(_FetchedBatches, found, codes)
+
+
+def open_producer(**options: Any) -> Any:
+    producer = KafkaProducer(kafka_client=Network, **options)
+    # The records that `add_to_open_batch` adds have no futures to follow them into another batch.
+    producer._sender._can_split = lambda batch, error: False
+    return producer
+
+
+def add_to_open_batch(
+    producer: KafkaProducer,
+    partition: TopicPartition,
+    keys: ByteSlices,
+    values: ByteSlices,
+    milliseconds: int,
+    batch_bytes: int,
+) -> int:
+    """Add the first records to the batch of the last one sent, if it has yet to leave.
+
+    That one has the same time. Returns how many fit.
+    """
+    accumulator = producer._accumulator
+    with accumulator._tp_lock(partition):
+        waiting = accumulator._batches[partition]
+        if not waiting or waiting[-1].records.is_full():
+            return 0
+        batch = waiting[-1].records
+        builder, room = batch._builder, batch_bytes - batch.size_in_bytes()
+        time_delta = milliseconds - builder._first_timestamp
+        records, count = encoded(keys, values, batch.next_offset(), time_delta, room)
+        builder._buffer += records
+        builder._num_records += count
+        builder._last_offset += count
+        batch.skip(count)
+        return count
 
 
 def seek(consumer: KafkaConsumer, partition: TopicPartition, mark: Mark) -> None:
@@ -124,6 +186,11 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
             answer.add_errback(partial(self._note, broker, -1))
         return answer
 
+    async def _build_transport(self, *arguments: Any, **options: Any) -> Any:
+        transport = await super()._build_transport(*arguments, **options)
+        transport._sock_recv = partial(_receive, transport._sock)
+        return transport
+
     def _note(self, broker: Any, sign: int, _: object) -> None:
         self._standing[broker.host, broker.port] = sign * time.monotonic()
 
@@ -133,6 +200,19 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         random.shuffle(brokers)
         best = max(brokers, key=lambda b: self._standing.get((b.host, b.port), 0), default=None)
         return None if best is None else best.node_id
+
+
+def _receive(connection: Any) -> tuple[bytes, Exception | None]:
+    """All that has arrived. The original waits for the GIL again after every 4 KiB."""
+    pieces = []
+    try:
+        while piece := connection.recv(_RECEIVED_BYTES):
+            pieces.append(piece)
+    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        return b"".join(pieces), None
+    except OSError as error:
+        return b"", errors.KafkaConnectionError(error)
+    return b"", errors.KafkaConnectionError("socket disconnected")
 
 
 class Network(KafkaNetClient):  # type: ignore[misc]
@@ -150,43 +230,57 @@ class _NetworkThatCreatesNoTopic(Network):
 
 
 class _FetchedBatches(Fetcher.PartitionRecords):  # type: ignore[misc]
-    """One partition's share of a fetch, taken a whole batch at a time.
+    """One partition's share of a fetch, which a kernel reads a whole batch at a time.
 
-    The original fails for good on a transaction marker that compaction has emptied, and spends
-    a third of a poll on copying each record into a `ConsumerRecord`.
+    The original takes microseconds for a record, and fails for good on a transaction marker that
+    compaction has emptied.
     """
 
-    def __init__(self, offset: int, partition: Any, batches: Any, **options: Any) -> None:
-        super().__init__(offset, partition, batches, **options)
-        self._batches = batches
+    def __init__(
+        self,
+        found: Found,
+        codes: dict[TopicPartition, int],
+        offset: int,
+        partition: TopicPartition,
+        fetched: MemoryRecords,
+        **options: Any,
+    ) -> None:
+        super().__init__(offset, partition, fetched, **options)
+        self._found, self._code = found, codes[partition]
+        aborted = [(each.first_offset, each.producer_id) for each in self.aborted_transactions]
+        self._batches = batches_in(bytes(fetched._buffer), offset, aborted)
         # A partition that had data goes to the back of the next request.
-        self.bytes_read = batches.size_in_bytes()
-        if not batches.has_next():
+        self.bytes_read = fetched.size_in_bytes()
+        if not self._batches.has_next():
             # Taking nothing would wipe the position's epoch, and so the check for truncation.
             self.drain()
 
-    def take(self, n: int) -> list[Any]:
-        taken: list[Any] = []
-        while len(taken) < n and self._batches.has_next():
-            batch = self._batches.next_batch()
-            if not batch.validate_crc():
-                raise errors.CorruptRecordError(f"bad CRC in {self.topic_partition}")
-            if batch.magic >= 2:
-                records = list(batch) if self._is_committed_data(batch) else []
-                self.leader_epoch, after = batch.leader_epoch, batch.next_offset
-            else:
-                records = list(batch)
-                after = records[-1].offset + 1
-            if records and records[0].offset < self.fetch_offset:
-                records = [record for record in records if record.offset >= self.fetch_offset]
-            taken += records
-            self.next_fetch_offset: int = max(self.next_fetch_offset, after)
-        if not self._batches.has_next():
+    def take(self, n: int) -> list[None]:
+        """The records go to `found`. The poll counts what this returns, and ends at `n`."""
+        batches, found, before = self._batches, self._found, self._found.count
+        try:
+            batches.read(found, self._code, MAX_BATCH_RECORDS, _MAX_POLLED_BYTES)
+        except CorruptBatch as fault:
+            raise errors.CorruptRecordError(f"{self.topic_partition}: {fault}") from None
+        self.next_fetch_offset, self.leader_epoch = batches.next_offset, batches.epoch
+        if not batches.has_next():
             self.drain()
-        return taken
+        is_full = found.count >= MAX_BATCH_RECORDS or found.size >= _MAX_POLLED_BYTES
+        return [None] * (n if is_full else found.count > before)
 
-    def _is_committed_data(self, batch: Any) -> bool:
-        self._consume_aborted_transactions_up_to(batch.last_offset)
-        if batch.records_count and self._contains_abort_marker(batch):
-            self.aborted_producer_ids.discard(batch.producer_id)
-        return not batch.is_control_batch and not self._is_batch_aborted(batch)
+
+def batches_in(data: bytes, offset: int, aborted: list[tuple[int, int]]) -> Batches:
+    return Batches(data, offset, aborted, _decompress, _read_legacy)
+
+
+def _decompress(number: int, data: bytes) -> bytes:
+    if number not in _CODECS:
+        raise CorruptBatch(f"the unknown compression codec {number}")
+    return bytes(_CODECS[number](data))
+
+
+def _read_legacy(data: bytes) -> list[tuple[int, int, bytes | None, bytes | None]]:
+    message = MemoryRecords(data).next_batch()
+    if not message.validate_crc():
+        raise CorruptBatch("bad CRC in a message of an old format")
+    return [(r.offset, -1 if r.timestamp is None else r.timestamp, r.key, r.value) for r in message]

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import base64
-import gc
 import logging
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.errors import StreamregError, UsageError
+from streamreg.kernels.text.byte_slices import ByteSlices
 from streamreg.sources.kafka.address import Address
 from streamreg.sources.kafka.properties import Properties, read_properties
 from streamreg.table import Labels
@@ -77,17 +75,16 @@ class Topic:
 class Records:
     """Records by column."""
 
-    values: list[bytes | None]
+    values: ByteSlices
     parts: Labels
     offsets: NDArray[np.int64]
-    extras: dict[str, list[Any]]
-    """Those of `keys`, `timestamps` (in milliseconds) and `schema_ids` that were asked for."""
+    extras: dict[str, Any]
+    """Those of `keys`, `timestamps` and `schema_ids` that were asked for. The timestamps are an
+    array of milliseconds, and the others are `ByteSlices`."""
 
     def where(self, keep: NDArray[np.bool_]) -> Records:
-        flags = keep.tolist()
-        values = list(compress(self.values, flags))
-        extras = {name: list(compress(column, flags)) for name, column in self.extras.items()}
-        return Records(values, self.parts.take(keep), self.offsets[keep], extras)
+        extras = {name: column[keep] for name, column in self.extras.items()}
+        return Records(self.values[keep], self.parts.take(keep), self.offsets[keep], extras)
 
     def followed_by(self, later: Records) -> Records:
         """Both must come from one reader, whose labels only ever grow."""
@@ -95,8 +92,12 @@ class Records:
             self.values + later.values,
             Labels(np.concatenate([self.parts.codes, later.parts.codes]), later.parts.labels),
             np.concatenate([self.offsets, later.offsets]),
-            {name: column + later.extras[name] for name, column in self.extras.items()},
+            {name: _joined(column, later.extras[name]) for name, column in self.extras.items()},
         )
+
+
+def _joined(column: Any, later: Any) -> Any:
+    return column + later if isinstance(column, ByteSlices) else np.concatenate([column, later])
 
 
 class Inspector(Protocol):
@@ -153,7 +154,10 @@ class Reader(Protocol):
 class Sender(Protocol):
     """An idempotent producer for one topic. It retries for as long as a failure may pass."""
 
-    def send(self, values: Sequence[bytes], keys: Sequence[bytes | None]) -> None: ...
+    bookkeeping_bytes: int
+    """What it keeps for each record until that is acknowledged, besides its key and value."""
+
+    def send(self, values: ByteSlices, keys: ByteSlices) -> None: ...
 
     def drain(self, timeout: float) -> bool:
         """Whether every record is acknowledged. Raises `KafkaFailure` if one never will be."""
@@ -228,11 +232,6 @@ def log_unused(names: Collection[str], client: str) -> None:
         log.info("%s has no use for these in --kafka-config: %s", client, ", ".join(names))
 
 
-def schema_id_in(headers: Any) -> bytes | None:
-    """A record's `SCHEMA_HEADER`, given its list of names and values, or None."""
-    return dict(headers).get(SCHEMA_HEADER) if headers else None
-
-
 def by_leader(parts: Iterable[str], leaders: dict[str, int]) -> dict[int, list[str]]:
     """The parts that each broker leads."""
     led: dict[int, list[str]] = {}
@@ -249,16 +248,3 @@ def known_epoch(epoch: int | None) -> int | None:
 def topic_id(uuid: bytes) -> str | None:
     """As Kafka's own tools print it."""
     return base64.urlsafe_b64encode(uuid).rstrip(b"=").decode() if any(uuid) else None
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A client makes an object for each record. They form no cycles and go with their batch,
-    but thousands at a time would set off full garbage collections."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

@@ -1,0 +1,1 @@
+"""Reading and writing Kafka's record batches."""
