@@ -20,9 +20,10 @@ from streamreg.models import (
 if TYPE_CHECKING:
     from streamreg import features, metrics
     from streamreg import plots as plots
+    from streamreg.loading import load
     from streamreg.metrics import Sample, Snapshot, bias_variance
     from streamreg.models.rolling import rolling
-    from streamreg.persist import load, save
+    from streamreg.persist import save
     from streamreg.runner import run
     from streamreg.sources.files import iter_file
     from streamreg.sources.kafka import iter_kafka
@@ -62,7 +63,7 @@ _ON_FIRST_USE = {
     "evaluate": "training.evaluation",
     "iter_file": "sources.files",
     "iter_kafka": "sources.kafka",
-    "load": "persist",
+    "load": "loading",
     "rolling": "models.rolling",
     "run": "runner",
     "save": "persist",

@@ -11,11 +11,11 @@ import math
 import os
 import re
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import date, datetime, timedelta
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
@@ -55,33 +55,15 @@ def save(model: Stateful, path: str | os.PathLike[str], position: Any = None) ->
             f"save takes streamreg's own models and pipelines, not a {type(model).__name__}; "
             f"use pickle for a river pipeline"
         )
+    if "://" in os.fspath(path):
+        raise ValueError("save writes a file on this machine, not a URL; upload it afterwards")
     write_document(path, {"model": model, "position": position})
-
-
-def load(path: str | os.PathLike[str], model: Any = None, *, allow_pickle: bool = False) -> Any:
-    """The model in a saved file or a checkpoint. Its `position` is the one saved with it.
-
-    Files hold no code, so a model with steps of your own is given again as `model`, and filled.
-    So is one of river's, which is a pickle: open it only if you trust the file.
-    """
-    document = read_document(path, only=("model", "position"))
-    if not isinstance(document.get("model"), Stateful):
-        raise DamagedFile(f"{path} holds no model")
-    saved = document["model"]
-    if model is not None:
-        from streamreg.models.protocol import as_model
-        from streamreg.restore import restore
-
-        saved = restore(as_model(model), saved, path, allow_pickle)
-        saved = getattr(saved, "regressor", saved)
-    saved.position = document.get("position")
-    return saved
 
 
 def write_document(
     path: str | os.PathLike[str],
     document: dict[str, Any],
-    keep_previous_as: Path | None = None,
+    before_replacing: Callable[[], object] = bool,
     verify: bool = True,
 ) -> None:
     """Replace `path` durably. Nothing already there is touched until the new file is whole.
@@ -89,8 +71,7 @@ def write_document(
     With `verify`, nor is it touched unless the new file can be opened.
     """
     path = Path(path)
-    body = msgspec.msgpack.encode(_packed(document))
-    header = MAGIC + FORMAT.to_bytes(2, "big") + hashlib.sha256(body).digest()
+    header, body = encode_document(document)
     temporary = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.tmp")
     try:
         with temporary.open("wb") as file:
@@ -101,8 +82,7 @@ def write_document(
         del body
         if verify:
             _verify(temporary, path)
-        if keep_previous_as is not None and path.exists():
-            path.replace(keep_previous_as)
+        before_replacing()
         temporary.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
@@ -114,6 +94,12 @@ def write_document(
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def encode_document(document: dict[str, Any]) -> tuple[bytes, bytes]:
+    """The header of a file, and its body."""
+    body = msgspec.msgpack.encode(_packed(document))
+    return MAGIC + FORMAT.to_bytes(2, "big") + hashlib.sha256(body).digest(), body
 
 
 def _verify(temporary: Path, path: Path) -> None:
@@ -129,10 +115,17 @@ def read_document(
 ) -> dict[str, Any]:
     """What `write_document` wrote, or those of its keys that are in `only`."""
     with Path(path).open("rb") as file:
-        magic, version, checksum = file.read(len(MAGIC)), file.read(2), file.read(32)
-        if magic != MAGIC:
-            raise DamagedFile(f"{path} is not a saved streamreg model, or its start is damaged")
-        body = file.read()
+        return decode_document(file, path, only)
+
+
+def decode_document(
+    file: BinaryIO, path: object, only: Collection[str] | None = None
+) -> dict[str, Any]:
+    """`path` is what errors call the file."""
+    magic, version, checksum = file.read(len(MAGIC)), file.read(2), file.read(32)
+    if magic != MAGIC:
+        raise DamagedFile(f"{path} is not a saved streamreg model, or its start is damaged")
+    body = file.read()
     if hashlib.sha256(body).digest() != checksum:
         raise DamagedFile(f"{path} is damaged or cut short: its checksum does not match")
     if not 1 <= (number := int.from_bytes(version, "big")) <= FORMAT:

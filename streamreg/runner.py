@@ -16,14 +16,17 @@ from typing import Any
 
 import msgspec
 
+from streamreg.engine.checkpoint.history import DEFAULT_BYTES, rows_in
+from streamreg.engine.checkpoint.protocol import Document, LeaseLost, StoreFailure
 from streamreg.engine.checkpoint.resume import Start, begin, with_saved_target
 from streamreg.engine.checkpoint.rewind import checkpoint_to_resume
-from streamreg.engine.checkpoint.store import StateFolder
+from streamreg.engine.checkpoint.served import with_own_copy
+from streamreg.engine.checkpoint.store import POLL_SECONDS, open_checkpoints, open_store
 from streamreg.engine.checks import check
 from streamreg.engine.config.own_model import check_own_model, with_own_model
 from streamreg.engine.config.settings import OPTIONS, Settings, gather
 from streamreg.engine.config.sources import OpenSource, open_source, reads_topics
-from streamreg.engine.config.values import Address
+from streamreg.engine.config.values import Address, Place
 from streamreg.engine.feeds.feed import Feed
 from streamreg.engine.feeds.idle import IdleFeed
 from streamreg.engine.feeds.join.feed import JoinFeed
@@ -32,10 +35,13 @@ from streamreg.engine.loop import Engine
 from streamreg.engine.output.sinks import Sinks
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.engine.scheduler import Monotonic
-from streamreg.engine.standby import Show, idle_engine
+from streamreg.engine.standby import Follower, Show, become_leader, idle_engine
 from streamreg.errors import UsageError, did_you_mean
 
 log = logging.getLogger("streamreg")
+
+SERVE_ADDRESS = Address("127.0.0.1", 8765)
+_PAUSE_SECONDS = 1.0
 
 
 def run(
@@ -64,10 +70,9 @@ def run(
     def watch(engine: Engine, closing: ExitStack) -> None:
         if on_snapshot is not None:
             engine.on_snapshot.append(on_snapshot)
-        if stop is not None:
-            engine.stop_when = stop.is_set
 
-    return run_settings(prepared(replace(settings, own_model=None if named else model)), watch)
+    settings = prepared(replace(settings, own_model=None if named else model))
+    return run_settings(settings, watch, stop_when=stop.is_set if stop else bool)
 
 
 def prepared(settings: Settings) -> Settings:
@@ -83,30 +88,76 @@ def run_settings(
     watch: Callable[[Engine, ExitStack], None],
     open_source: OpenSource = open_source,
     default_http: Address | None = None,
+    stop_when: Callable[[], bool] = bool,
 ) -> RunSnapshot:
     """`watch` is given the engine before it runs, and a stack that closes after it.
 
     A signal ends the run with a checkpoint. One that comes sooner raises KeyboardInterrupt.
+    A standby that has led, and lost the lease or the store, stands by again.
     """
     with ExitStack() as closing:
         # Opening may wait for a broker, and there is nothing to save yet.
         closing.enter_context(_signals_call(_interrupt))
-        show = _open_site(settings, default_http, closing)
-        engine = open_engine(settings, closing, open_source, show=show)
-        closing.enter_context(_signals_call(engine.stop))
-        if settings.json:
-            engine.on_snapshot.append(lambda snapshot: _write_json(snapshot, engine))
-        watch(engine, closing)
-        return engine.run()
+        on_site = _open_site(settings, default_http, closing)
+        shown: list[Engine] = []
+
+        def show(engine: Engine) -> None:
+            shown[:] = [engine]
+            if on_site:
+                on_site(engine)
+
+        def lead(term: ExitStack, unused: Settings | None) -> RunSnapshot:
+            showing = show if on_site or settings.standby else None
+            engine = open_engine(
+                settings, term, open_source, show=showing, stop_when=stop_when, unused=unused
+            )
+            if engine.feed.idle:
+                return engine.snapshot
+            engine.stop_when = stop_when
+            term.enter_context(_signals_call(engine.stop))
+            if settings.json:
+                engine.on_snapshot.append(lambda snapshot: _write_json(snapshot, engine))
+            watch(engine, term)
+            return engine.run()
+
+        as_given, unused = with_own_copy(settings) if settings.standby else None, None
+        while True:
+            try:
+                with ExitStack() as term:
+                    return lead(term, unused)
+            except (LeaseLost, StoreFailure) as error:
+                if not (as_given and shown) or shown[0].stopping or stop_when():
+                    raise
+                log.warning("%s. Standing by again.", str(error).rstrip("."))
+                unused = with_own_copy(as_given)
+                time.sleep(_PAUSE_SECONDS)
 
 
-def _open_site(settings: Settings, default: Address | None, closing: ExitStack) -> Show | None:
+def serve(place: Place, settings: Settings, stop_when: Callable[[], bool] = bool) -> None:
+    """Answer requests from the newest model at `place`, until a signal raises KeyboardInterrupt."""
+    with ExitStack() as closing:
+        closing.enter_context(_signals_call(_interrupt))
+        show = _open_site(settings, SERVE_ADDRESS, closing, or_any_port=False)
+        if show is None:
+            raise UsageError("serve only answers requests; give --http a port, or leave it out")
+        follower = Follower(
+            open_checkpoints(place), place, with_own_model(settings), "serving", show
+        )
+        log.info("Serving %s, of %s rows", place, f"{follower.engine.snapshot.rows:,}")
+        while not stop_when():
+            time.sleep(POLL_SECONDS)
+            follower.refresh()
+
+
+def _open_site(
+    settings: Settings, default: Address | None, closing: ExitStack, or_any_port: bool = True
+) -> Show | None:
     address = default if settings.http is None else settings.http
     if not address:
         return None
     from streamreg.web.server import Site, listen
 
-    listener = listen(address, settings.http_token, or_any_port=not settings.http)
+    listener = listen(address, settings.http_token, or_any_port and not settings.http)
     site = Site(closing.enter_context(listener), settings.http_token)
     closing.callback(site.close)
     return site.show
@@ -118,21 +169,32 @@ def open_engine(
     open_source: OpenSource = open_source,
     clock: Monotonic = time.monotonic,
     show: Show | None = None,
+    stop_when: Callable[[], bool] = bool,
+    unused: Settings | None = None,
 ) -> Engine:
-    """Open the state, the source and the sinks. `closing` closes them."""
+    """Open the state, the source and the sinks. `closing` closes them.
+
+    A standby that is stopped returns an idle engine. `unused` has the user's model as it was
+    given, for when that has since learned rows which no checkpoint holds.
+    """
     if settings.spark:
         from streamreg.spark.feed import for_spark
 
         settings = for_spark(settings)
-    store = StateFolder(settings.state) if settings.state else None
-    if store:
+    store, checkpoint = None, None
+    if settings.state:
+        room = DEFAULT_BYTES if settings.keep_checkpoints is None else settings.keep_checkpoints
+        store = open_store(settings.state, room)
         closing.callback(store.close)
+        if stopped := become_leader(store, settings, show, stop_when):
+            return stopped
+        checkpoint = checkpoint_to_resume(store, settings)
     elif reads_topics(settings):
         log.warning("no --state: nothing will be kept, and a restart learns from the start")
-    start = begin(settings, checkpoint_to_resume(store, settings) if store else None)
+    start = _begin(settings, checkpoint, unused, store.rival if store else None)
+    del checkpoint
     if show and start.trainer.counts.rows:
-        waiting = IdleFeed(start.fields, start.position, start.join)
-        waiting.trouble = "the source is not open yet"
+        waiting = IdleFeed(start, "starting", "the source is not open yet")
         show(idle_engine(start, waiting))
     feed = _open_feed(start, open_source, closing, clock)
     sinks = Sinks(start.settings, feed.traits, start.group, closing)
@@ -140,6 +202,22 @@ def open_engine(
     if show:
         show(engine)
     return engine
+
+
+def _begin(
+    settings: Settings, checkpoint: Document | None, unused: Settings | None, rival: str | None
+) -> Start:
+    resumes = checkpoint is not None and rows_in(checkpoint) > 0
+    if unused and not resumes:
+        settings = replace(settings, own_model=unused.own_model)
+    start = begin(settings, checkpoint)
+    rows = f"{start.trainer.counts.rows:,} rows"
+    if settings.standby and rival:
+        log.info("Taking over from %s", rival)
+        start.journal.note("takeover", f"It took over from {rival} after {rows}")
+    if resumes:
+        log.info("Resuming from %s after %s", settings.state, rows)
+    return start
 
 
 def _open_feed(start: Start, open_source: OpenSource, closing: ExitStack, clock: Monotonic) -> Feed:

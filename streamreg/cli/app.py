@@ -1,6 +1,7 @@
 """The commands and their options. Each loads what it needs only when it is called."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ import typer
 from streamreg.cli.options import with_settings
 from streamreg.cli.run_help import RunCommand, show_all
 from streamreg.engine.config.settings import FORMAT, OPTIONS, Settings
+from streamreg.engine.config.values import named_place
 
 app = typer.Typer(
     help="Exact linear regression on files, pipes and Kafka topics.",
@@ -19,11 +21,15 @@ app = typer.Typer(
 
 _READING = [name for name, about in OPTIONS.items() if about.panel == FORMAT]
 _ROLLING_READING = ["rename", "missing_values", "keep_order", *_READING]
+_TIMES = ["time_format", "day_first", "month_first"]
 _KEY_HELP = "The column of keys, if it is not the one that the model was learned with."
 
 _OWN = ["model", "allow_pickle"]
 _OWN_HELP = "Your own model as package.module:name, if the saved one was learned with your code."
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model or a state folder.")]
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A saved model, a state folder or the URL of either.")
+]
+State = Annotated[str, typer.Argument(metavar="STATE", help="The --state of a run.")]
 
 
 def _switch(name: str, help: str, callback: Callable[..., None] | None = None) -> Any:
@@ -78,6 +84,48 @@ def run(
 
 
 @app.command()
+@with_settings(
+    ["http", "http_token", "name", "key", "time", "rename", *_OWN, *_TIMES],
+    http="Where to listen; 127.0.0.1:8765 by default.",
+    key="The field of keys, for a model from Python.",
+    time="The field of times, for a model from Python.",
+    model=_OWN_HELP,
+)
+def serve(settings: Settings, saved: Model) -> None:
+    """Answer /predict and show the dashboard from a model, following its new checkpoints."""
+    from streamreg import runner
+
+    with suppress(KeyboardInterrupt):
+        runner.serve(named_place("MODEL", saved), settings)
+
+
+@app.command()
+def checkpoints(
+    state: State,
+    json: Annotated[bool, _switch("--json", "Write JSON Lines, not a table.")] = False,
+) -> None:
+    """List the checkpoints that a state keeps."""
+    from streamreg.cli.checkpoints import list_checkpoints
+
+    list_checkpoints(named_place("STATE", state), json)
+
+
+@app.command()
+def rollback(
+    state: State,
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Such as 2027-01-04T09:30:00Z, or 90m for so long ago."),
+    ] = None,
+    undo: Annotated[bool, _switch("--undo", "Go back to before the last rollback.")] = False,
+) -> None:
+    """Put a state back as it was, so that the next run reads the later records again."""
+    from streamreg.cli import checkpoints
+
+    checkpoints.rollback(named_place("STATE", state), to, undo)
+
+
+@app.command()
 def summary(
     model: Model,
     json: Annotated[bool, _switch("--json", "Write JSON, not a table.")] = False,
@@ -106,9 +154,9 @@ def summary(
     given = {"cov": cov, "level": level, "sequential": sequential or None}
     options = {name: value for name, value in given.items() if value is not None}
     if keys:
-        show_keys(model, json, key, options)
+        show_keys(named_place("MODEL", model), json, key, options)
     else:
-        show_summary(model, json, key, options)
+        show_summary(named_place("MODEL", model), json, key, options)
 
 
 @app.command()
@@ -132,7 +180,7 @@ def predict(
     """Write a prediction for each row of some files, and learn nothing."""
     from streamreg.cli.predict import predict_files
 
-    predict_files(settings, saved, files or ["-"], interval, json)
+    predict_files(settings, named_place("MODEL", saved), files or ["-"], interval, json)
 
 
 @app.command()
@@ -157,7 +205,7 @@ def report(
     """Write a model's table and diagnostic plots as one HTML page."""
     from streamreg.cli.report import write_report
 
-    write_report(settings, saved, files or [], output)
+    write_report(settings, named_place("MODEL", saved), files or [], output)
 
 
 @app.command()
@@ -196,7 +244,7 @@ def rolling(
 @app.command()
 def merge(
     models: Annotated[
-        list[Path], typer.Argument(metavar="MODEL", help="Saved models or state folders.")
+        list[str], typer.Argument(metavar="MODEL", help="Saved models, state folders or URLs.")
     ],
     save: Annotated[
         Path, typer.Option("--save", "-o", metavar="FILE", help="Where to write the result.")
@@ -205,7 +253,7 @@ def merge(
     """Join models of separate streams into the model of all their rows."""
     from streamreg.cli.merge import merge_saved
 
-    merge_saved(models, save)
+    merge_saved([named_place("MODEL", model) for model in models], save)
 
 
 @app.command()

@@ -15,14 +15,14 @@ from streamreg.engine.checks import check_writable
 from streamreg.engine.config.keys import key_option
 from streamreg.engine.config.models import shape_of
 from streamreg.engine.config.settings import flag
-from streamreg.engine.config.values import spelled
+from streamreg.engine.config.values import Place, spelled
 from streamreg.errors import UsageError
 from streamreg.models.protocol import takes_keys
 
 log = logging.getLogger("streamreg")
 
 
-def merge_saved(paths: Sequence[Path], destination: Path) -> None:
+def merge_saved(paths: Sequence[Place], destination: Path) -> None:
     if len(paths) < 2:
         raise UsageError("merge needs at least two models")
     check_writable("--save", destination)
@@ -30,7 +30,7 @@ def merge_saved(paths: Sequence[Path], destination: Path) -> None:
     if any(saved.fields.categorical for saved in models):
         models = [as_from_run(saved) for saved in models]
     for (path, one), (other_path, other) in combinations(zip(paths, models, strict=True), 2):
-        problem = "they are the same" if path.samefile(other_path) else _conflict(one, other)
+        problem = "they are the same" if _same(path, other_path) else _conflict(one, other)
         if problem:
             raise UsageError(f"cannot merge {path} and {other_path}: {problem}")
     merged, origins = models[0], tuple(mark for saved in models for mark in saved.origins)
@@ -43,6 +43,12 @@ def merge_saved(paths: Sequence[Path], destination: Path) -> None:
     position = joined(saved.position for saved in models)
     write_saved(destination, Saved(merged.model, fields, position, origins=origins))
     log.info("Wrote %s: %d models, %s rows", destination, len(models), f"{merged.model.n:,}")
+
+
+def _same(one: Place, other: Place) -> bool:
+    if isinstance(one, Path) and isinstance(other, Path):
+        return one.samefile(other)
+    return one == other
 
 
 def _conflict(one: Saved, other: Saved) -> str | None:

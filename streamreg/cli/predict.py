@@ -6,7 +6,6 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from streamreg.engine.checkpoint.saved import Saved
 from streamreg.engine.checkpoint.text_columns import open_for_files
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_batches, is_topic
+from streamreg.engine.config.values import Place
 from streamreg.engine.output import encoding
 from streamreg.engine.output.reject_log import RejectLog
 from streamreg.errors import StreamregError, UsageError
@@ -33,7 +33,7 @@ log = logging.getLogger("streamreg")
 
 
 def predict_files(
-    settings: Settings, model: Path, files: Sequence[str], level: float | None, as_json: bool
+    settings: Settings, model: Place, files: Sequence[str], level: float | None, as_json: bool
 ) -> None:
     if level is not None and not 0 < level < 1:
         raise UsageError(f"--interval is {level:g}; expected a level between 0 and 1, such as 0.95")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,6 +11,7 @@ import numpy as np
 from streamreg.cli import formatting
 from streamreg.cli.logs import plain
 from streamreg.engine.checkpoint.saved import open_saved
+from streamreg.engine.config.values import Place
 from streamreg.engine.output import encoding
 from streamreg.errors import UsageError, as_usage_error
 from streamreg.metrics.snapshot import health_of, keys_of
@@ -28,7 +28,7 @@ from streamreg.table import Labels
 KEYS_TOGETHER = 10_000
 
 
-def show_summary(path: Path, as_json: bool, key: str | None, options: dict[str, Any]) -> None:
+def show_summary(path: Place, as_json: bool, key: str | None, options: dict[str, Any]) -> None:
     saved = open_saved(path)
     estimator = pooled_of(saved.model) if key is None else _model_of(key, saved.model, path)
     if key is None and is_forecaster(saved.model):
@@ -57,7 +57,7 @@ def show_summary(path: Path, as_json: bool, key: str | None, options: dict[str, 
     print(text)
 
 
-def show_keys(path: Path, as_json: bool, key: str | None, options: dict[str, Any]) -> None:
+def show_keys(path: Place, as_json: bool, key: str | None, options: dict[str, Any]) -> None:
     """Every key's fit, as CSV or JSON Lines."""
     for name in ["key"] if key is not None else options:
         raise UsageError(f"--keys lists every key with its textbook errors; leave out --{name}")
@@ -76,7 +76,7 @@ def show_keys(path: Path, as_json: bool, key: str | None, options: dict[str, Any
         encoding.print_lines(cells, as_json, first=not start)
 
 
-def _model_of(key: str, model: Any, path: Path) -> Any:
+def _model_of(key: str, model: Any, path: Place) -> Any:
     if absorbs(model):
         raise UsageError(f"the keys of {path} share their slopes; --keys lists their intercepts")
     if not is_keyed(model):

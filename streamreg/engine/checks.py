@@ -6,7 +6,8 @@ import os
 from datetime import timedelta
 from pathlib import Path
 
-from streamreg.engine.checkpoint.store import CURRENT, PREVIOUS, REWINDS
+from streamreg.engine.checkpoint.folder import KEPT, LEADER, PREVIOUS
+from streamreg.engine.checkpoint.protocol import CURRENT, REWINDS
 from streamreg.engine.config import values
 from streamreg.engine.config.forecasts import check_forecast
 from streamreg.engine.config.settings import Settings, flag
@@ -23,6 +24,7 @@ def check(settings: Settings) -> None:
     check_forecast(settings)
     _check_keys(settings)
     _check_labels(settings)
+    _check_state(settings)
     _check_outputs(settings)
 
 
@@ -108,13 +110,22 @@ def _check_labels(settings: Settings) -> None:
             raise UsageError(f"--labels names {place}, which is also a source of the rows")
 
 
+def _check_state(settings: Settings) -> None:
+    for name in "standby", "keep_checkpoints":
+        if getattr(settings, name) and not settings.state:
+            raise UsageError(f"{flag(name)} needs --state DIR or --state s3://bucket/path")
+    if settings.standby and "-" in (*settings.sources, *settings.labels):
+        raise UsageError("--standby cannot share standard input; give it files or topics")
+
+
 def _check_outputs(settings: Settings) -> None:
     for name in "passthrough", "interval":
         if getattr(settings, name) and not settings.predictions:
             raise UsageError(f"{flag(name)} adds to published predictions; give --predictions DEST")
     sources = *settings.sources, *settings.labels
     taken = {place: "a source" for source in sources for place in _places(source)}
-    for name in (CURRENT, PREVIOUS, *REWINDS) if settings.state else ():
+    in_folder = isinstance(settings.state, Path)
+    for name in (CURRENT, PREVIOUS, KEPT, LEADER, *REWINDS) if in_folder else ():
         taken |= dict.fromkeys(_places(f"{settings.state}/{name}"), "a checkpoint")
     outputs = [(flag(name), where) for name in _SINKS for where in getattr(settings, name)]
     if settings.save:

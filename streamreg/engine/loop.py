@@ -5,14 +5,15 @@ from __future__ import annotations
 import logging
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 
+from streamreg.engine.checkpoint.protocol import CheckpointStore, Document, StoreFailure
 from streamreg.engine.checkpoint.resume import Start, checkpoint_document, save_model
 from streamreg.engine.checkpoint.rewind import keep_way_back
-from streamreg.engine.checkpoint.store import CheckpointFailed, CheckpointStore, Document
-from streamreg.engine.feeds.feed import Feed
+from streamreg.engine.feeds.feed import Feed, Output
 from streamreg.engine.feeds.reader import Reader
 from streamreg.engine.journal.recorder import Recorder
 from streamreg.engine.output.diagnostics import Diagnostics
@@ -66,6 +67,8 @@ class Engine:
         self._stopped_at = math.inf
         self._awaiting_sinks = False
         self._checkpoint_problem: str | None = None
+        self._doubt: str | None = None
+        self._unpublished: deque[Output] = deque()
         self._committed: tuple[Position, int] | None = None
         self._diagnostics = Diagnostics(self.settings, trainer, feed, self.journal)
         self._reporter = Reporter(self.settings.model_name, trainer, start.guards, feed, clock)
@@ -79,7 +82,7 @@ class Engine:
             # Or "latest" would mean somewhere else after a crash.
             self._write_checkpoint(self.feed.position())
         try:
-            while self._stop_time() == math.inf and not self.feed.ended:
+            while not self.stopping and not self.feed.ended:
                 self.step()
             self._finish()
         except StreamregError as error:
@@ -96,7 +99,9 @@ class Engine:
     def step(self) -> None:
         """One turn of `run`: a slice of records if any come soon, and then the timers."""
         wait = min(_LONGEST_WAIT, self.timers.seconds_to_next())
-        if self._awaiting_sinks or self._sinks.full:
+        if not self._leads():
+            time.sleep(wait)
+        elif self._awaiting_sinks or self._sinks.full:
             # A full sink is normal; only a checkpoint's flush decides that one is stuck.
             if self._sinks.flush(wait):
                 self._awaiting_sinks = False
@@ -108,12 +113,18 @@ class Engine:
         """End `run` soon, with a checkpoint. A signal handler may call this."""
         self._stopped_at = min(self._stopped_at, self.clock())
 
+    @property
+    def stopping(self) -> bool:
+        return self._stop_time() != math.inf
+
     def describe(self) -> RunSnapshot:
         """How things stand now. It is not published, and only the running thread may ask."""
         return self._reporter.describe()
 
     def problem(self) -> str | None:
         """Why the run is not healthy, or None if it is."""
+        if self._doubt:
+            return self._doubt
         if not self.feed.healthy:
             return "the source is lost; waiting for it to come back"
         if self._awaiting_sinks:
@@ -126,10 +137,24 @@ class Engine:
             self.stop()
         return self._stopped_at
 
+    def _leads(self) -> bool:
+        """Whether the lease is surely ours. Output that waited for that is then written."""
+        doubt = self._store.doubt() if self._store else None
+        if doubt and not self._doubt:
+            log.warning("%s Learning and output wait, in case another has taken over.", doubt)
+        elif self._doubt and not doubt:
+            log.warning("The lease on %s is renewed; learning again", self.settings.state)
+        self._doubt = doubt
+        while self._unpublished and not doubt:
+            self._sinks.write(self._unpublished.popleft())
+        return not doubt
+
     def _train(self) -> None:
         started, self._rows_taken = self.clock(), 0
         for output in self.feed.train(self._take):
-            self._sinks.write(output)
+            # The process may have been frozen, and its lease taken, since this step began.
+            self._unpublished.append(output)
+            self._leads()
             for watch in self.on_scored:
                 watch(output.scored)
             self._recorder.after_batch(output.scored.batch, output.traits)
@@ -159,6 +184,8 @@ class Engine:
         return taken
 
     def _publish(self, final: bool = False) -> None:
+        if not self._leads():
+            return
         with self.trainer.lock:
             self.trainer.add_to_history()
         self.snapshot = snapshot = self._reporter.next(final)
@@ -168,11 +195,11 @@ class Engine:
         self._sinks.write_snapshot(snapshot)
 
     def _try_checkpoint(self) -> None:
-        if self._awaiting_sinks:
+        if self._awaiting_sinks or not self._leads():
             return
         try:
             self._awaiting_sinks = not self._checkpoint(_PATIENCE)
-        except CheckpointFailed as error:
+        except StoreFailure as error:
             # The last checkpoint still stands, so going on risks only work that can be redone.
             log.error("%s Trying again at the next checkpoint.", error)
             self._checkpoint_problem = str(error)
@@ -187,7 +214,7 @@ class Engine:
         A crash after the first step repeats some output, and one after the second leaves lag
         tools behind. Neither counts a record twice.
         """
-        if not self._wait_for(self._sinks.flush, patience):
+        if self._unpublished or not self._wait_for(self._sinks.flush, patience):
             return False
         # Until a row is learned the settings may be wrong, and the records needed again.
         if self._store and self.trainer.counts.rows:
@@ -203,7 +230,14 @@ class Engine:
                 return False
         return True
 
+    def _await_lease(self, seconds: float) -> bool:
+        if not (leads := self._leads()):
+            time.sleep(seconds)
+        return leads
+
     def _finish(self) -> None:
+        if not self._wait_for(self._await_lease, _LAST_PATIENCE):
+            raise StoreFailure(f"{self._doubt} The next run goes on from the last checkpoint.")
         if self.feed.ended and not self.feed.halted:
             self._start.guards.finish(self.feed.fields)
         self._publish(final=True)

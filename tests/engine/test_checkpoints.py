@@ -9,7 +9,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import streamreg as sr
-from streamreg.engine.checkpoint.store import StateFolder, read_checkpoint
+from streamreg.engine.checkpoint.folder import StateFolder, read_checkpoint
 from streamreg.runner import open_engine
 from streamreg.sources.demo import DemoSource
 from streamreg.sources.files import FileSource
@@ -111,7 +111,7 @@ class Crash(BaseException):
 
 
 @pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
-@pytest.mark.parametrize("step", range(6))
+@pytest.mark.parametrize("step", range(7))
 def test_a_crash_at_any_step_of_a_commit_counts_each_record_once(
     grow, state, tmp_path, monkeypatch, step, after
 ):
@@ -137,7 +137,7 @@ def test_a_crash_at_any_step_of_a_commit_counts_each_record_once(
         for owner, name in (os, "fsync"), (os, "replace"), (FileSource, "acknowledge"):
             patch.setattr(owner, name, crashing(name, getattr(owner, name)))
         open_engine(settings, closing).run()
-    order = ["fsync", "fsync", "replace", "replace", "fsync", "acknowledge"]
+    order = ["fsync", "fsync", "replace", "replace", "replace", "fsync", "acknowledge"]
     assert steps == order[: step + 1]
     assert_fits(run(grow(300), "--state", state, "--predictions", output).final, RECORDS)
     assert {line["line"] for line in read_jsonl(output)} == set(range(2, 302))
@@ -145,6 +145,7 @@ def test_a_crash_at_any_step_of_a_commit_counts_each_record_once(
 
 def test_a_second_process_on_the_folder_is_refused(grow, state):
     first = StateFolder(state)
+    assert first.take_lease()
     assert run(grow(10), "--state", state).fails(1, "another streamreg process")
     first.close()
     assert run(grow(10), "--state", state).code == 0

@@ -11,7 +11,7 @@ import pytest
 from confluent_kafka import Producer
 from msgspec import to_builtins
 
-from streamreg.engine.checkpoint.store import StateFolder, read_checkpoint
+from streamreg.engine.checkpoint.folder import StateFolder, read_checkpoint
 from tests.engine.running import (
     NEVER,
     assert_fits,
@@ -298,6 +298,7 @@ def test_a_log_that_was_too_short_is_refused_after_it_has_grown_too(cluster, to_
     document["position"]["offsets"][f"{topic}/0"] = 30
     document["position"]["identity"].pop("epochs", None)
     with closing(StateFolder(state)) as store:
+        assert store.take_lease()
         store.write(document)
     assert to_end(topic).fails(1, "truncated", "--accept-gap")
     cluster.produce(topic, RECORDS[20:])

@@ -1,4 +1,4 @@
-from streamreg.engine.checkpoint.store import read_checkpoint
+from streamreg.engine.checkpoint.folder import read_checkpoint
 from tests.engine.running import rows, run, write_csv
 
 

@@ -3,7 +3,7 @@ import csv
 
 import pytest
 
-from streamreg.engine.checkpoint.store import read_checkpoint
+from streamreg.engine.checkpoint.folder import read_checkpoint
 from streamreg.engine.output import sinks
 from streamreg.errors import StreamregError
 from streamreg.sources.demo import DemoSource

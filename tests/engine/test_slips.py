@@ -4,7 +4,7 @@ import pytest
 
 import streamreg as sr
 from streamreg import persist
-from streamreg.engine.checkpoint.store import CURRENT
+from streamreg.engine.checkpoint.protocol import CURRENT
 from streamreg.persist import read_document, write_document
 from tests.engine.running import cli, rows, run, write_csv
 
@@ -72,7 +72,7 @@ def test_a_checkpoint_of_a_later_release_is_incompatible_and_left_alone(
     document = read_document(state / CURRENT)
     with monkeypatch.context() as patch:
         patch.setattr(owner, name, value)
-        write_document(state / CURRENT, document, state / "checkpoint.previous", verify=False)
+        write_document(state / CURRENT, document, verify=False)
     before = (state / CURRENT).read_bytes()
     result = run(source, "--state", state)
     assert result.fails(1, "intact, but incompatible")

@@ -10,6 +10,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from streamreg.engine.checkpoint.history import written_at
 from streamreg.engine.checkpoint.provenance import fingerprint
 from streamreg.engine.checkpoint.saved import (
     Saved,
@@ -62,6 +63,8 @@ class Start:
     join: LabelJoin | None = None
     """What waited for a label, or for its row."""
     journal: Journal = field(default_factory=Journal)
+    written: float | None = None
+    """When its checkpoint was, in epoch seconds."""
 
 
 def with_saved_target(settings: Settings) -> Settings:
@@ -83,7 +86,7 @@ def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
         raise UsageError(f"{settings.state} holds a saved model, not a checkpoint; use --init")
     with sound(settings.state):
         start = _resume(settings, checkpoint["run"], from_document(checkpoint))
-        return replace(start, journal=Journal.of(checkpoint))
+        return replace(start, journal=Journal.of(checkpoint), written=written_at(checkpoint))
 
 
 def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
@@ -111,7 +114,6 @@ def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
         scores = _scoreboard(settings, warmup=0)
     rejected, ignored = Counter(run["rejected"]), Counter(run["ignored"])
     counts = Counts(run["rows"], run["inherited"], run["unlabelled"], rejected, ignored)
-    log.info("Resuming from %s after %s rows", settings.state, f"{counts.rows:,}")
     log_changes(run.get("selection", ()), fields.selection, saved.position)
     sample = _new_sample(settings)
     if saved.sample is not None and saved.sample.size == sample.size:

@@ -10,8 +10,8 @@ from __future__ import annotations
 import logging
 from typing import Any
 
+from streamreg.engine.checkpoint.protocol import REWINDS, CheckpointStore, Document
 from streamreg.engine.checkpoint.saved import from_document, positions_in
-from streamreg.engine.checkpoint.store import REWINDS, CheckpointStore, Document
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_options
 from streamreg.sources.source import Batch, Position

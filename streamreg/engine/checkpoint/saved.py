@@ -10,14 +10,15 @@ from typing import Any
 
 import msgspec
 
-from streamreg.engine.checkpoint.store import read_checkpoint
+from streamreg.engine.checkpoint.store import read_newest
 from streamreg.engine.config.keys import spell_keys
 from streamreg.engine.config.models import inputs_of
 from streamreg.engine.config.settings import Settings
+from streamreg.engine.config.values import Place
 from streamreg.errors import StreamregError, UsageError
 from streamreg.metrics import Sample
 from streamreg.models.protocol import Model
-from streamreg.persist import incompatible, read_document, write_document
+from streamreg.persist import incompatible, write_document
 from streamreg.restore import missing_code, restore
 from streamreg.sources.source import Fields, Position
 
@@ -36,29 +37,22 @@ class Saved:
     """Fingerprints of the saved models that it was started from."""
 
 
-def open_saved(path: Path, to_read_columns: bool = False) -> Saved:
-    """The model in a file, or in the newest sound checkpoint of a state folder."""
-    if not path.exists():
-        raise UsageError(f"there is no {path}; expected a saved model or a state folder")
-    if not path.is_dir():
-        document = read_document(path)
-    elif found := read_checkpoint(path):
-        document = found[1]
-    else:
-        raise UsageError(f"{path} holds no checkpoint; expected the --state folder of a run")
+def open_saved(path: Place, to_read_columns: bool = False) -> Saved:
+    """The model in a file, or in the newest sound checkpoint of a state."""
+    document = read_newest(path)
     with sound(path):
         saved = from_document(document)
     if saved.model is None:
         raise StreamregError(f"{path} has not learned anything yet")
-    return _for_records(saved, path, to_read_columns)
+    return for_records(saved, path, to_read_columns)
 
 
-def as_saved(model: Model, owner: Path | str) -> Saved:
+def as_saved(model: Model, owner: object) -> Saved:
     """A model that has learned in this process, as if it had come from `streamreg.save`."""
-    return _for_records(Saved(model, inputs_of(model), None), owner, to_read_columns=True)
+    return for_records(Saved(model, inputs_of(model), None), owner, to_read_columns=True)
 
 
-def _for_records(saved: Saved, owner: Path | str, to_read_columns: bool) -> Saved:
+def for_records(saved: Saved, owner: object, to_read_columns: bool) -> Saved:
     spell_keys(saved.model, owner)
     if to_read_columns and saved.fields.features is None:
         raise UsageError(
@@ -82,7 +76,7 @@ def with_code(saved: Saved, settings: Settings, owner: object) -> Saved:
 
 
 @contextmanager
-def sound(path: Path | None) -> Iterator[None]:
+def sound(path: object) -> Iterator[None]:
     """Explains a document whose checksum is right, but which lacks a part or has a wrong one."""
     try:
         yield

@@ -13,13 +13,14 @@ from streamreg.engine.config.models import inputs_of
 from streamreg.engine.config.own_model import with_own_model
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_batches
+from streamreg.engine.config.values import Place
 from streamreg.errors import UsageError
 from streamreg.features.text_inputs import reading_text
 from streamreg.models.protocol import is_forecaster, takes_keys
 from streamreg.sources.source import KEY
 
 
-def open_for_files(path: Path, settings: Settings, files: Sequence[str]) -> Saved:
+def open_for_files(path: Place, settings: Settings, files: Sequence[str]) -> Saved:
     """A saved model with its user's code, and with the fields that `files` have by `settings`."""
     saved = with_code(open_saved(path, to_read_columns=True), with_own_model(settings), path)
     saved = with_text_columns(saved, settings, files)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 from streamreg.errors import UsageError, as_usage_error
@@ -14,12 +13,12 @@ def key_option(model: Model | None) -> str:
     return "absorb" if absorbs(model) else "key"
 
 
-def no_key_column(model: Model, owner: Path | str, option: str) -> UsageError:
+def no_key_column(model: Model, owner: object, option: str) -> UsageError:
     each = "an intercept" if absorbs(model) else "a model"
     return UsageError(f"{owner} has {each} for each key; give their column as {option} COLUMN")
 
 
-def spell_keys(model: Model, owner: Path | str) -> None:
+def spell_keys(model: Model, owner: object) -> None:
     """Records give keys as text, so those of a model from Python become text too."""
     if takes_keys(model):
         with as_usage_error(f"the keys of {owner} cannot be read as text: "):

@@ -194,7 +194,14 @@ class Settings:
         OUTPUT, "TOKEN", "The secret that requests must bring; needed off loopback. Prefer the "
         "variable to the option.", values.token)
 
-    state: Path | None = option(STATE, "DIR", "Keep checkpoints here, and resume from them.", path)
+    state: values.Place | None = option(
+        STATE, "DIR|URL", "Keep checkpoints in this folder or at s3://bucket/path, and resume from "
+        "them.", values.place)
+    standby: bool = option(
+        STATE, "", "While another process uses --state, serve its checkpoints, and then take over.")
+    keep_checkpoints: int | None = option(
+        STATE, "SIZE", "The room for older checkpoints, to roll back to; 1GB by default.",
+        values.size)
     checkpoint_every: timedelta = option(
         STATE, "DURATION", "The time between checkpoints.", duration, timedelta(seconds=5))
     save: Path | None = option(STATE, "FILE", "Write the model here at the end.", path)
@@ -203,7 +210,8 @@ class Settings:
         "2000, and --save none.", whole(0, 100_000))
     allow_pickle: bool = option(
         STATE, "", "Save and open one of river's models as a pickle, which can run any code.")
-    init: Path | None = option(STATE, "FILE", "Start from a saved model or a state folder.", path)
+    init: values.Place | None = option(
+        STATE, "FILE", "Start from a saved model, a state folder or its URL.", values.place)
 
     format: str = option(
         FORMAT, "NAME", "csv, jsonl or parquet for files; json, avro or csv for topics.",

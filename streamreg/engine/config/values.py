@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date, timedelta
 from ipaddress import IPv6Address
 from pathlib import Path
@@ -14,12 +15,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from streamreg.errors import UsageError
 from streamreg.spans import SECONDS, as_span, duration
 
 Span = int | timedelta
 
 _MOST_ROWS = 10**15
 _SHORTEST_TOKEN = 16
+_BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _MOST_PARTITIONS = 1_000_000
 
 
@@ -29,6 +32,21 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+@dataclass(frozen=True)
+class StoreUrl:
+    """A folder, or one object, in an object store."""
+
+    scheme: str
+    bucket: str
+    path: str
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{self.bucket}/{self.path}".rstrip("/")
+
+
+Place = Path | StoreUrl
 
 
 def model(text: str) -> str:
@@ -118,6 +136,41 @@ def path(text: str) -> Path:
         raise ValueError("a path on this machine, not a URL")
     # Path.expanduser raises for ~name if there is no such user, yet a file may be called that.
     return Path(os.path.expanduser(words(text)))  # noqa: PTH111
+
+
+def place(text: str) -> Place:
+    """
+    >>> print(place("s3://models/rides/"), place("rides.state"))
+    s3://models/rides rides.state
+    """
+    if not is_url(text):
+        return path(text)
+    match = re.fullmatch(r"(s3|gs|az)://([a-z\d][\w.-]*)((?:/[\w.=+-]+)*)/?", text, re.ASCII)
+    if not match or {".", ".."} & set(match[3].split("/")):
+        raise ValueError(
+            "a path, or s3://, gs:// or az:// and then BUCKET/PATH in letters, digits and ._=+-; "
+            "not a URL of another kind, or one with a login, which belongs in the environment"
+        )
+    return StoreUrl(match[1], match[2], match[3].lstrip("/"))
+
+
+def named_place(name: str, text: str) -> Place:
+    """For an argument that is no setting. It is not shown, as it may hold a password."""
+    try:
+        return place(text)
+    except ValueError as error:
+        raise UsageError(f"{name} is wrong; expected {error}") from None
+
+
+def size(text: str) -> int:
+    """
+    >>> size("1.5GB"), size("0")
+    (1500000000, 0)
+    """
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)b", text.lower(), re.ASCII)
+    if not match and text != "0":
+        raise ValueError("a size such as 500MB or 2GB, or 0")
+    return int(float(match[1]) * _BYTES[match[2]]) if match else 0
 
 
 def is_url(text: str) -> bool:

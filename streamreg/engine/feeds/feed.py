@@ -5,13 +5,16 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from streamreg.engine.feeds.reader import Cursor, Reader
 from streamreg.join import LabelJoin
 from streamreg.sources.reasons import IGNORED, reject_reasons
 from streamreg.sources.source import Batch, Fields, Position, Traits
 from streamreg.training.trainer import Scored
+
+Role = Literal["leader", "starting", "standby", "serving"]
+"""What a process does: it learns, is about to, waits to take over, or only ever serves."""
 
 Take = Callable[[Reader, int], Batch]
 """Takes so many rows from a reader, or fewer if the engine needs its turn sooner."""
@@ -37,8 +40,12 @@ class Feed(ABC):
     join: LabelJoin | None = None
     commits_each_step = False
     """Whether a checkpoint and a snapshot follow each call of `train`."""
-    idle = False
-    """Whether its engine never runs, and only answers requests from a checkpoint."""
+    role: Role = "leader"
+
+    @property
+    def idle(self) -> bool:
+        """Whether its engine never runs, and only answers requests from a checkpoint."""
+        return self.role != "leader"
 
     @abstractmethod
     def wait(self, timeout: float) -> bool:

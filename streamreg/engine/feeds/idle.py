@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from streamreg.engine.feeds.feed import Feed, Output, Take
-from streamreg.join import LabelJoin
+from streamreg.engine.checkpoint.resume import Start
+from streamreg.engine.feeds.feed import Feed, Output, Role, Take
 from streamreg.sources.source import FILES, Fields, Position, Traits
 
 
 class IdleFeed(Feed):
-    """It stays at `position`. Whoever waits on its behalf says in `trouble` what is wrong."""
+    """It stays at `start`. Whoever waits on its behalf says in `trouble` what is wrong."""
 
-    idle = True
     cursors = ()
 
-    def __init__(self, fields: Fields, position: Position | None, join: LabelJoin | None) -> None:
-        self._fields, self._position, self.join = fields, position or Position({}), join
-        self.trouble: str | None = None
+    def __init__(self, start: Start, role: Role, trouble: str | None = None) -> None:
+        self._fields, self._position = start.fields, start.position or Position({})
+        self.join, self.written = start.join, start.written
+        self.role, self.trouble = role, trouble
 
     def wait(self, timeout: float) -> bool:
         return False
