@@ -135,6 +135,7 @@ def test_predictions_and_snapshots_reach_their_topics_before_any_checkpoint(clus
     assert last == {
         **{"topic": topic, "partition": 1, "offset": 60},
         **{"prediction": pytest.approx(1, abs=0.5), "actual": None},
+        **{"model": "y", "rows": 60, "record_key": None},
     }
     published = [json.loads(message.value()) for message in cluster.consume(snapshots)]
     assert_fits(max(published, key=lambda snapshot: snapshot["seq"]), RECORDS)
