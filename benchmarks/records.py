@@ -1,6 +1,5 @@
 """JSON topics of other widths than the speed table's, through `run` and `iter_kafka`."""
 
-import sys
 from collections import deque
 from itertools import chain
 
@@ -9,25 +8,25 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 import streamreg as sr
 from benchmarks.files import run
-from benchmarks.processes import measure, quickest
+from benchmarks.processes import quickest
 from benchmarks.sources import check_learned, shuffled_records, table
 from benchmarks.timing import Race, feature_names, time_each
-from benchmarks.topics import PARTITIONS, PEERS, running_broker
+from benchmarks.topics import PARTITIONS, PEERS, peer, running_broker
 
 # Width, records, and whether their keys come in any order.
 TOPICS = [(1, 1_000_000, False), (10, 500_000, True), (100, 100_000, False), (1000, 10_000, False)]
 
 
 def runs(broker, topic, width, count, about, peaks):
-    for client, (peer, _) in PEERS.items():
+    theirs = {client: peer(broker, topic, client, count).seconds for client in PEERS}
+    for client in PEERS:
         options = ["--features", ",".join(feature_names(width)), "--client", client, "--until-end"]
         ours = quickest([*run(broker.url(topic)), *options], 2)
         check_learned(ours, count)
         peaks.append(ours.megabytes)
-        arguments = [client, broker.address, topic, str(PARTITIONS), str(count)]
-        theirs = measure([sys.executable, "-m", "benchmarks.topic_peers", *arguments])
-        times = [done.seconds * 1e9 / count for done in (ours, theirs)]
-        yield Race(f"`run` on a topic, {client}, {about}", peer, *times)
+        for other in dict.fromkeys(["confluent", client]):
+            times = [seconds * 1e9 / count for seconds in (ours.seconds, theirs[other])]
+            yield Race(f"`run` on a topic, {client}, {about}", PEERS[other], *times)
 
 
 def iterators(broker, topic, count, about):

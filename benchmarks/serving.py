@@ -55,8 +55,8 @@ def server(command, port, probe, sent=b""):
             process.terminate()
 
 
-def races():
-    for width, requests in REQUESTS.items():
+def races(only_targets=False):
+    for width, requests in ({10: [(1, False)]} if only_targets else REQUESTS).items():
         frame, (port, other) = table(width, LEARNED), free_ports(2)
         rows = frame.drop("y").head(1000).to_dicts()
         probe = orjson.dumps(rows[0])
@@ -75,4 +75,7 @@ def races():
                     jobs = [partial(post, side, path, body, times) for side in (ours, theirs)]
                     size = "one row" if count == 1 else f"{count:,} rows"
                     work = f"`POST /predict`, D={width:,}, {size}" + ", with intervals" * intervals
-                    yield Race(work, "starlette and river", *time_each(count * times, *jobs))
+                    target = 1.5 if (width, count, intervals) == (10, 1, False) else None
+                    yield Race(
+                        work, "starlette and river", *time_each(count * times, *jobs), target
+                    )

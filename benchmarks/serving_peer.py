@@ -25,4 +25,6 @@ async def predict(request):
 
 
 app = Starlette(routes=[Route("/predict", predict, methods=["POST"])])
-uvicorn.run(app, host="127.0.0.1", port=int(port), log_level="error", access_log=False)
+# As streamreg is served, whatever else is installed.
+stack = {"http": "h11", "loop": "asyncio", "log_level": "error", "access_log": False}
+uvicorn.run(app, host="127.0.0.1", port=int(port), **stack)

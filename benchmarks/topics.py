@@ -6,15 +6,17 @@ import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from confluent_kafka import Consumer, TopicPartition
+
 from benchmarks.files import frame_of
-from benchmarks.processes import STREAMREG, measure, quickest
+from benchmarks.processes import STREAMREG, measure
 from benchmarks.timing import Race, feature_names
 from tests.kafka_cluster import Broker, free_ports
 
 RECORDS, PARTITIONS = 3_000_000, 6
 PEERS = {
-    "confluent": ("confluent-kafka, orjson and river SGD with rolling metrics", 5),
-    "kafka-python": ("that client's bare poll loop", 0.85),
+    "confluent": "confluent-kafka, orjson and river SGD with rolling metrics",
+    "kafka-python": "that client's bare poll loop",
 }
 
 
@@ -40,7 +42,7 @@ def daemon(broker, topic, client, state, port):
     ]
 
 
-def consume(broker, topic, client, records):
+def consume(broker, topic, client, records, *options):
     (port,), scrapes = free_ports(1), []
 
     def scrape():
@@ -49,23 +51,47 @@ def consume(broker, topic, client, records):
             scrapes.append(len(page.read()))
 
     with tempfile.TemporaryDirectory() as state:
-        command = [*daemon(broker, topic, client, state, port), "--until-end"]
+        command = [*daemon(broker, topic, client, state, port), "--until-end", *options]
         finished = measure(command, each_second=scrape)
     assert finished.snapshot["rows"] == records
     assert len(scrapes) >= finished.seconds // 2
     return finished
 
 
-def races():
+def publish(broker, topic, client):
+    out = broker.topic(PARTITIONS)
+    finished = consume(broker, topic, client, RECORDS, "--predictions", broker.url(out))
+    with Consumer(broker.config(group_id="benchmarks")) as consumer:
+        ends = [consumer.get_watermark_offsets(TopicPartition(out, p)) for p in range(PARTITIONS)]
+    assert sum(end for _, end in ends) == RECORDS
+    broker.delete_topic(out)
+    return finished
+
+
+def peer(broker, topic, client, records):
+    arguments = [client, broker.address, topic, str(PARTITIONS), str(records)]
+    return measure([sys.executable, "-m", "benchmarks.topic_peers", *arguments])
+
+
+def races(only_targets=False):
+    def better_of_two(job, *arguments):
+        """A new broker's first reader waits for its compiler."""
+        return min(job(broker, topic, *arguments).seconds for _ in range(2)) * 1e9 / RECORDS
+
     with running_broker() as broker:
         topic = broker.topic(PARTITIONS)
         broker.produce(topic, json_records(RECORDS), partition=None)
-        for client, (peer, target) in PEERS.items():
-            arguments = [client, broker.address, topic, str(PARTITIONS), str(RECORDS)]
-            # The better of two, as a new broker's first reader waits for its compiler.
-            theirs = quickest(
-                [sys.executable, "-m", "benchmarks.topic_peers", *arguments], 2
-            ).seconds
-            ours = min(consume(broker, topic, client, RECORDS).seconds for _ in range(2))
-            times = [seconds * 1e9 / RECORDS for seconds in (ours, theirs)]
-            yield Race(f"`run` on a JSON topic, {client}", peer, *times, target)
+        plain = better_of_two(consume, "kafka-python", RECORDS)
+        theirs, loop = better_of_two(peer, "confluent", RECORDS), PEERS["confluent"]
+        yield Race("`run` on a JSON topic, kafka-python", loop, plain, theirs, 5)
+        ours, silent = better_of_two(publish, "kafka-python"), "the same, not publishing"
+        yield Race("The same, publishing predictions", silent, ours, theirs, 2)
+        ours = better_of_two(consume, "confluent", RECORDS)
+        yield Race("`run` on a JSON topic, confluent", loop, ours, theirs, 10)
+        if not only_targets:
+            ours = better_of_two(publish, "confluent")
+            yield Race("The same, publishing predictions", silent, ours, theirs)
+            bare = better_of_two(peer, "kafka-python", RECORDS)
+            yield Race(
+                "`run` on a JSON topic, kafka-python", PEERS["kafka-python"], plain, bare, 0.85
+            )

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from streamreg.kernels.text.byte_slices import as_slices, lines_of
+from streamreg.kernels.text.byte_slices import as_slices, filled, lines_of
 
 
 def test_slices_are_picked_and_joined_like_a_list():
@@ -17,6 +17,14 @@ def test_slices_are_picked_and_joined_like_a_list():
 @pytest.mark.parametrize("text", [b"", b"\n", b"a", b"a\n\n\0b\r\nunfinished"])
 def test_lines_are_what_stands_before_each_line_feed(text):
     assert list(lines_of(text)) == text.split(b"\n")[:-1]
+
+
+def test_white_space_is_what_python_takes_for_it():
+    values = [b"", b" \t x", *(b" %c" % byte for byte in range(256))]
+    assert filled(as_slices([None, *values])).tolist() == [
+        False,
+        *(bool(v.strip()) for v in values),
+    ]
 
 
 def test_text_is_refused():

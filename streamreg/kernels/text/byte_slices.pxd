@@ -9,6 +9,10 @@ cdef void _place_whole(list buffers, int64_t[:, ::1] places) except *
                count=Py_ssize_t, table=object, places=cython.longlong[:, ::1])
 cpdef lines_of(bytes text)
 
+@cython.locals(buffers=list, places=cython.longlong[:, ::1], marks=cython.uchar[::1], found=object,
+               i=Py_ssize_t, data=cython.p_const_uchar, at=Py_ssize_t, end=Py_ssize_t)
+cpdef filled(values)
+
 @cython.locals(buffer=bytes)
 cdef bytes item(list buffers, Py_ssize_t index, Py_ssize_t start, Py_ssize_t size)
 

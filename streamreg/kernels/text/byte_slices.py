@@ -82,6 +82,18 @@ def lines_of(text: bytes) -> ByteSlices:
         start, count = end - data + 1, count + 1
 
 
+def filled(values: ByteSlices) -> NDArray[np.bool_]:
+    """Which of them hold more than white space."""
+    buffers, places = values.buffers, values.places
+    marks = found = np.zeros(len(values), dtype=np.uint8)
+    for i in range(places.shape[0]):
+        data, at, end = buffers[places[i, 0]], places[i, 1], places[i, 1] + places[i, 2]
+        while at < end and data[at] in b" \t\n\r\v\f":
+            at += 1
+        marks[i] = at < end
+    return found.view(np.bool_)
+
+
 def item(buffers: list[bytes], index: int, start: int, size: int) -> bytes | None:
     buffer = buffers[index]
     if size < 0:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.errors import no_such_column
+from streamreg.kernels.text.byte_slices import ByteSlices, as_slices, filled, lines_of
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.resume import Bookmark, Chunk, Span, resume
 from streamreg.sources.files.stream import CHUNK_BYTES, Stream
@@ -24,20 +25,16 @@ _BOM = b"\xef\xbb\xbf"
 _MAX_LINES = 1 << 15
 
 
-def split_lines(data: bytes, end: int) -> list[bytes]:
-    """The lines up to `end`. `split` is several times faster than `splitlines` on long ones."""
-    return data[:end].splitlines() if b"\r" in data else data.split(b"\n")[:-1]
+def split_lines(data: bytes, end: int) -> ByteSlices:
+    return as_slices(data[:end].splitlines()) if b"\r" in data else lines_of(data)
 
 
-def records_of(lines: list[bytes], first_line: int) -> tuple[list[bytes], NDArray[np.int64]]:
+def records_of(lines: ByteSlices, first_line: int) -> tuple[ByteSlices, NDArray[np.int64]]:
     """The lines that are not blank, and their numbers."""
     if first_line == 1:
-        lines = [lines[0].removeprefix(_BOM), *lines[1:]]
-    numbers = np.arange(first_line, first_line + len(lines))
-    if all(lines) and not any(map(bytes.isspace, lines)):
-        return lines, numbers
-    filled = [place for place, line in enumerate(lines) if line.strip()]
-    return [lines[place] for place in filled], numbers[filled]
+        lines = as_slices([lines[0].removeprefix(_BOM)]) + lines[1:]
+    kept = np.flatnonzero(filled(lines))
+    return lines if len(kept) == len(lines) else lines[kept], first_line + kept
 
 
 def json_chunks(
@@ -78,7 +75,7 @@ def json_chunks(
             some = lines[start : start + _MAX_LINES]
             values, offsets = records_of(some, first_line + start)
             parts = Labels(np.zeros(len(values), dtype=np.int32), (stream.name,))
-            batch = decoder.decode([*values], parts, offsets)
+            batch = decoder.decode(values, parts, offsets)
             fields = decoder.fields
             target_seen = target_seen or not np.isnan(batch.y).all()
             next_line = first_line + start + len(some)

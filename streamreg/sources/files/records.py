@@ -63,7 +63,7 @@ def _lines(stream: Stream) -> Iterator[list[bytes]]:
         split = split_lines(data, end)
         records, _ = records_of(split, stream.mark.line)
         stream.take(end, len(split))
-        yield records
+        yield list(filter(None, records))
 
 
 def _rows(file: TableFile, spellings: Spellings, quiet: bool) -> Iterator[list[bytes]]:
