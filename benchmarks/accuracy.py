@@ -111,6 +111,22 @@ def show_accuracy(streams):
         shares, events = intervals(rows)
         table.append([name, *(f"{share:.1%}" for share in shares), events])
     show(["Coverage", *(f"{level:.0%}" for level in LEVELS), "Drift events"], table)
+    show_hours(streams["Bike sharing"])
+
+
+def show_hours(rows):
+    """The 95% intervals by the hour of the day, which is a category of these rows."""
+    model, hours, lowest = sr.AdaptiveRegression(), {}, np.inf
+    for k, (x, y) in enumerate(rows):
+        low, high = model.predict_interval(x)
+        model.learn_one(x, y)
+        if k >= UNSCORED:
+            hour = next(name for name in x if name.startswith("hr=") and x[name])
+            hours.setdefault(hour, []).append(low <= y <= high)
+            lowest = min(lowest, low)
+    shares = [np.mean(hits) for hits in hours.values()]
+    print(f"By hour, the bikes' 95% intervals cover {min(shares):.1%} to {max(shares):.1%}.")
+    print(f"Their lowest bound is {lowest:g}.")
 
 
 def show_speed(streams):

@@ -12,13 +12,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 import streamreg as sr
 from benchmarks import forecast_peers as peers
 from benchmarks.timing import Race, time_each
 
 HORIZONS = (1, 24)
-HOURS_A_YEAR = 8760
+TIMED_HORIZONS = (1, 12, 24)
 
 
 def read_streams():
@@ -107,19 +108,18 @@ def daily(streams):
 
 
 def river(streams):
-    """On each stream's first year, as these peers are slow."""
-    print_row("Series", "Steps ahead", "Forecaster", "SNARIMAX", "ARFRegressor")
+    """These peers take about five minutes."""
+    print_row("Series", "Steps ahead", "SNARIMAX", "ARFRegressor")
     for name, series in streams.items():
-        year = series[:HOURS_A_YEAR]
-        mean, arima = backtest(year, max(HORIZONS))[0], peers.snarimax(year, HORIZONS)
+        arima = peers.snarimax(series, HORIZONS)
         for h in HORIZONS:
-            each = mean[:, h - 1], arima[h], peers.random_forest(year, h)
-            print_row(name, str(h), *(rmse(year, found) for found in each))
+            forest = peers.random_forest(series, h)
+            print_row(name, str(h), rmse(series, arima[h]), rmse(series, forest))
 
 
 def memory(streams, count=1000):
-    """Three weeks fill a series' history, after which it does not grow."""
-    series = streams["Bike sharing"].dropna()[: 3 * 168]
+    """Three weeks fill a series' history. After that only its daily errors grow, to 6 kB."""
+    series = streams["Seoul bikes"][: 3 * 168]
     fleet, X = sr.PerKey(sr.Forecaster(24)), peers.inputs_of(series)
     for key in range(count):
         fleet.learn_many(X, series.y * (1 + key), t=series.index, key=key)
@@ -143,15 +143,16 @@ def races():
             model.forecast(X[k + 1 : k + 25], t[k + 1 : k + 25], level=0.95)
 
     def boosting():
-        for h in range(1, 25):
+        for h in TIMED_HORIZONS:
             peers.boosting_of(series, h, change=False)
 
-    block, rows, theirs = time_each(
-        len(y), lambda: backtest(series, 24), by_rows, boosting, repeats=1
-    )
-    peer = "Boosting refitted every four weeks, for each horizon"
+    jobs = (lambda: backtest(series, 24)), by_rows, boosting
+    with threadpool_limits(1):
+        block, rows, some = time_each(len(y), *jobs, repeats=1)
+    theirs = some * 24 / len(TIMED_HORIZONS)
+    peer = "Boosting refitted every four weeks for each horizon, scaled from 3 of the 24"
     yield Race("`Forecaster`, 24 horizons, in a block", peer, block, theirs, 20)
-    yield Race("The same, with `learn_one` and `forecast` for each row", peer, rows, theirs)
+    yield Race("The same, with `learn_one` and `forecast` for each row", peer, rows, theirs, 20)
 
 
 if __name__ == "__main__":

@@ -47,6 +47,8 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
     """The stream position that was saved with this model, after `load`."""
 
     def __init__(self, steps: Iterable[Step], estimator: Any) -> None:
+        if hasattr(estimator, "forecast"):
+            raise ValueError("a forecaster makes its own terms and takes no steps; give it columns")
         self._assemble(steps, estimator)
         self._names = Names((), (), False, ())
 

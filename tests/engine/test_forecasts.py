@@ -7,6 +7,7 @@ import pytest
 
 import streamreg as sr
 from streamreg.errors import UsageError
+from tests.engine.running import cli
 from tests.models.series import HOUR, hourly, rows_of
 
 ROWS = 200
@@ -67,6 +68,14 @@ def test_a_resumed_run_of_several_series_ends_as_an_unbroken_one(tmp_path):
     np.testing.assert_allclose(fleet.forecast(ahead, key="a"), taught().forecast(ahead))
     with pytest.raises(UsageError, match="--horizon is 12h, but was 6h"):
         sr.run("forecast", data, **options | {"horizon": "12h"})
+
+
+def test_the_commands_read_a_saved_fleet_whose_keys_are_numbers(tmp_path):
+    fleet, saved = sr.PerKey(sr.Forecaster(6)), str(tmp_path / "saved.model")
+    fleet.learn_many(rows_of(X, slice(ROWS)), Y[:ROWS], t=T[:ROWS], key=7)
+    sr.save(fleet, saved)
+    assert "seasonal naive" in cli("summary", saved).out
+    assert "last error" in cli("summary", saved, "--key", "7").out
 
 
 def test_no_column_is_an_input_unless_it_is_named(tmp_path):

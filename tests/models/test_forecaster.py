@@ -98,8 +98,8 @@ def test_a_backtest_holds_the_forecasts_that_were_issued_at_each_origin(horizon)
         np.testing.assert_allclose(said, backtest[:, stop + steps, steps], rtol=1e-7)
 
 
-@settings(max_examples=8, deadline=None, derandomize=True)
-@given(seed=st.integers(0, 1000), cut=st.integers(1, 70), factor=st.sampled_from([-1, 0, 1e3]))
+@settings(max_examples=12, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 1000), cut=st.integers(1, 85), factor=st.sampled_from([-1, 0, 1e3]))
 def test_no_forecast_changes_when_the_later_rows_do(seed, cut, factor):
     X, y, t = ragged(130, seed)
     before = np.array(sr.Forecaster(4).forecast_learn_many(X, y, t, level=0.95))
@@ -156,6 +156,39 @@ def test_the_daily_pattern_follows_the_clock_across_daylight_saving(kind):
     }[kind]
     model = sr.Forecaster(24, timezone="Europe/Paris" if kind == "option" else None)
     assert np.abs(model.forecast_learn_many(None, y, t)[-72:] - y[-72:, None]).max() < 5
+
+
+@pytest.mark.parametrize("step", ["MS", "ME", "QS"])
+def test_steps_of_months_keep_to_their_day_of_the_month(step):
+    months = pd.date_range("2019-07-01", periods=43, freq=step)
+    model = sr.Forecaster(3)
+    model.learn_many(None, np.arange(40.0), t=months[:40])
+    assert model.next_times().tolist() == months[40:].tolist()
+
+
+def test_a_pandas_index_of_times_stands_for_t():
+    X, y, t = hourly(60)
+    frame = pd.DataFrame(X | {"y": y}, pd.to_datetime(t, unit="s"))
+    indexed, given = sr.Forecaster(3), sr.Forecaster(3)
+    indexed.learn_many(frame[["temp"]][:50], frame.y[:50])
+    given.learn_many({"temp": X["temp"][:50]}, y[:50], t=t[:50])
+    expected = given.forecast({"temp": X["temp"][55:]}, t[55:])
+    np.testing.assert_allclose(indexed.forecast(frame[["temp"]][55:]), expected)
+
+
+def test_a_payday_is_learned_from_earlier_months():
+    days = pd.date_range("2023-01-01", "2024-03-15")
+    y = 100 + 50 * (days.day == 15) + np.random.default_rng(0).normal(size=len(days))
+    model = sr.Forecaster(2)
+    model.learn_many(None, y[:-2], t=days[:-2])
+    assert model.forecast() == pytest.approx([100, 150], abs=10)
+
+
+def test_horizons_that_share_a_regression_are_all_near_the_noise():
+    hours = np.arange(1500)
+    y = 50 + 10 * np.sin(hours * np.pi / 12) + np.random.default_rng(0).normal(size=len(hours))
+    errors = sr.Forecaster(168).forecast_learn_many(None, y, HOUR * hours) - y[:, None]
+    assert max(map(rmse, errors[900:].T)) < 1.15
 
 
 def test_a_countrys_holidays_are_an_input():
@@ -244,6 +277,7 @@ def test_each_key_has_the_forecaster_of_its_own_rows(tmp_path):
         (lambda m: m.forecast({"temp": [1.0]}, level=95), "level is 95"),
         (lambda m: sr.Forecaster(0), "horizon is 0"),
         (lambda m: sr.Forecaster(timezone="Pariss"), "Europe/Paris"),
+        (lambda m: sr.features.OneHot() | m, "takes no steps"),
         (lambda m: sr.PerKey(m, min_rows=3), "takes no min_rows"),
     ],
 )

@@ -17,7 +17,7 @@ if not cython.compiled:
     USUAL_JUMP, QUICK_JUMP, AS_WEEKEND, CONTRASTS, WIDTH = range(23, 28)
     # What the baseline says of a step, in `ahead`.
     MEAN, LINEAR, LOGARITHMIC, DRIFT, OFF, SINE, COSINE, CONTRAST = range(8)
-    SAME_DATE, SAME_WEEKDAY, HOUR = range(8, 11)
+    SAME_DATE, SAME_WEEKDAY, DAY_OF_MONTH, HOUR = range(8, 12)
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -68,6 +68,8 @@ LAG_TERMS = (
     "last change a cycle ago",
     "errors at this point of the cycle",
     "errors at the last point of the cycle",
+    "last error, scaled by the hours' usual errors",
+    "this day of earlier months",
 )
 SPREAD_TERMS = 7
 # A value's size is itself plus this share of the usual one, so that ratios stay sane near zero.
@@ -219,7 +221,7 @@ class Recent:
         known = size if lead < 0.98 * self.year else 0.0
         out[23], out[24] = ahead[SAME_DATE] * known, ahead[SAME_WEEKDAY] * known
         out[25], out[26] = out[23] * ahead[CONTRAST], out[24] * ahead[CONTRAST]
-        for k in range(27, 39):
+        for k in range(27, 40):
             out[k] = 0.0
         day = self.in_step(origin, slot, self.season, -1.0)
         if day:
@@ -228,11 +230,15 @@ class Recent:
         if like_day:
             then = self.before(origin, slot - like_day[SLOT])
             out[31], out[32] = like_day[BY_SEASON] * size, then[BY_SEASON] * size
+            least = 0.2 * last[USUAL_MISS] + 1e-150
+            unusual = capped(error / (then[SEASONAL_MISS] + least), CAP)
+            out[39] = unusual * (like_day[SEASONAL_MISS] + least)
         week = self.in_step(origin, slot, self.cycle, -1.0)
         if week:
             self.echo_terms(origin, slot, week, baseline, out + 33)
             then = self.before(origin, slot - week[SLOT])
             out[37], out[38] = week[BY_CYCLE] * size, then[BY_CYCLE] * size
+        out[40] = ahead[DAY_OF_MONTH] * size if lead < self.year / 13.1 else 0.0
 
     def echo_terms(
         self, origin: int, slot: float, same: Doubles, baseline: float, out: Doubles
@@ -250,7 +256,7 @@ class Recent:
         usual = min(last[USUAL_MISS], last[USUAL_JUMP] * sqrt(lead))
         share = usual / last[USUAL_MISS] if usual > 0 else 1.0
         # The first few steps say little about the noise.
-        out[0] = usual + last[MAGNITUDE] * (1 / (last[COUNT] * last[COUNT]) + 1e-12)
+        out[0] = usual + last[MAGNITUDE] * (pow(0.8, last[COUNT] - 1) / last[COUNT] ** 2 + 1e-12)
         relative = size_of(last, ahead[MEAN]) / size_of(last, last[MAGNITUDE])
         out[1], out[2] = usual * relative, usual * sqrt(relative)
         out[3] = last[QUICK_JUMP] * sqrt(size_of(last, ahead[MEAN]) / last[QUICK_SIZE])

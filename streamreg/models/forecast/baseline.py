@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.kernels.exact.factor import Factor
-from streamreg.kernels.forecast.ridges import add_rows
-from streamreg.models.forecast.calendar import Dates, calendar_for, products, waves
+from streamreg.kernels.forecast.curves import blend, fill_products, fill_ramps
+from streamreg.kernels.forecast.ridges import add_rows, empty_states, pack_state, unpack_state
+from streamreg.models.forecast.calendar import Dates, calendar_for, waves
 from streamreg.models.forecast.grid import DAY, Grid
 from streamreg.models.forecast.knots import Knots
 from streamreg.table import Floats
@@ -45,7 +45,6 @@ class Design:
     """For each step of a weekday, then of a weekend: its usual level, and the weekend's excess."""
 
     def __post_init__(self) -> None:
-        self._ramp_inputs = self.ramps[0].astype(np.intp)
         self._pairs = _pair_places(int(np.count_nonzero(self.varied < _PAIRED_INPUTS)))
 
     @property
@@ -61,14 +60,12 @@ class Design:
         return np.concatenate([weekend, waves(at.of_day, 1), profiles], axis=1)
 
     def input_terms(self, x: Floats, modifiers: Floats) -> Floats:
-        x = x[:, : len(self.centres)]
-        x = np.where(np.isnan(x), self.centres, x)
-        ramps = np.maximum(x.take(self._ramp_inputs, axis=1), self.ramps[1])
-        np.minimum(ramps, self.ramps[2], out=ramps)
-        standard = (x - self.centres).take(self.varied, axis=1) / self.scales
-        standard = np.minimum(np.maximum(standard, -4.0), 4.0)
-        paired = standard.take(self._pairs[0], axis=1) * standard.take(self._pairs[1], axis=1)
-        return np.concatenate([ramps, products(standard, modifiers), paired], axis=1)
+        ramps, crossed = self.ramps.shape[1], len(self.varied) * modifiers.shape[1]
+        terms = np.empty((len(x), ramps + crossed + self._pairs.shape[1]))
+        fill_ramps(x, self.centres, self.ramps, terms)
+        rest = terms[:, ramps:]
+        fill_products(x, self.centres, self.varied, self.scales, modifiers, self._pairs, rest)
+        return terms
 
     def terms(self, at: Dates, x: Floats) -> Floats:
         calendar = calendar_for(self.step).terms(at)
@@ -101,13 +98,7 @@ class BaselineFit:
         if len(self.design.varied):
             terms = self.design.input_terms(x, of_times[:, TARGETS:])
             sums = sums + terms @ self.coef[len(self.coef) - terms.shape[1] :]
-        out[:, :3], out[:, 3] = sums[:, :1], sums[:, 3]
-        if not self.signed:
-            most = np.log1p(1.5 * self.highest / self.offset)
-            out[:, 2] = self.offset * np.expm1(np.minimum(np.maximum(sums[:, 2], 0.0), most))
-            out[:, 0] = (
-                np.maximum(sums[:, 0], 0.0) + np.maximum(sums[:, 1], 0.0) ** 2 + out[:, 2]
-            ) / 3
+        blend(sums, self.offset, self.highest, self.signed, out)
 
 
 @dataclass
@@ -120,7 +111,9 @@ class Baseline:
     grid: Grid
     offset: float
     level: Floats
-    state: Factor
+    state: Floats
+    """Packed, with `size` columns: the terms, and then the targets."""
+    size: int
     profile_sums: Floats
     knots: list[Knots] = field(default_factory=list)
     moments: Floats = field(default_factory=lambda: np.zeros((3, 0)))
@@ -132,8 +125,9 @@ class Baseline:
     def start(grid: Grid, first: float, magnitude: float) -> Baseline:
         """One that says `first`, for a target whose size is about `magnitude`."""
         calendar = calendar_for(grid.step)
-        state, sums = Factor(len(calendar.names) + TARGETS), np.zeros((2, 2 * calendar.per_day))
-        baseline = Baseline(grid, _OFFSET * magnitude or 1.0, np.zeros(TARGETS), state, sums)
+        size, sums = len(calendar.names) + TARGETS, np.zeros((2, 2 * calendar.per_day))
+        offset, state = _OFFSET * magnitude or 1.0, empty_states(1, size)
+        baseline = Baseline(grid, offset, np.zeros(TARGETS), state, size, sums)
         baseline.level = baseline._targets(np.array([first]), np.zeros(1))[0]
         baseline.highest, baseline.signed = abs(first), first < 0
         return baseline
@@ -147,11 +141,9 @@ class Baseline:
         self._follow_inputs(x)
         targets = self._targets(y, change)
         rows = np.concatenate([self._design().terms(at, x), targets - self.level], axis=1)
-        if rows.shape[1] != self.state.size:
-            raise ValueError("the forecaster's terms do not match its state")
         half_life = max(_HALF_LIFE_DAYS * DAY / self.grid.step, _LEAST_HALF_LIFE_STEPS)
-        self.state.decay(0.5 ** (len(y) / half_life))
-        add_rows([self.state], np.zeros(len(y), np.intp), rows, np.ones(len(y)))
+        decay = 0.5 ** (len(y) / half_life)
+        add_rows(self.state, decay, np.zeros(len(y), np.intp), rows, np.ones(len(y)))
         parts = _part_of_week(at, self.profile_sums.shape[1] // 2)
         np.add.at(self.profile_sums[0], parts, 1.0)
         np.add.at(self.profile_sums[1], parts, targets[:, 1])
@@ -159,7 +151,8 @@ class Baseline:
 
     def fit(self, latest: Floats | None = None) -> BaselineFit:
         """Solve, and move the level towards what is left of the `latest` rows."""
-        design, (mean, _, _, pivots, upper) = self._design(), self.state.arrays()
+        design = self._design()
+        mean, _, _, pivots, upper = unpack_state(self.state, self.size).arrays()
         root = upper * np.sqrt(pivots)[:, None]
         scatter = root.T @ root
         coef = self._ridge(design, scatter[:-TARGETS, :-TARGETS], scatter[:-TARGETS, -TARGETS:])
@@ -250,8 +243,8 @@ class Baseline:
 
     def _rearrange(self, before: list[list[float]]) -> None:
         """Turn the state of the ramps between the knots `before` into that of the present ones."""
-        calendar = calendar_for(self.grid.step)
-        mean, carry, spread, pivots, upper = self.state.arrays()
+        calendar, state = calendar_for(self.grid.step), unpack_state(self.state, self.size)
+        mean, carry, spread, pivots, upper = state.arrays()
         columns, constants = list(range(len(calendar.names))), [0.0] * len(calendar.names)
         first = len(columns)
         for knots, old in zip(self.knots, before, strict=True):
@@ -278,9 +271,10 @@ class Baseline:
         places = {pair: first + k for k, pair in enumerate(pairs)}
         columns += [places.get(pair, -1) for pair in _pairs_of([k.places for k in self.knots])]
         first += len(pairs)
-        self.state = self.state.select([*columns, *range(first, first + TARGETS)])
-        if self.state.weight:
-            self.state.arrays()[0][: len(constants)] += constants
+        state = state.select([*columns, *range(first, first + TARGETS)])
+        if state.weight:
+            state.arrays()[0][: len(constants)] += constants
+        self.state, self.size = pack_state(state), state.size
 
 
 @cache

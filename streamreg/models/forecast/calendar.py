@@ -14,6 +14,7 @@ WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", 
 # The days whose hours may differ from those of the other days of their kind.
 _OWN_HOURS = (0, 4, 5)
 _YEARS_KEPT = 3
+_MONTHS_BACK = np.r_[1:12, 12 * np.arange(1, _YEARS_KEPT + 1)]
 
 
 class Dates(NamedTuple):
@@ -104,16 +105,20 @@ class Anniversaries:
         self.last_day, self.sums = day, [0.0, 0.0, recent]
 
     def recall(self, days: Any) -> Floats:
-        """For each day, the error on its date in earlier years, and on the weekday nearest that."""
-        if not len(self.errors) or days.max() - self.last_day + len(self.errors) < 360:
-            return np.zeros((len(days), 2))
+        """For each day, three sums of earlier errors: on its date in earlier years, on the weekday
+        nearest that, and on its day of the last twelve months, where a payday shows.
+        """
+        if not len(self.errors):
+            return np.zeros((len(days), 3))
         dates, back = days.astype("datetime64[D]")[:, None], np.arange(1, _YEARS_KEPT + 1)
         months = dates.astype("datetime64[M]")
-        same_date = ((months - 12 * back) + (dates - months)).astype(np.intp)
-        places = np.stack([same_date, days[:, None] - 364 * back], axis=1) - self.last_day - 1
+        same_day = ((months - _MONTHS_BACK) + (dates - months)).astype(np.intp)
+        places = np.hstack([same_day, days[:, None] - 364 * back]) - self.last_day - 1
         known = (places < 0) & (places >= -len(self.errors))
-        found: Floats = (self.errors[places * known] * known) @ 0.6**back
-        return found
+        errors, fading = self.errors[places * known] * known, 0.6**back
+        by_date, by_weekday = errors[:, 11:-_YEARS_KEPT] @ fading, errors[:, -_YEARS_KEPT:] @ fading
+        by_month = errors[:, :12].sum(axis=1) / (known[:, :12].sum(axis=1) + 1)
+        return np.column_stack([by_date, by_weekday, by_month])
 
 
 def waves(phase: Floats, count: int) -> Floats:

@@ -17,6 +17,7 @@ _USUAL_STEPS = np.array(
     + [HOUR * n for n in (1, 2, 3, 4, 6, 8, 12)]
     + [DAY, 2 * DAY, WEEK, 2 * WEEK, MONTH, 3 * MONTH, 6 * MONTH, YEAR]
 )
+_MONTHS_AND_YEARS = DAY * np.array([31, 92, 365])
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,20 @@ class Grid:
 
     def seconds(self, slots: Floats) -> Floats:
         return self.origin + slots * self.step
+
+    def dates(self, slots: Floats) -> Floats:
+        """`seconds`, but that steps of whole months keep to the origin's day of the month."""
+        months = round(self.step / MONTH)
+        if self.step != months * MONTH:
+            return self.seconds(slots)
+        days, time_of_day = divmod(self.origin, DAY)
+        first = np.datetime64(int(days), "D")
+        month = first.astype("datetime64[M]")
+        each = month + (months * slots).astype(int)
+        found = (each + 1).astype("datetime64[D]") - 1
+        if first + 1 < month + 1:
+            found = np.minimum(each + (first - month), found)
+        return np.asarray(found.astype(float) * DAY + time_of_day)
 
     @property
     def within_day(self) -> bool:
@@ -64,6 +79,7 @@ def find_step(seconds: Floats) -> float:
     # A missing row makes a long gap, and an extra row two short ones. The first is more common.
     short = gaps[len(gaps) // 3]
     near = gaps[(gaps > short / 1.5) & (gaps < short * 1.5)]
-    if near[0] == near[-1] >= _USUAL_STEPS[0]:
+    # Two months or years in a row may be equally long.
+    if near[0] == near[-1] >= _USUAL_STEPS[0] and short not in _MONTHS_AND_YEARS:
         return float(short)
     return float(_USUAL_STEPS[np.abs(np.log(_USUAL_STEPS) - math.log(np.median(near))).argmin()])

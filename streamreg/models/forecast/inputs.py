@@ -36,6 +36,7 @@ class Given(NamedTuple):
 
 def read_block(X: Any, y: Any, w: Any, t: Any) -> Given:
     """`y` is None for rows that are only to be forecast."""
+    t = index_times(X, y) if t is None else t
     if t is None:
         raise ValueError("a forecaster needs each row's time; give it as t=")
     frames.check_aligned(X=X, y=y, t=t)
@@ -54,6 +55,12 @@ def read_block(X: Any, y: Any, w: Any, t: Any) -> Given:
     targets = frames.as_vector(y, len(table), "the target y")
     _check_known(targets, "the target y")
     return Given(table, targets, seconds, _zone_of(t), X)
+
+
+def index_times(*blocks: Any) -> Any:
+    """The index of the first pandas argument that is indexed by time, or None."""
+    indexes = [getattr(block, "index", None) for block in blocks]
+    return next((i for i in indexes if getattr(getattr(i, "dtype", None), "kind", "") == "M"), None)
 
 
 def read_row(x: Any, y: Any, w: Any, t: Any) -> Given:

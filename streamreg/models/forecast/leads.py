@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamreg.kernels.exact.factor import Factor
 from streamreg.kernels.forecast.recent import LAG_TERMS, SPREAD_TERMS
-from streamreg.kernels.forecast.ridges import add_rows, solve_each
+from streamreg.kernels.forecast.ridges import add_rows, empty_states, solve_each
 from streamreg.table import Floats
 
 # Past this lead, one regression serves the few nearest leads.
 _OWN_LEADS, _GROWTH = 48, 1.05
+_GOLDEN = (math.sqrt(5) - 1) / 2
 _HOURS = 24
 # The levels whose quantiles are tracked. A rarer miss moves its quantile further.
 _LEVELS = np.array([0.2, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.99, 0.997, 0.999])
@@ -67,12 +67,15 @@ class Issued(NamedTuple):
 
 @dataclass
 class LeadsFit:
-    """A row of each for each lead, as they stood at one moment."""
+    """What each lead had learned at one moment, as a row of one `table`."""
 
-    lag_coef: Floats
-    spread_coef: Floats
-    hour_factors: Floats
-    quantiles: Floats
+    table: Floats
+
+    def __post_init__(self) -> None:
+        lags, hours = len(LAG_TERMS), len(LAG_TERMS) + SPREAD_TERMS
+        self.lag_coef, self.spread_coef = self.table[:, :lags], self.table[:, lags:hours]
+        self.hour_factors = self.table[:, hours : hours + _HOURS]
+        self.quantiles = self.table[:, hours + _HOURS :]
 
 
 @dataclass
@@ -84,8 +87,8 @@ class Leads:
     """
 
     leads: Floats
-    lag_states: list[Factor]
-    spread_states: list[Factor]
+    lag_states: Floats
+    spread_states: Floats
     variances: Floats
     """Of the recent errors, and how many there have been."""
     hour_sums: Floats
@@ -98,20 +101,26 @@ class Leads:
         leads = leads_to(horizon)
         return Leads(
             leads,
-            [Factor(len(LAG_TERMS) + 1) for _ in leads],
-            [Factor(SPREAD_TERMS + 1) for _ in leads],
+            empty_states(len(leads), len(LAG_TERMS) + 1),
+            empty_states(len(leads), SPREAD_TERMS + 1),
             np.zeros((2, len(leads))),
             np.zeros((3, len(leads), _HOURS)),
             # The first guess is Laplace noise, in mean absolute errors.
             np.tile(_TAILS[1:], (len(leads), 1)),
         )
 
+    def distances(self, slots: Floats) -> Floats:
+        """For each slot and lead, the distance to learn from. Those that share a lead take turns.
+
+        Multiples of the golden ratio spread the turns evenly, and keep step with no season.
+        """
+        shared = np.diff(self.leads, prepend=0.0)
+        return np.asarray(self.leads - np.floor((slots * _GOLDEN % 1)[:, None] * shared))
+
     def learn(self, issued: Issued, y: Floats, steps: int, season: int, half_life: float) -> None:
         """Take the outcomes `y` of the forecasts for some `steps`."""
         lead, errors, count = issued.lead, np.abs(y - issued.mean), len(self.leads)
         decay = 0.5 ** (steps / half_life)
-        for state in (*self.lag_states, *self.spread_states):
-            state.decay(decay)
         rows, (variances, seen) = np.bincount(lead, minlength=count), self.variances
         seen += rows
         squares = np.bincount(lead, errors**2, count)
@@ -122,7 +131,8 @@ class Leads:
         deviation = (np.sqrt(variances)[lead] + 1e-6 * issued.spreads[:, 0] + 1e-150)[:, None]
         left = y - issued.baseline - self._prior()[lead] * issued.lags[:, 0]
         weights = np.minimum(_HUBER * deviation[:, 0] / (errors + 1e-300), 1.0)
-        add_rows(self.lag_states, lead, np.column_stack([issued.lags, left]) / deviation, weights)
+        scaled = np.column_stack([issued.lags, left]) / deviation
+        add_rows(self.lag_states, decay, lead, scaled, weights)
         # An exact forecast, as of a closed shop, would be inside any interval.
         told = errors > 1e-9 * issued.spreads[:, 0]
         self._learn_spreads(issued.take(told), errors[told], decay)
@@ -132,7 +142,7 @@ class Leads:
         unit = (issued.raw_scale + usual) / 2
         capped = np.minimum(errors, 10 * np.maximum(issued.raw_scale, unit))
         rows = np.column_stack([issued.spreads, capped - usual]) / unit[:, None]
-        add_rows(self.spread_states, lead, rows, np.ones(len(rows)))
+        add_rows(self.spread_states, decay, lead, rows, np.ones(len(rows)))
         self.hour_sums *= decay
         np.add.at(self.hour_sums[0], (lead, issued.hour), np.minimum(errors / issued.raw_scale, 10))
         np.add.at(self.hour_sums[1], (lead, issued.hour), 1.0)
@@ -157,7 +167,7 @@ class Leads:
         factors = (sums / overall + 10) / (counts + 10)
         # An hour with rare large errors, such as a rush hour, needs more than its mean error says.
         factors *= np.exp(np.clip(_HOUR_STEP * misses, -0.3, 1.0))
-        return LeadsFit(lag_coef, spread_coef, factors, np.sort(self.quantiles, axis=1))
+        return LeadsFit(np.hstack([lag_coef, spread_coef, factors, np.sort(self.quantiles)]))
 
     def _prior(self) -> Floats:
         """Until the rows say otherwise, this share of the last error is taken to last."""

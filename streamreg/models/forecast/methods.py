@@ -10,7 +10,7 @@ from river import base
 
 from streamreg import frames
 from streamreg.atomic import Atomic
-from streamreg.models.forecast.inputs import Given, check_order, read_block, read_row
+from streamreg.models.forecast.inputs import Given, check_order, index_times, read_block, read_row
 from streamreg.models.forecast.scores import HorizonScore, horizon_scores
 from streamreg.models.forecast.tracker import Tracker
 from streamreg.table import Floats, Rows
@@ -41,11 +41,11 @@ class Forecasting(Atomic, base.Estimator):
     ) -> Any:
         """The forecast for each time `t`, given the inputs `X` at that time.
 
-        With a `level` it is (mean, low, high). Without `t` the times are those of `next_times`.
-        No row bears on another's forecast.
+        With a `level` it is (mean, low, high). Without `t` the times are those of the index of
+        `X`, if it has times, or else those of `next_times`. No row bears on another's forecast.
         """
         _check_level(level)
-        if t is None:
+        if t is None and index_times(X) is None:
             t = self._tracker_of(key).next_seconds(None if X is None else len(frames.as_table(X)))
         found = self._forecast(read_block(X, None, None, t), key, level)
         return tuple(found) if level else found[0]

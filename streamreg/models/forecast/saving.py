@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.kernels.exact.factor import Factor
 from streamreg.models.forecast.baseline import Baseline, BaselineFit, Design
 from streamreg.models.forecast.grid import Grid
 from streamreg.models.forecast.knots import Knots
@@ -58,13 +57,11 @@ def rebuild(state: dict[str, Any]) -> Series:
 
 def _sizes(series: Series) -> list[Any]:
     leads = series.leads
-    states = [[state.size for state in each] for each in (leads.lag_states, leads.spread_states)]
+    states = leads.lag_states.shape, leads.spread_states.shape
     return [*states, leads.leads.tolist(), series.recent.steps.shape[1:]]
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, Factor):
-        return {"part": "state", **value.get_state()}
     if is_dataclass(value):
         saved = [entry.name for entry in fields(value) if entry.init]
         return {
@@ -78,8 +75,6 @@ def _plain(value: Any) -> Any:
 
 def _built(value: Any) -> Any:
     if isinstance(value, dict):
-        if value["part"] == "state":
-            return Factor.from_state(value)
         return _PARTS[value["part"]](**{k: _built(v) for k, v in value.items() if k != "part"})
     if isinstance(value, list):
         return [_built(item) for item in value]

@@ -19,6 +19,7 @@ class HorizonScore(msgspec.Struct, frozen=True):
     """The errors of the `n` forecasts that were issued `horizon` steps ahead.
 
     `naive_rmse` is that of repeating the last season, and `coverage` that of 95% intervals.
+    Past 48 steps, a score also covers the horizons since the one before it.
     """
 
     horizon: int

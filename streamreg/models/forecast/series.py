@@ -17,8 +17,8 @@ from streamreg.models.forecast.scores import SUMS, score_sums
 from streamreg.table import Floats
 
 SLOT, FIT, OBSERVED, Y, CHANGE, ERROR, SIZE, SIGNED, LOW, HIGH = range(len(COLUMNS))
-# The columns of `ahead`, as the kernel reads them, and then the hour.
-_AHEAD, _WEEKEND, _HOUR = 11, 4, 10
+# The columns of `ahead`, as the kernel reads them.
+_AHEAD, _WEEKEND, _HOUR = 12, 4, 11
 _HALF_LIFE_DAYS, _LEAST_HALF_LIFE_STEPS = 120, 700
 
 
@@ -108,7 +108,7 @@ class Series:
 
     def issue(self, slots: Floats, x: Floats, rows: Any, origins: Any) -> Issued:
         """The forecast of each of these `rows` of `slots` and `x`, from its origin."""
-        known, leads = self.history()[origins, : len(COLUMNS)], self.leads.leads
+        known, leads = self.history().take(origins, axis=0), self.leads.leads
         numbers = np.maximum(known[:, FIT].astype(np.intp) - self.first_fit, 0)
         fits = self.fits[(first := numbers.min()) : numbers.max() + 1]
         targets, numbers = slots[rows], numbers - first
@@ -118,10 +118,7 @@ class Series:
         lags, spreads = np.empty((len(rows), len(LAG_TERMS))), np.empty((len(rows), SPREAD_TERMS))
         naive, hour = np.empty(len(rows)), ahead[:, _HOUR].astype(np.intp)
         self.recent.terms(origins, targets, ahead, lags, spreads, naive)
-        lag_coef, spread_coef, hour_factors, quantiles = (
-            _pick([getattr(fit.leads, name) for fit in fits], numbers, lead)
-            for name in vars(fits[0].leads)
-        )
+        coef = LeadsFit(_pick([fit.leads.table for fit in fits], numbers, lead))
         stretch = 1.0
         if distance.max() > self.horizon:
             # Past the horizon the latest steps count for less, and errors grow as a random walk's.
@@ -129,12 +126,12 @@ class Series:
             lags *= 0.5 ** (beyond / max(self.horizon, self.season))[:, None]
             stretch = np.sqrt(1 + beyond / self.horizon)
         floor = np.where(known[:, SIGNED], -np.inf, 0.0)
-        mean = np.maximum(ahead[:, 0] + np.vecdot(lags, lag_coef), floor)
+        mean = np.maximum(ahead[:, 0] + np.vecdot(lags, coef.lag_coef), floor)
         least = 0.05 * spreads[:, 0] + 1e-150
-        raw_scale = stretch * np.maximum(np.vecdot(spreads, spread_coef), least)
-        scale = raw_scale * hour_factors[np.arange(len(rows)), hour]
+        raw_scale = stretch * np.maximum(np.vecdot(spreads, coef.spread_coef), least)
+        scale = raw_scale * coef.hour_factors[np.arange(len(rows)), hour]
         made_of = lead, hour, ahead[:, 0], lags, spreads
-        return Issued(*made_of, mean, raw_scale, scale, quantiles, floor, naive)
+        return Issued(*made_of, mean, raw_scale, scale, coef.quantiles, floor, naive)
 
     def all_scores(self) -> Floats:
         """`scores`, with the waiting rows."""
@@ -202,9 +199,9 @@ class Series:
     def _issued_for_waiting(self) -> tuple[Issued, Floats, Any] | None:
         """Each waiting row's forecasts at each lead, its row of `history`, and those to score."""
         (slots, x, _), leads, history = self._waiting_rows(), self.leads.leads, self.history()
-        origins = self.origins(slots[:, None] - leads)
+        origins = self.origins(slots[:, None] - self.leads.distances(slots))
         # After a gap, the origin that is further back than one lead belongs to a later lead.
-        own = slots[:, None] - history[origins, SLOT] < np.append(leads[1:], np.inf)
+        own = slots[:, None] - history[origins, SLOT] <= np.append(leads[:-1], np.inf)
         rows, lead = ((origins >= 0) & own).nonzero()
         if not len(rows):
             return None
@@ -243,7 +240,7 @@ class Series:
             times[:, 5:7], times[:, 7] = waves(at.of_day, 1), own[:, TARGETS + 4] / 2
         elif self.grid.step <= DAY:
             times[:, 7], times[:, _HOUR] = at.weekend, at.weekday
-        times[:, 8:10] = self.anniversaries.recall(at.day)
+        times[:, 8:11] = self.anniversaries.recall(at.day)
         return times
 
 

@@ -93,7 +93,7 @@ class Tracker:
 
     def epoch_seconds(self, slots: Floats) -> Floats:
         assert self.series is not None
-        seconds = local = self.series.grid.seconds(slots)
+        seconds = local = self.series.grid.dates(slots)
         for _ in range(2):
             seconds = local - (local_seconds(seconds, self.zone) - seconds)
         return seconds
@@ -104,7 +104,8 @@ class Tracker:
         assert series is not None
         local = local_seconds(given.seconds, self.zone)
         slots, x = series.grid.slots(local), self.inputs.values(given.table, local, self.country)
-        origins = series.origins((slots[:, None] - np.arange(1, count + 1)).ravel())
+        before = (slots[:, None] - np.arange(1, count + 1)).ravel() if count > 1 else slots - 1
+        origins = series.origins(before)
         rows = np.arange(len(origins)) // count
         issued = series.issue(slots, x, rows, np.maximum(origins, 0))
         found = np.array([issued.mean, *(issued.bounds(level) if level else ())])
