@@ -159,7 +159,7 @@ def _open_site(
 
     listener = listen(address, settings.http_token, or_any_port and not settings.http)
     site = Site(closing.enter_context(listener), settings.http_token)
-    closing.callback(site.close)
+    closing.push(lambda _, error, __: site.close(error))
     return site.show
 
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import threading
 from collections import Counter
 from pathlib import Path
@@ -7,6 +8,15 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.sources.formats.registry import Registry
+
+BROWSER_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 settings.register_profile(
     "seeded",
@@ -43,3 +53,14 @@ def registry(monkeypatch):
         yield server
         server.released.set()
         server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=BROWSER_FLAGS)

@@ -243,6 +243,8 @@ class Engine:
         self._publish(final=True)
         if not self._wait_for(self._sinks.flush_snapshots, _LAST_PATIENCE):
             log.warning("the last snapshots were not delivered to their topic")
+        if self.journal.timeline.points:
+            self._committed = None  # the history has grown, even if no record has come
         if not self._checkpoint(_LAST_PATIENCE):
             raise StreamregError(
                 "some output could not be delivered, so no checkpoint was written past it. "

@@ -57,7 +57,9 @@ class Guard:
             "the token is missing or wrong. Send `Authorization: Bearer TOKEN`; in a browser, "
             "give it as the password, with any user name.",
         ).answer()
-        answer.headers["www-authenticate"] = 'Basic realm="streamreg"'
+        # "Basic" makes a browser ask for a login. An open dashboard has a form of its own for that.
+        scheme = "Bearer" if "x-requested-with" in headers else "Basic"
+        answer.headers["www-authenticate"] = f'{scheme} realm="streamreg"'
         return answer
 
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
-from importlib import resources
 
 from prometheus_client.exposition import generate_latest
 from starlette.applications import Starlette
@@ -15,8 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from streamreg.engine.loop import Engine
-from streamreg.web import dashboard, prometheus
+from streamreg.web import prometheus
 from streamreg.web.answers import HEADERS, HttpError, json_answer
 from streamreg.web.monitor import Monitor
 from streamreg.web.predict import Busy, Predictor
@@ -26,16 +24,9 @@ MAX_WAITING_BYTES = 8 * MAX_BODY_BYTES
 # A request this light is answered on the spot, as passing it to the worker would cost more.
 _LIGHT_BYTES, _LIGHT_SECONDS = 32 << 10, 0.002
 
-_FILES = {
-    "/": ("index.html", "text/html"),
-    "/style.css": ("style.css", "text/css"),
-    "/dashboard.js": ("dashboard.js", "text/javascript"),
-    "/charts.js": ("charts.js", "text/javascript"),
-    "/icon.svg": ("icon.svg", "image/svg+xml"),
-}
 
-
-def make_app(engine: Engine, monitor: Monitor, worker: Executor) -> Starlette:
+def make_app(monitor: Monitor, worker: Executor, dashboard: Sequence[Route]) -> Starlette:
+    engine = monitor.engine
     predictor, exporter = Predictor(engine), prometheus.Exporter(monitor)
     waiting_bytes = with_worker = 0
 
@@ -80,17 +71,13 @@ def make_app(engine: Engine, monitor: Monitor, worker: Executor) -> Starlette:
     async def metrics(request: Request) -> Response:
         return Response(generate_latest(exporter), 200, HEADERS, prometheus.CONTENT_TYPE)
 
-    async def dashboard_data(request: Request) -> Response:
-        return json_answer(dashboard.document(monitor, request.query_params))
-
     return Starlette(
         routes=[
             Route("/predict", predict, methods=["POST"]),
             Route("/healthz", health),
             Route("/snapshot", snapshot),
             Route("/metrics", metrics),
-            Route("/dashboard.json", dashboard_data),
-            *(Route(path, _file(*about)) for path, about in _FILES.items()),
+            *dashboard,
         ],
         exception_handlers=dict.fromkeys(
             (HttpError, HTTPException, ClientDisconnect, Exception), _explain
@@ -103,15 +90,6 @@ def _check_size(size: int) -> None:
         raise HttpError(
             413, f"the body is over {MAX_BODY_BYTES:,} bytes; send fewer rows at a time"
         )
-
-
-def _file(name: str, media_type: str) -> Callable[[Request], Awaitable[Response]]:
-    content = (resources.files("streamreg.web") / "static" / name).read_bytes()
-
-    async def send(request: Request) -> Response:
-        return Response(content, 200, HEADERS, media_type)
-
-    return send
 
 
 async def _explain(request: Request, error: Exception) -> Response:

@@ -21,6 +21,7 @@ from streamreg.engine.loop import Engine
 from streamreg.errors import StreamregError, UsageError, require_hooks
 from streamreg.web.access import Guard, is_loopback
 from streamreg.web.app import make_app
+from streamreg.web.dashboard import Dashboard
 from streamreg.web.monitor import Monitor
 
 log = logging.getLogger("streamreg")
@@ -66,16 +67,19 @@ class Site:
         # One worker: predictions take turns at the model anyway, and share a decoder.
         self._worker = self._closing.enter_context(ThreadPoolExecutor(1, "streamreg-predict"))
         self._app: ASGIApp | None = None
+        self._dashboard = Dashboard()
 
     def show(self, engine: Engine) -> None:
         """Call it before `engine` runs. A request that has begun ends with the one before."""
-        self.monitor, first = Monitor(engine), self._app is None
-        self._app = make_app(engine, self.monitor, self._worker)
+        self.monitor, first = self._dashboard.show(engine), self._app is None
+        self._app = make_app(self.monitor, self._worker, self._dashboard.routes)
         if first:
             self._closing.enter_context(_serving(Guard(self._answer, self._token), self._listener))
 
-    def close(self) -> None:
-        self._closing.close()
+    def close(self, error: BaseException | None = None) -> None:
+        """`error` is what ended the run, which open dashboards are told."""
+        with self._closing:
+            self._dashboard.finish(error)
 
     def _answer(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         assert self._app is not None

@@ -59,7 +59,9 @@ def test_merged_runs_have_the_errors_of_one(tmp_path, fit):
 
 def test_the_dashboards_bands_follow_the_default(fit):
     with served(RECORDS) as site:
-        shown = site.get("/dashboard.json").json["coefficients"]["shown"]
+        page = site.get("/dashboard.json").json["coefficients"]
+    shown = [one for group in page["groups"] for one in group["shown"]]
+    assert page["errors"] == {"kind": "robust", "reason": fit.summary().cov_reason}
     np.testing.assert_allclose([one["now"][1:] for one in shown], fit.summary().ci, rtol=1e-6)
 
 

@@ -3,13 +3,17 @@
 import http.client
 import json
 import queue
+import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from unittest import mock
 
 import numpy as np
 
+import streamreg as sr
+from streamreg.engine.config.own_model import with_own_model
 from streamreg.engine.config.values import Address
 from streamreg.engine.loop import Engine
 from streamreg.runner import open_engine
@@ -18,8 +22,8 @@ from streamreg.sources.source import TOPICS, Position
 from streamreg.table import Labels
 from streamreg.web import monitor, server
 from streamreg.web.server import listen
-from tests.engine.running import OFTEN, settings_for
-from tests.kafka_cluster import wait_until
+from tests.engine.running import OFTEN, rows, settings_for
+from tests.kafka_cluster import free_ports, wait_until
 
 TOKEN = "correct-horse-battery"
 
@@ -94,7 +98,7 @@ class Site:
 
         def seen():
             both = self.monitor.view.snapshot, self.engine.snapshot
-            return all(s.rows + s.rejected + s.unlabelled == self.sent for s in both)
+            return all(_records_in(snapshot) == self.sent for snapshot in both)
 
         wait_until(seen, "the records to be taken")
 
@@ -115,9 +119,13 @@ class Site:
             connection.close()
 
 
+def _records_in(now):
+    return now.rows + now.rejected + now.unlabelled + sum(now.ignored.values())
+
+
 @contextmanager
 def served(records=(), port=0, **options):
-    settings = settings_for("fed", **options)
+    settings = with_own_model(settings_for("fed", **options))
     with ExitStack() as closing:
         listener = closing.enter_context(listen(Address("127.0.0.1", port), settings.http_token))
         engine = open_engine(settings, closing, lambda _, fields, *__: FedSource(fields))
@@ -131,6 +139,7 @@ def served(records=(), port=0, **options):
         closing.callback(thread.join)
         closing.callback(engine.stop)
         site = Site(listener.getsockname()[1], engine, answering.monitor)
+        site.sent = _records_in(engine.snapshot)
         if records:
             site.feed(records)
         yield site
@@ -142,3 +151,33 @@ def wide_rows(count, width):
     values = np.random.default_rng(0).normal(size=(count, width + 1)).round(3)
     records = [dict(zip(names, row, strict=False), y=sum(row)) for row in values.tolist()]
     return records, names
+
+
+def shops(count, broken=None):
+    """Sixty rows for each of so many shops, in turns. The `broken` one's last are far off."""
+    records = [row | {"shop": f"shop {i % count}"} for i, row in enumerate(rows(60 * count))]
+    for record in records[-20 * count :]:
+        record["y"] += 40 * record["a"] * (record["shop"] == broken)
+    return records
+
+
+def wait_for_port(port):
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    wait_until(listens, "the server")
+
+
+@contextmanager
+def on_topics(url, model=None, **options):
+    """`streamreg.run` with a server, in a thread: its port, and its future."""
+    (port,), stop = free_ports(1), threading.Event()
+    options |= {"target": "y", "features": "a,b", "every": OFTEN, "http": port, "stop": stop}
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(sr.run, model, url, **options)
+        try:
+            wait_for_port(port)
+            yield port, run
+        finally:
+            stop.set()

@@ -5,8 +5,8 @@ import pytest
 from tests.engine.running import cli
 from tests.kafka_cluster import wait_until
 from tests.models.series import HOUR, hourly
+from tests.web.browsing import cells, opened
 from tests.web.serving import served
-from tests.web.test_page import browser, opened  # noqa: F401
 
 X, Y, T = hourly(84)
 RECORDS = [
@@ -35,7 +35,7 @@ def test_the_dashboard_and_predict_give_the_same_forecast(forecasting):
     assert forecasting.predict(RECORDS[80] | {"t": 4e9 + HOUR}).json["prediction"] >= 0
 
 
-def test_the_page_draws_the_band_ahead_of_the_present(browser, forecasting):  # noqa: F811
+def test_the_page_draws_the_band_ahead_of_the_present(browser, forecasting):
     with opened(browser, forecasting.port) as page:
         past, band = (
             page.locator(f"#forecast {s}").bounding_box() for s in (".line.last", ".band")
@@ -43,6 +43,19 @@ def test_the_page_draws_the_band_ahead_of_the_present(browser, forecasting):  # 
         assert band["x"] == pytest.approx(past["x"] + past["width"], abs=10)
         assert band["height"] > 0
         assert page.locator("#horizons .line").count() == 2
+        if forecasting.engine.settings.key:
+            assert "Choose a key" in page.inner_text("#coefficients")
+            page.click("#key-list button")
+            page.wait_for_selector("#key-fit table")
+            assert "a" in [row[0] for row in cells(page, "#key-fit")]
+
+
+def test_the_forecast_is_that_of_the_chosen_series():
+    south = [r | {"shop": "south", "y": r["y"] and r["y"] + 1000} for r in RECORDS]
+    with served(RECORDS + south, model="forecast", time="t", horizon=4, key="shop") as site:
+        shown = site.get("/dashboard.json?key=south").json["forecast"]
+        assert shown["mean"] == pytest.approx(site.predict(south[80:]).json["prediction"])
+        assert (shown["key"], outlook(site)["key"]) == ("south", "north")
 
 
 def test_the_demo_beats_the_seasonal_naive_forecast():

@@ -1,5 +1,5 @@
 """What a run remembers for its dashboard. It is part of each checkpoint."""
 
-from streamreg.engine.journal.journal import Event, Example, Journal, carry_over
+from streamreg.engine.journal.journal import Event, Example, Journal, Learned, carry_over
 
-__all__ = ["Event", "Example", "Journal", "carry_over"]
+__all__ = ["Event", "Example", "Journal", "Learned", "carry_over"]

@@ -23,6 +23,8 @@ class Recorder:
         self._rows = trainer.counts.rows
         self._rejects_after_rows = 0
         self._problem = ""
+        if self._rows and journal.learned.time is None:
+            self._mark_learned(None)
 
     def begin(self, resumed: bool) -> None:
         """A takeover has been noted by now, and says more."""
@@ -38,9 +40,7 @@ class Recorder:
     def after_step(self) -> None:
         counts = self._trainer.counts
         if counts.rows > self._rows:
-            rejected = counts.rejected.total() - self._rejects_after_rows
-            others = counts.unlabelled, counts.ignored.total()
-            self._journal.learned = Learned(time.time(), rejected, *others)
+            self._mark_learned(time.time())
             self._note_drifts()
         self._rows, self._rejects_after_rows = counts.rows, 0
         if self._levels.changes is not self._changes:
@@ -52,6 +52,11 @@ class Recorder:
         if gist != self._problem:
             self._problem = gist
             self._journal.note("problem" if problem else "recovery", problem or "")
+
+    def _mark_learned(self, when: float | None) -> None:
+        counts = self._trainer.counts
+        rejected = counts.rejected.total() - self._rejects_after_rows
+        self._journal.learned = Learned(when, rejected, counts.unlabelled, counts.ignored.total())
 
     def _count_drifts(self) -> int:
         model = self._trainer.model

@@ -18,7 +18,8 @@ SCORES = ("rmse", "r2", "mean_rmse", "last_rmse")
 MAX_TRACKED = 2000
 """The coefficients, over all targets, that have a history."""
 # A checkpoint is written every few seconds, so it holds less: 200 KB at most for one target.
-SAVED_POINTS, SAVED_COEFFICIENTS = 100, 24
+SAVED_POINTS, SAVED_COEFFICIENTS = 100, 20
+_SHARP_RESTARTS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,11 @@ class Timeline:
         self.slots: dict[str, int] = {}
         """The place of each coefficient in a point's `fit`."""
         self._process = 0
+
+    @property
+    def end(self) -> float:
+        """The time of the last point, or 0."""
+        return self.points[-1].time if self.points else 0.0
 
     def add(
         self, time: float, counts: Floats, scores: Floats, names: Sequence[str], fit: Floats
@@ -95,10 +101,14 @@ def fits_of(points: Sequence[Point], slots: Sequence[int]) -> Floats:
 
 
 def thinned(points: Sequence[Point], steps: Any) -> tuple[Point, ...]:
-    """The first point, and the last in each step of the clock. `steps` may differ by point."""
+    """The last point in each step of the clock, the first of all, and those round a restart.
+
+    `steps` may differ by point.
+    """
     stretches = np.array([point.time for point in points]) // steps
     kept = np.append(stretches[:-1] != stretches[1:], True)
-    kept[0] = True
+    restarts = np.flatnonzero(np.diff([point.process for point in points]))[-_SHARP_RESTARTS:]
+    kept[0] = kept[restarts] = kept[restarts + 1] = True
     return tuple(points[place] for place in np.flatnonzero(kept).tolist())
 
 

@@ -1,0 +1,95 @@
+"""The latest scored rows, with their places in the source and their keys."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreg.engine.journal.journal import as_text
+from streamreg.sources.source import Traits
+from streamreg.table import Floats, Labels
+from streamreg.training.trainer import Scored
+
+SHOWN_ROWS = 500
+KEYED_ROWS = 20_000
+"""With keys so many are kept, so that one key has some of its own among them."""
+_MOST_CHUNKS = 64
+
+
+class _Chunk(NamedTuple):
+    actual: Floats
+    predicted: Floats
+    offsets: NDArray[np.int64]
+    parts: Labels
+    keys: Labels | None
+
+
+class RecentRows:
+    """The loop replaces the chunks and never changes them, so any thread may read."""
+
+    def __init__(self, traits: Traits) -> None:
+        self._unit = traits.unit
+        self._chunks: tuple[_Chunk, ...] = ()
+
+    def remember(self, scored: Scored, keys: Labels | None) -> None:
+        batch = scored.batch
+        scoreable = ~np.isnan(batch.y[:, 0] - scored.predicted[:, 0])
+        room = SHOWN_ROWS if keys is None else KEYED_ROWS
+        if not len(rows := np.flatnonzero(scoreable)[-room:]):
+            return
+        numbers = batch.y[rows], scored.predicted[rows], batch.offsets[rows]
+        new = _Chunk(*numbers, batch.parts.take(rows), keys and keys.take(rows))
+        chunks = _last((*self._chunks, new), room)
+        self._chunks = chunks if len(chunks) <= _MOST_CHUNKS else (_joined(chunks, room),)
+
+    def latest(self, target: int, key: str | None = None) -> dict[str, Any]:
+        """Of all rows, or of those of one key."""
+        if not (chunks := self._chunks):
+            return {"actual": [], "predicted": [], "places": [], "keys": None}
+        room = SHOWN_ROWS if key is None else KEYED_ROWS
+        found = _joined(_last(chunks, room), room)
+        rows = np.arange(len(found.offsets))
+        if key is not None and found.keys:
+            rows = np.flatnonzero([own == key for own in found.keys.labels])[-SHOWN_ROWS:]
+        parts = found.parts.take(rows).tolist()
+        spelled = {part: f"{as_text(part)} {self._unit} " for part in set(parts)}
+        places = zip(parts, found.offsets[rows].tolist(), strict=True)
+        return {
+            "actual": found.actual[rows, target].tolist(),
+            "predicted": found.predicted[rows, target].tolist(),
+            "places": [f"{spelled[part]}{offset}" for part, offset in places],
+            "keys": found.keys and found.keys.take(rows).tolist(),
+        }
+
+    def rmse_by_key(self) -> dict[str, float]:
+        if not (chunks := self._chunks) or (found := _joined(chunks, KEYED_ROWS)).keys is None:
+            return {}
+        numbers: dict[str, int] = {}
+        codes = [numbers.setdefault(key, len(numbers)) for key in found.keys.labels]
+        squares = ((found.actual - found.predicted) ** 2).mean(axis=1)
+        rmse = np.sqrt(np.bincount(codes, squares) / np.bincount(codes))
+        return dict(zip(numbers, rmse.tolist(), strict=True))
+
+
+def _last(chunks: tuple[_Chunk, ...], rows: int) -> tuple[_Chunk, ...]:
+    """As few of the last chunks as hold so many rows."""
+    first = len(chunks)
+    while first and rows > 0:
+        first -= 1
+        rows -= len(chunks[first].offsets)
+    return chunks[first:]
+
+
+def _joined(chunks: Sequence[_Chunk], rows: int) -> _Chunk:
+    """Their last `rows` rows as one chunk, whose labels are one for each row."""
+
+    def texts(columns: Sequence[Labels]) -> Labels:
+        labels = [text for column in columns for text in column.take(np.s_[-rows:]).tolist()]
+        return Labels(np.arange(min(len(labels), rows)), labels[-rows:])
+
+    *numbers, parts, keys = zip(*chunks, strict=True)
+    actual, predicted, offsets = (np.concatenate(column)[-rows:] for column in numbers)
+    return _Chunk(actual, predicted, offsets, texts(parts), keys[0] and texts(keys))
