@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.engine.running import cli
+from tests.tutorial import follow_tutorial
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -30,6 +31,10 @@ def test_every_link_leads_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_tutorial_runs_and_prints_what_it_shows(cluster, tmp_path):
+    follow_tutorial(tmp_path, cluster.url(cluster.topic()))
 
 
 def commands_on_files(page):
