@@ -6,6 +6,7 @@ import base64
 import hashlib
 import hmac
 import ipaddress
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -78,6 +79,7 @@ def _offered(authorization: str) -> bytes:
     return credentials.strip().encode() if scheme.lower() == "bearer" else b""
 
 
+@lru_cache(maxsize=16)
 def _names_loopback(url: str) -> bool:
     try:
         return is_loopback(urlsplit(url).hostname or "")

@@ -13,6 +13,8 @@ HEADERS = {
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "connect-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'",
 }
+# Data may load nothing at all. It is also quicker to send, as each header is checked every time.
+_JSON_HEADERS = HEADERS | {"content-security-policy": "default-src 'none'; frame-ancestors 'none'"}
 
 
 class HttpError(Exception):
@@ -29,4 +31,4 @@ class HttpError(Exception):
 
 def json_answer(document: object, status: int = 200) -> Response:
     """NaN and infinity become null."""
-    return Response(msgspec.json.encode(document), status, HEADERS, "application/json")
+    return Response(msgspec.json.encode(document), status, _JSON_HEADERS, "application/json")

@@ -6,9 +6,11 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
+from functools import lru_cache
 
 from prometheus_client.exposition import generate_latest
 from starlette.applications import Starlette
+from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -55,7 +57,7 @@ def make_app(monitor: Monitor, worker: Executor, dashboard: Sequence[Route]) -> 
                 if waiting_bytes > MAX_WAITING_BYTES:
                     raise HttpError(503, "too many large requests are waiting; try again shortly")
             with engine.requests.one():
-                return await answer(bytes(body), request.query_params)
+                return await answer(bytes(body), _query(request.scope["query_string"]))
         finally:
             waiting_bytes -= len(body)
 
@@ -83,6 +85,11 @@ def make_app(monitor: Monitor, worker: Executor, dashboard: Sequence[Route]) -> 
             (HttpError, HTTPException, ClientDisconnect, Exception), _explain
         ),
     )
+
+
+@lru_cache(maxsize=16)
+def _query(text: bytes) -> Mapping[str, str]:
+    return dict(QueryParams(text))
 
 
 def _check_size(size: int) -> None:

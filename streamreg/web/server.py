@@ -138,19 +138,26 @@ class _Connection(H11Protocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._give_up = self.loop.call_later(REQUEST_SECONDS, transport.abort)
+        self._answered_at = self.loop.time()
+        self._give_up_if_due()
         # Head and body are two writes, and Nagle's algorithm would hold the second for 40 ms.
         transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if len(self.connections) > MAX_CONNECTIONS:
             # The one that has waited longest makes room, so that a health check still gets in.
             ours = (other for other in self.connections if isinstance(other, _Connection))
-            oldest = min(ours, key=lambda other: other._give_up.when())
+            oldest = min(ours, key=lambda other: other._answered_at)
             self.connections.discard(oldest)
             oldest.transport.abort()
 
+    def _give_up_if_due(self) -> None:
+        due = self._answered_at + REQUEST_SECONDS
+        self._give_up = self.loop.call_at(due, self._give_up_if_due)
+        if self.loop.time() >= due:
+            self._give_up.cancel()
+            self.transport.abort()
+
     def on_response_complete(self) -> None:
-        self._give_up.cancel()
-        self._give_up = self.loop.call_later(REQUEST_SECONDS, self.transport.abort)
+        self._answered_at = self.loop.time()
         super().on_response_complete()
 
     def connection_lost(self, exc: Exception | None) -> None:
