@@ -17,6 +17,8 @@ from streamreg.errors import StreamregError, UsageError
 
 log = logging.getLogger("streamreg")
 
+_KEPT_BLOCK_BYTES = 12 << 20
+
 # Newer versions of Typer hold their own copy of Click, and export only this subclass in all.
 _ClickException: Any = {c.__name__: c for c in typer.BadParameter.__mro__}["ClickException"]
 
@@ -29,6 +31,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # imported modules, as they load and again at exit.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+        # glibc keeps up to twice the largest block that was freed (see M_MMAP_THRESHOLD in
+        # mallopt(3)). Or each chunk's buffers would go back to the system, and be paged in again.
+        bytes(_KEPT_BLOCK_BYTES)
     from streamreg.cli.app import app
 
     with logging_to_stderr():

@@ -158,7 +158,8 @@ def _is_opaque(kind: pl.DataType) -> bool:
 def _as_json(frame: pl.DataFrame) -> Callable[[int], bytes]:
     """Gives a row as JSON. polars' own writer takes 100 µs to start, too long for each reject."""
     printable = cache(lambda: frame.with_columns(cs.temporal().dt.to_string()))
-    return lambda row: msgspec.json.encode(printable().row(row, named=True))
+    names = cache(lambda: frame.columns)
+    return lambda row: msgspec.json.encode(dict(zip(names(), printable().row(row), strict=True)))
 
 
 def _cells(
