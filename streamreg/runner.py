@@ -17,6 +17,7 @@ from typing import Any
 import msgspec
 
 from streamreg.engine.checkpoint.history import DEFAULT_BYTES, rows_in
+from streamreg.engine.checkpoint.lost import refuse_lost_state
 from streamreg.engine.checkpoint.protocol import Document, LeaseLost, StoreFailure
 from streamreg.engine.checkpoint.resume import Start, begin, with_saved_target
 from streamreg.engine.checkpoint.rewind import checkpoint_to_resume
@@ -189,6 +190,8 @@ def open_engine(
         if stopped := become_leader(store, settings, show, stop_when):
             return stopped
         checkpoint = checkpoint_to_resume(store, settings)
+        if checkpoint is None:
+            refuse_lost_state(settings)
     elif reads_topics(settings):
         log.warning("no --state: nothing will be kept, and a restart learns from the start")
     start = _begin(settings, checkpoint, unused, store.rival if store else None)

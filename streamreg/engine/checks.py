@@ -111,7 +111,7 @@ def _check_labels(settings: Settings) -> None:
 
 
 def _check_state(settings: Settings) -> None:
-    for name in "standby", "keep_checkpoints":
+    for name in "standby", "start_over", "keep_checkpoints":
         if getattr(settings, name) and not settings.state:
             raise UsageError(f"{flag(name)} needs --state DIR or --state s3://bucket/path")
     if settings.standby and "-" in (*settings.sources, *settings.labels):

@@ -199,6 +199,8 @@ class Settings:
         "them.", values.place)
     standby: bool = option(
         STATE, "", "While another process uses --state, serve its checkpoints, and then take over.")
+    start_over: bool = option(
+        STATE, "", "Begin a new model although the state that this --name had is gone.")
     keep_checkpoints: int | None = option(
         STATE, "SIZE", "The room for older checkpoints, to roll back to; 1GB by default.",
         values.size)

@@ -196,6 +196,14 @@ class ConfluentInspector:
                 if partition.error:
                     raise KafkaException(partition.error)
 
+    def has_commits(self, parts: Collection[str]) -> bool:
+        asked = [TopicPartition(*split_part(part)) for part in parts]
+        with self._handles.explained(self._committer):
+            found = self._committer.committed(asked, self._timeout)
+            for error in filter(None, (partition.error for partition in found)):
+                raise KafkaException(error)
+        return any(partition.offset >= 0 for partition in found)
+
     def close(self) -> None:
         # librdkafka closes with the last reference, so never under a call on another thread.
         self._admin = self._committer = None

@@ -144,5 +144,11 @@ class KafkaPythonInspector:
         with explained(self._connection):
             self._committer.commit(marks, timeout_ms=self._timeout_ms)
 
+    def has_commits(self, parts: Collection[str]) -> bool:
+        asked = (TopicPartition(*split_part(part)) for part in parts)
+        with explained(self._connection):
+            found = (self._committer.committed(at, timeout_ms=self._timeout_ms) for at in asked)
+            return any(offset is not None for offset in found)
+
     def close(self) -> None:
         self._opened.close()

@@ -125,6 +125,9 @@ class Inspector(Protocol):
 
     def commit(self, offsets: dict[str, int]) -> None: ...
 
+    def has_commits(self, parts: Collection[str]) -> bool:
+        """Whether the group has an offset for any of these."""
+
     def close(self) -> None: ...
 
 
