@@ -22,7 +22,7 @@ from streamreg.engine.checkpoint.protocol import Document, LeaseLost, StoreFailu
 from streamreg.engine.checkpoint.resume import Start, begin, with_saved_target
 from streamreg.engine.checkpoint.rewind import checkpoint_to_resume
 from streamreg.engine.checkpoint.served import with_own_copy
-from streamreg.engine.checkpoint.store import POLL_SECONDS, open_checkpoints, open_store
+from streamreg.engine.checkpoint.store import open_checkpoints, open_store
 from streamreg.engine.checks import check
 from streamreg.engine.config.own_model import check_own_model, with_own_model
 from streamreg.engine.config.settings import OPTIONS, Settings, gather
@@ -145,9 +145,7 @@ def serve(place: Place, settings: Settings, stop_when: Callable[[], bool] = bool
             open_checkpoints(place), place, with_own_model(settings), "serving", show
         )
         log.info("Serving %s, of %s rows", place, f"{follower.engine.snapshot.rows:,}")
-        while not stop_when():
-            time.sleep(POLL_SECONDS)
-            follower.refresh()
+        follower.follow(stop_when)
 
 
 def _open_site(
@@ -185,7 +183,7 @@ def open_engine(
     store, checkpoint = None, None
     if settings.state:
         room = DEFAULT_BYTES if settings.keep_checkpoints is None else settings.keep_checkpoints
-        store = open_store(settings.state, room)
+        store = open_store(settings.state, room, clock)
         closing.callback(store.close)
         if stopped := become_leader(store, settings, show, stop_when):
             return stopped

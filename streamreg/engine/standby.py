@@ -50,6 +50,11 @@ class Follower:
         self._needs_checkpoint = role == "serving"
         self._open(checkpoints.version())
 
+    def follow(self, stop_when: Callable[[], bool]) -> None:
+        while not stop_when():
+            time.sleep(stores.POLL_SECONDS)
+            self.refresh()
+
     def refresh(self) -> None:
         if time.monotonic() < self._due:
             return

@@ -10,6 +10,7 @@ from pathlib import Path
 from streamreg.engine.checkpoint.folder import StateFolder, file_version
 from streamreg.engine.checkpoint.protocol import Checkpoints, CheckpointStore, Document
 from streamreg.engine.config.values import Place, StoreUrl
+from streamreg.engine.scheduler import Monotonic
 from streamreg.errors import StreamregError, UsageError
 from streamreg.persist import read_document
 
@@ -18,12 +19,14 @@ log = logging.getLogger("streamreg")
 POLL_SECONDS = 0.5
 
 
-def open_store(place: Place, most_bytes: int = 0) -> CheckpointStore:
+def open_store(
+    place: Place, most_bytes: int = 0, clock: Monotonic = time.monotonic
+) -> CheckpointStore:
     """`most_bytes` is the room for older checkpoints, which only a writer needs."""
     if isinstance(place, StoreUrl):
         from streamreg.engine.checkpoint.objects import ObjectStore
 
-        return ObjectStore(place, most_bytes)
+        return ObjectStore(place, most_bytes, clock)
     return StateFolder(place, most_bytes)
 
 

@@ -186,5 +186,7 @@ def test_a_model_with_the_users_code_is_rolled_back_without_it(make, grow, tmp_p
 
     for count in 100, 200:
         learn(count, "state")
-    assert cli("rollback", tmp_path / "state", "--to", kept(tmp_path / "state")[0]["time"]).code == 0
+    assert (
+        cli("rollback", tmp_path / "state", "--to", kept(tmp_path / "state")[0]["time"]).code == 0
+    )
     assert learn(300, "state").weights == pytest.approx(learn(300, "straight").weights, rel=1e-9)
