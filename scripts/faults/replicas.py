@@ -33,7 +33,7 @@ class Replica:
     """One process. It writes its predictions to a pipe as well, which shows when it leads."""
 
     def __init__(self, command, port, home, log):
-        self.port, self.frozen = port, False
+        self.port, self.frozen, self._log = port, False, log
         self.published_at, self.highest = 0.0, -1
         variables = os.environ | {"HOME": str(home), "TMPDIR": str(home)}
         with log.open("a") as errors:
@@ -64,6 +64,9 @@ class Replica:
 
     def predicts(self):
         return self.ask("/predict", ROW) is not None
+
+    def times_yielded(self):
+        return self._log.read_text().count("Standing by again")
 
     def freeze(self, frozen):
         self.frozen = frozen
@@ -125,8 +128,9 @@ class Pair:
         unread_from = self._stream.sent
         self._await_takeover(began, standby)
         time.sleep(self._chance.uniform(0, 2))
+        yielded = leader.times_yielded()
         leader.freeze(False)
-        self._wait(lambda: b'role="standby"} 1' in (leader.ask("/metrics") or b""), "it to yield")
+        self._wait(lambda: leader.times_yielded() > yielded, "the old leader to stand by")
         self._stale += leader.highest >= unread_from
 
     def freeze_until_the_lease_lapses(self):
