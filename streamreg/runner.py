@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,6 @@ from streamreg.engine.checkpoint.lost import refuse_lost_state
 from streamreg.engine.checkpoint.protocol import Document, LeaseLost, StoreFailure
 from streamreg.engine.checkpoint.resume import Start, begin, with_saved_target
 from streamreg.engine.checkpoint.rewind import checkpoint_to_resume
-from streamreg.engine.checkpoint.served import with_own_copy
 from streamreg.engine.checkpoint.store import open_checkpoints, open_store
 from streamreg.engine.checks import check
 from streamreg.engine.config.own_model import check_own_model, with_own_model
@@ -36,13 +36,12 @@ from streamreg.engine.loop import Engine
 from streamreg.engine.output.sinks import Sinks
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.engine.scheduler import Monotonic
-from streamreg.engine.standby import Follower, Show, become_leader, idle_engine
+from streamreg.engine.standby import Follower, Show, Standby, idle_engine, take_lease_alone
 from streamreg.errors import UsageError, did_you_mean
 
 log = logging.getLogger("streamreg")
 
 SERVE_ADDRESS = Address("127.0.0.1", 8765)
-_PAUSE_SECONDS = 1.0
 
 
 def run(
@@ -99,39 +98,25 @@ def run_settings(
     with ExitStack() as closing:
         # Opening may wait for a broker, and there is nothing to save yet.
         closing.enter_context(_signals_call(_interrupt))
-        on_site = _open_site(settings, default_http, closing)
-        shown: list[Engine] = []
-
-        def show(engine: Engine) -> None:
-            shown[:] = [engine]
-            if on_site:
-                on_site(engine)
-
-        def lead(term: ExitStack, unused: Settings | None) -> RunSnapshot:
-            showing = show if on_site or settings.standby else None
-            engine = open_engine(
-                settings, term, open_source, show=showing, stop_when=stop_when, unused=unused
-            )
-            if engine.feed.idle:
-                return engine.snapshot
-            engine.stop_when = stop_when
-            term.enter_context(_signals_call(engine.stop))
-            if settings.json:
-                engine.on_snapshot.append(lambda snapshot: _write_json(snapshot, engine))
-            watch(engine, term)
-            return engine.run()
-
-        as_given, unused = with_own_copy(settings) if settings.standby else None, None
+        show = _open_site(settings, default_http, closing)
+        standby = Standby(settings, show, stop_when) if settings.standby else None
         while True:
+            engine = None
             try:
                 with ExitStack() as term:
-                    return lead(term, unused)
+                    engine = open_engine(settings, term, open_source, show=show, standby=standby)
+                    if engine.feed.idle:
+                        return engine.snapshot
+                    engine.stop_when = stop_when
+                    term.enter_context(_signals_call(engine.stop))
+                    if settings.json:
+                        engine.on_snapshot.append(partial(_write_json, engine=engine))
+                    watch(engine, term)
+                    return engine.run()
             except (LeaseLost, StoreFailure) as error:
-                if not (as_given and shown) or shown[0].stopping or stop_when():
+                if not (standby and standby.follower) or (engine and engine.stopping):
                     raise
-                log.warning("%s. Standing by again.", str(error).rstrip("."))
-                unused = with_own_copy(as_given)
-                time.sleep(_PAUSE_SECONDS)
+                standby.step_down(error)
 
 
 def serve(place: Place, settings: Settings, stop_when: Callable[[], bool] = bool) -> None:
@@ -168,13 +153,11 @@ def open_engine(
     open_source: OpenSource = open_source,
     clock: Monotonic = time.monotonic,
     show: Show | None = None,
-    stop_when: Callable[[], bool] = bool,
-    unused: Settings | None = None,
+    standby: Standby | None = None,
 ) -> Engine:
     """Open the state, the source and the sinks. `closing` closes them.
 
-    A standby that is stopped returns an idle engine. `unused` has the user's model as it was
-    given, for when that has since learned rows which no checkpoint holds.
+    A standby that is stopped before it has the lease returns an idle engine.
     """
     if settings.spark:
         from streamreg.spark.feed import for_spark
@@ -185,14 +168,16 @@ def open_engine(
         room = DEFAULT_BYTES if settings.keep_checkpoints is None else settings.keep_checkpoints
         store = open_store(settings.state, room, clock)
         closing.callback(store.close)
-        if stopped := become_leader(store, settings, show, stop_when):
+        if standby is None:
+            take_lease_alone(store, settings, show)
+        elif stopped := standby.wait_for_lease(store):
             return stopped
         checkpoint = checkpoint_to_resume(store, settings)
         if checkpoint is None:
             refuse_lost_state(settings)
     elif reads_topics(settings):
         log.warning("no --state: nothing will be kept, and a restart learns from the start")
-    start = _begin(settings, checkpoint, unused, store.rival if store else None)
+    start = _begin(settings, checkpoint, standby, store.rival if store else None)
     del checkpoint
     if show and start.trainer.counts.rows:
         waiting = IdleFeed(start, "starting", "the source is not open yet")
@@ -206,14 +191,12 @@ def open_engine(
 
 
 def _begin(
-    settings: Settings, checkpoint: Document | None, unused: Settings | None, rival: str | None
+    settings: Settings, checkpoint: Document | None, standby: Standby | None, rival: str | None
 ) -> Start:
     resumes = checkpoint is not None and rows_in(checkpoint) > 0
-    if unused and not resumes:
-        settings = replace(settings, own_model=unused.own_model)
-    start = begin(settings, checkpoint)
+    start = begin(standby.as_new(settings) if standby and not resumes else settings, checkpoint)
     rows = f"{start.trainer.counts.rows:,} rows"
-    if settings.standby and rival:
+    if standby and rival:
         log.info("Taking over from %s", rival)
         start.journal.note("takeover", f"It took over from {rival} after {rows}")
     if resumes:

@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 
 from streamreg.engine.checkpoint import store as stores
 from streamreg.engine.checkpoint.protocol import Checkpoints, CheckpointStore, StoreFailure
@@ -46,38 +47,45 @@ class Follower:
         self._role, self._show = role, show
         self._version: object = None
         self._due = 0.0
+        self._has_model = False
         self._trouble: str | None = None
-        self._needs_checkpoint = role == "serving"
         self._open(checkpoints.version())
+
+    def show_anew(self) -> None:
+        """After another engine was shown."""
+        self._version, self._due = object(), 0.0
+        self.refresh()
 
     def follow(self, stop_when: Callable[[], bool]) -> None:
         while not stop_when():
             time.sleep(stores.POLL_SECONDS)
             self.refresh()
 
-    def refresh(self) -> None:
+    def refresh(self, other_trouble: str | None = None) -> None:
+        """`other_trouble` is reported if the checkpoints give none."""
         if time.monotonic() < self._due:
             return
         try:
             if (version := self._checkpoints.version()) != self._version:
                 self._open(version)
         except (StreamregError, OSError) as error:
-            self.report(str(error))
+            self._report(str(error))
         else:
-            self.report(None)
+            self._report(other_trouble)
 
-    def report(self, trouble: str | None) -> None:
+    def _report(self, trouble: str | None) -> None:
         if trouble and trouble != self._trouble:
-            log.warning("%s Waiting, with the checkpoint that is open.", trouble.rstrip(".") + ".")
+            log.warning("%s. Waiting, with the checkpoint that is open.", trouble.rstrip("."))
         elif self._trouble and not trouble:
-            log.warning("%s can be read again", self._place)
+            log.warning("%s is in order again", self._place)
         self._trouble = self._feed.trouble = trouble
 
     def _open(self, version: object) -> None:
         began = time.thread_time()
         try:
             document = self._checkpoints.read()
-            if document is None and self._needs_checkpoint:
+            # A state that has been wiped does not take away the model that is open.
+            if document is None and (self._role == "serving" or self._has_model):
                 raise stores.no_checkpoint(self._place)
             start = start_to_serve(self._settings, document, self._place)
             feed = IdleFeed(start, self._role)
@@ -86,49 +94,73 @@ class Follower:
         finally:
             self._due = time.monotonic() + (time.thread_time() - began) / _SHARE_OF_TIME
         self.engine, self._feed, self._version = engine, feed, version
-        self._needs_checkpoint = document is not None
+        self._has_model = start.trainer.model is not None
 
 
-def become_leader(
-    store: CheckpointStore, settings: Settings, show: Show | None, stop_when: Callable[[], bool]
-) -> Engine | None:
-    """Returns with the lease, or with a standby's engine if it was stopped before that."""
-    place = settings.state
-    assert place is not None
-    leads = store.take_lease()
-    if settings.standby:
-        assert show is not None
-        follower = Follower(store, place, settings, "standby", show)
-        if not leads and not _stand_by(store, settings, follower, stop_when):
-            return follower.engine
-    elif not leads:
-        meanwhile: Callable[[], object] = bool
-        if show and not store.rival_is_alive:
-            meanwhile = Follower(store, place, settings, "starting", show).refresh
-        cure = "Stop it, give this one a different --state, or have it wait with --standby."
-        stores.take_lease(store, place, cure, meanwhile)
-    return None
+def take_lease_alone(store: CheckpointStore, settings: Settings, show: Show | None) -> None:
+    """For a run that is no standby. It serves while the lease of a dead predecessor lapses."""
+    assert settings.state is not None
+    if store.take_lease():
+        return
+    meanwhile: Callable[[], object] = bool
+    if show and not store.rival_is_alive:
+        meanwhile = Follower(store, settings.state, settings, "starting", show).refresh
+    cure = "Stop it, give this one a different --state, or have it wait with --standby."
+    stores.take_lease(store, settings.state, cure, meanwhile)
 
 
-def _stand_by(
-    store: CheckpointStore, settings: Settings, follower: Follower, stop_when: Callable[[], bool]
-) -> bool:
-    """Whether it has taken the lease."""
-    _check_settings(store, settings)
-    log.info("Standing by: %s is using %s", store.rival or "another process", settings.state)
-    while not stop_when():
-        time.sleep(stores.POLL_SECONDS)
-        try:
-            if store.take_lease():
-                return True
-        except StoreFailure as error:
-            follower.report(str(error))
-        else:
-            follower.refresh()
-    return False
+class Standby:
+    """A run with --standby, across its terms as leader.
+
+    A failure of the store ends it only at its start, where the cause is most likely a setting.
+    """
+
+    def __init__(self, settings: Settings, show: Show | None, stop_when: Callable[[], bool]):
+        self._settings, self._show, self._stop_when = with_own_copy(settings), show, stop_when
+        self.follower: Follower | None = None
+        self._has_led = False
+
+    def wait_for_lease(self, store: CheckpointStore) -> Engine | None:
+        """Returns with the lease, or with the idle engine if it was stopped before that."""
+        if self.follower is None:
+            leads = store.take_lease()
+            self.follower = self._follow(check_settings=not leads)
+            if leads:
+                return None
+            log.info("Standing by: %s is using %s", store.rival or "another", self._settings.state)
+        trouble = None
+        while not self._stop_when():
+            time.sleep(stores.POLL_SECONDS)
+            self.follower.refresh(trouble)
+            try:
+                if store.take_lease():
+                    return None
+                trouble = None
+            except StoreFailure as error:
+                trouble = str(error)
+        return self.follower.engine
+
+    def step_down(self, error: StreamregError) -> None:
+        assert self.follower is not None
+        log.warning("%s. Standing by again.", str(error).rstrip("."))
+        self._has_led = True
+        self.follower.show_anew()
+
+    def as_new(self, settings: Settings) -> Settings:
+        """For a state with no rows. The user's model may have learned some in an earlier term."""
+        if not self._has_led:
+            return settings
+        return replace(settings, own_model=with_own_copy(self._settings).own_model)
+
+    def _follow(self, check_settings: bool) -> Follower:
+        place = self._settings.state
+        assert place is not None
+        checkpoints = stores.open_store(place)
+        if check_settings and (checkpoint := checkpoints.read()):
+            # Those that do not fit it are refused now, and not when the leader has died.
+            begin(with_own_copy(self._settings), checkpoint)
+        return Follower(checkpoints, place, self._settings, "standby", self._show or _nowhere)
 
 
-def _check_settings(store: CheckpointStore, settings: Settings) -> None:
-    """Those that do not fit the checkpoint are refused now, and not when the leader has died."""
-    if checkpoint := store.read():
-        begin(with_own_copy(settings), checkpoint)
+def _nowhere(engine: Engine) -> None:
+    pass

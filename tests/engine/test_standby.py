@@ -28,7 +28,6 @@ USUAL = {"target": "y", "features": "a,b", "every": "20ms", "checkpoint_every": 
 @pytest.fixture(autouse=True)
 def eager(quick_polls, monkeypatch):
     monkeypatch.setattr(standby, "_SHARE_OF_TIME", 100.0)
-    monkeypatch.setattr(runner, "_PAUSE_SECONDS", 0.0)
 
 
 @contextmanager
@@ -113,11 +112,13 @@ def test_a_leader_that_loses_its_lease_stands_by_and_counts_no_row_twice(cluster
     assert site.result.rows == sr.load(s3.url).n == 300
 
 
-def test_a_standby_answers_through_an_outage_of_the_store(s3, tmp_path):
+def test_a_standby_answers_through_an_outage_of_the_store(s3, tmp_path, caplog):
+    caplog.set_level("INFO", "streamreg")
     run(source := write_csv(tmp_path / "in.csv", RECORDS), "--state", s3.url)
     with closing(open_store(values.place(s3.url))) as leader:
         assert leader.take_lease()
         with replica(source, s3.url) as site:
+            wait_until(lambda: "Standing by" in caplog.text, "the standby")
             s3.fault = lambda request: error(403, "ExpiredToken")
             wait_until(lambda: "refused the login" in site.get("/healthz").text, "the problem")
             wait_for_fit(site, RECORDS)

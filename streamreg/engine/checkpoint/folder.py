@@ -73,7 +73,7 @@ class StateFolder:
     def history(self) -> list[Entry]:
         entries = []
         for path in *(self.path / KEPT).glob("*"), self.path / PREVIOUS, self.path / CURRENT:
-            with suppress(FileNotFoundError, DamagedFile):
+            with suppress(FileNotFoundError, NotADirectoryError, DamagedFile):
                 older = path.parent != self.path
                 if stamp := Stamp.parse(path.name) if older else _stamp_in(path):
                     name = f"{KEPT}/{path.name}" if older else path.name

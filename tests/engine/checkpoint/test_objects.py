@@ -113,7 +113,8 @@ def test_a_frozen_leader_cannot_overwrite_its_successors_checkpoint(s3, process)
     assert [entry.stamp.rows for entry in process().history()] == [1, 2]
     assert successor.read()["run"] == {"rows": 2}
     successor.close()
-    assert (last := process()).take_lease()
+    last = process()
+    assert last.take_lease()
     last.write(of_rows(4))
     assert stored(s3) == {entry.name for entry in last.history()}
 
@@ -155,7 +156,8 @@ def test_a_lease_that_is_renewed_is_not_taken(s3, process, grow, monkeypatch):
 
 
 def test_a_write_whose_answer_is_lost_does_not_cost_the_lease(s3, process):
-    assert (leader := process()).take_lease()
+    leader = process()
+    assert leader.take_lease()
 
     def lose_answer(request):
         if request.path.endswith("/lease") and request.command == "PUT":
@@ -192,7 +194,8 @@ def test_a_damaged_checkpoint_falls_back_and_a_deleted_lease_is_made_again(s3, g
 
 def test_thinning_deletes_its_own_objects_and_no_others(s3, process):
     Bucket(place(s3.url)).put(f"{FOLDER}/notes.1", b"mine")
-    assert (leader := process(most_bytes=0)).take_lease()
+    leader = process(most_bytes=0)
+    assert leader.take_lease()
     for count in range(4):
         leader.write(of_rows(count))
     assert [entry.stamp.rows for entry in leader.history()] == [2, 3]
@@ -260,7 +263,8 @@ def test_a_slow_store_is_named(s3, grow, monkeypatch):
 
 
 def test_a_renewal_that_comes_too_late_is_not_trusted(s3, process):
-    assert (leader := process()).take_lease()
+    leader = process()
+    assert leader.take_lease()
 
     def slowly(request):
         leader.clock.now += lease.TRUST_SECONDS
