@@ -31,7 +31,7 @@ class Reservoir:
         self.count = self.level = 0
         self.picks = _picks(size, 0)
         self.parts: dict[str, Floats] = {}
-        """`y`, `predicted`, `w` and `t`, each with `size` rows."""
+        """`y`, `predicted`, `w`, `t` and `previous`, each with `size` rows."""
         self.numbers: dict[Hashable, Floats] = {}
         self.text: dict[Hashable, NDArray[Any]] = {}
 

@@ -88,6 +88,7 @@ class Sample(Atomic, kind="Sample", version=2):
         self._scores = Scoreboard(window, warmup)
         self._pending: list[tuple[Any, ...]] = []
         self._room = 0
+        self._last: Floats | None = None
 
     @property
     def rows_to_next_point(self) -> int:
@@ -135,14 +136,26 @@ class Sample(Atomic, kind="Sample", version=2):
         t: Any = None,
         model: Any = None,
         scores: Scoreboard | None = None,
+        previous: Floats | None = None,
     ) -> None:
-        """Take a block. A caller that has already scored it passes its `scores`."""
+        """Take a block. A caller that has already scored it passes its `scores`.
+
+        Where several series take turns, `previous` gives what the method of that name returns.
+        """
         frames.check_aligned(X=X, y=y, predicted=predicted, w=w, t=t)
         self._flush()
-        self._take(X, y, predicted, w, t, model, scores)
+        self._take(X, y, predicted, w, t, model, scores, previous)
 
     def _take(
-        self, X: Any, y: Any, predicted: Any, w: Any, t: Any, model: Any, scores: Scoreboard | None
+        self,
+        X: Any,
+        y: Any,
+        predicted: Any,
+        w: Any,
+        t: Any,
+        model: Any,
+        scores: Scoreboard | None,
+        previous: Floats | None = None,
     ) -> None:
         x = X if isinstance(X, list) else frames.as_table(X)
         rows = len(x)
@@ -164,9 +177,18 @@ class Sample(Atomic, kind="Sample", version=2):
                 predicted=predicted[at].reshape(len(at), -1),
                 w=np.ones(len(at)) if w is None else w[at],
                 t=np.full(len(at), np.nan) if t is None else t[at],
+                previous=self._before(at, y, predicted) if previous is None else previous[at],
             )
+        if self.size:
+            self._last = np.array([y[-1], predicted[-1]], dtype=float).reshape(2, -1)
         if due:
             self._record(model, scores)
+
+    def _before(self, at: NDArray[np.intp], y: Floats, predicted: Floats) -> Floats:
+        pairs = np.stack([part[at - 1].reshape(len(at), -1) for part in (y, predicted)], axis=1)
+        pairs = pairs.astype(float, copy=False)
+        pairs[at == 0] = np.nan if self._last is None else self._last
+        return pairs
 
     def _checked(self, rows: int, y: Any, predicted: Any, w: Any, t: Any) -> tuple[Any, ...]:
         targets = frames.as_table(y, "target")
@@ -212,19 +234,30 @@ class Sample(Atomic, kind="Sample", version=2):
 
     def scored(self) -> SampledRows:
         """A copy of the sampled rows that came after the warm-up."""
-        self._flush()
-        held = self._reservoir
-        rows = held.picks[: held.count]
-        at = np.flatnonzero(rows >= (self.rows if self.scored_from is None else self.scored_from))
+        at, held = self._after_warmup(), self._reservoir
         if not held.parts:
-            return SampledRows(rows, {}, np.empty((0, 1)), np.empty((0, 1)), *np.empty((2, 0)))
+            return SampledRows(at, {}, np.empty((0, 1)), np.empty((0, 1)), *np.empty((2, 0)))
         inputs = {name: column[at] for name, column in (held.numbers | held.text).items()}
-        return SampledRows(rows[at], inputs, **{k: part[at] for k, part in held.parts.items()})
+        parts = (held.parts[name][at] for name in ("y", "predicted", "w", "t"))
+        return SampledRows(held.picks[at], inputs, *parts)
+
+    def previous(self) -> Floats:
+        """For each row of `scored`, the targets and the predictions of the row just before it.
+
+        The shape is (rows, 2, targets), and NaN stands for a row that is not known.
+        """
+        at, parts = self._after_warmup(), self._reservoir.parts
+        return parts["previous"][at] if parts else np.empty((0, 2, 1))
+
+    def _after_warmup(self) -> NDArray[np.intp]:
+        self._flush()
+        rows = self._reservoir.picks[: self._reservoir.count]
+        return np.flatnonzero(rows >= (self.rows if self.scored_from is None else self.scored_from))
 
     def without_rows(self) -> Sample:
         """A copy that has the history of scores and fits, and none of the stream's rows."""
         sample = copy.deepcopy(self)
-        sample.size, sample._reservoir = 0, Reservoir(0)
+        sample.size, sample._reservoir, sample._last = 0, Reservoir(0), None
         return sample
 
     def _get_state(self) -> dict[str, Any]:
@@ -237,6 +270,7 @@ class Sample(Atomic, kind="Sample", version=2):
             "feature_names": list(self.feature_names),
             "target_names": list(self.target_names),
             "reservoir": self._reservoir.get_state(),
+            "last": self._last,
             "scores": self._scores._get_state(),
         }
 
@@ -246,4 +280,5 @@ class Sample(Atomic, kind="Sample", version=2):
         self.feature_names, self.target_names = state["feature_names"], state["target_names"]
         self.total = state["total"] and msgspec.convert(state["total"], Scores)
         self._reservoir.set_state(state["reservoir"])
+        self._last = state["last"]
         self._scores._set_state(state["scores"])

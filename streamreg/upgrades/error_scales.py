@@ -60,6 +60,10 @@ def add_to_scores(options: State, state: State) -> None:
 def add_to_sample(options: State, state: State) -> None:
     state["scores"] = dict(state["scores"])
     add_to_scores({}, state["scores"])
+    parts = dict(state["reservoir"]["parts"])
+    if parts:
+        parts["previous"] = np.full((len(parts["y"]), 2, parts["y"].shape[1]), np.nan)
+    state["reservoir"], state["last"] = state["reservoir"] | {"parts": list(parts.items())}, None
 
 
 def _tally(state: State) -> State:

@@ -132,3 +132,13 @@ def test_bad_input_is_refused_and_costs_no_other_row():
     with pytest.raises(ValueError, match="expected the same"):
         sample.update_many(np.ones((3, 1)), np.ones(3), np.ones(2))
     assert len(sample.scored().row) == 1
+
+
+def test_each_kept_row_knows_the_row_before_it_across_blocks_and_a_save():
+    sample, y = sr.Sample(50, warmup=0), np.arange(300.0)
+    for rows in np.array_split(np.arange(300), 130):
+        sample.update_many(y[rows, None], y[rows], -y[rows])
+        sample = pickle.loads(pickle.dumps(sample))
+    before = np.where(sample.scored().row, sample.scored().row - 1.0, np.nan)
+    np.testing.assert_array_equal(sample.previous()[:, :, 0].T, [before, -before])
+    assert sample.without_rows()._get_state()["last"] is None
