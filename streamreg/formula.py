@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streamreg.errors import UsageError, no_such_column
 from streamreg.spans import as_span
@@ -205,3 +205,19 @@ def _nearest_function(name: str) -> str | None:
     scores = {each: difflib.SequenceMatcher(None, name, each).ratio() for each in FUNCTIONS}
     best = max(scores, key=scores.__getitem__)
     return _SYNONYMS.get(name) or (best if scores[best] >= 0.55 else None)
+
+
+def reading_order(features: Iterable[Any]) -> list[Any]:
+    """Each column's categories together and sorted, where a model has them as they appeared.
+
+    >>> reading_order(["km", "hour=13", "zone=north", "hour=5", "zone=east"])
+    ['km', 'hour=5', 'hour=13', 'zone=east', 'zone=north']
+    """
+    columns: dict[str, list[Any]] = {}
+    for feature in features:
+        columns.setdefault(str(feature).partition("=")[0], []).append(feature)
+
+    def with_padded_numbers(feature: Any) -> str:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(feature))
+
+    return [name for names in columns.values() for name in sorted(names, key=with_padded_numbers)]

@@ -24,6 +24,7 @@ _ROLLING_READING = ["rename", "missing_values", "keep_order", *_READING]
 _TIMES = ["time_format", "day_first", "month_first"]
 _KEY_HELP = "The column of keys, if it is not the one that the model was learned with."
 
+_CHOOSING = ["where", "range", "skip"]
 _OWN = ["model", "allow_pickle"]
 _OWN_HELP = "Your own model as package.module:name, if the saved one was learned with your code."
 Model = Annotated[
@@ -185,7 +186,7 @@ def predict(
 
 @app.command()
 @with_settings(
-    ["target", "time", "key", "rename", "missing_values", *_OWN, *_READING],
+    ["target", "time", "key", "rename", "missing_values", *_CHOOSING, *_OWN, *_READING],
     model=_OWN_HELP,
     target="The target's column, for a model from Python.",
     time="The time of each row, to plot the residuals against.",
@@ -202,7 +203,7 @@ def report(
         Path, typer.Option("--output", "-o", metavar="FILE.html", help="Where to write the page.")
     ] = Path("report.html"),
 ) -> None:
-    """Write a model's table and diagnostic plots as one HTML page."""
+    """Write what is wrong with a fit, its tables and its plots as one HTML page."""
     from streamreg.cli.report import write_report
 
     write_report(settings, named_place("MODEL", saved), files or [], output)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from streamreg.cli.logs import plain
 from streamreg.engine.output.snapshot import RunSnapshot
+from streamreg.formula import reading_order
 from streamreg.metrics.snapshot import Keys
 from streamreg.models.forecast.scores import HorizonScore
 from streamreg.models.health import Coverage, Drift
@@ -97,26 +97,10 @@ def weight_cells(
         intercept, weights = {name: intercept}, {name: weights}
     cells = [["feature", *map(plain, intercept)]]
     cells.append(["(intercept)", *(number(value, 6) for value in intercept.values())])
-    for feature in _reading_order(next(iter(weights.values()), ())):
+    for feature in reading_order(next(iter(weights.values()), ())):
         values = [number(fit[feature], 6) for fit in weights.values()]
         cells.append([plain(feature) + " (baseline)" * (feature in baselines), *values])
     return cells
-
-
-def _reading_order(features: Iterable[Any]) -> list[Any]:
-    """Each column's categories together and sorted, where a model has them as they appeared.
-
-    >>> _reading_order(["km", "hour=13", "zone=north", "hour=5", "zone=east"])
-    ['km', 'hour=5', 'hour=13', 'zone=east', 'zone=north']
-    """
-    columns: dict[str, list[Any]] = {}
-    for feature in features:
-        columns.setdefault(str(feature).partition("=")[0], []).append(feature)
-
-    def with_padded_numbers(feature: Any) -> str:
-        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(feature))
-
-    return [name for names in columns.values() for name in sorted(names, key=with_padded_numbers)]
 
 
 def fit_cells(snapshot: RunSnapshot, targets: Sequence[str]) -> Cells:

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from streamreg.engine.checkpoint.saved import Saved
 from streamreg.engine.checkpoint.text_columns import open_for_files
@@ -18,16 +15,15 @@ from streamreg.engine.output import encoding
 from streamreg.engine.output.reject_log import RejectLog
 from streamreg.errors import StreamregError, UsageError
 from streamreg.models.protocol import (
-    Model,
-    categories_of,
     estimator_of,
     is_exact,
     lag_terms_of,
     lags_of,
 )
 from streamreg.sources.source import Batch
-from streamreg.table import NO_LABEL, Floats
+from streamreg.table import Floats
 from streamreg.training.predictions import inputs_for, predict_batch
+from streamreg.training.unseen import Unseen
 
 log = logging.getLogger("streamreg")
 
@@ -47,7 +43,10 @@ def predict_files(
     elif settings.missing == "impute":
         raise UsageError(f"--missing impute is for exact models, and {model} holds another kind")
     reject_log, records, rejected = RejectLog(), 0, 0
-    new_categories, targets = _NewCategories(saved.model), max(1, len(saved.fields.targets))
+    new_categories, targets = (
+        Unseen(saved.model, with_keys=False),
+        max(1, len(saved.fields.targets)),
+    )
     fields = inputs_for(saved.model, saved.fields)
     if any(lag._target_name is not None for lag in lag_terms_of(saved.model)):
         # The earlier targets that the files hold are lags of the later rows.
@@ -63,33 +62,13 @@ def predict_files(
     if rejected == records:
         fate = "every record was rejected" if records else "the input has no records"
         raise StreamregError(f"nothing was predicted: {fate}. Check the input.")
-    new_categories.warn()
+    for name, new in new_categories.categories.items():
+        log.warning(
+            "in %s rows %s is a category that the model has no coefficient for, such as %r",
+            *(f"{new.rows:,}", name, new.example[:60]),
+        )
     if rejected:
         log.warning("%s of %s records have no prediction", f"{rejected:,}", f"{records:,}")
-
-
-class _NewCategories:
-    """Counts the rows whose category has no coefficient, as after a change of spelling."""
-
-    def __init__(self, model: Model) -> None:
-        self._known = {name: set(labels) for name, labels in categories_of(model).items()}
-        self._rows: Counter[str] = Counter()
-        self._examples: dict[str, str] = {}
-
-    def count(self, batch: Batch) -> None:
-        for name, known in self._known.items() if len(batch.x) else ():
-            column = batch.x.text[name]
-            is_new = np.array([label not in known and label != NO_LABEL for label in column.labels])
-            if len(new := column.codes[is_new[column.codes]]):
-                self._rows[name] += len(new)
-                self._examples.setdefault(name, column.labels[new[0]])
-
-    def warn(self) -> None:
-        for name, rows in self._rows.items():
-            log.warning(
-                "in %s rows %s is a category that the model has no coefficient for, such as %r",
-                *(f"{rows:,}", name, self._examples[name][:60]),
-            )
 
 
 def _columns(saved: Saved, batch: Batch, found: dict[str, Floats]) -> encoding.Columns:

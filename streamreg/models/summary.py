@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -217,7 +218,9 @@ class Summary:
         first = self._slopes_from
         return dict(zip(self.names[first:], self.coef[first:].tolist(), strict=True))
 
-    def _table(self) -> list[list[str]]:
+    def _table(self, number: Callable[[float, int, float], str] | None = None) -> list[list[str]]:
+        """`number` writes a value to so many digits, given its standard error or else NaN."""
+        number = number or (lambda value, digits, _: _number(value, digits))
         gap = [float("nan")] * self._slopes_from
         low, high = (f"{50 + side * self.level:.10g}%" for side in (-50, 50))
         columns: dict[str, Any] = {"coef": self.coef}
@@ -227,25 +230,32 @@ class Summary:
             columns["partial r"] = [*gap, *self.partial_corr]
         columns["VIF"] = [*gap, *self.vif]
         digits = [6 if title in ("coef", low, high) else 3 for title in columns]
-        rows = zip(self.names, *columns.values(), strict=True)
-        table = [[_printable(name), *map(_number, r, digits)] for name, *r in rows]
+        errors = np.where(np.equal(digits, 6), self.stderr[:, None], np.nan)
+        rows = zip(self.names, errors, *columns.values(), strict=True)
+        table = [[_printable(name), *map(number, r, digits, error)] for name, error, *r in rows]
         baselines = set(self.baselines)
         for name, cells in zip(self.names, table, strict=True):
             if name in baselines:
                 cells[2] = "baseline"
         return [["", *columns], *table]
 
-    def _notes(self) -> list[str]:
-        groups = [
+    def _measures(self) -> list[dict[str, float]]:
+        return [
             {"n": self.n, "rank": self.rank, "R²": self.r2, "adjusted R²": self.adj_r2},
             {"RSS": self.rss, "σ²": self.sigma2, "σ² (ML)": self.sigma2_mle},
             {"F": self.f, "p of F": self.f_p},
             {"log-likelihood": self.loglik, "AIC": self.aic, "BIC": self.bic},
         ]
-        notes = [
+
+    def _notes(self) -> list[str]:
+        lines = [
             "   ".join(f"{title} {_number(v, 6)}" for title, v in group.items() if v == v)
-            for group in groups
+            for group in self._measures()
         ]
+        return [*filter(None, lines), *self._remarks()]
+
+    def _remarks(self) -> list[str]:
+        notes = []
         if self.absorbed:
             notes.append(
                 f"Fixed effects of {self.absorbed:,} keys, whose mean is the intercept: "
@@ -269,7 +279,7 @@ class Summary:
             notes.append("Sequential p-values and intervals: they hold however often you look.")
         if self.robust:
             notes.append("Huber weights: standard errors and tests are approximate.")
-        return [note for note in notes if note]
+        return notes
 
     def __repr__(self) -> str:
         table = self._table()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ INTERCEPT = "(intercept)"
 # A score over fewer rows is mostly noise.
 FEWEST_SCORED = 20
 MOST_UNNAMED = 200
+LONGEST_IN_LEGEND = 22
 _TITLES = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
 
 
@@ -50,7 +52,7 @@ def rolling_metrics(
         values = np.array(figures, dtype=float)
         lines += ax.plot(rows, values, style, color=colour, label=label, marker=_marker(rows))
         ends += _settled_range(rows, values)
-    ax.set_ylim((min(ends[0], 0), 1.02) if metric == "r2" else (0, max(ends)))
+    canvas.limit_curves(ax, *((min(ends[0], 0), 1.02) if metric == "r2" else (0, max(ends))))
     canvas.count_rows_along(ax, rows[-1])
     if len(lines) > 1:
         canvas.legend(ax, lines)
@@ -62,11 +64,13 @@ def coefficients(
     names: str | Sequence[Any] | None = None,
     *,
     target: Any = None,
+    colours: Mapping[Any, str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Each coefficient along the stream, in the units of the data.
 
     `names` may include `"(intercept)"`. By default it is the seven largest at the end.
+    `colours` gives features the colours that they have in other pictures, and others are grey.
     """
     points = [point for point in _points(sample) if point.coef.size]
     if not points:
@@ -86,11 +90,12 @@ def coefficients(
 
     ax = canvas.axes(ax, "rows", "coefficient")
     rows, lines, ends = _rows(points), [], list[float]()
-    for place, name in enumerate(names):
-        path, colour = paths[known.index(name)], canvas.COLOURS[place % len(canvas.COLOURS)]
-        lines += ax.plot(rows, path, color=colour, label=canvas.literal(name), marker=_marker(rows))
+    colours = dict(zip(names, cycle(canvas.COLOURS))) if colours is None else colours
+    for name, label in zip(names, canvas.literals(names), strict=True):
+        path, colour = paths[known.index(name)], colours.get(name, canvas.GREY)
+        lines += ax.plot(rows, path, color=colour, label=label, marker=_marker(rows))
         ends += _settled_range(rows, path)
-    ax.set_ylim(min(ends), max(ends))
+    canvas.limit_curves(ax, min(ends), max(ends))
     canvas.count_rows_along(ax, rows[-1])
     if len(lines) > 1:
         canvas.legend(ax, lines, beside=True)
@@ -106,31 +111,36 @@ def regularization_path(
     *,
     scaled: bool = True,
     target: Any = None,
+    colours: Mapping[Any, str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """An exact model's coefficients as a penalty grows, read from its state.
 
     If `scaled`, each is multiplied by its feature's standard deviation, so that they compare. The
-    seven largest are named, and a dashed line marks the model's own penalty. With a model for each
-    key, it is the pooled model's path.
+    features in `colours` are named, by default the seven largest, and a dashed line marks the
+    model's own penalty. With a model for each key, it is the pooled model's path.
     """
     if not is_exact(model):
         raise TypeError(f"only an exact model has a regularisation path, and this is {model!r}")
     model = pooled_of(model)
     if not model.feature_names:
         raise ValueError("the model has no features yet, so it has no path; let it learn first")
-    path, fit = model.path(penalty, values), model.summary()
+    path, fit = model.path(penalty, values), model.summary(cov="classical")
     if isinstance(path, Mapping):
         name = list(path)[canvas.target_place(list(path), target, len(path))]
         path, fit = path[name], fit[name]
     coef = path.coef * spreads(model) if scaled else path.coef
     ax = canvas.axes(ax, penalty, "coefficient × feature's sd" if scaled else "coefficient")
-    order = np.argsort(-np.abs(coef).max(axis=0), kind="stable")
-    unnamed = order[len(canvas.COLOURS) :][:MOST_UNNAMED]
+    places = {name: k for k, name in enumerate(path.names)}
+    # By the fit and not by the path, so that the two penalties give a feature the same colour.
+    sizes = np.abs([fit.weights[name] for name in path.names]) * (spreads(model) if scaled else 1)
+    ranked = [path.names[k] for k in np.argsort(-sizes, kind="stable")]
+    colours = dict(zip(ranked, canvas.COLOURS, strict=False)) if colours is None else colours
+    unnamed = [places[name] for name in ranked if name not in colours][:MOST_UNNAMED]
     ax.plot(path.values, coef[:, unnamed], color="#c4c4c4", linewidth=0.8)
     lines = []
-    for k, colour in zip(order, canvas.COLOURS, strict=False):
-        lines += ax.plot(path.values, coef[:, k], color=colour, label=canvas.literal(path.names[k]))
+    for name, label in zip(colours, canvas.literals(list(colours), LONGEST_IN_LEGEND), strict=True):
+        lines += ax.plot(path.values, coef[:, places[name]], color=colours[name], label=label)
     if own := getattr(fit, penalty):
         lines.append(ax.axvline(own, color=canvas.GREY, linestyle="--", label=f"this {penalty}"))
     _scale_along(ax, path.values)
@@ -156,7 +166,7 @@ def bias_variance(
         lines += ax.plot(values, errors, style, color=colour, label=name)
     if log:
         _scale_along(ax, values)
-    ax.set_ylim(0, min(1.08 * max(totals), 6 * min(totals)) or 1.0)
+    canvas.limit_curves(ax, 0, min(1.08 * max(totals), 6 * min(totals)) or 1.0)
     canvas.legend(ax, lines)
     return ax
 
@@ -172,6 +182,16 @@ def _scale_along(ax: Axes, values: Floats) -> None:
         ax.set_xscale("log")
     elif values.max() > 0:
         ax.set_xscale("symlog", linthresh=values[values > 0].min())
+    ax.minorticks_off()
+    if values.max() > 0:
+        ax.xaxis.set_major_formatter(_power_of_ten)
+
+
+def _power_of_ten(value: float, _: float) -> str:
+    """Matplotlib's own labels load its parser of mathematics, which takes longer than the plot."""
+    if value <= 0 or 0.01 <= value <= 1000:
+        return f"{value:g}"
+    return "10" + f"{np.log10(value):.0f}".translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
 def _points(sample: Sample) -> list[Point]:

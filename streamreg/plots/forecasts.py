@@ -13,7 +13,16 @@ from streamreg import frames
 from streamreg.errors import no_such_column
 from streamreg.models import Forecaster
 from streamreg.models.forecast.methods import as_times
-from streamreg.plots.canvas import BLUE, GREY, axes, legend, literal
+from streamreg.plots.canvas import (
+    BLUE,
+    GREY,
+    LONGEST_CATEGORY,
+    axes,
+    legend,
+    limit_across,
+    literal,
+    literals,
+)
 
 _HORIZONS_BACK = 5
 _COLUMNS = 3
@@ -58,11 +67,14 @@ def effects(
         raise ValueError(f"there are {len(ax)} axes; expected one for each of {len(names)} terms")
     for name, panel in zip(names, ax, strict=False):
         values, heights = found[name]
-        axes(panel, literal(name), "effect").axhline(0, color=GREY, linewidth=0.8)
         if isinstance(values[0], str):
-            panel.bar(range(len(values)), heights, color=BLUE)
-            panel.set_xticks(range(len(values)), map(literal, values), rotation=40, ha="right")
+            axes(panel, "effect", literal(name)).axvline(0, color=GREY, linewidth=0.8)
+            panel.barh(range(len(values)), heights, color=BLUE)
+            panel.set_yticks(range(len(values)), literals(values, LONGEST_CATEGORY), size="x-small")
+            panel.invert_yaxis()
+            limit_across(panel, *panel.get_xlim())
         else:
+            axes(panel, literal(name), "effect").axhline(0, color=GREY, linewidth=0.8)
             panel.plot(values, heights, color=BLUE, marker=".")
     return list(ax[: len(names)])
 

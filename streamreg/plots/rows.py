@@ -11,11 +11,14 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from streamreg.errors import no_such_column
+from streamreg.features.calendar import Month, Weekday
 from streamreg.metrics.sample import Sample, SampledRows
 from streamreg.plots import canvas
+from streamreg.plots.canvas import Limits
 from streamreg.table import Floats
 
 MOST_CATEGORIES = 24
+LETTERS_ACROSS = 48
 TREND_BINS, LEAST_IN_BIN = 20, 10
 
 
@@ -30,29 +33,44 @@ def residuals(
     if against is not None and against not in rows.inputs:
         raise no_such_column("the sample", against, rows.inputs)
     x = predicted if against is None else rows.inputs[against]
-    ax = canvas.axes(ax, "predicted" if against is None else canvas.literal(against), "residual")
+    return draw_against(x, y - predicted, "predicted" if against is None else against, ax=ax)
+
+
+def draw_against(
+    x: NDArray[Any], misses: Floats, name: Any, label: str = "residual", ax: Axes | None = None
+) -> Axes:
     if x.dtype == object:
-        _by_category(ax, x, y - predicted)
-    else:
-        _with_trend(ax, x, y - predicted, canvas.usual_range(x))
+        return _by_category(ax, x, misses, canvas.literal(name), label)
+    ax = canvas.axes(ax, canvas.literal(name), label)
+    _with_trend(ax, x, misses, canvas.usual_range(x))
     return ax
 
 
 def residuals_over_time(sample: Sample, *, target: Any = None, ax: Axes | None = None) -> Axes:
     """Residuals against each row's `t`, or its number if it had none. Waves call for forgetting."""
     rows, y, predicted = _rows(sample, target)
-    timed = not np.isnan(rows.t).any()
-    ax = canvas.axes(ax, "time (UTC)" if timed else "row", "residual")
-    x = rows.row.astype(float)
+    return draw_over_time(rows.row, rows.t, y - predicted, ax=ax)
+
+
+def draw_over_time(
+    row: NDArray[np.intp],
+    t: Floats,
+    misses: Floats,
+    label: str = "residual",
+    ax: Axes | None = None,
+) -> Axes:
+    timed = not np.isnan(t).any()
+    ax = canvas.axes(ax, "time (UTC)" if timed else "row", label)
+    x = row.astype(float)
     if timed:
-        x = dates.date2num(np.datetime64(0, "s")) + rows.t / 86_400  # type: ignore[no-untyped-call]
+        x = dates.date2num(np.datetime64(0, "s")) + t / 86_400  # type: ignore[no-untyped-call]
         ticks = dates.AutoDateLocator("UTC", minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(ticks)
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks, "UTC"))  # type: ignore[no-untyped-call]
     else:
         canvas.count_rows_along(ax, x[-1])
     margin = 0.02 * np.ptp(x) or 1.0
-    _with_trend(ax, x, y - predicted, (x.min() - margin, x.max() + margin))
+    _with_trend(ax, x, misses, (x.min() - margin, x.max() + margin))
     return ax
 
 
@@ -80,9 +98,7 @@ def _rows(sample: Sample, target: Any) -> tuple[SampledRows, Floats, Floats]:
     return rows, rows.y[:, k], rows.predicted[:, k]
 
 
-def _scatter(
-    ax: Axes, x: Floats, y: Floats, x_limits: tuple[float, float], y_limits: tuple[float, float]
-) -> None:
+def _scatter(ax: Axes, x: Floats, y: Floats, x_limits: Limits, y_limits: Limits) -> None:
     """Points past the limits are drawn at the edge, as crosses, and counted."""
     shown_x, shown_y = np.clip(x, *x_limits), np.clip(y, *y_limits)
     inside = (shown_x == x) & (shown_y == y)
@@ -92,16 +108,21 @@ def _scatter(
         edge = shown_x[~inside], shown_y[~inside]
         ax.scatter(*edge, 16, canvas.GREY, marker="x", linewidths=1, clip_on=False)
         ax.set_title(f"{outside:,} off the scale (×)", loc="right", size="small", color=canvas.GREY)
-    ax.set(xlim=x_limits, ylim=y_limits)
+    canvas.limit_across(ax, *x_limits)
+    ax.set_ylim(y_limits)
 
 
-def _around_zero(ax: Axes, x: Floats, misses: Floats, x_limits: tuple[float, float]) -> None:
+def _around_zero(ax: Axes, x: Floats, misses: Floats, x_limits: Limits) -> None:
     ax.axhline(0, color=canvas.GREY, linewidth=1)
+    _scatter(ax, x, misses, x_limits, _with_zero(misses))
+
+
+def _with_zero(misses: Floats) -> Limits:
     low, high = canvas.usual_range(misses)
-    _scatter(ax, x, misses, x_limits, (min(low, -0.05 * high), max(high, -0.05 * low)))
+    return min(low, -0.05 * high), max(high, -0.05 * low)
 
 
-def _with_trend(ax: Axes, x: Floats, misses: Floats, x_limits: tuple[float, float]) -> None:
+def _with_trend(ax: Axes, x: Floats, misses: Floats, x_limits: Limits) -> None:
     _around_zero(ax, x, misses, x_limits)
     # Equal values share a bin, so that a code gets the median of its own rows.
     edges = np.unique(x)
@@ -115,18 +136,45 @@ def _with_trend(ax: Axes, x: Floats, misses: Floats, x_limits: tuple[float, floa
         ax.plot(*middles, color=canvas.ORANGE, linewidth=1.8, label="median")
 
 
-def _by_category(ax: Axes, labels: NDArray[Any], misses: Floats) -> None:
+def _common(labels: NDArray[Any]) -> list[str]:
     common = [label for label, _ in Counter(labels).most_common(MOST_CATEGORIES)]
     numbered = all(label.isdecimal() for label in common)
-    common.sort(key=lambda label: (len(label) if numbered else 0, label))
+    for names in Weekday._labels, Month._labels:
+        if set(common) <= set(names):
+            return sorted(common, key=names.index)
+    return sorted(common, key=lambda label: (len(label) if numbered else 0, label))
+
+
+def listed_categories(x: NDArray[Any]) -> int:
+    """How many names run down the side of the picture of `x`. Short ones fit under it."""
+    common = _common(x) if x.dtype == object else [""]
+    letters = len(common) * max(map(len, common))
+    return len(common) if letters > LETTERS_ACROSS or len(set(x)) > len(common) > 1 else 0
+
+
+def _by_category(ax: Axes | None, labels: NDArray[Any], misses: Floats, *titles: str) -> Axes:
+    common = _common(labels)
     slots = {label: k for k, label in enumerate(common)}
     places = np.array([slots.get(label, len(common)) for label in labels])
-    names = [canvas.literal(label) for label in common] + ["(the rest)"] * (len(common) in places)
-    jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(places))
-    _around_zero(ax, places + jitter, misses, (-0.6, len(names) - 0.4))
-    ticks = np.arange(len(names))
-    medians = [np.median(misses[places == k]) for k in ticks]
-    ax.hlines(medians, ticks - 0.4, ticks + 0.4, color=canvas.ORANGE, linewidth=1.8, label="median")
-    crowded = len(names) * max(map(len, names)) > 36
-    ax.set_xticks(ticks, names, rotation=90 if crowded else 0, size="small" if crowded else None)
-    ax.grid(visible=False, axis="x")
+    names = canvas.literals(common, canvas.LONGEST_CATEGORY) + ["(the rest)"] * (
+        len(common) in places
+    )
+    spread = places + np.random.default_rng(0).uniform(-0.3, 0.3, len(places))
+    ticks, ends = np.arange(len(names)), (-0.6, len(names) - 0.4)
+    bars = [np.median(misses[places == k]) for k in ticks], ticks - 0.4, ticks + 0.4
+    style: dict[str, Any] = {"color": canvas.ORANGE, "linewidth": 1.8, "label": "median"}
+    if listed_categories(labels):
+        ax = canvas.axes(ax, titles[1], titles[0])
+        ax.axvline(0, color=canvas.GREY, linewidth=1)
+        _scatter(ax, misses, spread, _with_zero(misses), ends)
+        ax.vlines(*bars, **style)
+        ax.set_yticks(ticks, names, size="x-small")
+        ax.invert_yaxis()
+        ax.grid(visible=False, axis="y")
+    else:
+        ax = canvas.axes(ax, *titles)
+        _around_zero(ax, spread, misses, ends)
+        ax.hlines(*bars, **style)
+        ax.set_xticks(ticks, names, size=6 if len(names) > 12 else "x-small")
+        ax.grid(visible=False, axis="x")
+    return ax

@@ -1,57 +1,56 @@
-import base64
-from html.parser import HTMLParser
-
 import numpy as np
 import pytest
 
 import streamreg as sr
 from streamreg.engine.checkpoint.saved import open_saved
 from tests.engine.running import batch_fit, cli, rows, run, write_csv
-from tests.oracles import baseline_errors
-
-ODD = "<script src=x>$\\y$ 温度"
+from tests.report.pages import learn, number, report
 
 
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.texts, self.pictures = set(), [], {}
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        attributes = dict(attributes)
-        assert "href" not in attributes
-        if "src" in attributes:
-            kind, data = attributes["src"].split(",")
-            assert kind == "data:image/svg+xml;base64"
-            self.pictures[attributes["alt"]] = base64.b64decode(data).decode()
-
-    def handle_data(self, data):
-        self.texts.append(data)
-
-    def after(self, text, cells=1):
-        return self.texts[self.texts.index(text) + cells]
-
-
-def report(tmp_path, *arguments):
-    result = cli("report", *arguments, "-o", tmp_path / "page.html")
-    assert result.code == 0, result.err
-    return Page(tmp_path / "page.html")
-
-
-def test_a_state_folder_alone_gives_the_whole_page_with_names_as_text(tmp_path):
-    records = [{ODD: record["a"], "y": record["y"]} for record in rows(300)]
-    source = write_csv(tmp_path / "rows.csv", records)
-    assert cli("run", source, "--target", "y", "--state", tmp_path / "state").code == 0
-    page = report(tmp_path, tmp_path / "state")
-    assert float(page.after(ODD)) == pytest.approx(batch_fit(records, [ODD])[1], rel=1e-5)
-    assert not page.tags & {"script", "link", "iframe", "a"}
-    assert page.pictures.keys() >= {
+def test_a_saved_model_gets_every_picture_from_the_files_that_it_learned(tmp_path):
+    model = learn(tmp_path, rows(300))
+    (moved := tmp_path / "moved").mkdir()
+    for path in model, tmp_path / "learned.csv":
+        path.rename(moved / path.name)
+    assert report(tmp_path, moved / "model").pictures.keys() >= {
         *("Rolling RMSE", "Predicted against actual", "Residuals over time", "Lasso path"),
-        f"Coefficient of {ODD}",
+        *("Coefficient of a", "Residuals against a"),
     }
-    assert "$\\y$ 温度</text>" in page.pictures[f"Residuals against {ODD}"]
+
+
+def test_a_state_folder_alone_gives_the_whole_page(tmp_path):
+    source = write_csv(tmp_path / "rows.csv", rows(300))
+    assert run(source, "--state", tmp_path / "state").code == 0
+    source.unlink()
+    page = report(tmp_path, tmp_path / "state")
+    assert {"Rolling RMSE", "Residuals against a"} <= page.pictures.keys()
+
+
+def test_options_for_files_are_honoured_or_refused_without_files(tmp_path):
+    records = [record | {"t": 1.7e9 + i} for i, record in enumerate(rows(100))]
+    model, output = (
+        learn(tmp_path, records, "--features", "a,b", "--sample", 100),
+        tmp_path / "r.html",
+    )
+
+    def fails(*options, saying):
+        return cli("report", model, *options, "-o", output).fails(2, saying)
+
+    assert "Files" in report(tmp_path, model, "--time", "t").tables
+    assert fails("--time", "when", saying="when") and fails("--key", "t", saying="leave out --key")
+    (tmp_path / "learned.csv").unlink()
+    assert fails("--time", "t", saying="--time") and fails("--key", "t", saying="--key")
+    assert fails("--target", "a", saying="predicts y")
+    assert "Target y" in report(tmp_path, model, "--target", "y").texts
+
+
+def test_a_users_own_model_is_reported_with_its_code_or_without(tmp_path):
+    own = "--model", "tests.engine.own_models:a_tree", "--allow-pickle"
+    model = learn(tmp_path, rows(300), *own)
+    page = report(tmp_path, model)
+    assert "no coefficients" in page.text and "holds none of your code" in page.text
+    tables = report(tmp_path, model, tmp_path / "learned.csv", *own).tables
+    assert tables["Scores on the learned files"] == tables["Scores along the stream"]
 
 
 def test_files_are_scored_by_a_model_from_python(tmp_path):
@@ -60,14 +59,15 @@ def test_files_are_scored_by_a_model_from_python(tmp_path):
     sr.save(model, tmp_path / "model")
     records = rows(40)
     source = write_csv(tmp_path / "rows.csv", [*records, "1,2,", "x,2,3"])
-    assert "No scored rows" in "".join(report(tmp_path, tmp_path / "model").texts)
+    assert "No scored rows" in report(tmp_path, tmp_path / "model").text
     assert cli("report", tmp_path / "model", source).fails(2, "--target")
 
     page = report(tmp_path, tmp_path / "model", source, "--target", "y")
     a, y = np.array([[record["a"], record["y"]] for record in records]).T
     errors = y - model.intercept - np.column_stack([a, [3.0, *y[:-1]]]) @ model.coef
-    assert page.after("all rows") == "40"
-    assert float(page.after("all rows", 2)) == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-3)
+    scores = page.tables["Scores on the given files"]["all rows"]
+    assert scores["rows"] == "40" and "cannot tell whether it has learned" in page.text
+    assert number(scores["RMSE"]) == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-3)
 
 
 def test_the_sample_goes_on_across_a_restart(tmp_path):
@@ -114,17 +114,8 @@ def test_a_model_for_each_key_shows_its_pooled_fit(tmp_path):
         model.learn_one({"a": record["a"]}, record["y"], key=f"sensor {k % 2}")
     sr.save(model, tmp_path / "model")
     page = report(tmp_path, tmp_path / "model")
-    assert float(page.after("a")) == pytest.approx(batch_fit(records, "a")[1], rel=1e-5)
-
-
-def test_the_baselines_of_held_out_rows_do_not_start_from_zero(tmp_path):
-    records = [record | {"y": 1000 + record["y"]} for record in rows(600)]
-    assert run(write_csv(tmp_path / "train.csv", records[:300]), "--save", tmp_path / "model").final
-    page = report(tmp_path, tmp_path / "model", write_csv(tmp_path / "test.csv", records[300:]))
-    assert page.after("all rows") == "300"
-    shown = [float(page.after("all rows", cell)) for cell in (5, 6)]
-    expected = baseline_errors([record["y"] for record in records[300:]])
-    assert shown == pytest.approx(expected, rel=1e-3)
+    shown = number(page.tables["Pooled coefficients"]["a"]["coef"])
+    assert shown == pytest.approx(batch_fit(records, "a")[1], rel=1e-5)
 
 
 def test_files_are_scored_by_a_model_with_lags_and_a_step_that_reads_the_time(tmp_path):
@@ -132,4 +123,6 @@ def test_files_are_scored_by_a_model_with_lags_and_a_step_that_reads_the_time(tm
     source, saved = write_csv(tmp_path / "rows.csv", records), tmp_path / "model"
     own = "--model", "tests.engine.own_models:with_age"
     assert run(source, *own, "--time", "t", "--lags", 1, "--save", saved).code == 0
-    assert report(tmp_path, saved, source, *own).after("all rows") == "60"
+    later = write_csv(tmp_path / "later.csv", [r | {"t": r["t"] + 60} for r in records])
+    page = report(tmp_path, saved, later, *own)
+    assert page.tables["Scores on the given files"]["all rows"]["rows"] == "60"

@@ -29,6 +29,6 @@ def test_each_term_has_a_panel_with_its_effect(model):
     curve, bars = plots.effects(model, ["temp", "sky"], Figure().subplots(2))
     effects = model.effects()
     np.testing.assert_allclose(curve.lines[-1].get_data(), effects["temp"])
-    assert [bar.get_height() for bar in bars.patches] == effects["sky"].effects
+    assert [bar.get_width() for bar in bars.patches] == effects["sky"].effects
     with pytest.raises(ValueError, match="Did you mean 'temp'"):
         plots.effects(model, ["tmp"])

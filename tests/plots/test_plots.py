@@ -132,3 +132,23 @@ def test_the_example_finds_the_trade_off(tmp_path, monkeypatch):
         first, *between, last = (split.error for split in splits.values())
         assert min(between) < 0.9 * min(first, last)
     assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_curve_that_leaves_the_picture_says_how_far_it_goes(ax):
+    sample = sr.Sample(window=20, warmup=0)
+    for rows in np.array_split(np.arange(6000), 300):
+        y = Y[rows % 600]
+        sample.update_many(A[rows % 600], y, y + np.where(rows < 40, 45_000, 1))
+    plots.rolling_metrics(sample, "mae", ax=ax)
+    assert ax.get_ylim()[1] < 2
+    assert [text.get_text() for text in ax.texts] == ["off the scale: reaches 45,000"]
+
+
+def test_a_feature_has_the_same_colour_under_both_penalties():
+    model, (lasso, ridge) = sr.LinearRegression(), Figure().subplots(2)
+    model.learn_many({"a": A, "much of a": 100 * (A + B / 4)}, Y + 2 * B)
+    for penalty, ax in ("l1", lasso), ("l2", ridge):
+        plots.regularization_path(model, penalty, ax=ax)
+    assert [(each.get_label(), each.get_color()) for each in lasso.lines] == [
+        (each.get_label(), each.get_color()) for each in ridge.lines
+    ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,16 @@ def _grown(*sides: dict[tuple[Any, ...], str]) -> set[str]:
     shared = set.intersection(*({path for path, _ in side} for side in files))
     intact = ({p for p, key in side if p in shared and begins_with(p, *key)} for side in files)
     return set(map(str, set.intersection(*intact)))
+
+
+def files_read(position: Position | None) -> dict[str, dict[str, Any]]:
+    """The bookmark of each file that has been read. A merge forgets the line at which it ended."""
+    known = position.identity.get("files", {}) if position else {}
+    return {
+        name: known.get(name) or {"size": key[0], "checksum": key[1], "line": sys.maxsize}
+        for key, name in _sources(position).items()
+        if len(key) == 2
+    }
 
 
 def joined(positions: Iterable[Position | None]) -> Position | None:

@@ -1,0 +1,1 @@
+"""The page that `streamreg report` writes: its findings, tables and pictures."""
