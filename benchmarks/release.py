@@ -17,7 +17,7 @@ from benchmarks.processes import ROOT
 from benchmarks.timing import Race
 
 COMMIT = "c4d6c1d"
-CSV_ROWS, CATEGORIES = 300_000, 120
+CSV_ROWS, CATEGORIES = 1_000_000, 120
 
 
 @contextmanager
@@ -56,7 +56,7 @@ def races():
             ("`predict_interval`, and then `learn_one`", 20, "interval"),
             ('A step with `l2="auto"`', 10, "tuned_ridge"),
             ("800 new names by rows", 5, "new_names"),
-            (f"`sr.run` with {CATEGORIES} one-hot columns", 3, "run", path, CSV_ROWS),
+            (f"`run` on a CSV with {CATEGORIES} one-hot columns", 3, "run", path, CSV_ROWS),
         ]:
             # Each side goes twice, in turn, so that a busy spell falls on both.
             turns = [[nanoseconds(root, case) for root in (ROOT, release)] for _ in range(2)]

@@ -5,11 +5,14 @@
 It prints the ns a row. It may use only what both versions have, in `benchmarks.timing` too.
 """
 
+import subprocess
 import sys
 from functools import partial
 
 import streamreg as sr
 from benchmarks.timing import feature_names, make_rows, time_each
+
+QUIETLY = {"check": True, "capture_output": True}
 
 
 def dict_rows(rows):
@@ -58,7 +61,9 @@ def new_names():
 
 
 def run(path, rows):
-    return int(rows), partial(sr.run, "ols", path, target="y")
+    features = ",".join([*feature_names(10), "shop"])
+    command = ["-P", "-m", "streamreg", "run", path, "--target", "y", "--features", features]
+    return int(rows), partial(subprocess.run, [sys.executable, *command], **QUIETLY)
 
 
 if __name__ == "__main__":

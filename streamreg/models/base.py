@@ -170,11 +170,14 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
     def _run(self, block: Block, predictions: Floats | None) -> None:
         step = SLICE_VALUES // (len(block.slots) + 1) + 1
         if len(block.values) <= step:
-            self._run_rows(*block, predictions)
+            self._run_slice(block, predictions)
             return
         for start in range(0, len(block.values), step):
             out = None if predictions is None else predictions[start : start + step]
-            self._run_rows(*block.rows(start, start + step), out)
+            self._run_slice(block.rows(start, start + step), out)
+
+    def _run_slice(self, block: Block, predictions: Floats | None) -> None:
+        self._run_rows(*block, predictions)
 
     def _output(self, X: Any, predictions: Floats) -> Any:
         if self._targets is None:

@@ -5,14 +5,19 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import Literal, NoReturn
 
+import numpy as np
 from river import base
 
 from streamreg.kernels.base.robust import Huber
 from streamreg.kernels.lms.sgd import SCHEDULES, LeastMeanSquares
-from streamreg.models.base import Estimator
+from streamreg.models.base import Block, Estimator
 from streamreg.models.exact.solvers import check_amount
+from streamreg.table import Floats
 
 Schedule = Literal["constant", "inverse_sqrt", "inverse"]
+
+# A row that needs care takes so many with it, which repays the calls from Python.
+CAREFUL_ROWS = 256
 
 
 class LMS(Estimator, base.Regressor, kind="LMS", version=2):
@@ -41,6 +46,8 @@ class LMS(Estimator, base.Regressor, kind="LMS", version=2):
     >>> round(model.weights["time"], 6)
     2.0
     """
+
+    _learner: LeastMeanSquares
 
     def __init__(
         self,
@@ -73,6 +80,19 @@ class LMS(Estimator, base.Regressor, kind="LMS", version=2):
             None if huber is None or huber is False else Huber(huber),
         )
         self._assemble(learner, self._option("feature_names"), None)
+
+    def _run_slice(self, block: Block, predictions: Floats | None) -> None:
+        values, rows = block.values, len(block.values)
+        whole = block.y is not None and rows > CAREFUL_ROWS and block.sparse_from == values.shape[1]
+        if not (whole and np.array_equal(block.slots, np.arange(self._learner.features))):
+            super()._run_slice(block, predictions)
+            return
+        values = np.require(values, requirements=["C_CONTIGUOUS", "ALIGNED"])
+        out, start = np.empty((rows, 1)) if predictions is None else predictions, 0
+        while (start := self._learner.run_usual(values, block.y, block.w, out, start)) < rows:
+            stop = start + CAREFUL_ROWS if self._learner.has_usual_rows() or not self.n else rows
+            super()._run_slice(block.rows(start, stop), out[start:stop])
+            start = min(stop, rows)
 
     def merge(self, other: object) -> NoReturn:
         raise ValueError(f"cannot merge exactly: {self._merge_obstacle()}")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamreg.kernels.exact.factor import Factor
+from streamreg.kernels.exact.gcv import Gcv
 from streamreg.kernels.exact.solver import Solver
 from streamreg.table import Floats
 
@@ -127,42 +128,14 @@ class Problem:
         noise = max(np.sqrt(self.floor / spare), 1e-7 * signal) if spare >= 1 else 1e-2 * signal
         return float(noise * spreads.min())
 
-    def spectrum(self) -> tuple[Floats, Floats]:
-        """The squared singular values of the scaled A, and b's squared part along each."""
-        kept = self.A.diagonal() > 0
-        left, values, _ = np.linalg.svd(self.A[kept] / self.scales, full_matrices=False)
-        return values**2, (self.b[kept] @ left) ** 2
-
-    def l2_grid(self, squares: Floats) -> Floats:
-        top = squares.max(initial=0.0) or 1.0
-        bottom = max(squares.min(initial=top), 1e-30 * top)
-        return np.geomspace(1e4 * top, 1e-8 * bottom, PATH_POINTS)
+    def cross_validation(self) -> Gcv:
+        return self.solver.cross_validation(self.state, self.features, self.features + self.target)
 
 
 def choose(problem: Problem, l1: Any, l2: Any) -> tuple[float, float]:
     """The penalties as numbers. With both `"auto"`, l2 is chosen first."""
-    l2 = _l2_by_gcv(problem) if l2 == "auto" else float(l2)
+    l2 = problem.cross_validation().best_l2() if l2 == "auto" else float(l2)
     return _l1_by_bic(problem, l2) if l1 == "auto" else float(l1), l2
-
-
-def _l2_by_gcv(problem: Problem) -> float:
-    """Minimises RSS / (n − df)² (Golub, Heath and Wahba 1979)."""
-    squares, parts = problem.spectrum()
-    spare = problem.rows - problem.solver.fit_intercept - len(squares)
-    grid = problem.l2_grid(squares)
-    for _ in range(3):
-        shrunk = grid[:, None] / (grid[:, None] + squares)
-        left = spare + shrunk.sum(axis=1)
-        # With no row to spare the score tends to 0/0 as the fit interpolates, which proves nothing.
-        scores = (problem.floor + shrunk**2 @ parts) / np.maximum(left, 1e-9) ** 2
-        best = int(np.argmin(np.where(left >= 1, scores, np.inf)))
-        choice = float(grid[best])
-        around = np.log(grid[[max(best - 1, 0), min(best + 1, len(grid) - 1)]])
-        grid = np.exp(around[0] + (around[1] - around[0]) * _REFINEMENT)
-    return choice
-
-
-_REFINEMENT = np.linspace(0, 1, 41)
 
 
 def _l1_by_bic(problem: Problem, l2: float) -> float:
@@ -188,8 +161,10 @@ def path(
         grid = np.array(values, dtype=float)
         if not (np.isfinite(grid) & (grid >= 0)).all():
             raise ValueError(f"the values of {penalty} must be finite and not negative")
+    elif penalty == "l1":
+        grid = problem.l1_grid()
     else:
-        grid = problem.l1_grid() if penalty == "l1" else problem.l2_grid(problem.spectrum()[0])
+        grid = np.geomspace(*problem.cross_validation().l2_range(), PATH_POINTS)
     if penalty == "l1":
         coef = problem.solve_along(grid, l2)
     else:

@@ -136,3 +136,17 @@ def test_a_half_life_gives_the_weighted_batch_fit_and_the_loops_summary(
     assert (model.n, ours.aliased) == (loop.n, theirs.aliased)
     for field in ("n", "stderr", "loglik"):
         np.testing.assert_allclose(getattr(ours, field), getattr(theirs, field), rtol=1e-7)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+@pytest.mark.parametrize("features", [3, 10, 60])
+def test_lms_gives_the_same_bits_by_a_long_block_as_by_rows(layout, features):
+    X, y = make_rows(1500, features)
+    w = np.random.default_rng(1).uniform(0, 2, len(y))
+    w[600], y[1100] = 0.0, 1e4
+    by_rows, in_one, expected = sr.LMS(), sr.LMS(), []
+    for x, target, weight in zip(X, y, w, strict=True):
+        expected.append(by_rows.predict_one(x))
+        by_rows.learn_one(x, target, weight)
+    np.testing.assert_array_equal(in_one.predict_learn_many(layout(X), y, w), expected)
+    np.testing.assert_array_equal(in_one.coef, by_rows.coef)

@@ -79,7 +79,8 @@ class Lock:
     def enter(self, use: int) -> int:
         """Begin a call. Code that a call runs, such as a `__float__`, may only read its model."""
         me = PyThread_get_thread_ident()
-        if self.owner | self.waiting | self.composite:
+        # A part's own call finds it held by the whole, which needs no more checks than a free one.
+        if self.composite or (self.calls if self.owner == me else self.owner | self.waiting):
             self.claim(me, use)
         else:
             self.take(me)

@@ -5,6 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import cython
+import numpy as np
+
+if not cython.compiled:
+    from cython.cimports.libc.string import memmove
+
+    # The .pxd has these names for the compiler.
+    LINE = 8  # the numbers in a cache line
+    LONG = 48  # a longer vector repays wider instructions
 
 if TYPE_CHECKING:
     from streamreg.kernels.base.pointers import Doubles, Indices
@@ -15,12 +23,22 @@ def doubles(array: Any) -> Doubles:
     return start
 
 
+def aligned_zeros(count: int) -> Any:
+    """An array that starts at a cache line, since a wide load across two lines is slow."""
+    data = np.zeros(count + LINE)
+    start = LINE - cython.cast(cython.size_t, doubles(data)) // 8 % LINE
+    return data[start : start + count]
+
+
 def indices(array: Any) -> Indices:
     start: Indices = cython.address(array[0])
     return start
 
 
 def copy(target: Doubles, source: Doubles, size: int) -> None:
+    if size > LONG:
+        memmove(target, source, 8 * size)
+        return
     for k in range(size):
         target[k] = source[k]
 
@@ -31,6 +49,14 @@ def clear(target: Doubles, size: int) -> None:
 
 
 def dot(a: Doubles, b: Doubles, size: int) -> float:
+    return long_dot(a, b, size) if size > LONG else sum_products(a, b, size)
+
+
+def long_dot(a: Doubles, b: Doubles, size: int) -> float:
+    return sum_products(a, b, size)
+
+
+def sum_products(a: Doubles, b: Doubles, size: int) -> float:
     # Separate running sums, which the compiler may vectorise without reordering any addition.
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = 0.0
     for group in range(size >> 3):
@@ -50,5 +76,16 @@ def dot(a: Doubles, b: Doubles, size: int) -> float:
 
 
 def add_scaled(target: Doubles, scale: float, source: Doubles, size: int) -> None:
+    if size > LONG:
+        add_scaled_long(target, scale, source, size)
+    else:
+        add_products(target, scale, source, size)
+
+
+def add_scaled_long(target: Doubles, scale: float, source: Doubles, size: int) -> None:
+    add_products(target, scale, source, size)
+
+
+def add_products(target: Doubles, scale: float, source: Doubles, size: int) -> None:
     for k in range(size):
         target[k] += scale * source[k]

@@ -21,8 +21,9 @@ cdef class Estimates:
     cdef double *solved
     cdef double *dependence
 
-    @cython.locals(rank=Py_ssize_t)
     cdef void read(self, Factor state) except *
+    @cython.locals(rank=Py_ssize_t)
+    cdef void find_rank(self, Factor state) except *
     cdef void write_coefficients(self, double *out) noexcept
     cdef double value_at(self, const double *point) noexcept
     cdef void deviate(self, const double *point) noexcept
@@ -30,6 +31,7 @@ cdef class Estimates:
     cdef inline double whiten(self, Py_ssize_t first) noexcept
     cdef double find_dependence(self, Py_ssize_t j) noexcept
     cdef bint is_determined(self) noexcept
+    cdef double df_resid(self) noexcept
     cdef double sigma2(self) noexcept
     cdef void write_errors(self, const double *coefficients, double *out) noexcept
     cdef double variance(self, double level, double distance) noexcept

@@ -42,10 +42,14 @@ class Estimates:
 
     def read(self, state: Factor) -> None:
         """Solve. The other methods hold until `state` changes."""
+        self.find_rank(state)
+        self.system.regress(self.features, self.features, self.coef)
+
+    def find_rank(self, state: Factor) -> None:
+        """As much of `read` as variances need."""
         features = self.features
         self.state = state
         self.system = self.solver.system(state, features, 0.0)
-        self.system.regress(features, features, self.coef)
         rank = 0
         for j in range(features):
             rank += self.system.pivots[j] > 0
@@ -116,10 +120,13 @@ class Estimates:
                     return False
         return True
 
+    def df_resid(self) -> float:
+        rows = self.state.count * self.state.count / self.state.count2
+        return rows - self.rank - self.solver.fit_intercept
+
     def sigma2(self) -> float:
-        count = self.state.count
+        count, spare = self.state.count, self.df_resid()
         rows = count * count / self.state.count2
-        spare = rows - self.rank - self.solver.fit_intercept
         return self.system.pivots[self.features] / count * rows / spare if spare > 1e-9 else NAN
 
     def write_errors(self, coefficients: Doubles, out: Doubles) -> None:

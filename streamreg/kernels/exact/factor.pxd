@@ -2,13 +2,26 @@ cimport cython
 from libc.math cimport fabs, log, sqrt
 
 from streamreg.kernels.exact.squared cimport SquaredMoments
-from streamreg.kernels.base.vectors cimport clear, copy, dot, doubles, indices
+from streamreg.kernels.base.vectors cimport LINE, Unshared, aligned_zeros, clear, copy, dot, doubles, indices
 
 cdef double NOISE, TINY, WEAK, SWAMPED, DOWNDATE_CHURN, AUDIT_CHURN, AUDITS_PER_CHURN
 cdef Py_ssize_t SHORT_ROW
 
 cdef enum:
     TOTALS = 7
+    NARROW = 24
+
+cdef extern from *:
+    """
+    #ifdef __PYX_HAVE__streamreg__kernels__exact__factor
+    WIDEST double recentre_wide(void *, const double *, const double *, double);
+    WIDEST int rotate_wide(void *, Py_ssize_t, double, double, Py_ssize_t, int);
+    #ifdef __GNUC__
+    __attribute__((noinline)) /* Inside its caller it runs out of registers. */
+    #endif
+    static int rotate_narrow(void *, Py_ssize_t, double, double, Py_ssize_t, int);
+    #endif
+    """
 
 
 @cython.final
@@ -33,19 +46,27 @@ cdef class Factor:
     cdef void write_totals(self, double *out) noexcept nogil
     cdef void read_totals(self, const double *saved) noexcept nogil
     cpdef void assign(self, Factor other) noexcept
-    cdef void assign_scatter(self, Factor other) noexcept
-    cdef void assign_totals(self, Factor other) noexcept
+    cdef void assign_scatter(self, Factor other) noexcept nogil
+    cdef void assign_totals(self, Factor other) noexcept nogil
+    @cython.locals(grown=Factor)
+    cdef Factor widened(self, Py_ssize_t place, Py_ssize_t count)
+    cdef void insert_zeros(self, Py_ssize_t place, Py_ssize_t count) noexcept
     @cython.locals(weak=bint, delicate=bint)
     cdef void add(self, const double *row, double weight, double decay, Py_ssize_t target) noexcept nogil
     @cython.locals(due=bint, sound=bint)
     cdef bint remove(self, const double *row, double weight, double decay) noexcept nogil
     @cython.locals(before=cython.longlong)
     cdef bint add_churn(self, double roundings) noexcept nogil
+    cdef inline double count_in(self, const double *row, double weight, double decay) noexcept nogil
     cdef double recentre(self, const double *point, const double *carry, double weight) noexcept nogil
+    cdef inline double move_means(self, const double *point, const double *carry, double weight) noexcept nogil
     cdef void shift_mean(self, double share, const double *deviation) noexcept nogil
-    @cython.locals(small=bint, foreseen=bint)
     cdef bint rotate(self, Py_ssize_t first, double weight, double reference, Py_ssize_t target, bint fading) noexcept nogil
-    cdef double rotate_far(self, Py_ssize_t i, double weight) noexcept nogil
+    @cython.locals(small=bint)
+    cdef inline bint rotate_through(
+        self, Py_ssize_t first, double weight, double reference, Py_ssize_t target, bint fading, bint wide
+    ) noexcept nogil
+    cdef double rotate_far(self, Py_ssize_t i, double entry, double weight) noexcept nogil
     cdef bint spares(self, Py_ssize_t j, double energy, double reference) noexcept nogil
     @cython.locals(fine=bint)
     cpdef void merge(self, Factor other) noexcept
@@ -68,3 +89,15 @@ cdef class Factor:
     cdef bint has_false_pivot(self, Py_ssize_t columns) noexcept nogil
     cdef void drop_false_pivots(self) noexcept nogil
     cdef void close(self, Py_ssize_t j) noexcept nogil
+
+
+cpdef Py_ssize_t stride_of(Py_ssize_t size) noexcept
+cpdef Py_ssize_t factor_length(Py_ssize_t size) noexcept
+cdef double recentre_wide "recentre_wide"(void *factor, const double *point, const double *carry, double weight) noexcept nogil
+cdef bint rotate_wide "rotate_wide"(
+    void *factor, Py_ssize_t first, double weight, double reference, Py_ssize_t target, bint fading
+) noexcept nogil
+cdef bint rotate_narrow "rotate_narrow"(
+    void *factor, Py_ssize_t first, double weight, double reference, Py_ssize_t target, bint fading
+) noexcept nogil
+cdef void turn(Unshared row, Unshared entries, double entry, double s, Py_ssize_t count) noexcept nogil

@@ -10,11 +10,20 @@ import numpy as np
 if not cython.compiled:
     from math import fabs, log, sqrt
 
-    from streamreg.kernels.base.vectors import clear, copy, dot, doubles, indices
+    from streamreg.kernels.base.vectors import (
+        LINE,
+        aligned_zeros,
+        clear,
+        copy,
+        dot,
+        doubles,
+        indices,
+    )
     from streamreg.kernels.exact.squared import SquaredMoments
 
-    # How many numbers `write_totals` writes. The .pxd has the same name for the compiler.
-    TOTALS = 7
+    # The .pxd has these names for the compiler.
+    TOTALS = 7  # how many numbers `write_totals` writes
+    NARROW = 24  # up to this size a factor is worked on in pairs of numbers, and then in lines
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -38,6 +47,15 @@ AUDITS_PER_CHURN = 1 / AUDIT_CHURN
 SHORT_ROW = 16
 
 
+def stride_of(size: int) -> int:
+    """Rows are padded with zeros, so that a rotation always works on whole pairs or lines."""
+    return size + (-size & (1 if size <= NARROW else LINE - 1))
+
+
+def factor_length(size: int) -> int:
+    return (stride_of(size) + 6) * stride_of(size) + 1
+
+
 class Factor:
     """Means m and the scatter Σ w(z − m)(z − m)ᵀ = UᵀDU of rows z, with U unit upper triangular.
 
@@ -53,16 +71,15 @@ class Factor:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        # Even, so that a rotation always works on the same aligned pairs.
-        self.stride = size + (size & 1)
-        stride = self.stride
-        self.data = np.zeros((size + 6) * stride + 1)
+        self.stride = stride_of(size)
+        stride, length = self.stride, factor_length(size)
+        self.data = np.zeros(length) if size <= NARROW else aligned_zeros(length)
         self.mean = doubles(self.data)
         self.carry = self.mean + stride
         self.spread = self.carry + stride
         self.pivots = self.spread + stride
         self.upper = self.pivots + stride
-        self.entries = self.upper + self.size * stride
+        self.entries = self.upper + stride * stride
         self.scratch = self.entries + stride
         self.fading = False
         self.squared: SquaredMoments | None = None
@@ -158,6 +175,40 @@ class Factor:
             factor.squared = self.squared.select(chosen[: len(columns)])
         return factor
 
+    def widened(self, place: int, count: int) -> Factor:
+        """The state with so many columns that were always zero, before column `place`.
+
+        It is this very factor, changed, if its padding has room. That costs only O(size).
+        """
+        squared = self.squared
+        if squared is not None:
+            columns = [*range(place), *[-1] * count, *range(place, self.size)]
+            squared = squared.select(np.array(columns, dtype=np.intp))
+        grown = self
+        if self.size + count > self.stride:
+            grown = Factor(self.size + count)
+            grown.assign_totals(self)
+            grown.size = self.size
+            for i in range(4 + self.size):
+                copy(grown.mean + i * grown.stride, self.mean + i * self.stride, self.size)
+        grown.insert_zeros(place, count)
+        grown.squared = squared
+        return grown
+
+    def insert_zeros(self, place: int, count: int) -> None:
+        size, stride, upper = self.size, self.stride, self.upper
+        for i in range(4 + size):
+            row = self.mean + i * stride
+            for k in range(size - 1, place - 1, -1):
+                row[k + count] = row[k]
+            clear(row + place, count)
+        for i in range(size - 1, place - 1, -1):
+            copy(upper + (i + count) * stride, upper + i * stride, stride)
+        clear(upper + place * stride, count * stride)
+        for j in range(place, place + count):
+            upper[j * stride + j] = 1.0
+        self.size += count
+
     def add(self, row: Doubles, weight: float, decay: float, target: int) -> None:
         """Take in a row that has already faded to `decay` times its weight.
 
@@ -169,14 +220,8 @@ class Factor:
         else:
             weak = self.fading and self.any_weak(self.strong if target else 0)
         delicate = weak and self.is_delicate()
-        self.count += decay
-        self.count2 += decay * decay
-        self.met_noise = self.add_churn(decay)
-        if weight != 1.0:
-            self.log_weight += decay * log(weight)
+        remaining = self.count_in(row, weight, decay)
         weight *= decay
-        self.bulk = min(self.bulk + weight, self.weight)
-        remaining = self.recentre(row, cython.NULL, weight)
         gain = 0.0
         if self.squared is not None:
             gain = self.squared.recentre(self.entries, weight * decay, weight / self.weight)
@@ -186,6 +231,16 @@ class Factor:
             self.squared.add_scatter(gain, delicate)
         if self.met_noise:
             self.drop_false_pivots()
+
+    def count_in(self, row: Doubles, weight: float, decay: float) -> float:
+        """`add` up to the rotations, whose `entries` it leaves and whose weight it returns."""
+        self.count += decay
+        self.count2 += decay * decay
+        self.met_noise = self.add_churn(decay)
+        if weight != 1.0:
+            self.log_weight += decay * log(weight)
+        self.bulk = min(self.bulk + weight * decay, self.weight)
+        return self.recentre(row, cython.NULL, weight * decay)
 
     def remove(self, row: Doubles, weight: float, decay: float) -> bool:
         """Undo `add`. False means that the state is ruined by cancellation and must be rebuilt."""
@@ -214,12 +269,17 @@ class Factor:
 
     def recentre(self, point: Doubles, carry: Doubles, weight: float) -> float:
         """Move the means towards `point`. Leaves its deviation in `entries`; returns its weight."""
+        if self.size > NARROW:
+            return recentre_wide(cython.cast(cython.p_void, self), point, carry, weight)
+        return self.move_means(point, carry, weight)
+
+    def move_means(self, point: Doubles, carry: Doubles, weight: float) -> float:
         entries, mean, low, spread = self.entries, self.mean, self.carry, self.spread
         total = self.weight + weight
         share, old_share = weight / total, self.weight / total
         remaining = weight * old_share
         # In the pairs that a rotation loads, which would stall on two separate stores.
-        for pair in range(self.stride >> 1):
+        for pair in range((self.size + 1) >> 1):
             k = 2 * pair
             p0, p1 = point[k], point[k + 1] if k + 1 < self.size else 0.0
             x0, x1 = (p0 - mean[k]) - low[k], (p1 - mean[k + 1]) - low[k + 1]
@@ -254,6 +314,15 @@ class Factor:
         An entry is rounding noise if it is under the floor for data of weight `reference`.
         `fading` keeps such noise out of weak pivots. False if a negative weight has used one up.
         """
+        address = cython.cast(cython.p_void, self)
+        if self.size > NARROW:
+            return rotate_wide(address, first, weight, reference, target, fading)
+        return rotate_narrow(address, first, weight, reference, target, fading)
+
+    def rotate_through(
+        self, first: int, weight: float, reference: float, target: int, fading: bool, wide: bool
+    ) -> bool:
+        """It zeroes each entry as it passes, so a pair or a line may start before the diagonal."""
         entries, pivots, upper, stride = self.entries, self.pivots, self.upper, self.stride
         fading = fading and weight > 0
         explained, scale = 0.0, 1.0
@@ -275,6 +344,7 @@ class Factor:
                 following = entries[i + 1]
                 if entry == 0:
                     continue
+                entries[i] = 0.0
                 if pivot == 0:
                     if not energy > TINY or self.under_floor(i, energy, reference, self.churn):
                         continue
@@ -286,7 +356,7 @@ class Factor:
                 if not small:
                     if weight < 0:
                         return False
-                    shrink = self.rotate_far(i, weight)
+                    shrink = self.rotate_far(i, entry, weight)
                     if shrink == 1:
                         weight *= pivot / pivots[i]
                         if weight == 0 and i + 1 >= target:
@@ -296,24 +366,24 @@ class Factor:
                     scale /= shrink
                     following = entries[i + 1]
                     continue
+                entries[i] = entry
             pivots[i] = pivot + energy
             lightness += gain
             weight = 1 / lightness
             s = ratio * weight
             following = entries[i + 1] - entry * row[i + 1]
-            # A small correction to U drifts far less over a long stream than c·U + s·x would.
-            for pair in range((i + 1) >> 1, stride >> 1):
-                k = 2 * pair
-                u0, u1 = row[k], row[k + 1]
-                x0, x1 = entries[k] - entry * u0, entries[k + 1] - entry * u1
-                entries[k], entries[k + 1] = x0, x1
-                row[k], row[k + 1] = u0 + s * x0, u1 + s * x1
+            if wide:
+                k = (i + 1) & -LINE
+                turn(row + k, entries + k, entry, s, (stride - k) & -LINE)
+            else:
+                for pair in range((i + 1) >> 1, stride >> 1):
+                    turn(row + 2 * pair, entries + 2 * pair, entry, s, 2)
         self.explained = explained
         return True
 
-    def rotate_far(self, i: int, weight: float) -> float:
+    def rotate_far(self, i: int, entry: float, weight: float) -> float:
         """The rotation for an entry that outweighs its pivot. Returns how it scaled `entries`."""
-        entry, pivot, row = self.entries[i], self.pivots[i], self.upper + i * self.stride
+        pivot, row = self.pivots[i], self.upper + i * self.stride
         self.pivots[i] = grown = pivot + weight * entry * entry
         c, s = pivot / grown, weight * entry / grown
         # A row that swamps the pivot is scaled down in place of its weight, or it may overflow.
@@ -561,10 +631,12 @@ class Factor:
         return pivot > 0 and self.under_floor(j, pivot, self.bulk, self.audited_churn())
 
     def has_false_pivot(self, columns: int) -> bool:
-        j = 0
+        j = columns
         # A loop with no call in it keeps its numbers in registers.
-        while j < columns and not self.is_weak(j):
-            j += 1
+        for i in range(columns):
+            if self.is_weak(i):
+                j = i
+                break
         self.strong = j
         while j < columns and not (self.is_weak(j) and self.is_false(j)):
             j += 1
@@ -591,3 +663,32 @@ class Factor:
     def close(self, j: int) -> None:
         self.pivots[j] = 0.0
         clear(self.upper + j * self.stride + j + 1, self.size - j - 1)
+
+
+def turn(row: Doubles, entries: Doubles, entry: float, s: float, count: int) -> None:
+    """One rotation of so many columns, from the start of a row of U and of the entries."""
+    for k in range(count):
+        entries[k] -= entry * row[k]
+        # A small correction to U drifts far less over a long stream than c·U + s·x would.
+        row[k] += s * entries[k]
+
+
+# The .pxd tells the C compiler how to build these, which it cannot do for a method.
+def recentre_wide(factor: Any, point: Doubles, carry: Doubles, weight: float) -> float:
+    return cython.cast(Factor, factor).move_means(point, carry, weight)  # type: ignore[no-any-return]
+
+
+def rotate_wide(
+    factor: Any, first: int, weight: float, reference: float, target: int, fading: bool
+) -> bool:
+    return cython.cast(Factor, factor).rotate_through(  # type: ignore[no-any-return]
+        first, weight, reference, target, fading, True
+    )
+
+
+def rotate_narrow(
+    factor: Any, first: int, weight: float, reference: float, target: int, fading: bool
+) -> bool:
+    return cython.cast(Factor, factor).rotate_through(  # type: ignore[no-any-return]
+        first, weight, reference, target, fading, False
+    )

@@ -75,7 +75,7 @@ class Exact(Learner):
         self.solver = solver
         self.solved = False
         self.ridge = None
-        built_in = solver.custom is None
+        built_in = solver.is_direct
         if built_in and solver.l2 > 0 and not (solver.standardize or self.clock.forgets):
             self.ridge = Solver(True).copy_of_system(self.state, self.features, solver.l2)
         linear = built_in and solver.l1 == 0 and not solver.positive
@@ -87,12 +87,15 @@ class Exact(Learner):
             return
         if self.rows and targets != self.targets:
             raise ValueError("the targets cannot change after the first row")
-        kept = min(features, self.features)
-        columns = [*range(kept), *[-1] * (features - kept)]
-        columns += range(self.features, self.state.size) if self.rows else [-1] * targets
-        state = self.state.select(columns)
-        if self.window is not None:
-            self.window = self.window.rearranged(state, columns)
+        if self.rows and features > self.features and self.window is None:
+            state = self.state.widened(self.features, features - self.features)
+        else:
+            kept = min(features, self.features)
+            columns = [*range(kept), *[-1] * (features - kept)]
+            columns += range(self.features, self.state.size) if self.rows else [-1] * targets
+            state = self.state.select(columns)
+            if self.window is not None:
+                self.window = self.window.rearranged(state, columns)
         self.features, self.targets = features, targets
         self.adopt(state)
         self.restart_fit(self.solver)

@@ -15,6 +15,7 @@ if not cython.compiled:
 
     from streamreg.kernels.base.vectors import doubles
     from streamreg.kernels.exact.factor import Factor
+    from streamreg.kernels.exact.gcv import Gcv
     from streamreg.kernels.exact.lasso import Lasso
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ class Solver:
 
     Least squares is a back-substitution, O(D²). Ridge first rotates in a row for each penalty,
     O(D³). `custom(solver, state, features)`, if given, returns the coefficients instead:
-    always, or with `only_if_dependent` when there is more than one solution.
+    always, or with `only_if_dependent` when there is more than one solution. With `tunes_l2`,
+    each target gets the l2 that cross-validation chooses.
     """
 
     def __init__(
@@ -41,6 +43,7 @@ class Solver:
         custom: Callable[[Solver, Factor, int], Floats] | None = None,
         only_if_dependent: bool = False,
         positive: bool = False,
+        tunes_l2: bool = False,
     ) -> None:
         self.fit_intercept = fit_intercept
         self.l1 = l1
@@ -49,7 +52,10 @@ class Solver:
         self.custom = custom
         self.only_if_dependent = only_if_dependent
         self.positive = positive
-        self.is_plain = l1 == 0 and l2 == 0 and custom is None and not positive
+        self.tunes_l2 = tunes_l2
+        self.is_direct = custom is None and not tunes_l2
+        self.is_plain = l1 == 0 and l2 == 0 and self.is_direct and not positive
+        self.gcv: Gcv | None = None
         self.work: Factor | None = None
         self.lasso: Lasso | None = None
 
@@ -82,6 +88,12 @@ class Solver:
         if self.custom is not None and not self.only_if_dependent:
             self.solve_custom(state, features, coef)
             return
+        if self.tunes_l2:
+            for target in range(features, state.size):
+                l2 = self.cross_validation(state, features, target).best_l2()
+                self.solve_system(self.system(state, features, l2), features, target, self.l1, coef)
+                coef += features
+            return
         system = self.system(state, features, 0.0 if penalised else self.l2)
         for j in range(features if self.only_if_dependent else 0):
             if system.pivots[j] == 0:
@@ -90,6 +102,15 @@ class Solver:
         for target in range(features, state.size):
             self.solve_system(system, features, target, self.l1, coef)
             coef += features
+
+    def cross_validation(self, state: Factor, features: int, target: int) -> Gcv:
+        """The scores of ridge fits of column `target`, which hold until the next call."""
+        if self.gcv is None or self.gcv.features != features:
+            self.gcv = Gcv(features)
+        for j in range(features):
+            self.gcv.scales[j] = self.scale(state, j)
+        self.gcv.read(self.system(state, features, 0.0), target, self.fit_intercept)
+        return self.gcv
 
     def solve_custom(self, state: Factor, features: int, coef: Doubles) -> None:
         assert self.custom is not None

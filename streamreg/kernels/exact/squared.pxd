@@ -12,15 +12,13 @@ cdef enum:
 
 cpdef Py_ssize_t squared_length(Py_ssize_t size) noexcept
 
-# A tile fills an AVX2 register. The loader picks that copy only on a processor that has them.
 cdef extern from *:
     """
-    #if defined(__PYX_HAVE__streamreg__kernels__exact__squared) && defined(__x86_64__) \\
-        && defined(__GLIBC__) && !defined(__clang__)
-    __attribute__((target_clones("avx2", "default")))
-    static void add_outer_product(double *, const double *, double, Py_ssize_t);
+    #ifdef __PYX_HAVE__streamreg__kernels__exact__squared
+    WIDE void add_outer_product(double *, const double *, double, Py_ssize_t);
     #endif
     """
+
 cdef void add_outer_product "add_outer_product"(double *tiles, const double *x, double gain, Py_ssize_t pairs) noexcept nogil
 cdef void add_to_tile(double *tile, double a0, double a1, double x0, double x1) noexcept nogil
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import cython
 import numpy as np
 
+from streamreg.kernels.exact.factor import factor_length
 from streamreg.kernels.exact.squared import squared_length
 
 if not cython.compiled:
@@ -44,7 +45,7 @@ def suffix_gap(size: int, rows: int) -> int:
 def window_bytes(size: int, rows: int, fading: bool) -> int:
     """What a window gains by filling: a ring whose length is a power of 2, and the suffixes."""
     suffixes = rows // suffix_gap(size, rows) + 1
-    suffix = FACTOR_OBJECT_BYTES + 8 * (size + 6) * (size + 1)
+    suffix = FACTOR_OBJECT_BYTES + 8 * factor_length(size)
     if fading:
         suffix += FACTOR_OBJECT_BYTES + 8 * squared_length(size)
     return (8 * (VALUES + size) << rows.bit_length()) + suffixes * suffix

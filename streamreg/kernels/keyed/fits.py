@@ -47,7 +47,7 @@ def write_fits(store: Any, slots: Any, target: int, coef: Floats, stderr: Floats
         if not baselines:
             learner.solve()
             copy(out + 1, learner.coef + target * features, features)
-        elif learner.solver.custom is not None:
+        elif not learner.solver.is_direct:
             for j, slope in enumerate(cython.cast(object, learner).coefficients()[0][target]):
                 out[1 + j] = slope
         out[0] = intercept(learner, target, out + 1)

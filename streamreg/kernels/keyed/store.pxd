@@ -3,10 +3,7 @@ cimport cython
 from streamreg.kernels.exact.rls cimport Exact
 from streamreg.kernels.base.learner cimport Learner
 from streamreg.kernels.keyed.packing cimport HEAD, Packing
-from streamreg.kernels.base.vectors cimport doubles, prefetch
-
-cdef enum:
-    LINE = 8
+from streamreg.kernels.base.vectors cimport LINE, doubles, prefetch
 
 cdef double FIRST_ROW_WAITS
 

@@ -16,12 +16,9 @@ from streamreg.kernels.keyed.stacks import bytes_of, stacked, unstacked
 if not cython.compiled:
     from streamreg.kernels.base.learner import Learner
     from streamreg.kernels.base.pointers import prefetch
-    from streamreg.kernels.base.vectors import doubles
+    from streamreg.kernels.base.vectors import LINE, doubles
     from streamreg.kernels.exact.rls import Exact
     from streamreg.kernels.keyed.packing import HEAD, Packing
-
-    # The numbers in a cache line. The .pxd has this name for the compiler.
-    LINE = 8
 
 if TYPE_CHECKING:
     from collections.abc import Callable

@@ -1,7 +1,7 @@
 cimport cython
 
 from streamreg.kernels.base.vectors cimport prefetch
-from streamreg.kernels.base.vectors cimport doubles
+from streamreg.kernels.base.vectors cimport aligned_zeros, doubles
 
 
 @cython.final

@@ -9,7 +9,7 @@ import numpy as np
 
 if not cython.compiled:
     from streamreg.kernels.base.pointers import prefetch
-    from streamreg.kernels.base.vectors import doubles
+    from streamreg.kernels.base.vectors import aligned_zeros, doubles
 
 if TYPE_CHECKING:
     from streamreg.kernels.base.pointers import Indices
@@ -43,10 +43,11 @@ class Features:
         if count <= present:
             return
         capacity: int = max(count, 2 * present)
+        capacity += -capacity & 3
         if capacity > 64:
             # An odd number of cache lines, so that a feature's fields do not compete for one.
             capacity = 8 * ((capacity + 7) // 8 | 1)
-        data = np.zeros((FIELDS, capacity))
+        data = aligned_zeros(FIELDS * capacity).reshape(FIELDS, capacity)
         data[: SAVED_FIELDS + 1, :present] = self.data[: SAVED_FIELDS + 1]
         self.data = data
         self.coef = doubles(data.reshape(-1))

@@ -32,7 +32,6 @@ LAST_SHARE = 0.02
 SETTLING_ROWS = 40.0
 # A zero coefficient averages its gradient over about this many steps before it moves.
 ZERO_MEMORY = 500.0
-NOISE = 1e-15
 # A value this many times its feature's spread says nothing good of the coefficient so far.
 LEAP = 100.0
 LARGEST = MAX_VALUE
@@ -99,9 +98,7 @@ class LeastMeanSquares(Learner):
         mean, seen, offset = self.table.mean, self.table.seen, self.table.offset
         total = 0.0
         if row.in_order and not self.penalised:
-            for k in range(size):
-                offset[k] = values[k] - mean[k]
-            total = dot(self.table.coef, offset, size)
+            total = self.estimate_all(values, size)
         else:
             if self.features > CACHED_FEATURES:
                 self.table.fetch(slots, size)
@@ -124,6 +121,10 @@ class LeastMeanSquares(Learner):
                 if self.table.mark[j] != self.mark:
                     total -= self.current(j) * mean[j]
         return total
+
+    def estimate_all(self, values: Doubles, size: int) -> float:
+        subtract(self.table.offset, values, self.table.mean, size)
+        return dot(self.table.coef, self.table.offset, size)
 
     def predict(self, row: Row) -> None:
         row.predictions[0] = self.level + self.estimate(row)
@@ -152,6 +153,45 @@ class LeastMeanSquares(Learner):
                 self.huber.track(row.targets[0], residual)
             self.steps += 1
         self.rows += 1
+
+    def has_usual_rows(self) -> bool:
+        plain = self.normalize and self.huber is None and not self.penalised
+        return plain and 0 < self.features == len(self.centred)
+
+    def run_usual(self, values: Any, y: Any, w: Any, predictions: Any, start: int) -> int:
+        """`predict_learn` of adjacent, whole rows in order, for as long as they need no care.
+
+        Returns the number of the first row that does.
+        """
+        if not (self.has_usual_rows() and values.shape[1] == self.features):
+            return start
+        self.block_values, self.block_y, self.block_w = values, y, w
+        self.block_predictions, self.weighted = predictions, w is not None
+        stop = run_usual_rows(cython.cast(cython.p_void, self), start)
+        self.block_values = self.block_y = self.block_w = self.block_predictions = None
+        return stop
+
+    def usual_rows(self, i: int) -> int:
+        size = self.features
+        terms = size + 1.0
+        while i < self.block_values.shape[0]:
+            values = cython.address(self.block_values[i, 0])
+            w = self.block_w[i] if self.weighted else 1.0
+            self.centred_part = self.estimate_all(values, size)
+            self.block_predictions[i, 0] = predicted = self.level + self.centred_part
+            error = self.block_y[i, 0] - predicted
+            if not (w > 0 and fabs(error) <= self.largest_error):
+                break
+            self.scale_all(values, size, w)
+            length = dot(self.table.offset, self.table.scaled, size) + 1.0
+            step = self.step_size(self.share(self.steps, terms) * w, terms, length)
+            push, coef, scaled = self.push(step, error), self.table.coef, self.table.scaled
+            for k in range(size):
+                coef[k] += push * scaled[k]
+            self.steps += 1
+            self.rows += 1
+            i += 1
+        return i
 
     def forget_leaps(self, row: Row, error: float) -> float:
         """Zero each coefficient that a leap in scale has made the cause of a record error.
@@ -223,35 +263,50 @@ class LeastMeanSquares(Learner):
         if self.steps == 0 and self.fit_intercept:
             self.level = row.targets[0]
         elif length > 0:
-            step = rate * row.w * (self.steps + 1) / (self.weight * terms)
-            # No step goes past the point that fits this row exactly.
-            self.move(row, scaled, weight * (step if step * length < 1 else 1 / length), error)
+            self.move(row, scaled, weight * self.step_size(rate * row.w, terms, length), error)
+
+    def step_size(self, rate: float, terms: float, length: float) -> float:
+        step = rate * (self.steps + 1) / (self.weight * terms)
+        # No step goes past the point that fits this row exactly.
+        return step if step * length < 1 else 1 / length
 
     def scale_centred(self, row: Row) -> None:
         """Update the centred features' means and variances, and standardise them by the new."""
-        self.weight = total = self.weight + row.w
-        moved = row.w / total
-        scatter, noise = row.w * (1 - moved), total * NOISE * NOISE
-        self.level += moved * self.centred_part
+        if row.in_order and row.size == len(self.centred):
+            self.scale_all(row.values, row.size, row.w)
+            return
+        moved = self.count_weight(row.w)
         means, spreads, gains = self.table.mean, self.table.spread, self.table.gain
         offset, scaled, seen = self.table.offset, self.table.scaled, self.table.seen
-        slots, size = row.slots, row.size
-        # The compiler makes a vectorised copy of each loop for this case.
-        dense = row.in_order and size == len(self.centred)
-        for k in range(size):
-            j = k if dense else slots[k]
-            if dense or seen[j] < 0:
-                value = offset[k]
-                spread = spreads[j] + scatter * value * value
-                mean = means[j] + moved * value
-                gain = total / spread
-                means[j], spreads[j] = mean, spread
-                gains[j] = gain if spread > noise * mean * mean + 1e-200 else 0.0
-        values = row.values
-        for k in range(size):
-            j = k if dense else slots[k]
-            value = values[k] - means[j]
-            offset[k], scaled[k] = value, value * gains[j]
+        for k in range(row.size):
+            j = row.slots[k]
+            if seen[j] < 0:
+                gains[j] = tracked(means + j, spreads + j, offset[k], row.w, moved, self.weight)
+            offset[k] = row.values[k] - means[j]
+            scaled[k] = offset[k] * gains[j]
+
+    def count_weight(self, w: float) -> float:
+        """Returns the share of the way that the means move towards the row."""
+        self.weight += w
+        moved = w / self.weight
+        self.level += moved * self.centred_part
+        return moved
+
+    def scale_all(self, values: Doubles, size: int, w: float) -> None:
+        """`scale_centred` for a row of all the features in order, which is vectorised."""
+        moved = self.count_weight(w)
+        standardise(
+            values,
+            self.table.mean,
+            self.table.spread,
+            self.table.gain,
+            self.table.offset,
+            self.table.scaled,
+            size,
+            w,
+            moved,
+            self.weight,
+        )
 
     def scale_others(self, row: Row, terms: float, rate: float) -> None:
         """The same for the other features, each scaled and scheduled by the rows that have it."""
@@ -291,9 +346,7 @@ class LeastMeanSquares(Learner):
             stamp[j] = self.elapsed
 
     def move(self, row: Row, direction: Doubles, step: float, error: float) -> None:
-        push = step * error
-        if self.fit_intercept:
-            self.level += push
+        push = self.push(step, error)
         coef = self.table.coef
         if row.in_order:
             add_scaled(coef, push, direction, row.size)
@@ -302,9 +355,15 @@ class LeastMeanSquares(Learner):
                 coef[row.slots[k]] += push * direction[k]
         if self.l1 > 0:
             self.hold_zeros(row, step)
+
+    def push(self, step: float, error: float) -> float:
+        """Move the intercept, and return how far the coefficients go along their direction."""
+        if self.fit_intercept:
+            self.level += step * error
         if step > 0:
             self.elapsed += step
             self.last_step = step
+        return step * error
 
     def hold_zeros(self, row: Row, step: float) -> None:
         """Absorb small moves from zero. Cutting each noisy step at l1 would seldom leave a zero."""
@@ -345,3 +404,40 @@ class LeastMeanSquares(Learner):
         self.level, self.weight, self.steps, self.elapsed, self.last_step = state["totals"]
         if self.huber is not None:
             self.huber.set_state(state["huber"])
+
+
+def run_usual_rows(learner: Any, start: int) -> int:
+    return cython.cast(LeastMeanSquares, learner).usual_rows(start)  # type: ignore[no-any-return]
+
+
+def subtract(out: Doubles, a: Doubles, b: Doubles, size: int) -> None:
+    for k in range(size):
+        out[k] = a[k] - b[k]
+
+
+def tracked(
+    mean: Doubles, spread: Doubles, offset: float, w: float, moved: float, total: float
+) -> float:
+    """Take a value that is `offset` from a feature's mean into its moments. Returns its gain."""
+    spread[0] += w * (1 - moved) * offset * offset
+    mean[0] += moved * offset
+    gain = total / spread[0]
+    return gain if spread[0] > total * 1e-15 * 1e-15 * mean[0] * mean[0] + 1e-200 else 0.0
+
+
+def standardise(
+    values: Doubles,
+    means: Doubles,
+    spreads: Doubles,
+    gains: Doubles,
+    offsets: Doubles,
+    scaled: Doubles,
+    size: int,
+    w: float,
+    moved: float,
+    total: float,
+) -> None:
+    for k in range(size):
+        gains[k] = tracked(means + k, spreads + k, offsets[k], w, moved, total)
+        offsets[k] = values[k] - means[k]
+        scaled[k] = offsets[k] * gains[k]

@@ -127,7 +127,7 @@ class Fit:
         if math.isnan(sigma2):
             return np.full(len(rows), np.inf)
         if self.tail is not None:
-            reach = self.tail.quantile(level) / _t_quantile(level, self.df_resid)
+            reach = self.tail.quantile(level) / t_quantile(level, self.df_resid)
             sigma2 = max(sigma2, reach * reach)
         with np.errstate(all="ignore"):
             effects = self._fill_unseen(rows)
@@ -135,13 +135,13 @@ class Fit:
             distances = self._distances(deviations)
             noise = 1.0 if w is None else 1 / w
             variance = sigma2 * (noise + self._leverage(deviations, distances))
-            margins: Floats = _t_quantile(level, self.df_resid) * np.sqrt(variance)
+            margins: Floats = t_quantile(level, self.df_resid) * np.sqrt(variance)
             if effects is not None:
                 # The degrees of freedom of a sum of estimated variances (Satterthwaite 1946).
                 places, added, uncertainty = effects
                 own = variance[places]
                 freedom = (own + added) ** 2 / (own**2 / self.df_resid + uncertainty)
-                quantiles = _t_quantile(level, np.where(freedom > 0, freedom, self.df_resid))
+                quantiles = t_quantile(level, np.where(freedom > 0, freedom, self.df_resid))
                 margins[places] = quantiles * np.sqrt(own + added)
             if not problem.system.arrays()[3][: problem.features].all():
                 margins[unseen.undetermined(problem.system, deviations, distances)] = np.inf
@@ -362,4 +362,4 @@ def _inverse_root(factor: Factor, features: int) -> Floats:
     return inverse[:features, kept] / np.sqrt(pivots[kept])
 
 
-_t_quantile = FixedTest().radius
+t_quantile = FixedTest().radius

@@ -15,7 +15,8 @@ from streamreg.kernels.base.columns import Columns
 from streamreg.kernels.base.robust import Huber
 from streamreg.kernels.exact.categories import Naming
 from streamreg.kernels.exact.huber import HuberExact
-from streamreg.kernels.exact.nogil_loop import NogilLoop, runs_without_gil
+from streamreg.kernels.exact.intervals import Intervals
+from streamreg.kernels.exact.nogil_loop import NogilLoop, runs_without_gil, takes_groups
 from streamreg.kernels.exact.rls import Exact
 from streamreg.kernels.exact.solver import Solver
 from streamreg.models import penalties
@@ -33,8 +34,8 @@ Span = spans.Span | None
 Penalty = float | Literal["auto"]
 SolverName = Literal["qr", "svd", "cg", "gmres"]
 
-# The loop without the GIL copies the state, which takes this many rows for each column to repay.
-# It stops for Ctrl-C after about this many operations.
+# The loop without the GIL copies the state, which takes this many rows for each column to repay,
+# or this many in all if it takes them in groups. It stops for Ctrl-C after about so much work.
 NOGIL_ROWS, NOGIL_WORK = 100, 1 << 25
 
 # Ctrl-C waits for this many rows that each need a solve in Python, or for a part this many times
@@ -46,8 +47,9 @@ SOLVER_OPTIONS = ("l1", "l2", "standardize", "solver", "positive")
 READING_OPTIONS = (*SOLVER_OPTIONS, "missing")
 
 
-def repays_nogil_loop(rows: int, size: int) -> bool:
-    return rows >= NOGIL_ROWS * size
+def nogil_rows(learner: Exact) -> int:
+    """The rows that repay the loop without the GIL."""
+    return NOGIL_ROWS * (1 if takes_groups(learner) else learner.state.size)
 
 
 def nogil_step(size: int) -> int:
@@ -78,6 +80,7 @@ class LeastSquares(Estimator):
         learner.keep_segments(True)
         learner.naming = self._naming = Naming(self._features)
         self._gaps = missing.make_gaps(self.missing)
+        self._intervals = Intervals(inference.t_quantile)
 
     def _new_learner(self, clock: Clock, solver: Solver) -> Exact:
         robust = self.huber is not None and self.huber is not False
@@ -155,9 +158,7 @@ class LeastSquares(Estimator):
             self._run(block, predictions)
             return predictions
         learner, rows = self._learner, len(block.values)
-        if block.y is None or not (
-            repays_nogil_loop(rows, learner.state.size) and runs_without_gil(learner)
-        ):
+        if block.y is None or not (rows >= nogil_rows(learner) and runs_without_gil(learner)):
             return super()._predict_block(block)
         # Without the interpreter's lock, so that a source's thread can read ahead meanwhile.
         predictions = np.empty((rows, 1))
@@ -169,7 +170,7 @@ class LeastSquares(Estimator):
             start += done
             if done < step:
                 # The loop takes the row that stopped it, and enough more to repay the next copy.
-                stop = start + NOGIL_ROWS * learner.state.size
+                stop = start + nogil_rows(learner)
                 self._run(block.rows(start, stop), predictions[start:stop])
                 start = stop
         return predictions
@@ -323,6 +324,9 @@ class LeastSquares(Estimator):
         the data cannot determine.
         """
         prediction = self.predict_one(x)
+        margin = self._intervals.margin(self, level, w)
+        if margin is not None:
+            return prediction - margin, prediction + margin
         margins = self._margins(self._dense_row()[None, :], level, w)[0]
         if isinstance(prediction, dict):
             pairs = list(zip(prediction.items(), margins.tolist(), strict=True))

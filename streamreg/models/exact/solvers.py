@@ -44,6 +44,8 @@ def make_solver(
         raise ValueError(f"solver {solver!r} cannot keep coefficients positive; use 'qr'")
     if solver == "qr" and "auto" not in (l1, l2):
         return Solver(fit_intercept, l1, l2, standardize, positive=positive)
+    if solver == "qr" and l1 == 0:
+        return Solver(fit_intercept, 0.0, 0.0, standardize, positive=positive, tunes_l2=True)
     custom = partial(_solve, solver, l1, l2)
     if solver == "svd" and l2 != "auto":
         return Solver(fit_intercept, 0.0, l2, standardize, custom, only_if_dependent=True)

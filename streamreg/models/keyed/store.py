@@ -69,7 +69,7 @@ class KeyStore(KeyedRows):
     def _follow_solver(self) -> None:
         # A solver in Python takes far longer than a row, so it runs only when asked to predict.
         learner = self.pooled._learner
-        self._router.always_scores = type(learner) is not Exact or learner.solver.custom is None
+        self._router.always_scores = type(learner) is not Exact or learner.solver.is_direct
         self._runner._gaps = self.pooled._gaps and KeyGaps(self.pooled._gaps)
 
     def _learn_parts(
