@@ -9,6 +9,7 @@ import http.client
 import itertools
 import os
 import re
+import signal
 import subprocess
 import threading
 from contextlib import closing, suppress
@@ -63,12 +64,10 @@ class LocalS3:
         assert self._script.poll() is None, self._log.read_text()
         return "local-s3: ready" in self._log.read_text()
 
-    def signal(self, number):
-        os.kill(int(re.search(r"is process (\d+)", self._log.read_text())[1]), number)
-
     def kill(self):
         if self._script.poll() is None:
-            self.signal(9)
+            for process in reversed(re.findall(r"is process (\d+)", self._log.read_text())):
+                os.kill(int(process), signal.SIGKILL)
         self._script.wait(PATIENCE)
 
     def answer(self, method, target, headers, body):

@@ -23,7 +23,7 @@ except ImportError:
 
 Version = dict[str, str]
 
-BRIEF_TIMEOUT = timedelta(seconds=2)
+BRIEF_TIMEOUT = timedelta(seconds=3)
 """For a request about a small object. It is tried twice."""
 TRANSFER_TIMEOUT = timedelta(seconds=15)
 """For each 5 MiB of an upload, and for a silence in a download."""
