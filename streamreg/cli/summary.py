@@ -48,10 +48,13 @@ def show_summary(path: Place, as_json: bool, key: str | None, options: dict[str,
         note = f"n {estimator.n}. Only an exact model has standard errors."
         health = health_of(estimator)
         found |= health
-        text = "\n".join([formatting.aligned(cells), "", *formatting.health(**health), note])
+        lines = [formatting.aligned(cells), "", *formatting.health(**health), note]
+        # A fleet's series share no coefficients.
+        text = "\n".join(lines[2:-1] if is_keyed(estimator) else lines)
     if key is None and is_keyed(saved.model) and (keys := keys_of(saved.model)):
         worst = formatting.aligned(formatting.key_cells(keys))
-        text = f"Pooled over all the keys; --key VALUE shows one.\n\n{text}\n\n{worst}".rstrip()
+        scope = "Scored" if is_forecaster(saved.model) else "Pooled"
+        text = f"{scope} over all the keys; --key VALUE shows one.\n\n{text}\n\n{worst}".rstrip()
     if as_json:
         text = msgspec.json.encode(found, enc_hook=lambda numbers: numbers.tolist()).decode()
     print(text)

@@ -74,7 +74,9 @@ def test_the_commands_read_a_saved_fleet_whose_keys_are_numbers(tmp_path):
     fleet, saved = sr.PerKey(sr.Forecaster(6)), str(tmp_path / "saved.model")
     fleet.learn_many(rows_of(X, slice(ROWS)), Y[:ROWS], t=T[:ROWS], key=7)
     sr.save(fleet, saved)
-    assert "seasonal naive" in cli("summary", saved).out
+    shown = cli("summary", saved).out
+    assert "seasonal naive" in shown
+    assert "intercept" not in shown
     assert "last error" in cli("summary", saved, "--key", "7").out
 
 
@@ -105,6 +107,7 @@ def test_forecasts_may_be_asked_for_in_any_order_but_targets_must_rise(tmp_path)
     [
         ("forecast", {"time": None}, "needs the time of each row"),
         ("forecast", {"half_life": 50}, "takes no --half-life"),
+        ("forecast", {"positive": True}, "takes no --positive"),
         ("forecast", {"weight": "other"}, "takes no --weight"),
         ("forecast", {"horizon": 50_000}, "from 1 to 10,080 steps"),
         ("ols", {}, "--horizon is for --model forecast"),

@@ -13,6 +13,7 @@ _REFUSED = {
     **dict.fromkeys(("l1", "l2", "standardize", "solver", "half_life", "window"), _TUNES_ITSELF),
     **dict.fromkeys(("huber", "no_intercept", "learning_rate", "lags"), _TUNES_ITSELF),
     **dict.fromkeys(("max_categories", "absorb", "poly"), _TUNES_ITSELF),
+    "positive": "its forecasts never go below zero unless the target has",
     "weight": "each step counts alike",
     "labels": "send each target as a record with its own time",
     "id": "send each target as a record with its own time",

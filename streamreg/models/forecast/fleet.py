@@ -17,7 +17,7 @@ from streamreg.models.forecast.methods import Forecasting, Groups
 from streamreg.models.forecast.tracker import Tracker
 from streamreg.models.keys import KeyScore, checked_key, read_keys, renamed
 
-# An hourly series takes about half a megabyte, so that this many take about 2 GiB.
+# An hourly series takes a little over half a megabyte, so this many take over 2 GiB.
 DEFAULT_MAX_SERIES = 4000
 
 
