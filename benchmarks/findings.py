@@ -62,6 +62,8 @@ CLEAN = {
     "no signal": (300, {"inputs": 10, "signal": 0}, {}),
     "half-life": (2000, {}, {"half_life": 100}),
     "adaptive": (1000, {}, {"model": "adaptive"}),
+    "a model for each key": (2000, {"categories": 10}, {"key": "kind"}),
+    "fixed effects": (1000, {"categories": 30}, {"absorb": "kind"}),
     "LMS": (2000, {}, {"model": "lms"}),
 }
 
@@ -86,7 +88,7 @@ def findings_of(columns, folder, model=None, **options):
     halves = str(folder / "learned.csv"), str(folder / "new.csv")
     for name, half in zip(halves, frame.iter_slices(len(frame) // 2), strict=True):
         half.write_csv(name)
-    features = [name for name in columns if name != "y"]
+    features = [name for name in columns if name not in ("y", *options.values())]
     sr.run(model, halves[0], target="y", features=features, save=path, sample=2000, **options)
     saved = open_saved(path)
     ways = [None, *(score_files(saved, Settings(), [name]) for name in halves)]

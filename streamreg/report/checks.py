@@ -24,7 +24,8 @@ LEAST_CORRELATION = 0.2
 LEAST_NOISE_RATIO, LEAST_MEDIAN_RATIO = 1.5, 1.4
 MOST_BENDS = 3
 MOST_NOISE_INPUTS = 30
-_BLOCKS = 40
+_BLOCKS, _MOST_PASSES = 40, 30
+_FIT_VARIANCES = 12
 _KNOTS = 2, 6
 # The slow cosines that make up a drift, and the faster ones that they are compared with.
 _BANDS = (2, 40), (16, 120)
@@ -61,15 +62,18 @@ class Faults(NamedTuple):
     noise: Noise | None
 
 
-def find_faults(rows: Residuals, forgets: bool) -> Faults:
-    """A model that `forgets` is briefly wrong after each change, and that is no drift."""
+def find_faults(rows: Residuals, forgets: bool, fit_variance: float) -> Faults:
+    """A model that `forgets` is briefly wrong after each change, and that is no drift.
+
+    Nor is a change within `fit_variance`, that of the fit's own level, as after one wild row.
+    """
     numbers, errors = rows.numbers, rows.errors
     errors, bends = _bends(numbers, _without_lines(errors, numbers))
-    drift, previous = _drift(numbers, errors, forgets), rows.previous
+    drift, previous = _drift(numbers, errors, forgets, fit_variance), rows.previous
     if drift:
         errors, previous = _without_drift(errors, previous, [numbers[n] for n in drift.slopes])
     correlation = _correlation(tamed(errors), previous)
-    return Faults(bends, drift, correlation, growing_noise(numbers, rows.predicted, errors))
+    return Faults(bends, drift, correlation, growing_noise(rows, errors))
 
 
 def are_testable(rows: Residuals) -> bool:
@@ -82,12 +86,13 @@ def are_rounding(rows: Residuals) -> bool:
     return bool(size <= 1e-7 * tamed(rows.y).std() + 1e-13 * np.median(np.abs(rows.y)))
 
 
-def offset(errors: Floats, memory: float) -> float | None:
+def offset(errors: Floats, memory: float, fit_variance: float) -> float | None:
     """The mean error of new rows, if it is too far from 0 for a fit to `memory` earlier ones."""
     held = tamed(errors)
     mean, shrunk = held.mean(), np.sqrt(1 + len(held) / memory)
     p = _p_of_mean((held - mean + mean / shrunk)[:, None], blocks=10)
-    return float(errors.mean()) if p < ALPHA and mean**2 > LEAST_OFFSET * held.var() else None
+    least = max(LEAST_OFFSET * held.var(), _FIT_VARIANCES * fit_variance)
+    return float(errors.mean()) if p < ALPHA and mean**2 > least else None
 
 
 def _p_of_mean(scores: Floats, blocks: int = _BLOCKS) -> float:
@@ -111,8 +116,11 @@ def _basis(columns: Floats, scale: float | None = None) -> Floats:
 
 def _less_fit(errors: Floats, basis: Floats) -> Floats:
     """`errors` less a fit to the orthonormal `basis` that wild rows have little say in."""
-    for _ in range(3):
-        errors = errors - basis @ (basis.T @ tamed(errors))
+    for _ in range(_MOST_PASSES):
+        step = basis.T @ (held := tamed(errors))
+        errors = errors - basis @ step
+        if step @ step <= 1e-4 * (held @ held):
+            break
     return errors
 
 
@@ -168,7 +176,9 @@ def _off_line(errors: Floats, x: Floats) -> Floats:
     return np.asarray(errors - errors.mean() - x * (x @ errors) / len(x))
 
 
-def _drift(numbers: dict[Any, Floats], errors: Floats, forgets: bool) -> Drift | None:
+def _drift(
+    numbers: dict[Any, Floats], errors: Floats, forgets: bool, fit_variance: float
+) -> Drift | None:
     """Whether the errors, or their products with an input, have too much power at low frequencies.
 
     Autocorrelation also raises that power, so each series is first whitened as an AR(1). Its ρ
@@ -190,7 +200,8 @@ def _drift(numbers: dict[Any, Floats], errors: Floats, forgets: bool) -> Drift |
             significant = special.fdtrc(slow, fast, ratio) * trials < ALPHA
             share = power[:, low].sum(axis=1) / (held @ held) - slow / count
             shares = np.maximum(shares, np.where(significant, share, 0))
-    moving = shares >= max(LEAST_OFFSET if forgets else LEAST_DRIFT, shares.max() / 3)
+        by_chance = _FIT_VARIANCES * fit_variance / held.var()
+    moving = shares >= max(LEAST_OFFSET if forgets else LEAST_DRIFT, by_chance, shares.max() / 3)
     if not moving.any():
         return None
     slopes = [list(numbers)[k - 1] for k in np.argsort(-shares) if k and moving[k]]
@@ -217,9 +228,13 @@ def _correlation(errors: Floats, previous: Floats) -> float | None:
     return correlation if 2 * special.ndtr(-z) < ALPHA else None
 
 
-def growing_noise(numbers: dict[Any, Floats], predicted: Floats, errors: Floats) -> Noise | None:
+def growing_noise(rows: Residuals, errors: Floats, inputs_only: bool = False) -> Noise | None:
     """What the size of the errors follows most closely, by the correlation of their ranks."""
-    sizes, drivers = np.abs(tamed(errors) - np.median(errors)), list(_drivers(numbers, predicted))
+    sizes, drivers = np.abs(tamed(errors) - np.median(errors)), list(_drivers(rows.numbers))
+    drivers += [] if inputs_only else [(None, None, rows.predicted)]
+    if rows.series is not None:
+        usual = np.bincount(rows.series, sizes)[rows.series] / np.bincount(rows.series)[rows.series]
+        sizes = sizes / np.where(usual > 0, usual, 1.0)
     ranks, found, best = _ranks(sizes), None, 0.0
     for name, centre, driver in drivers:
         scores = ranks * _ranks(driver)
@@ -238,13 +253,10 @@ def growing_noise(numbers: dict[Any, Floats], predicted: Floats, errors: Floats)
     return found
 
 
-def _drivers(
-    numbers: dict[Any, Floats], predicted: Floats
-) -> Iterator[tuple[Any, float | None, Floats]]:
+def _drivers(numbers: dict[Any, Floats]) -> Iterator[tuple[Any, float | None, Floats]]:
     for name, x in list(numbers.items())[:MOST_NOISE_INPUTS]:
         yield name, None, x
         yield name, (centre := float(np.median(x))), np.abs(x - centre)
-    yield None, None, predicted
 
 
 def _ranks(values: Floats) -> Floats:

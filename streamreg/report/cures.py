@@ -98,9 +98,11 @@ class Cures:
         order = {str(name): k for k, name in enumerate(rows.inputs if rows else ())}
         numeric.sort(key=lambda node: order.get(next(node.columns())[0], len(order)))
         lagged = [target, *(node.text for node in numeric[:MOST_LAGGED])]
-        words = "Add the previous target" + " and the previous inputs" * bool(numeric)
-        words += ", if the target is known by the time of the next prediction."
-        return self._adding([f"lag({term},{back})" for term in lagged], words)
+        # The errors of real streams remember more than one row, and a second lag takes that up.
+        new = [*(f"lag({term},{back})" for term in lagged), f"lag({target},{back + 1})"]
+        words = "Add the previous two targets" + " and the previous inputs" * bool(numeric)
+        words += ", if each target is known by the time of the next prediction."
+        return self._adding(new, words)
 
     def seasonal(self) -> Cure:
         """For a forecaster, which has no option to tune."""
@@ -143,6 +145,11 @@ class Cures:
         return Cure("Let the model go on learning: give it these files, with streamreg run --init.")
 
     def shrinking(self) -> Cure:
+        """For a model that is worse than the mean."""
+        if is_forecaster(self._model):
+            return Cure("Let it learn more: its forecasts are usable after two seasons.")
+        if not getattr(pooled_of(self._model), "fit_intercept", True):
+            return Cure("Give the model an intercept.", without=("--no-intercept",))
         if is_exact(self._model) and not has_user_steps(self._model):
             words = "Shrink the coefficients, or use fewer features."
             return Cure(words, {"--l2": "auto", "--standardize": ""})
@@ -154,8 +161,8 @@ class Cures:
             return Cure(f"Learn {term}, whose noise is steady.", {"--target": term})
         if noise.name is None:
             # A weight is easier to work out from an input, if one will do.
-            other = growing_noise(rows.numbers, np.zeros(len(rows.y)), noise.errors)
-            if other and not growing_noise(rows.numbers, rows.predicted, _weights("", other)[1]):
+            other = growing_noise(rows, noise.errors, inputs_only=True)
+            if other and not growing_noise(rows, _weights("", other)[1]):
                 noise = other
         name = "prediction" if noise.name is None else Node(str(noise.name)).text
         if noise.centre is not None:
@@ -184,7 +191,7 @@ class Cures:
         top, left = level > np.median(level), {}
         for function, slope in (slopes | {"sqrt": level**-0.5}).items() if top.any() else ():
             errors = noise.errors * slope
-            if growing_noise(rows.numbers, rows.predicted, errors) is None:
+            if growing_noise(rows, errors) is None:
                 sizes = np.abs(tamed(errors))
                 left[function] = abs(np.log(sizes[top].mean() / sizes[~top].mean()))
         return min(left, key=left.__getitem__, default=None)

@@ -30,15 +30,27 @@ def diagnose(subject: Subject) -> list[Finding]:
         if takes_keys(model) and not group:
             # The stream's sample knows the row before, but not the key's row before.
             rows = replace(rows, previous=np.full(len(rows.row), np.nan))
+        if (
+            keys
+            and (labels := rows.inputs.get(next(iter(subject.saved.fields.tags), None))) is not None
+        ):
+            rows = replace(rows, series=np.unique(labels, return_inverse=True)[1])
         learning, adapts = not group or group.is_replay, is_adaptive(model)
         found += findings.of_residuals(
-            rows, cures, learning=learning, memory=_memory(subject), adapts=adapts
+            rows,
+            cures,
+            learning=learning,
+            memory=_memory(subject),
+            fit_variance=_fit_variance(subject),
+            adapts=adapts,
         )
     if sample and sample.total and not (rows and checks.are_rounding(rows)):
         total, latest = map(subject.own_scores, (sample.total, sample.history[-1].rolling))
         last = group.keys.last_rmse(subject.column) if group and group.keys else total.last_rmse
         found += findings.of_scores(total, latest, last, cures, rows, found.copy())
-    return found
+    # Findings that share a cure stand together.
+    cures_in_turn = [finding.cure for finding in found]
+    return sorted(found, key=lambda finding: cures_in_turn.index(finding.cure))
 
 
 def _memory(subject: Subject) -> float | None:
@@ -47,6 +59,16 @@ def _memory(subject: Subject) -> float | None:
     if not (is_new and getattr(pooled_of(subject.model), "fit_intercept", True)):
         return None
     return max(subject.summary.n, 1) if subject.summary else _SHORT_MEMORY
+
+
+def _fit_variance(subject: Subject) -> float:
+    """That of the fit's level, by all of the run's errors, as a sample may miss the wild ones."""
+    if not (subject.run and subject.run.total) or subject.transform:
+        return 0.0
+    total = subject.own_scores(subject.run.total)
+    return (total.rmse or 0.0) ** 2 / max(
+        min(total.n, subject.summary.n if subject.summary else total.n), 1
+    )
 
 
 def section(subject: Subject, found: list[Finding]) -> Iterator[str]:

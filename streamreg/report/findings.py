@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamreg.metrics.snapshot import Scores
 from streamreg.models.forecast.scores import HorizonScore
 from streamreg.plots.canvas import figure, printable
@@ -29,7 +31,13 @@ class Finding(NamedTuple):
 
 
 def of_residuals(
-    rows: Residuals, cures: Cures, *, learning: bool, memory: float | None, adapts: bool
+    rows: Residuals,
+    cures: Cures,
+    *,
+    learning: bool,
+    memory: float | None,
+    fit_variance: float,
+    adapts: bool,
 ) -> list[Finding]:
     """`learning` says that each row was predicted and then learned.
 
@@ -38,7 +46,7 @@ def of_residuals(
     rows = _settled(rows) if learning else rows
     if checks.are_rounding(rows):
         return []
-    faults = checks.find_faults(rows, forgets=learning and cures.forgets)
+    faults = checks.find_faults(rows, learning and cures.forgets, fit_variance)
     found = [
         Finding(
             "bend",
@@ -60,7 +68,7 @@ def of_residuals(
             "errors' variance."
         )
         found.append(Finding("drift", "The relation drifts along the stream.", evidence, cure))
-    elif memory and (offset := checks.offset(rows.errors, memory)):
+    elif memory and (offset := checks.offset(rows.errors, memory, fit_variance)):
         side = "above" if offset > 0 else "below"
         evidence = f"The targets lie {figure(abs(offset), 3)} {side} the predictions on average."
         found.append(Finding("drift", "The level has moved since it was learned.", evidence, cure))
@@ -131,10 +139,11 @@ def _noise(noise: checks.Noise, cure: Cure) -> Finding:
 
 def _settled(rows: Residuals) -> Residuals:
     late = slice(int(_SETTLING * len(rows.row)), None)
-    columns = {name: getattr(rows, name)[late] for name in ("row", "t", "y", "predicted")}
+    columns: dict[str, Any] = {
+        k: v[late] for k, v in vars(rows).items() if isinstance(v, np.ndarray)
+    }
     inputs = {name: x[late] for name, x in rows.inputs.items()}
-    errors, previous = rows.errors[late], rows.previous[late]
-    return replace(rows, **columns, inputs=inputs, errors=errors, previous=previous)
+    return replace(rows, **columns, inputs=inputs)
 
 
 def _both(naive: float, model: float) -> str:

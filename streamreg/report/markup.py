@@ -74,11 +74,14 @@ def _finding(finding: Finding, cure: Cure) -> str:
     lines.append(_escaped(cure.words))
     if cure.formula:
         lines[-1] += f' <code class="formula">{_escaped(cure.formula)}</code>'
-    if cure.options:
-        options = shlex.join(word for option in cure.options.items() for word in option if word)
-        lines.append(f'Run it again with <code class="with">{_escaped(options)}</code>')
-    if cure.without:
-        lines[-1] += f' and without <code class="without">{" ".join(cure.without)}</code>'
+    added = [word for option in cure.options.items() for word in option if word]
+    changes = [
+        f'{how} <code class="{how}">{_escaped(shlex.join(options))}</code>'
+        for how, options in (("with", added), ("without", cure.without))
+        if options
+    ]
+    if changes:
+        lines.append(f"Run it again {' and '.join(changes)}")
     return f'<li data-kind="{finding.kind}">{"".join(f"<p>{line}</p>" for line in lines)}</li>'
 
 

@@ -32,6 +32,8 @@ class Residuals:
     previous: Floats
     """The error of the row before, or NaN."""
     weighted: bool
+    series: NDArray[np.intp] | None = None
+    """Each row's key as a number, where each key has a model, and so a noise, of its own."""
 
     @classmethod
     def of(cls, sample: Sample, model: Any, column: int, transform: str | None) -> Residuals | None:

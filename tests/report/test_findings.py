@@ -33,6 +33,7 @@ FAULTS = {
     "noise with an input": ("noise", LINE + KM * E, "--features a,b,km", "--weight"),
     "noise against an input": ("noise", LINE + np.exp(-A) * E, "", "--weight"),
     "noise on both sides": ("noise", LINE + (0.2 + abs(B)) * E, "", "--weight"),
+    "noise within keys": ("noise", LINE + (1 + SHOP) * np.exp(A) * E, "--key shop", "--weight"),
     "autocorrelation": ("autocorrelation", LINE + AR, "", "lag(y,1),lag(a,1),lag(b,1)"),
     "that under --lags": ("autocorrelation", LINE + AR, "--lags 1", "lag(y,1)"),
     "that of a logarithm": ("autocorrelation", np.exp(A + AR / 4), "--target log(y)", "lag(log(y)"),
@@ -44,6 +45,7 @@ FAULTS = {
     "drift with effects": ("drift", LINE + SHOP + 3 * LATE + E, "--absorb shop", "--half-life"),
     "drift with keys": ("drift", LINE + SHOP * A + 3 * LATE + E, "--key shop", "--model adaptive"),
     "a random walk": ("naive", LINE / 10 + E.cumsum(), "", "lag(y,1)"),
+    "a missing intercept": ("naive", LINE + E, "--no-intercept", "--no-intercept"),
     "a walk for each key": ("naive", E.reshape(-1, 4).cumsum(0).ravel(), "--key shop", "lag(y,1)"),
 }
 
@@ -60,7 +62,7 @@ def cured(columns, options, finding):
         name, value = formula.replace("^", "**").split(" = ")
         columns = columns | {name: eval(value, {"exp": np.exp} | columns)}
     options = {k: v for k, v in options.items() if k not in finding.get("without", "").split()}
-    return columns, options | by_option(finding["with"])
+    return columns, options | by_option(finding.get("with", ""))
 
 
 @pytest.mark.parametrize(("kind", "y", "given", "cure"), FAULTS.values(), ids=FAULTS)
@@ -71,8 +73,9 @@ def test_a_fault_is_found_and_its_cure_removes_it(tmp_path, kind, y, given, cure
     # A random walk has other faults by its nature.
     assert kind == "naive" or page.kinds == [kind]
     # A cure that serves two findings is spelled out with the first.
-    finding = [each for each in page.findings[: page.kinds.index(kind) + 1] if "with" in each][-1]
-    assert cure in finding["with"]
+    up_to = page.findings[: page.kinds.index(kind) + 1]
+    finding = [each for each in up_to if each.keys() & {"with", "without"}][-1]
+    assert cure in finding.get("with", "") + finding.get("without", "")
     assert kind not in report_on(tmp_path, *cured(columns, options, finding)).kinds
 
 
@@ -102,6 +105,11 @@ def test_a_fit_with_nearly_as_many_features_as_rows_loses_to_the_mean(tmp_path):
     assert "running mean" in finding["title"]
     model = learn(tmp_path, columns, *shlex.split(finding["with"]), rows=slice(50))
     assert not report(tmp_path, model, new).findings
+
+
+def test_keys_that_have_their_own_models_may_have_their_own_noise(tmp_path):
+    columns = INPUTS | {"y": (1 + SHOP) ** 2 * (100 + 5 * A + E)}
+    assert not report(tmp_path, learn(tmp_path, columns, "--features", "a", "--key", "shop")).kinds
 
 
 def test_the_rounding_of_a_perfect_fit_is_no_fault(tmp_path):
