@@ -28,10 +28,11 @@ class Subject:
 
     make: Callable
     form: str = "numbers"
+    times: Callable = T.__getitem__
 
     def row(self, i):
         x = {"a": float(X[i, 0])}
-        if self.form != "one input":
+        if "one input" not in self.form:
             # A block's rows must have the same names, so these come every sixth row.
             x |= {"b": float(X[i, 1]), f"new{i // 6 % 4}": 0.5 + i % 3}
         return x | {"text": TEXT[i]} if "text" in self.form else x
@@ -45,7 +46,7 @@ class Subject:
             self._teach(model, method, lambda column: [column(i) for i in rows])
 
     def _teach(self, model, method, take):
-        x, y, t = take(self.row), take(Y.__getitem__), take(T.__getitem__)
+        x, y, t = take(self.row), take(Y.__getitem__), take(self.times)
         if "targets" in self.form:
             y = take(lambda i: {"p": Y[i], "q": -Y[i]})
         if hasattr(model, "update"):
@@ -106,6 +107,11 @@ def exact(**options):
     return sr.LinearRegression(**options)
 
 
+def daily(row):
+    """Times for which a forecaster's state is small."""
+    return 1.7e9 + 86_400.0 * row
+
+
 SUBJECTS = {
     "exact": Subject(exact),
     "lasso": Subject(lambda: exact(l1=0.1, half_life=20)),
@@ -129,8 +135,8 @@ SUBJECTS = {
     "polynomial": Subject(lambda: Polynomial() | OneHot() | sr.LMS(), "text"),
     "steps and keys": Subject(lambda: OneHot() | sr.PerKey(exact()), "text, keys"),
     "steps": Subject(lambda: Lags(2, target=1) | OneHot(), "text, step"),
-    "forecaster": Subject(lambda: sr.Forecaster(2), "text"),
-    "forecasters": Subject(lambda: sr.PerKey(sr.Forecaster(2)), "text, keys"),
+    "forecaster": Subject(lambda: sr.Forecaster(1), "text", daily),
+    "forecasters": Subject(lambda: sr.PerKey(sr.Forecaster(1)), "one input, keys", daily),
     "moments": Subject(sr.Moments, "targets"),
     "metric": Subject(lambda: sr.metrics.R2(window=MINUTE), "metric"),
     "sample": Subject(lambda: sr.Sample(8, warmup=0), "sample"),

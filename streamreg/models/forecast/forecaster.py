@@ -67,6 +67,7 @@ class Forecaster(Forecasting, kind="Forecaster", version=1):
         self.timezone = _checked("timezone", timezone, check_timezone)
         self.holidays = _checked("holidays", holidays, check_country)
         self._tracker = self._new_tracker()
+        self._tracker.interruptible = True
 
     @property
     def step(self) -> timedelta | None:

@@ -37,6 +37,8 @@ class Tracker:
         self.inputs = Inputs({(None, country): 0} if country else {})
         self.series: Series | None = None
         self.rows = 0
+        self.interruptible = False
+        """Whether Ctrl-C may end a long block. Among other series it would leave no first rows."""
         self.last_time = self.restarted = -math.inf
         """The local times of the last row given, and of the latest one that was learned afresh."""
         self.magnitude = 0.0
@@ -126,7 +128,7 @@ class Tracker:
             given, local = given.take(known), local[known]
         start, y = 0, given.y
         while start < len(y):
-            if start:
+            if self.interruptible and start >= _PART:
                 let_signals_in()
             room = _PART if self.first is None else (1 << self.rows.bit_length()) - self.rows
             part = slice(start, min(start + room, len(y)))
