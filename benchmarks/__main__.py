@@ -13,6 +13,7 @@ PARTS = [
     "interfaces",
     "sources",
     "records",
+    "selection",
     "serving",
     "latency",
     "soak",

@@ -31,6 +31,7 @@ from streamreg.engine.config.values import Address, Place
 from streamreg.engine.feeds.feed import Feed
 from streamreg.engine.feeds.idle import IdleFeed
 from streamreg.engine.feeds.join.feed import JoinFeed
+from streamreg.engine.feeds.redrive.redrive import Redrive
 from streamreg.engine.feeds.single import SourceFeed
 from streamreg.engine.loop import Engine
 from streamreg.engine.output.sinks import Sinks
@@ -184,7 +185,8 @@ def open_engine(
         show(idle_engine(start, waiting))
     feed = _open_feed(start, open_source, closing, clock)
     sinks = Sinks(start.settings, feed.traits, start.group, closing)
-    engine = Engine(feed, start.trainer, store, sinks, start, clock)
+    redrive = Redrive(start, feed, open_source, closing) if store else None
+    engine = Engine(feed, start.trainer, store, sinks, start, clock, redrive)
     if show:
         show(engine)
     return engine

@@ -10,7 +10,7 @@ from streamreg.engine.checkpoint.folder import KEPT, LEADER, PREVIOUS
 from streamreg.engine.checkpoint.protocol import CURRENT, REWINDS
 from streamreg.engine.config import values
 from streamreg.engine.config.forecasts import check_forecast
-from streamreg.engine.config.settings import Settings, flag
+from streamreg.engine.config.settings import FROM_INIT, Settings, flag
 from streamreg.engine.config.sources import is_topic, reads_topics
 from streamreg.errors import UsageError
 from streamreg.persist import MAGIC
@@ -49,7 +49,7 @@ def check_writable(option: str, path: Path) -> None:
 def _check_sources(settings: Settings) -> None:
     if not settings.sources:
         raise UsageError("no source was given; expected files, - or kafka://host:port/topic")
-    for source in *settings.sources, *settings.labels:
+    for source in *settings.sources, *settings.labels, *settings.redrive:
         if values.is_url(source) and not is_topic(source):
             # Not shown, as it may hold a password.
             raise UsageError("a source is a URL; expected a file, - or kafka://host:port/topic")
@@ -58,7 +58,9 @@ def _check_sources(settings: Settings) -> None:
             "one run reads either files or topics. Run on the files with --save, "
             "and then on the topics with --init."
         )
-    if not reads_topics(settings) and settings.start != "earliest":
+    if settings.start == FROM_INIT and not settings.init:
+        raise UsageError("--start init goes on where a saved model stopped; give --init MODEL")
+    if not reads_topics(settings) and settings.start not in ("earliest", FROM_INIT):
         raise UsageError("--start is for topics; a file is read from its first line")
     if not reads_topics(settings) and settings.partitions is not None:
         raise UsageError("--partitions is for topics; give each run its own files instead")
@@ -95,9 +97,10 @@ def _check_keys(settings: Settings) -> None:
 
 
 def _check_labels(settings: Settings) -> None:
-    if bool(settings.labels) != bool(settings.id):
-        raise UsageError("--labels SOURCE and --id COLUMN go together; give both")
+    if settings.labels and not settings.id:
+        raise UsageError("--labels SOURCE needs --id COLUMN, which a row and its label share")
     if not settings.labels:
+        _check_id_alone(settings)
         return
     for name in "lags", "spark":
         if getattr(settings, name):
@@ -110,10 +113,26 @@ def _check_labels(settings: Settings) -> None:
             raise UsageError(f"--labels names {place}, which is also a source of the rows")
 
 
+def _check_id_alone(settings: Settings) -> None:
+    for name in ("spark", "learn_updates") if settings.id else ():
+        if getattr(settings, name):
+            raise UsageError(
+                f"{flag(name)} does not work with --id, which learns each id once; leave one out"
+            )
+    if settings.id and settings.label_timeout != Settings.label_timeout:
+        raise UsageError(
+            "--label-timeout needs --labels; --max-pending limits the ids that are kept"
+        )
+
+
 def _check_state(settings: Settings) -> None:
-    for name in "standby", "start_over", "keep_checkpoints":
+    for name in "standby", "start_over", "keep_checkpoints", "redrive":
         if getattr(settings, name) and not settings.state:
             raise UsageError(f"{flag(name)} needs --state DIR or --state s3://bucket/path")
+    if settings.redrive and settings.spark:
+        raise UsageError(
+            "--redrive does not work with --spark; run once without it on this --state"
+        )
     if settings.standby and "-" in (*settings.sources, *settings.labels):
         raise UsageError("--standby cannot share standard input; give it files or topics")
 

@@ -6,7 +6,7 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import timedelta
 
@@ -15,6 +15,7 @@ from streamreg.engine.checkpoint.resume import Start, checkpoint_document, save_
 from streamreg.engine.checkpoint.rewind import keep_way_back
 from streamreg.engine.feeds.feed import Feed, Output
 from streamreg.engine.feeds.reader import Reader
+from streamreg.engine.feeds.redrive.redrive import Redrive
 from streamreg.engine.journal.recorder import Recorder
 from streamreg.engine.output.diagnostics import Diagnostics
 from streamreg.engine.output.sinks import Sinks
@@ -49,9 +50,10 @@ class Engine:
         sinks: Sinks,
         start: Start,
         clock: Monotonic = time.monotonic,
+        redrive: Redrive | None = None,
     ) -> None:
         self.feed, self.trainer, self.settings, self.clock = feed, trainer, start.settings, clock
-        self._store, self._sinks, self._start = store, sinks, start
+        self._store, self._sinks, self._start, self._redrive = store, sinks, start, redrive
         self.on_scored: list[Callable[[Scored], None]] = []
         self.on_snapshot: list[Callable[[RunSnapshot], object]] = []
         self.stop_when: Callable[[], bool] = bool
@@ -69,7 +71,7 @@ class Engine:
         self._checkpoint_problem: str | None = None
         self._doubt: str | None = None
         self._unpublished: deque[Output] = deque()
-        self._committed: tuple[Position, int] | None = None
+        self._committed: tuple[Position, int, int] | None = None
         self._diagnostics = Diagnostics(self.settings, trainer, feed, self.journal)
         self._reporter = Reporter(self.settings.model_name, trainer, start.guards, feed, clock)
         self.snapshot = self.describe()
@@ -105,8 +107,10 @@ class Engine:
             # A full sink is normal; only a checkpoint's flush decides that one is stuck.
             if self._sinks.flush(wait):
                 self._awaiting_sinks = False
+        elif self._redrive and not self._redrive.ended:
+            self._train(self._redrive.step)
         elif self.feed.wait(wait):
-            self._train()
+            self._train(lambda: self.feed.train(self._take))
         self.timers.fire_due()
 
     def stop(self) -> None:
@@ -149,9 +153,11 @@ class Engine:
             self._sinks.write(self._unpublished.popleft())
         return not doubt
 
-    def _train(self) -> None:
+    def _train(self, outputs: Callable[[], Iterable[Output]]) -> None:
         started, self._rows_taken = self.clock(), 0
-        for output in self.feed.train(self._take):
+        for output in outputs():
+            if self._redrive:
+                self._redrive.note(output)
             # The process may have been frozen, and its lease taken, since this step began.
             self._unpublished.append(output)
             self._leads()
@@ -255,9 +261,10 @@ class Engine:
         save_model(self._start, self.feed.fields, self.feed.position())
 
     def _write_checkpoint(self, position: Position) -> None:
-        if self._store and (position, self.journal.noted) != self._committed:
+        progress = position, self.journal.noted, self._start.ledger.removed
+        if self._store and progress != self._committed:
             self._store.write(self._document(position))
-            self._committed = position, self.journal.noted
+            self._committed = progress
 
     def _document(self, position: Position) -> Document:
         feed = self.feed

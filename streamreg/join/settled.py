@@ -32,6 +32,12 @@ class Settled:
         if len(self._newer) >= count or now - self._since >= span:
             self._newer, self._older, self._since = {}, self._newer, now
 
+    def age_by_count(self, count: int) -> bool:
+        """`age` for ids that never time out. Returns whether some were forgotten."""
+        forgets = len(self._newer) >= count and bool(self._older)
+        self.age(0.0, math.inf, count)
+        return forgets
+
     def get_state(self) -> dict[str, Any]:
         generations = self._newer, self._older
         fates = [np.fromiter(ids.values(), bool, len(ids)) for ids in generations]

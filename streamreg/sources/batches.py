@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.sources.source import Batch
+from streamreg.table import Labels
 
 Integers = NDArray[np.int64]
 
@@ -22,6 +23,11 @@ def first_offsets(batch: Batch, row: int, reject: int) -> dict[str, int]:
     for each in batch.rejects[reject:]:
         first[each.part] = min(each.offset, first.get(each.part, each.offset))
     return first
+
+
+def offsets_by_part(parts: Labels, offsets: Integers) -> dict[str, list[int]]:
+    codes = np.unique(parts.codes).tolist()
+    return {parts.labels[code]: offsets[parts.codes == code].tolist() for code in codes}
 
 
 def gathered(

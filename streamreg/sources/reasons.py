@@ -11,9 +11,12 @@ OF_RECORDS = (
 )  # fmt: skip
 OF_COLUMNS = ("missing", "unreadable", "out of range", "too long", "wild")
 """Each is followed by the column's name."""
+OF_LABEL = "label: "
+"""It comes before the reason of a record that should have been a late label."""
+REPEATED_ID = "repeated id"
 IGNORED = (
     "tombstone", "update", "delete", "truncate", "message", "header", "repeated header",
-    SKIPPED, NOT_SELECTED,
+    SKIPPED, NOT_SELECTED, REPEATED_ID,
 )  # fmt: skip
 
 

@@ -97,6 +97,12 @@ class Selection:
     ranges: tuple[Range, ...] = ()
     conditions: tuple[Condition, ...] = ()
     skips: tuple[Skip, ...] = ()
+    id: str | None = None
+    """The tag by which each row is learned once."""
+    by_key: bool = False
+    """Whether, with no `id`, the key of a change event is its id."""
+    updates: bool = False
+    """Whether the updates that have an id are read, as they may bring a row's target."""
 
     @property
     def ranged(self) -> tuple[str, ...]:

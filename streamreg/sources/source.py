@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,6 +78,19 @@ class Fields:
         return next((old for old, new in self.renamed.items() if new == name), name)
 
 
+class Change(NamedTuple):
+    """What a change event says of itself."""
+
+    id: str | bytes
+    is_update: bool
+
+
+class Record(bytes):
+    """A record's value, with whatever else of it a run has read, for its dead letter."""
+
+    metadata: dict[str, bytes | int]
+
+
 # Not frozen, which would triple the cost of making one.
 @dataclass(slots=True)
 class Reject:
@@ -93,11 +106,13 @@ class Reject:
     """How many of its batch's rows came before it."""
     structural: bool = False
     """It could not be decoded or lacks a field altogether, as after a change of format."""
+    inserted: str | bytes | None = None
+    """If it is a change event that inserts a row, the id of that row."""
 
     def after(self, rows: int) -> Reject:
         """The same in a batch where `rows` rows come before it."""
         where = self.part, self.offset, self.raw, rows
-        return Reject(self.reason, self.detail, *where, self.structural)
+        return Reject(self.reason, self.detail, *where, self.structural, self.inserted)
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +144,8 @@ class Batch:
     excluded: NDArray[np.int8] | None = None
     """Codes of `EXCLUSIONS`. Such records keep their places, as rows or rejects, until a feed takes
     them, so that a restart counts each of them once."""
+    changes: Objects | None = None
+    """Each row's `Change` or None, if ids are followed and some records are change events."""
 
     def take(self, rows: Rows) -> Batch:
         """These rows alone, without the rejects and the ignored records."""
@@ -165,6 +182,12 @@ class Batch:
             owner = int(starts.searchsorted(row, side="right")) - 1
             return batches[owner].raw(row - int(starts[owner]))
 
+        if any(batch.changes is not None for batch in batches):
+            plain = (replace(batch, changes=np.full(len(batch.x), None)) for batch in batches)
+            batches = [
+                b if b.changes is not None else p for b, p in zip(batches, plain, strict=True)
+            ]
+            first = batches[0]
         names = [name for name in ("y", "offsets", *_OPTIONAL) if getattr(first, name) is not None]
         numbers: dict[str, Any] = {
             n: np.concatenate([getattr(b, n) for b in batches]) for n in names
@@ -186,12 +209,12 @@ class Batch:
         return np.asarray((self.y.view(np.uint64) == NO_FIELD_BITS).any(axis=1))
 
     def reject_of(self, row: int, reason: str, detail: str, structural: bool = False) -> Reject:
-        part = self.parts.labels[self.parts.codes[row]]
+        place = self.parts.labels[self.parts.codes[row]], int(self.offsets[row])
         if self.excluded is not None and self.excluded[row]:
-            return Reject(
-                EXCLUSIONS[self.excluded[row]], "", part, int(self.offsets[row]), b"", row
-            )
-        return Reject(reason, detail, part, int(self.offsets[row]), self.raw(row), row, structural)
+            reason, detail, structural = EXCLUSIONS[self.excluded[row]], "", False
+        change = None if self.changes is None else self.changes[row]
+        inserted = change.id if change and not change.is_update else None
+        return Reject(reason, detail, *place, self.raw(row), row, structural, inserted)
 
     def rejecting(self, bad: Mapping[int, Why]) -> Batch:
         """The same records, with these rows turned into rejects."""
@@ -225,8 +248,8 @@ class Batch:
         )
 
 
-# The columns of numbers that a batch may lack.
-_OPTIONAL = ("w", "t", "arrived", "excluded")
+# The arrays that a batch may lack.
+_OPTIONAL = ("w", "t", "arrived", "excluded", "changes")
 
 
 @dataclass(frozen=True)

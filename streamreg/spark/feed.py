@@ -15,7 +15,7 @@ from streamreg.engine.checkpoint.resume import Start, run_fields
 from streamreg.engine.config import values
 from streamreg.engine.config.models import build_model
 from streamreg.engine.config.settings import Settings
-from streamreg.engine.config.sources import OpenSource, reads_topics
+from streamreg.engine.config.sources import OpenSource, is_pipe, reads_topics
 from streamreg.engine.feeds.feed import Feed, Output, Take
 from streamreg.engine.feeds.single import SourceFeed
 from streamreg.errors import UsageError
@@ -186,7 +186,6 @@ class _Marks:
 
 
 def _shared_path(source: str) -> str:
-    path = values.path(source)
-    if source == "-" or path.is_fifo() or path.is_char_device():
+    if is_pipe(source):
         raise UsageError("Spark's executors cannot read a pipe; give --spark files or a topic")
-    return str(path.absolute())
+    return str(values.path(source).absolute())

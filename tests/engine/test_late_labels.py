@@ -325,7 +325,6 @@ def test_ids_that_never_match_are_an_error_that_shows_them(tmp_path):
     ("options", "words"),
     [
         (["--labels", "y.csv"], "--id"),
-        (["--id", "id"], "--labels"),
         (["--labels", "x.csv", "--id", "id"], "also a source"),
         (["--labels", "y.csv", "--id", "id", "--predictions", "y.csv"], "y.csv, which is also"),
         (["--labels", "y.csv", "--id", "id", "--lags", 1], "--lags"),

@@ -5,14 +5,17 @@ from __future__ import annotations
 import logging
 import secrets
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
 from typing import Any
 
 from streamreg.engine.checkpoint.history import written_at
+from streamreg.engine.checkpoint.ledger import Ledger
 from streamreg.engine.checkpoint.provenance import fingerprint
 from streamreg.engine.checkpoint.saved import (
+    LABELS,
     Saved,
     as_saved,
     from_document,
@@ -25,18 +28,20 @@ from streamreg.engine.checkpoint.saved import (
 from streamreg.engine.checkpoint.text_columns import with_text_columns
 from streamreg.engine.config.forecasts import DEFAULT_HORIZON, check_forecast
 from streamreg.engine.config.guards import build_guards, check_new_codes
+from streamreg.engine.config.ids import check_same_id, id_of, learned_ids, with_ids
 from streamreg.engine.config.keys import key_option, no_key_column
 from streamreg.engine.config.models import build_estimator, build_model, retune, shape_of
 from streamreg.engine.config.selection import as_options, log_changes, selection_of
-from streamreg.engine.config.settings import Settings, flag
+from streamreg.engine.config.settings import FROM_INIT, Settings, flag
 from streamreg.engine.config.sources import reads_topics
 from streamreg.engine.config.terms import term_differences
 from streamreg.engine.config.values import spelled
 from streamreg.engine.journal import Journal
 from streamreg.errors import UsageError, as_usage_error
 from streamreg.join import LabelJoin
+from streamreg.join.learned_ids import LearnedIds
 from streamreg.metrics import Sample, Scoreboard
-from streamreg.models.protocol import imputes, is_forecaster, takes_keys
+from streamreg.models.protocol import imputes, is_exact, is_forecaster, takes_keys
 from streamreg.sources.source import KEY, Fields, Position
 from streamreg.sources.terms import resolved, with_terms
 from streamreg.sources.times import UNITS
@@ -65,6 +70,8 @@ class Start:
     journal: Journal = field(default_factory=Journal)
     written: float | None = None
     """When its checkpoint was, in epoch seconds."""
+    ids: LearnedIds | None = None
+    ledger: Ledger = field(default_factory=Ledger)
 
 
 def with_saved_target(settings: Settings) -> Settings:
@@ -97,17 +104,11 @@ def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
         same_start = run["start"] == settings.start
         return _afresh(settings, saved.position if same_start else None, group)
 
-    if settings.time_format is None and run.get("time_format") in UNITS:
-        # Only a stream's first numbers are checked for their unit, so these would pass as seconds.
-        settings = replace(settings, time_format=run["time_format"])
+    settings = _with_time_unit(settings, run)
     owner = f"the checkpoint in {settings.state}"
     saved = with_code(saved, settings, owner)
     fields = _adopt(settings, saved, owner, as_it_is=settings.init is not None)
-    if run.get("id") and run["id"] != fields.old_name(settings.id):
-        raise UsageError(
-            f"the checkpoint in {settings.state} joins late labels by --id {run['id']}. Give that "
-            "with --labels, or begin a new model in another --state folder."
-        )
+    check_same_id(settings, fields, run, settings.state)
     scores = run["scores"]
     if run["metric_window"] != settings.metric_window:
         log.warning("--metric-window has changed, so the scores start again")
@@ -122,9 +123,15 @@ def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
     guards = build_guards(settings, fields, saved.model, saved.sample, run)
     check_new_codes(settings, guards, saved.fields, fields)
     origins, join = saved.origins, run.get("join")
-    return _publishing(
-        Start(settings, trainer, guards, fields, saved.position, group, origins, join)
-    )
+    start = Start(settings, trainer, guards, fields, saved.position, group, origins, join)
+    return _publishing(_with_records_met(start, run))
+
+
+def _with_time_unit(settings: Settings, run: Mapping[str, Any]) -> Settings:
+    if settings.time_format is None and run.get("time_format") in UNITS:
+        # Only a stream's first numbers are checked for their unit, so these would pass as seconds.
+        return replace(settings, time_format=run["time_format"])
+    return settings
 
 
 def checkpoint_document(
@@ -148,7 +155,9 @@ def checkpoint_document(
         "unlabelled": counts.unlabelled,
         "rejected": dict(counts.rejected - read_again),
         "ignored": dict(counts.ignored),
-        "id": fields.old_name(start.settings.id),
+        "id": id_of(start.settings, fields),
+        "ids": start.ids and start.ids.get_state(),
+        "ledger": start.ledger.get_state(),
         "join": join,
         "selection": as_options(start.fields.selection),
         "value_guard": start.guards.values,
@@ -206,6 +215,7 @@ def run_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
 def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
     origins: tuple[str, ...] = ()
     sample = None
+    run: Mapping[str, Any] = {}
     own = settings.own_model
     if settings.init or (own and own.n):
         owner = settings.init or "the given model"
@@ -215,11 +225,20 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
             saved = as_saved(own, owner)
         origins = (*saved.origins, fingerprint(saved.model))
         saved = with_text_columns(saved, settings, settings.sources)
+        if settings.start == FROM_INIT:
+            position, run = _position_to_go_on(settings, saved), saved.run
+            settings = _with_time_unit(settings, run)
+        if settings.init:
+            from streamreg.engine.checkpoint.reshape import with_changes
+
+            saved = with_changes(saved, settings, _wanted_of(settings, saved.fields), position)
         model, fields = saved.model, _adopt(settings, saved, str(owner), as_it_is=True)
         if is_forecaster(model):
             settings = replace(settings, model="forecast", time=settings.time or fields.time)
             check_forecast(settings)
-        counts, sample = Counts(rows=model.n, inherited=model.n), saved.sample
+        others = (Counter(run.get(name, {})) for name in ("rejected", "ignored"))
+        inherited = run.get("inherited", 0) if settings.start == FROM_INIT else model.n
+        counts, sample = Counts(model.n, inherited, run.get("unlabelled", 0), *others), saved.sample
         log.info("Starting from %s, which has learned %s rows", owner, f"{model.n:,}")
         _warn_of_overlap(settings, saved)
     else:
@@ -231,7 +250,26 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
     trainer = Trainer(model, scores, _new_sample(settings), counts, fields.targets, build)
     guards = build_guards(settings, fields, model, sample, {})
     group_name = group if settings.state else None
-    return _publishing(Start(settings, trainer, guards, fields, position, group_name, origins))
+    start = Start(settings, trainer, guards, fields, position, group_name, origins)
+    return _publishing(_with_records_met(start, run))
+
+
+def _position_to_go_on(settings: Settings, saved: Saved) -> Position:
+    if saved.position is None or "merged" in saved.position.identity:
+        raise UsageError(f"{settings.init} does not say where its run stopped; leave out --start")
+    if settings.labels or LABELS in saved.position.identity:
+        raise UsageError("--start init does not work with --labels, as waiting rows would be lost")
+    if reads_topics(settings) == ("files" in saved.position.identity):
+        raise UsageError(f"{settings.init} read another kind of source; leave out --start")
+    check_same_id(settings, saved.fields, saved.run, settings.init)
+    return saved.position
+
+
+def _with_records_met(start: Start, run: Mapping[str, Any]) -> Start:
+    """`start` with the ids that a checkpoint's `run` has learned, and its dead letters' places."""
+    fields = with_ids(start.settings, start.fields, start.trainer.model)
+    ids = learned_ids(start.settings, fields, start.trainer.counts.rows, run)
+    return replace(start, fields=fields, ids=ids, ledger=Ledger(run.get("ledger", ())))
 
 
 def _publishing(start: Start) -> Start:
@@ -258,13 +296,19 @@ def _warn_of_overlap(settings: Settings, saved: Saved) -> None:
     names = set(settings.sources)
     if reads_topics(settings) and settings.start == "earliest":
         names = {f"{topic}/0" for url in names for topic in url.rpartition("/")[2].split(",")}
-    if again := sorted(names & parts.keys()):
+    if settings.start != FROM_INIT and (again := sorted(names & parts.keys())):
         log.warning(
             "%s has already learned from %s, and those rows will count again. "
-            "A run with --state goes on where it stopped",
+            "With --start init, or with its --state, a run goes on where that one stopped",
             settings.init,
             again[0],
         )
+
+
+def _wanted_of(settings: Settings, kept: Fields) -> Fields:
+    """`run_fields`, for a model that has been reading the columns `kept`."""
+    wanted = run_fields(settings, kept.renamed)
+    return resolved(wanted, {*(kept.features or ()), *kept.targets}.__contains__)
 
 
 def _adopt(settings: Settings, saved: Saved, owner: str, as_it_is: bool) -> Fields:
@@ -272,8 +316,7 @@ def _adopt(settings: Settings, saved: Saved, owner: str, as_it_is: bool) -> Fiel
 
     `as_it_is`, it brings the settings that are not repeated beside it, as the model of --init does.
     """
-    kept, wanted = saved.fields, run_fields(settings, saved.fields.renamed)
-    wanted = resolved(wanted, {*(kept.features or ()), *kept.targets}.__contains__)
+    kept, wanted = saved.fields, _wanted_of(settings, saved.fields)
     differences = term_differences(settings, saved.model, kept, wanted, as_it_is)
     if not kept.targets and len(wanted.targets) > 1:
         differences.append(("target", "one column", wanted.targets))
@@ -300,6 +343,10 @@ def _adopt(settings: Settings, saved: Saved, owner: str, as_it_is: bool) -> Fiel
             continue
         if (before or None) != (now or _DEFAULTS.get(name)):
             cure = "--rename OLD=NEW maps a renamed field. " if name == "features" else ""
+            if name in ("features", "half_life") and is_exact(saved.model) and not as_it_is:
+                cure += (
+                    "To keep the history, give it as --init, with --start init and a new --state. "
+                )
             raise UsageError(
                 f"{flag(name)} is {spelled(now)}, but was {spelled(before)} for {owner}. {cure}"
                 "Give the same setting, or begin a new model in another --state folder."

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,8 @@ class Saved:
     sample: Sample | None = None
     origins: tuple[str, ...] = ()
     """Fingerprints of the saved models that it was started from."""
+    run: Mapping[str, Any] = field(default_factory=dict)
+    """The rest of a checkpoint, if it was read from one."""
 
 
 def open_saved(path: Place, to_read_columns: bool = False) -> Saved:
@@ -93,7 +95,8 @@ def from_document(document: dict[str, Any]) -> Saved:
     except msgspec.ValidationError:
         position = None  # streamreg.save keeps whatever its caller calls a position
     fields = msgspec.convert(fields, Fields) if fields else inputs_of(model)
-    return Saved(model, fields, position, document.get("sample"), document.get("origins", ()))
+    sample, origins = document.get("sample"), document.get("origins", ())
+    return Saved(model, fields, position, sample, origins, document.get("run", {}))
 
 
 def to_document(saved: Saved) -> dict[str, Any]:

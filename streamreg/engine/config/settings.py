@@ -36,6 +36,8 @@ from streamreg.spans import duration
 DATA, MODEL, OUTPUT, STATE = "Columns", "Model", "Output", "State"
 FORMAT, KAFKA, SCALE, LABELS = "Reading", "Kafka", "Scaling out", "Late labels"
 RECORDS = "Choosing records"
+FROM_INIT = "init"
+"""The --start that is where the model of --init stopped."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,9 @@ class Settings:
     skip: tuple[Skip, ...] = option(
         RECORDS, "PLACE", "Pass over TOPIC/PARTITION@OFFSET or FILE@LINE, or a span such as "
         "rides/0@17-40.", Skip.parse, many="commas")
+    redrive: tuple[str, ...] = option(
+        RECORDS, "SOURCE", "Dead letters to read again first, from a file or a topic. Each record "
+        "counts once.", many="words")
 
     model: str | None = option(
         MODEL, "NAME",
@@ -159,12 +164,15 @@ class Settings:
 
     labels: tuple[str, ...] = option(
         LABELS, "SOURCE", "Files or topics whose records bring the target later.", many="words")
-    id: str | None = option(LABELS, "COLUMN", "What a row and its label have in common.")
+    id: str | Literal[False] | None = option(
+        LABELS, "COLUMN|none", "What a row and its label have in common. Without --labels, each id "
+        "is learned once; change events default to their key.", values.column_or_none)
     label_timeout: timedelta = option(
         LABELS, "DURATION", "How long a row waits for its label, or a label for its row.", duration,
         timedelta(days=7))
     max_pending: int = option(
-        LABELS, "N", "How many rows may wait, and how many labels.", whole(1), DEFAULT_MAX_PENDING)
+        LABELS, "N", "How many rows may wait, and how many labels; how many ids are remembered.",
+        whole(1), DEFAULT_MAX_PENDING)
 
     name: str | None = option(
         OUTPUT, "NAME", "What snapshots, metrics and predictions call this model; its target by "
@@ -231,7 +239,8 @@ class Settings:
     month_first: bool = option(FORMAT, "", "Read 01/02/2024 as January 2.")
 
     start: str = option(
-        KAFKA, "earliest|latest|TIME", "Where a new run begins.", default="earliest")
+        KAFKA, "earliest|latest|init|TIME", "Where a new run begins. init, for files too, is where "
+        "the model of --init stopped.", default="earliest")
     until_end: bool = option(KAFKA, "", "Stop at the topic's present end, not at a signal.")
     client: str = option(
         KAFKA, "NAME", "kafka-python or confluent; auto takes confluent if it is installed.",
@@ -306,6 +315,8 @@ def _as_typed(name: str, value: Any) -> Any:
             if value is False
             else str(values.Address(*value) if isinstance(value, tuple) else value)
         )
+    if name == "id" and value is False:
+        return "none"
     if name == "huber" and isinstance(value, bool):
         return 1.345 if value else None
     if isinstance(value, Iterable) and not isinstance(value, str):

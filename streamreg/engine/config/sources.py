@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from streamreg.engine.config import values
 from streamreg.engine.config.settings import Settings
 from streamreg.errors import UsageError
 from streamreg.sources.source import Batch, Fields, Position, Source
@@ -26,6 +27,13 @@ def is_topic(address: str) -> bool:
     return address.lower().startswith("kafka:")
 
 
+def is_pipe(source: str) -> bool:
+    """Whether it can be read only once."""
+    if source == "-" or is_topic(source):
+        return source == "-"
+    return values.path(source).is_fifo() or values.path(source).is_char_device()
+
+
 def reads_topics(settings: Settings) -> bool:
     return any(map(is_topic, settings.sources))
 
@@ -41,8 +49,9 @@ def open_source(
     from streamreg.sources.kafka.in_order import InOrder
 
     # Late labels are joined as they were sent, whatever the rows' own times.
-    in_order = partial(InOrder, by_time=not settings.id)
-    return (in_order if settings.id or fields.time else KafkaSource)(
+    joins = bool(settings.id) and not fields.selection.id
+    in_order = partial(InOrder, by_time=not joins)
+    return (in_order if joins or fields.time else KafkaSource)(
         settings.sources,
         fields,
         start=start or settings.start,

@@ -183,6 +183,10 @@ def words(text: str) -> str:
     return text
 
 
+def column_or_none(text: str) -> str | Literal[False]:
+    return False if text == "none" else words(text)
+
+
 def character(text: str) -> str:
     text = "\t" if text in ("tab", r"\t") else text
     if len(text) != 1:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from streamreg.engine.config.settings import Settings
 from streamreg.engine.feeds.reader import Cursor, Reader
 from streamreg.join import LabelJoin
 from streamreg.sources.reasons import IGNORED, reject_reasons
@@ -27,6 +28,8 @@ class Output(NamedTuple):
     traits: Traits
     publish: bool = True
     """False if these predictions were published before, as those of a late label were."""
+    redriven: bool = False
+    """Whether they came from the dead letters, so that their rejects are there already."""
 
 
 class Feed(ABC):
@@ -37,6 +40,8 @@ class Feed(ABC):
     """
 
     cursors: Sequence[Cursor]
+    settings_of: Sequence[Settings] = ()
+    """Those with which each of the `cursors` was opened."""
     join: LabelJoin | None = None
     commits_each_step = False
     """Whether a checkpoint and a snapshot follow each call of `train`."""
@@ -53,6 +58,10 @@ class Feed(ABC):
 
     @abstractmethod
     def train(self, take: Take) -> Iterator[Output]: ...
+
+    def learn(self, batch: Batch, side: int) -> Iterator[Output]:
+        """What `train` does with records, for some that the cursor `side` has long passed."""
+        raise NotImplementedError
 
     @property
     def fields(self) -> Fields:

@@ -26,10 +26,15 @@ class LostTarget:
     """
 
     def __init__(
-        self, counts: Counts, saved: Position, opened: Position, rejects_are_kept: bool
+        self,
+        counts: Counts,
+        saved: Position,
+        opened: Position,
+        rejects_are_kept: bool,
+        watches: bool,
     ) -> None:
         self._counts = counts
-        self._rejects_are_kept = rejects_are_kept
+        self._rejects_are_kept, self._watches = rejects_are_kept, watches
         # A source opens before its saved offset in a log that was replaced, which has new records.
         self._counted: dict[str, int] = {
             part: offset
@@ -62,7 +67,7 @@ class LostTarget:
             return batch
         name, why = ", ".join(targets), no_target(targets)
         self._seen = self._seen or not lacking.all()
-        if self._seen:
+        if self._seen and self._watches:
             self._follow(batch, lacking, why)
         batch = self._without_counted(batch, lacking)
         if sum(map(len, self._streaks.values())) >= MAX_UNREADABLE:

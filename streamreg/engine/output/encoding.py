@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from streamreg.kernels.text.byte_slices import ByteSlices, lines_of
 from streamreg.kernels.text.lines import joined
-from streamreg.sources.source import FILES, Batch, Objects, Reject, Traits
+from streamreg.sources.source import FILES, Batch, Objects, Record, Reject, Traits
 from streamreg.table import Floats, Labels
 
 Columns = dict[str, Labels | NDArray[Any]]
@@ -94,6 +94,8 @@ def dead_letter(reject: Reject, traits: Traits) -> bytes:
     letter["detail"] = _printable(reject.detail)
     letter["preview"] = reject.raw[:_PREVIEW_BYTES].decode(errors="replace")
     letter["raw_base64"] = base64.b64encode(reject.raw).decode()
+    if isinstance(reject.raw, Record):
+        letter |= reject.raw.metadata
     return msgspec.json.encode(letter) + b"\n"
 
 

@@ -57,7 +57,7 @@ class Sinks:
             for writer, header in self._predictions:
                 own = {name: columns[name] for name in header or columns}
                 writer.write(encoding.lines(own, as_csv=header is not None), keys)
-        for writer in self._dead_letters if rejects else ():
+        for writer in self._dead_letters if rejects and not output.redriven else ():
             letters = b"".join(encoding.dead_letter(reject, output.traits) for reject in rejects)
             writer.write(letters, partial(encoding.reject_keys, rejects, output.traits))
 

@@ -6,7 +6,7 @@ import logging
 import reprlib
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import repeat
 from typing import Any
@@ -25,6 +25,7 @@ from streamreg.kernels.text.records import (
     frame_size,
 )
 from streamreg.sources.exclusion import only_ranged, select
+from streamreg.sources.formats.changes import KeysNeeded, changes_by_field, changes_by_key
 from streamreg.sources.formats.layout import Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
@@ -37,7 +38,7 @@ from streamreg.sources.formats.schema_inference import (
 from streamreg.sources.formats.time_cells import RowTimes, TimeCells
 from streamreg.sources.kinds import log_choice
 from streamreg.sources.screen import screen
-from streamreg.sources.source import KEY, METADATA, TIMESTAMP, Batch, Fields, Objects, Why
+from streamreg.sources.source import KEY, METADATA, TIMESTAMP, Batch, Fields, Objects, Record, Why
 from streamreg.sources.terms import for_source
 from streamreg.sources.times import TimeReader
 from streamreg.table import NO_LABEL, Floats, Labels, Table
@@ -69,6 +70,8 @@ class RecordDecoder:
         from_start: bool = False,
     ) -> None:
         self._options = options or FormatOptions()
+        if fields.selection.updates:
+            self._options = replace(self._options, updates=True)
         fields = for_source(fields, "The list of CSV columns", self._options.columns)
         self._choose_features = choose_features
         self._parser = Parser(self._options)
@@ -86,7 +89,11 @@ class RecordDecoder:
         self._passed_checked = False
         self.fields = fields
         self._lay_out(fields)
-        wanted = {"keys": KEY in (*self._columns, *fields.passed), "timestamps": self._reads_sent}
+        self._reads_keys = KEY in (*self._columns, *fields.passed)
+        wanted = {
+            "keys": self._reads_keys or fields.selection.by_key,
+            "timestamps": self._reads_sent,
+        }
         wanted["schema_ids"] = self._parser.registry is not None
         self.needs = {name for name, is_wanted in wanted.items() if is_wanted}
         """Those of the optional arguments of `decode` that it reads."""
@@ -122,7 +129,7 @@ class RecordDecoder:
     ) -> Batch:
         """`timestamps` are epoch milliseconds, and `schema_ids` are from the records' headers.
 
-        After `RegistryUnavailable`, call it again.
+        After `RegistryUnavailable`, call it again, and after `KeysNeeded` with the `keys`.
         """
         topics, framed = self._topics(parts), _framed(values, schema_ids)
         if self._parser.registry is not None:
@@ -134,7 +141,7 @@ class RecordDecoder:
         optional_rest = targets + len(self._ranged)
         rest = np.empty((count, optional_rest + (fields.weight is not None)))
         codes = np.empty((count, len(self._text) + len(fields.tags)), dtype=np.int32)
-        compared: list[list[Any]] = [[None] * count for _ in fields.selection.compared]
+        compared: list[list[Any]] = [[None] * count for _ in self._compared]
         times: list[list[Any]] = [[0] * count for _ in self._time_columns]
         passed: list[list[Any]] = [[None] * count for _ in self._passed]
         sent = None if timestamps is None else np.array(timestamps, dtype=np.float64) / 1000
@@ -145,6 +152,7 @@ class RecordDecoder:
         faults, labels = self._reader.read(
             framed, topics, metadata, x, rest, codes, optional, len(self._text), cells
         )
+        changes = self._changes(compared, keys, parts, faults)
         unread = [i for i, fault in faults.items() if not isinstance(fault, RejectedCell)]
         x, t = self._read_times(x, times, faults)
         if self.names_met and self._reader.with_new_keys:
@@ -160,12 +168,13 @@ class RecordDecoder:
             y=np.ascontiguousarray(rest[:, :targets]),
             parts=parts,
             offsets=offsets,
-            raw=lambda row: values[row] or b"",
+            raw=self._originals(values, keys, timestamps, schema_ids),
             w=None if fields.weight is None else rest[:, -1].copy(),
             t=t,
             arrived=sent,
             tags=dict(zip(fields.tags, text[len(self._text) :], strict=True)),
             passed=self._passed_columns(passed, keys, count),
+            changes=changes,
         )
         if passed and not self._passed_checked and len(faults) < count:
             self._check_passed()
@@ -177,6 +186,43 @@ class RecordDecoder:
             batch = self._without({**outside, **faults}, batch)
         dated = self._time is not None and self._time.first.dated
         return screen(batch, fields, dated, live=self._options.dates_ahead is None)
+
+    def _changes(
+        self, compared: list[list[Any]], keys: Any, parts: Labels, faults: dict[int, Exception]
+    ) -> Objects | None:
+        """Keys cost time, so a stream of plain records goes on without them."""
+        kinds, selection = self._reader.changes, self.fields.selection
+        if kinds and selection.id:
+            return changes_by_field(kinds, compared[-1])
+        if kinds and selection.by_key:
+            self._reads_keys = True
+            self.needs.add("keys")
+            if keys is None:
+                raise KeysNeeded
+            return changes_by_key(kinds, keys, parts, faults)
+        if not self._reads_keys and len(faults) < len(parts.codes):
+            self.needs.discard("keys")
+        return None
+
+    def _originals(
+        self, values: Values, keys: Any, timestamps: Any, schema_ids: Sequence[bytes | None]
+    ) -> Callable[[int], bytes]:
+        columns: dict[str, Any] = {
+            "key_base64": keys if self._reads_keys else None,
+            "timestamp": timestamps if self._reads_sent else None,
+            "schema_id_base64": schema_ids or None,
+        }
+        read = {name: column for name, column in columns.items() if column is not None}
+
+        def with_metadata(row: int) -> bytes:
+            record = Record(values[row] or b"")
+            cells = (
+                (name, column[row]) for name, column in read.items() if column[row] is not None
+            )
+            record.metadata = {n: int(cell) if n == "timestamp" else cell for n, cell in cells}
+            return record
+
+        return with_metadata if read else lambda row: values[row] or b""
 
     def _passed_columns(self, cells: list[list[Any]], keys: Any, count: int) -> dict[str, Objects]:
         columns = dict(zip(self._passed, cells, strict=True))
@@ -260,7 +306,9 @@ class RecordDecoder:
         numbers = [name for name in self._numeric if name not in self._dates]
         self._ranged = only_ranged(fields)
         self._columns = [*numbers, *fields.targets, *self._ranged, *weight, *self._text]
-        self._columns += [*fields.tags, *fields.selection.compared, *self._time_columns]
+        # The id is among them so that it is known even of an insert which is rejected.
+        self._compared = [*fields.selection.compared, *filter(None, [fields.selection.id])]
+        self._columns += [*fields.tags, *self._compared, *self._time_columns]
         if known := self._options.columns:
             for name in (*self._columns, *self._passed):
                 found = {*spellings(fields, name)} & {*known, *METADATA}
@@ -274,7 +322,7 @@ class RecordDecoder:
         layout = Layout(names, self._options.columns)
         self._reader = RecordReader(layout, self._parser, self._options.updates)
         self._reader.passed = len(self._passed)
-        self._reader.compared = len(fields.selection.compared)
+        self._reader.compared = len(self._compared)
         self._reader.no_label = NO_LABEL if fields.optional_text and fields.settled else None
 
     def _metadata(self, count: int, keys: Any, sent: Floats | None) -> list[tuple[Any, Any]] | None:

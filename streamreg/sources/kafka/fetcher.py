@@ -221,6 +221,10 @@ class Fetcher:
         if self.held is None:
             self._skip_non_records()
 
+    def fetch_again(self) -> None:
+        """Drop what is held. The next fetches bring it again, with the extras that they ask for."""
+        self._close_reader()
+
     def _saw_election(self, extents: Extents, records: Records | None) -> bool:
         """A new leader's log is checked before any of its records is handed over. The clients
         check it too, but not every time."""

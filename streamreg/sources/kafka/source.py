@@ -11,6 +11,7 @@ from datetime import datetime
 
 from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.formats import FormatOptions, RecordDecoder, RegistryUnavailable
+from streamreg.sources.formats.changes import KeysNeeded
 from streamreg.sources.kafka.address import parse_urls
 from streamreg.sources.kafka.bookmark import Bookmark
 from streamreg.sources.kafka.clients.choice import choose_client
@@ -138,6 +139,9 @@ class KafkaSource:
             if self._wants_more:
                 return None
             batch = decoder.decode(records.values, records.parts, records.offsets, **records.extras)
+        except KeysNeeded:
+            fetcher.fetch_again()
+            return None
         except RegistryUnavailable as error:
             self._registry_trouble = str(error)
             time.sleep(timeout)

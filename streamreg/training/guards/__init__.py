@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from streamreg.sources.missing import check_columns
@@ -33,6 +35,16 @@ class Guards:
         if fields.missing_values and len(batch.x):
             check_columns(fields)
         return self.values.judge(batch, fields)
+
+    @contextmanager
+    def out_of_turn(self) -> Iterator[None]:
+        """For records that were once far apart, and so show no order and no change of level."""
+        values, order, in_a_row = self.values, self.order, self.values.rejected_in_a_row
+        self.order, values.follows_levels = None, False
+        try:
+            yield
+        finally:
+            self.order, values.follows_levels, values.rejected_in_a_row = order, True, in_a_row
 
     def finish(self, fields: Fields) -> None:
         """Judge the input as a whole, now that it has ended."""

@@ -38,6 +38,8 @@ class ValueGuard(Stateful, kind="ValueGuard", version=1):
         self.history = History()
         self.levels = Levels()
         self.rejected_in_a_row = 0
+        self.follows_levels = True
+        """Whether wild values that come close together become the new level."""
         self._rejected = 0
         self._named: dict[str, list[float]] = {}
         self._keys = KeyRows()
@@ -128,6 +130,8 @@ class ValueGuard(Stateful, kind="ValueGuard", version=1):
                 self._stop_at_code(name, known, rest, fields)
         place = batch.parts.labels[batch.parts.codes[row]], int(batch.offsets[row])
         rest = _wild_beside(column, value, name, fields)
+        if rest and self.rejects and not self.follows_levels:
+            return f"wild {name}", _describe_wild(name, value, rest)
         if rest and self.rejects:
             wild = LevelChange(name, *rest, value, *place)
             clocks = {key: rows_of_key} | {None: column.rows + self._rejected}

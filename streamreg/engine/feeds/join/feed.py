@@ -11,6 +11,7 @@ import numpy as np
 
 from streamreg.engine.checkpoint.resume import Start
 from streamreg.engine.checkpoint.saved import LABELS, positions_in
+from streamreg.engine.config.ids import id_of
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import OpenSource
 from streamreg.engine.feeds.feed import Feed, Output, Take
@@ -22,7 +23,7 @@ from streamreg.errors import UsageError
 from streamreg.join import LabelJoin
 from streamreg.join.label_join import Joined
 from streamreg.models.protocol import lags_of
-from streamreg.sources.reasons import reject_reasons
+from streamreg.sources.reasons import OF_LABEL, reject_reasons
 from streamreg.sources.source import Batch, Fields, Position
 from streamreg.table import Floats
 from streamreg.training.trainer import Scored
@@ -47,7 +48,7 @@ class JoinFeed(Feed):
         self.join = start.join or LabelJoin()
         self.join.timeout = settings.label_timeout.total_seconds()
         self.join.max_pending = settings.max_pending
-        self._id, self._tags = fields.old_name(settings.id) or "", fields.tags
+        self._id, self._tags = id_of(settings, fields) or "", fields.tags
         of_rows = replace(
             fields,
             tags=tuple(dict.fromkeys([*fields.tags, self._id])),
@@ -78,6 +79,7 @@ class JoinFeed(Feed):
         self._rows, self._labels = self._sides = list(sides)
         self._labels.reader.needs_target = self._labels.traits.live
         self.cursors = [side.reader for side in self._sides]
+        self.settings_of = settings, labelling
         self._scheduler = JoinScheduler(self._rows, self._labels, self._id, self.join, clock)
         self._idle = False
 
@@ -107,6 +109,9 @@ class JoinFeed(Feed):
             yield from self._label(batch)
         if not self.halted:
             self._scheduler.advance()
+
+    def learn(self, batch: Batch, side: int) -> Iterator[Output]:
+        return (self._label if side else self._predict)(batch.without_excluded())
 
     def position(self) -> Position:
         rows, labels = (cursor.position() for cursor in self.cursors)
@@ -178,4 +183,4 @@ class JoinFeed(Feed):
 
 
 def _of_label(reason: str) -> str:
-    return f"label: {reason}"
+    return OF_LABEL + reason

@@ -1,0 +1,1 @@
+"""Reads dead letters again, into the state whose run rejected them."""
