@@ -101,6 +101,12 @@ def test_a_value_matches_however_it_is_spelled(value, tmp_path):
     assert_fits(final, [r for r in records if r["id"] % 10 // 2 == pair])
 
 
+def test_a_condition_reads_a_number_in_its_files_notation(tmp_path):
+    path = write_csv(tmp_path / "a.csv", [r | {"rate": 0.5 + r["id"] % 2} for r in RECORDS])
+    path.write_text(path.read_text().replace(",", ";").replace(".", ","))
+    assert_fits(run(path, "--where", "rate=1.5").final, RECORDS[1::2])
+
+
 def test_they_change_on_resume_and_stay_out_of_the_saved_model(tmp_path):
     path, state = write_csv(tmp_path / "a.csv", RECORDS[:60]), tmp_path / "state"
     run(path, "--state", state, "--where", "zone=north")

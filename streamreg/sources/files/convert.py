@@ -109,9 +109,14 @@ class Converter:
 
     def _verdicts(self, name: str, cells: Cells) -> NDArray[np.int8]:
         verdicts = np.zeros(len(cells.offsets), np.int8)
-        if texts := cells.texts.get(self._slots[name]):
-            of_labels = self._fields.selection.verdicts(name, texts.cells.labels)
-            verdicts[texts.rows] = of_labels[texts.cells.codes]
+        if texts := cells.texts.get(slot := self._slots[name]):
+            values: list[str | float] = list(texts.cells.labels)
+            if self.places[slot] in self._coded:
+                # In the file's own notation. Bare digits may be a code, such as 007.
+                numbers = self._notation.numbers(self.places[slot], slot, cells)
+                pairs = zip(texts.cells.labels, numbers, strict=True)
+                values = [text if n is None or text.isdigit() else n for text, n in pairs]
+            verdicts[texts.rows] = self._fields.selection.verdicts(name, values)[texts.cells.codes]
         return verdicts
 
     def _passed(self, name: str, cells: Cells) -> Objects:
