@@ -101,10 +101,10 @@ def test_the_keys_of_two_tables_are_different_ids(cluster, to_end):
     assert_fits(to_end(*topics).final, FEW + others)
 
 
-def test_change_events_after_plain_records_still_have_their_keys(cluster):
+def test_change_events_after_plain_records_still_have_their_keys(cluster, client):
     topic = cluster.topic()
     cluster.produce(topic, [json.dumps(row).encode() for row in FEW], keys=[b"same"] * 60)
-    with engine_by_steps(settings_for(cluster.url(topic), client="confluent")) as engine:
+    with engine_by_steps(settings_for(cluster.url(topic), client=client)) as engine:
         counts = engine.trainer.counts
         step_until(engine, lambda: counts.rows == 60, "the plain records")
         send(cluster, topic, "r", TABLE[60:90] * 2)
