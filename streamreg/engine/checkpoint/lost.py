@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 
 from streamreg.engine.checkpoint.resume import named_group
-from streamreg.engine.config.settings import FROM_INIT, Settings
+from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import reads_topics
 from streamreg.errors import StreamregError
 
@@ -17,8 +17,6 @@ def refuse_lost_state(settings: Settings) -> None:
     group = named_group(settings)
     if group is None or settings.start_over or not reads_topics(settings):
         return
-    if settings.start == FROM_INIT:
-        return  # It goes on from another state, and a gap after that one stops it.
     from streamreg.sources.kafka.clients.protocol import KafkaFailure
     from streamreg.sources.kafka.commits import has_commits
 
