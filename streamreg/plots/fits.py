@@ -184,6 +184,7 @@ def _scale_along(ax: Axes, values: Floats) -> None:
         ax.set_xscale("symlog", linthresh=values[values > 0].min())
     ax.minorticks_off()
     if values.max() > 0:
+        ax.locator_params("x", numticks=5)
         ax.xaxis.set_major_formatter(_power_of_ten)
 
 

@@ -223,7 +223,7 @@ def _weights(name: str, noise: Noise) -> tuple[str, Floats]:
     Of a grid of deviations that are linear or exponential in what drives the noise, it has the
     likeliest for errors that follow Laplace's distribution.
     """
-    x, sizes = noise.driver, np.abs(tamed(noise.errors))
+    x = noise.driver
     low, width = x.min(), np.ptp(x)
     middle, spread = float(np.median(x)), float(np.std(x))
     deviations: dict[str, Any] = {}
@@ -233,7 +233,10 @@ def _weights(name: str, noise: Noise) -> tuple[str, Floats]:
     for rate in np.outer([-1, 1], np.geomspace(0.1, 2, 15)).ravel() / spread:
         formula = f"exp({-2 * rate:.2g} * ({_shifted(name, middle, spread)}))"
         deviations[formula] = np.exp(np.clip(rate * (x - middle), -50, 50))
-    costs = {f: np.log(np.mean(sizes / sd)) + np.log(sd).mean() for f, sd in deviations.items()}
+    costs = {
+        formula: np.log(np.abs(tamed(noise.errors / sd)).mean()) + np.log(sd).mean()
+        for formula, sd in deviations.items()
+    }
     best = min(costs, key=costs.__getitem__)
     return best, noise.errors / deviations[best]
 

@@ -106,7 +106,8 @@ def warnings_of(saved: Saved, files: FileScores) -> Iterator[str]:
     """What a reader of the scores must know of the rows behind them."""
     records = sum(map(_records, files.files))
     if rejected := sum(counts.rejected for counts in files.files):
-        yield f"{rejected:,} of the {records:,} records were rejected, and are in no score."
+        were = "was" if rejected == 1 else "were"
+        yield f"{rejected:,} of the {records:,} records {were} rejected, and not scored."
     if rows := files.passed_over(saved.model):
         yield (
             f"The run passed over at least {rows:,} rows of the learned files, which are scored "
