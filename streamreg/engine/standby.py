@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from streamreg.engine.checkpoint import store as stores
@@ -18,7 +18,7 @@ from streamreg.engine.feeds.feed import Role
 from streamreg.engine.feeds.idle import IdleFeed
 from streamreg.engine.loop import Engine
 from streamreg.engine.output.sinks import Sinks
-from streamreg.errors import StreamregError
+from streamreg.errors import StreamregError, UsageError
 
 log = logging.getLogger("streamreg")
 
@@ -104,7 +104,9 @@ def take_lease_alone(store: CheckpointStore, settings: Settings, show: Show | No
         return
     meanwhile: Callable[[], object] = bool
     if show and not store.rival_is_alive:
-        meanwhile = Follower(store, settings.state, settings, "starting", show).refresh
+        # Serving is a bonus here. What is wrong with the state will stop the run itself.
+        with suppress(UsageError):
+            meanwhile = Follower(store, settings.state, settings, "starting", show).refresh
     cure = "Stop it, give this one a different --state, or have it wait with --standby."
     stores.take_lease(store, settings.state, cure, meanwhile)
 

@@ -15,7 +15,7 @@ from streamreg.engine.checkpoint.store import open_store, read_newest
 from streamreg.engine.config import values
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.journal import Journal
-from tests.engine.running import assert_fits, batch_fit, cli, rows, run, write_csv
+from tests.engine.running import Clock, assert_fits, batch_fit, cli, rows, run, write_csv
 from tests.kafka_cluster import free_ports, wait_until
 from tests.object_store import error
 from tests.web.serving import Site
@@ -191,6 +191,25 @@ def test_serve_predicts_as_the_predict_command_does(tmp_path, options):
         assert found == pytest.approx({name: expected[f"prediction_{name}"] for name in found})
     else:
         assert found == pytest.approx(expected["prediction"])
+
+
+def test_serve_forecasts_as_the_saved_forecaster_does(tmp_path):
+    hours = [{"ts": 1.7e9 + 3600 * i, "y": r["y"] + i % 24} for i, r in enumerate(RECORDS)]
+    options = "--target y --time ts --model forecast --horizon 2 --state"
+    cli("run", write_csv(tmp_path / "in.csv", hours), *options.split(), tmp_path / "state")
+    with serving(tmp_path / "state") as site:
+        found = predicted(site, {"ts": hours[-1]["ts"] + 3600})["prediction"]
+    assert found == pytest.approx(sr.load(tmp_path / "state").forecast()[0])
+
+
+def test_a_restart_serves_while_the_lease_of_its_dead_predecessor_lapses(s3, tmp_path, monkeypatch):
+    run(source := write_csv(tmp_path / "in.csv", RECORDS), "--state", s3.url)
+    with closing(open_store(values.place(s3.url), clock=Clock())) as dead:
+        assert dead.take_lease()
+        with replica(source, s3.url, standby=False) as site:
+            wait_for_fit(site, RECORDS)
+            monkeypatch.setattr(lease, "LAPSE_SECONDS", 0.0)
+    assert site.result.final
 
 
 def test_serve_needs_a_model_and_the_code_that_it_was_learned_with(tmp_path):

@@ -26,7 +26,8 @@ from streamreg.persist import DamagedFile, IncompatibleFile, read_document, writ
 log = logging.getLogger("streamreg")
 
 PREVIOUS = "checkpoint.previous"
-KEPT, LOCK, LEADER = "kept", "lock", "leader"
+KEPT, LOCK = "kept", "lock"
+LEADER = "leader."
 
 _LEADER_CHECK_SECONDS = 1.0
 # Of the room that they and the free space make up, older checkpoints take no more than this.
@@ -50,7 +51,8 @@ class StateFolder:
     """A `CheckpointStore`. A checkpoint is renamed as it ages, so keeping it costs no copy.
 
     A network file system may give the lock of a client that was cut off to another. So the leader
-    also writes its name in a file, and looks that it is still there.
+    also leaves a file with its name, and looks that it is still there. That file is empty, so that
+    a run can start on a full disk.
     """
 
     rival_is_alive = True
@@ -58,7 +60,7 @@ class StateFolder:
     def __init__(self, path: Path, most_bytes: int = 0) -> None:
         self.path, self._most_bytes = path, most_bytes
         self.rival: str | None = None
-        self._holder = new_holder()
+        self._mark = path / (LEADER + new_holder())
         self._lock: FileIO | None = None
         self._checked_at = 0.0
         self._entries: list[Entry] | None = None
@@ -97,10 +99,9 @@ class StateFolder:
             lock.close()
             return False
         self._lock = lock
-        for unfinished in self.path.glob(f".{CURRENT}.*.tmp"):
-            unfinished.unlink()
-        with self._explained():
-            (self.path / LEADER).write_text(self._holder)
+        for left in *self._marks(), *self.path.glob(f".{CURRENT}.*.tmp"):
+            left.unlink()
+        self._mark.touch()
         return True
 
     def doubt(self) -> str | None:
@@ -137,21 +138,24 @@ class StateFolder:
     def close(self) -> None:
         if self._lock:
             with self._lock, suppress(OSError):
-                if self._leader() == self._holder:
-                    (self.path / LEADER).unlink()
+                self._mark.unlink()
             self._lock = None
 
     def _leader(self) -> str | None:
-        try:
-            return (self.path / LEADER).read_text(errors="replace")[:200]
-        except FileNotFoundError:
-            return None
+        return next((mark.name.removeprefix(LEADER) for mark in self._marks()), None)
+
+    def _marks(self) -> Iterator[Path]:
+        return self.path.glob(f"{LEADER}*-*-{'[0-9a-f]' * 8}")
 
     def _check_leader(self) -> None:
         now = time.monotonic()
-        if (leader := self._leader()) != self._holder:
+        try:
+            # A network file system answers `exists` from its cache, but not `open`.
+            self._mark.open("rb").close()
+        except FileNotFoundError:
+            leader = self._leader()
             fate = f"taken over by {leader}" if leader else "deleted, or used by another process"
-            raise LeaseLost(f"{self.path} was {fate}, so this one writes no more to it")
+            raise LeaseLost(f"{self.path} was {fate}, so this one has stopped") from None
         self._checked_at = now
 
     def _make_way(self) -> None:

@@ -78,7 +78,7 @@ class CheckpointStore(Checkpoints, Protocol):
 
 def new_holder() -> str:
     """A name for this process that tells an operator where it runs. Containers repeat pids."""
-    return f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"
+    return f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
 
 
 def first_sound(
