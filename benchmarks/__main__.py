@@ -19,7 +19,7 @@ PARTS = [
     "soak",
     "digits",
 ]
-PARTS += ["forecasts"]
+PARTS += ["forecasts", "reports"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
