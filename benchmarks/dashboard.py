@@ -20,7 +20,7 @@ from streamreg.runner import open_engine
 from streamreg.web.server import Site, listen
 from tests.web.serving import FedSource
 
-KEYS, BATCH, FEATURES, TURNS = 100_000, 10_000, 10, 8
+KEYS, BATCH, FEATURES, TURNS = 100_000, 10_000, 10, 7
 NAMES = feature_names(FEATURES)
 PAGE = "dashboard.json?find_key=sensor-12&key=sensor-99999"
 
@@ -80,8 +80,8 @@ def race(option, records):
             waits.append(time.perf_counter() - began)
             return body
 
-        for run in bare, watched, bare, watched:
-            run.turn()
+        bare.turn()
+        watched.turn(ask)
         fill_history(site.monitor)
         theirs, ours = np.array([(bare.turn(), watched.turn(ask)) for _ in range(TURNS)]).T
         usual, body = np.median(waits), ask(PAGE.replace("-12", "-3"))

@@ -36,7 +36,7 @@ class Author:
     def __init__(self, monitor: Monitor) -> None:
         self.monitor, engine = monitor, monitor.engine
         self._recent, self._outlook = RecentRows(engine.feed.traits), Outlook()
-        self._probe = Probe(engine.trainer)
+        self._probe = Probe(engine.trainer, engine.clock)
         self._began = time.time()
         engine.on_scored.append(self._remember)
 
