@@ -46,6 +46,8 @@ class FedSource:
             values = self.waiting.get(timeout=min(timeout, 0.01))
         except queue.Empty:
             return None
+        if values is None:
+            raise EOFError
         offsets = np.arange(len(values)) + self._taken
         self._taken += len(values)
         keys = [b"odd" if offset % 2 else b"even" for offset in offsets]
@@ -91,6 +93,10 @@ class Site:
         self.engine.feed.reader.source.waiting.put(
             [json.dumps(record).encode() for record in records]
         )
+
+    def end_input(self):
+        self.engine.feed.reader.source.waiting.put(None)
+        wait_until(lambda: self.engine.snapshot.final, "the end")
 
     def feed(self, records):
         """Returns once requests can see what became of `records`."""

@@ -61,9 +61,11 @@ def test_rejects_are_shown_as_text_behind_the_token_which_is_asked_for_again(bro
             assert "<img" in word[2]
             assert "onerror" not in site.get("/dashboard.json").text
 
+            site.send(rows(7))
+            site.end_input()
             first.close()
-            assert "was stopped" in status_becomes(page, "Finished")
-            assert tile(page, "Rows learned") == "200"
+            assert "end of its input" in status_becomes(page, "Finished")
+            assert (tile(page, "Rows learned"), page.locator(".stale").count()) == ("207", 0)
             with served(rows(30), port=site.port, http_token=TOKEN + "2"):
                 status_becomes(page, "Login needed")
                 for token, then in (TOKEN, ".notice:has-text('refuses')"), (TOKEN + "2", ".good"):

@@ -26,6 +26,16 @@ class _Chunk(NamedTuple):
     parts: Labels
     keys: Labels | None
 
+    def take(self, rows: NDArray[np.intp]) -> _Chunk:
+        numbers = self.actual[rows], self.predicted[rows], self.offsets[rows]
+        return _Chunk(*numbers, self.parts.take(rows), self.keys and self.keys.take(rows))
+
+    def of_key(self, key: str) -> _Chunk:
+        if self.keys is None or key not in self.keys.labels:
+            return self.take(np.empty(0, np.intp))
+        is_own = np.array([label == key for label in self.keys.labels])
+        return self.take(np.flatnonzero(is_own[self.keys.codes]))
+
 
 class RecentRows:
     """The loop replaces the chunks and never changes them, so any thread may read."""
@@ -40,28 +50,24 @@ class RecentRows:
         room = SHOWN_ROWS if keys is None else KEYED_ROWS
         if not len(rows := np.flatnonzero(scoreable)[-room:]):
             return
-        numbers = batch.y[rows], scored.predicted[rows], batch.offsets[rows]
-        new = _Chunk(*numbers, batch.parts.take(rows), keys and keys.take(rows))
+        new = _Chunk(batch.y, scored.predicted, batch.offsets, batch.parts, keys).take(rows)
         chunks = _last((*self._chunks, new), room)
         self._chunks = chunks if len(chunks) <= _MOST_CHUNKS else (_joined(chunks, room),)
 
     def latest(self, target: int, key: str | None = None) -> dict[str, Any]:
         """Of all rows, or of those of one key."""
-        if not (chunks := self._chunks):
+        chunks = self._chunks if key is None else tuple(c.of_key(key) for c in self._chunks)
+        if not chunks:
             return {"actual": [], "predicted": [], "places": [], "keys": None}
-        room = SHOWN_ROWS if key is None else KEYED_ROWS
-        found = _joined(_last(chunks, room), room)
-        rows = np.arange(len(found.offsets))
-        if key is not None and found.keys:
-            rows = np.flatnonzero([own == key for own in found.keys.labels])[-SHOWN_ROWS:]
-        parts = found.parts.take(rows).tolist()
+        found = _joined(_last(chunks, SHOWN_ROWS), SHOWN_ROWS)
+        parts = found.parts.labels
         spelled = {part: f"{as_text(part)} {self._unit} " for part in set(parts)}
-        places = zip(parts, found.offsets[rows].tolist(), strict=True)
+        places = zip(parts, found.offsets.tolist(), strict=True)
         return {
-            "actual": found.actual[rows, target].tolist(),
-            "predicted": found.predicted[rows, target].tolist(),
+            "actual": found.actual[:, target].tolist(),
+            "predicted": found.predicted[:, target].tolist(),
             "places": [f"{spelled[part]}{offset}" for part, offset in places],
-            "keys": found.keys and found.keys.take(rows).tolist(),
+            "keys": found.keys and found.keys.labels,
         }
 
     def rmse_by_key(self) -> dict[str, float]:

@@ -31,7 +31,7 @@ export function apart(one, other) {
 
 /** A value with enough digits for the width of its band, as 1,000,000.25 ± 0.03 needs. */
 export function estimate([value, low, high]) {
-  const needed = known(low) && high > low ? Math.ceil(Math.log10(Math.abs(value) / (high - low))) + 2 : 0;
+  const needed = known(low) && high > low ? Math.floor(Math.log10(Math.abs(value) / (high - low))) + 2 : 0;
   return number(value, Math.min(15, Math.max(4, needed)));
 }
 

@@ -9,8 +9,12 @@ import { drawResiduals, whyNoRows } from "./scores.js";
 // Chance alone can put a key with few rows, or one among very many, a few times above the median.
 const FAR_OFF = 5;
 const FEWEST_ROWS = 30;
+// Fixed effects are scored on the latest 20,000 rows, which have too few of each key beyond this.
+const MOST_ABSORBED = 4000;
 
-export const farOff = ({ rmse, rows }, median) => rows >= FEWEST_ROWS && median > 0 && rmse > FAR_OFF * median;
+export function farOff({ rmse, rows }, { counts, listing: { median } }) {
+  return rows >= FEWEST_ROWS && median > 0 && rmse > FAR_OFF * median && !(counts.absorbed && counts.count > MOST_ABSORBED);
+}
 
 export function drawKeys(data) {
   byId("keys").hidden = !data.keys;
@@ -20,13 +24,14 @@ export function drawKeys(data) {
   if (data.key) drawKey(data);
 }
 
-function drawListing({ column, counts, listing: { found, median, shown } }) {
+function drawListing(keys) {
+  const { column, counts, listing: { found, median, shown } } = keys;
   const over = counts.absorbed ? "over the latest 20,000 rows" : "over each key's latest rows";
   update(byId("keys-note"), `the worst ${count(shown.length)} of ${count(found)}, by RMSE ${over}`);
   const row = (score) => [
     element("button", { class: "link", "data-key": score.key, "aria-pressed": score.key === choices.key }, score.key),
     number(score.rmse),
-    element("span", farOff(score, median) ? "bad" : "", known(score.rmse) && median ? `${number(score.rmse / median, 2)}×` : "–"),
+    element("span", farOff(score, keys) ? "bad" : "", known(score.rmse) && median ? `${number(score.rmse / median, 2)}×` : "–"),
     count(score.rows),
   ];
   const losses = [

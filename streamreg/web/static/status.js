@@ -21,7 +21,8 @@ export function drawStatus(data, outcome) {
   const [status, tone, headline] = state(data, outcome);
   const current = outcome.data || data?.ending;
   const findings = current ? [manyRejects, lostLabels, badKey, losesToNaive, losesToSeason].map((find) => find(data)) : [];
-  update(byId("status"), status);
+  // A screen reader announces it whenever it is set, and it must not stand still for a selection.
+  if (byId("status").textContent !== status) byId("status").textContent = status;
   byId("status").className = `status ${tone}`;
   update(byId("notices"), ...[headline, ...findings].filter(Boolean).map(noticeElement));
   byId("login").hidden = !outcome.refused;
@@ -90,10 +91,10 @@ function lostLabels({ labels }) {
 }
 
 function badKey({ keys }) {
-  const [worst] = keys?.counts.worst.length ? keys.counts.worst : (keys?.listing?.shown ?? []);
-  const median = keys?.listing?.median;
-  if (!worst || !farOff(worst, median)) return null;
-  return notice("warning", `The errors of ${keys.column} ${worst.key} are far above the others: its RMSE is ${number(worst.rmse)}, and the median key's ${number(median)}.`, "keys");
+  if (!keys?.listing) return null;
+  const worst = [...keys.counts.worst, ...keys.listing.shown].find((score) => farOff(score, keys));
+  if (!worst) return null;
+  return notice("warning", `The errors of ${keys.column} ${worst.key} are far above the others: its RMSE is ${number(worst.rmse)}, and the median key's ${number(keys.listing.median)}.`, "keys");
 }
 
 function losesToNaive({ rolling: { n, rmse, last_rmse, mean_rmse }, targets, target, horizons, adaptive }) {
