@@ -26,7 +26,7 @@ export function axis(values, count, margin = 0.06) {
   let [low, high] = [Math.min(...finite), Math.max(...finite)];
   const size = Math.max(Math.abs(low), Math.abs(high));
   // A range that is only rounding noise would fill the picture with it.
-  const room = high - low > size * 1e-12 ? (high - low) * margin : size * 0.1 || 1;
+  const room = high - low > size * 1e-13 ? (high - low) * margin : size * 0.1 || 1;
   [low, high] = [low === 0 ? 0 : low - room, high + room];
   const rough = (high - low) / count;
   const power = 10 ** Math.floor(Math.log10(rough));

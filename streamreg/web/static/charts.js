@@ -33,6 +33,7 @@ function stretches(values) {
  */
 export function lines(figure, times, series, options) {
   const { include = [], floor = -Infinity, bare = false, along = CLOCK, marks = [], nothing } = options;
+  if (!figure.clientWidth) return;
   const values = series.flatMap((one) => one.values).filter(known);
   if (!values.length) return showNothing(figure, nothing);
   // The first bands of a fit are wide enough to flatten all that follows.
@@ -81,6 +82,7 @@ function drawMark({ svg, top, bottom }, x, kind) {
  * `ids` name the points, and `describe` gives the tooltip of one.
  */
 export function scatter(figure, xs, ys, { ids, describe, titles, diagonal = false, nothing }) {
+  if (!figure.clientWidth) return;
   if (!xs.length) return showNothing(figure, nothing);
   const [width, height] = [figure.clientWidth, figure.clientHeight];
   const across = diagonal ? axis([...xs, ...ys], width / 90) : axis(xs, width / 90, 0.01);

@@ -31,6 +31,9 @@ function draw() {
   const inRange = (values) => values.slice(Math.max(0, first));
   const history = Object.fromEntries(Object.entries(latest.history).map(([name, values]) => [name, inRange(values)]));
   const data = { ...latest, history, inRange, marks: marksOf(latest.events) };
+  // Only the process that learns sees rows, and a saved model has no history.
+  for (const part of document.querySelectorAll(".of-rows")) part.hidden = latest.role !== "leader";
+  for (const part of document.querySelectorAll(".of-history")) part.hidden = !times.length;
   for (const panel of PANELS) panel(data);
 }
 

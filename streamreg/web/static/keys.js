@@ -57,7 +57,9 @@ function standing(score, { counts }) {
   if (!score.rows) return "The model has no such key.";
   const errors = known(score.rmse)
     ? `Its recent RMSE is ${number(score.rmse)}, which ranks ${count(score.rank)} of ${count(counts.count)}, counted from the worst.`
-    : "It has no recent score.";
+    : counts.absorbed
+      ? "It has no recent score."
+      : "That is too few to score it, and its own fit may still be wild.";
   return `It has had ${counted(score.rows, "row")}. ${errors}`;
 }
 
@@ -67,7 +69,7 @@ function ownFit({ found, errors, shown }, { counts }) {
   const rows = shown.map((one) => [one.name, ...estimateCells(one), ...(pooled ? [number(one.pooled)] : [])]);
   const notes = [
     counts.absorbed && "Only the intercept is the key's own.",
-    errors && bandsNote(errors),
+    shown.some(({ now }) => known(now[1])) && bandsNote(errors),
     (found > shown.length || choices.find.trim()) && `These are ${count(shown.length)} of its coefficients; the search for a feature chooses others.`,
   ];
   return [element("div", "scrolls", table(titles, rows)), element("p", "note", notes.filter(Boolean).join(" "))];

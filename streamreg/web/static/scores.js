@@ -38,8 +38,7 @@ export function whyNoHistory({ rows, total, role, written }) {
   return total.n ? "No history yet" : "Warming up";
 }
 
-export function whyNoRows({ role, spark }) {
-  if (role !== "leader") return "Only the process that learns sees the rows";
+export function whyNoRows({ spark }) {
   return spark ? "Spark sends rows here only with --predictions" : "No row has been scored since this process began";
 }
 

@@ -14,7 +14,7 @@ export function drawTiles(data) {
     ...(data.role === "leader" ? flow(data) : []),
     ["Rejected", count(rejected), rejected ? `${number(100 * share, share > 0.99 ? 4 : 2)}% of records` : "records"],
     leftOut && ["Left out", count(leftOut), "sound records"],
-    unlabelled && ["Unlabelled", count(unlabelled), "records with no target"],
+    unlabelled && ["Unlabelled", count(unlabelled), data.horizons ? "asked for a forecast" : "records with no target"],
     labels && ["Awaiting a label", count(labels.pending), `${counted(labels.early, "label")} without a row`],
     keys && ["Keys", count(keys.counts.count), `values of ${keys.column}`],
     coverage && [`${Math.round(100 * coverage.level)}% coverage`, percent(coverage.rolling), `${percent(coverage.total)} over all rows`],
