@@ -240,11 +240,11 @@ def test_the_page_shows_a_backlog_as_lag_and_a_lost_broker_as_an_event(browser, 
 
 
 def test_a_server_shows_its_checkpoints_with_their_events_and_follows_a_rollback(browser, tmp_path):
-    records, state = [*shops(3), "word,1,2,shop 0", *shops(2)], tmp_path / "state"
+    state, records = tmp_path / "state", [*shops(3), "word,1,2,shop 0", "0,0,0,test", *shops(2)]
     file, options = tmp_path / "rows.csv", ("--key", "shop", "--state", state, "--name", "tills")
     assert run(write_csv(file, records[:181]), *options).code == 0
     between = datetime.now(UTC)
-    assert run(write_csv(file, records), *options).code == 0
+    assert run(write_csv(file, records), *options, "--where", "shop!=test").code == 0
     (port,), stop = free_ports(1), threading.Event()
     with ThreadPoolExecutor() as pool, ExitStack() as closing:
         pool.submit(serve, state, Settings(http=Address("127.0.0.1", port)), stop.is_set)
@@ -254,6 +254,7 @@ def test_a_server_shows_its_checkpoints_with_their_events_and_follows_a_rollback
             assert "figures were saved at" in status_becomes(page, "Serving")
             assert (page.inner_text("#name"), tile(page, "Rows learned")) == ("tills", "300")
             assert cells(page, "#reasons")[0][1] == f"{file} line 182"
+            assert page.inner_text("#left-out li").split("\n") == ["not selected", "1"]
             assert "60 rows" in page.inner_text("#key-fit")
             assert cli("rollback", state, "--to", between.isoformat()).code == 0
             page.wait_for_selector("dt:text-is('Rows learned') + .value:text-is('180')")

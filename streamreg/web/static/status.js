@@ -97,12 +97,12 @@ function badKey({ keys }) {
   return notice("warning", `The errors of ${keys.column} ${worst.key} are far above the others: its RMSE is ${number(worst.rmse)}, and the median key's ${number(keys.listing.median)}.`, "keys");
 }
 
-function losesToNaive({ rolling: { n, rmse, last_rmse, mean_rmse }, targets, target, horizons, adaptive }) {
+function losesToNaive({ rolling: { n, rmse, last_rmse, mean_rmse }, targets, target, horizons }) {
   const best = Math.min(...[last_rmse, mean_rmse].filter(known));
   if (n < FEWEST_SCORES || !(best < rmse)) return null;
   const [ours, theirs] = apart(rmse, best);
-  const lag = `The target follows its own past, so try the feature lag(${targets[target]},1).`;
-  const stale = `The features tell nothing, or their effects have changed${adaptive || horizons ? "" : "; if so, try --half-life or --model adaptive"}.`;
+  const lag = `The target follows its own past, which a feature such as lag(${targets[target]},1) can capture.`;
+  const stale = "Either its features tell little, or something has changed; the residuals show since when.";
   const [naive, cause] = best === last_rmse ? ["repeating the last target", horizons ? "" : lag] : ["predicting the running mean", stale];
   return notice("warning", `The model loses to ${naive}: its rolling RMSE is ${ours}, against ${theirs}. ${cause}`);
 }
