@@ -15,6 +15,7 @@ PARTS = [
     "records",
     "selection",
     "serving",
+    "dashboard",
     "latency",
     "soak",
     "digits",
