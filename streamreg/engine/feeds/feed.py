@@ -94,7 +94,9 @@ class Feed(ABC):
 
     def reasons(self, most_columns: int) -> tuple[list[str], list[str]]:
         """Those for which a record may be rejected, and ignored."""
-        return reject_reasons(self.fields, most_columns), list(IGNORED)
+        # The source's fields have the id too.
+        fields = self.cursors[0].source.fields if self.cursors else self.fields
+        return reject_reasons(fields, most_columns), list(IGNORED)
 
     def lag(self) -> int | None:
         lags = [lag + c.rows_left() for c in self.cursors if (lag := c.source.lag()) is not None]
