@@ -36,7 +36,8 @@ def test_options_for_files_are_honoured_or_refused_without_files(tmp_path):
     def fails(*options, saying):
         return cli("report", model, *options, "-o", output).fails(2, saying)
 
-    assert "Files" in report(tmp_path, model, "--time", "t").tables
+    page = report(tmp_path, model, "--time", "t", drawn=["Residuals over time"])
+    assert "time (UTC)" in page.pictures["Residuals over time"]
     assert fails("--time", "when", saying="when") and fails("--key", "t", saying="leave out --key")
     (tmp_path / "learned.csv").unlink()
     assert fails("--time", "t", saying="--time") and fails("--key", "t", saying="--key")

@@ -2,12 +2,12 @@
 
 import base64
 import shlex
-from contextlib import nullcontext
 from html.parser import HTMLParser
 from unittest.mock import patch
 
 import polars as pl
 
+from streamreg.report.drawing import as_svg
 from tests.engine.running import cli
 
 
@@ -68,9 +68,13 @@ def number(cell):
     return float(cell.replace(",", "").removesuffix("%"))
 
 
-def report(folder, *arguments, drawn=False):
-    """Unless they are `drawn`, the pictures are blank, as they take most of a report's time."""
-    with nullcontext() if drawn else patch("streamreg.report.markup.as_svg", return_value=b""):
+def report(folder, *arguments, drawn=()):
+    """Pictures take most of a report's time, so only those in `drawn` are, or all if it is True."""
+
+    def draw(picture, size):
+        return as_svg(picture, size) if drawn is True or picture.caption in drawn else b""
+
+    with patch("streamreg.report.markup.as_svg", draw):
         result = cli("report", *arguments, "-o", folder / "page.html")
     assert result.code == 0, result.err
     return Page(folder / "page.html")

@@ -189,7 +189,10 @@ def test_an_adaptive_model_shows_its_coverage_and_each_drift(tmp_path):
         low, high = model.predict_interval({"a": a})
         inside += [low <= target <= high] * bool(np.isfinite(high))
         model.learn_one({"a": a}, target)
-    page = report(tmp_path, learn(tmp_path, {"a": A, "y": y}, "--model", "adaptive"))
+    saved = learn(tmp_path, {"a": A, "y": y}, "--model", "adaptive")
+    page = report(tmp_path, saved, drawn=["Coefficient of a"])
+    marks = re.findall(r'id="drift-(\d+)"', page.pictures["Coefficient of a"])
+    assert list(map(int, marks)) == [event.row for event in model.drifts]
     assert_shows(page.tables["Coverage"]["all rows"], [len(inside), 100 * np.mean(inside)])
     assert_shows(page.tables["Coverage"]["latest rows"], [1000, 100 * np.mean(inside[-1000:])])
     assert_shows(page.tables["Coefficients"]["a"], [model.weights["a"]])
@@ -221,6 +224,7 @@ def test_a_fleet_of_forecasters_shows_its_worst_series(tmp_path):
     columns = {"t": 1.7e9 + 3600 * hours, "site": np.array(["calm", "loud"])[loud]}
     columns |= {"sky": np.where(A[:300] > 0, "grey " * 9, "blue"), "y": (1 + 9 * loud) * E[:300]}
     options = "--model", "forecast", "--horizon", 2, "--time", "t", "--key", "site"
-    page = report(tmp_path, learn(tmp_path, columns, *options, "--features", "sky"), drawn=True)
+    drawn = "Forecast of loud", "Effect of sky", "RMSE by horizon"
+    page = report(tmp_path, learn(tmp_path, columns, *options, "--features", "sky"), drawn=drawn)
     assert list(page.tables["Worst keys"]) == ["loud", "calm"]
-    assert {"Forecast of loud", "Effect of sky", "RMSE by horizon"} <= page.pictures.keys()
+    assert all("<svg" in page.pictures[name] for name in drawn)
