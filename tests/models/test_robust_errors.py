@@ -128,3 +128,10 @@ def test_the_robust_f_test_keeps_its_level():
         by_block(sr.LinearRegression(), slow(rng, 2000, 6), slow(rng, 2000)) for _ in range(80)
     )
     assert sum(model.summary().f_p < 0.05 for model in models) <= 8
+
+
+def test_small_noise_on_a_target_far_from_zero_is_still_checked():
+    x, noise = lfilter([1], [1, -0.95], np.random.default_rng(0).normal(size=(2, 5000)))
+    model = sr.LinearRegression()
+    model.learn_many({"x": x}, 1.2e11 + 0.002 * noise)
+    assert model.summary().cov_type == "robust"
