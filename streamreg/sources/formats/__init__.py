@@ -1,4 +1,4 @@
-"""Record formats: JSON, Avro and CSV lines, in the envelopes that Kafka's tools put around them."""
+"""Record formats: JSON, Avro, Protobuf and CSV lines, in the envelopes of Kafka's tools."""
 
 from streamreg.sources.formats.decoder import RecordDecoder
 from streamreg.sources.formats.options import FormatOptions

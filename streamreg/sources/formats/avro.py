@@ -38,6 +38,8 @@ _BIG_DECIMAL = {
 
 
 class AvroSchema:
+    kind = "Avro"
+
     def __init__(self, texts: Sequence[str]) -> None:
         """The last of `texts` is the schema, and those before it define the types that it uses."""
         fastavro = _fastavro()

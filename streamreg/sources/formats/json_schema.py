@@ -12,6 +12,8 @@ from streamreg.sources.formats.connect import Converter, Path, converter
 
 
 class JsonSchema:
+    kind = "JSON"
+
     def __init__(self, text: str) -> None:
         try:
             self._top = msgspec.json.decode(text)

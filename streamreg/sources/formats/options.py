@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from streamreg.errors import UsageError
 
-FORMATS = ("auto", "json", "avro", "csv")
+FORMATS = ("auto", "json", "avro", "protobuf", "csv")
+BINARY = ("avro", "protobuf")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +38,11 @@ class FormatOptions:
     def __post_init__(self) -> None:
         if self.format not in FORMATS:
             raise UsageError(f"Unknown format {self.format!r}. Use one of: {', '.join(FORMATS)}")
-        if self.format == "avro" and not self.registry:
-            raise UsageError("Avro records hold only their schema's id. Give the registry's URL")
+        if self.format in BINARY and not self.registry:
+            raise UsageError(
+                f"{self.format.title()} records hold only their schema's id. "
+                "Give the registry's URL"
+            )
         if self.format == "csv" and not self.columns:
             raise UsageError("CSV records have no header. Name their columns, in order")
         if self.columns and self.format not in ("auto", "csv"):

@@ -13,10 +13,11 @@ from streamreg.kernels.base.limits import MAX_NESTING
 from streamreg.kernels.text.records import Ignored, RejectedRecord, frame_size, nests_too_deeply
 from streamreg.sources.formats.json_schema import JsonSchema
 from streamreg.sources.formats.mongodb import plain_values
-from streamreg.sources.formats.options import FormatOptions
+from streamreg.sources.formats.options import BINARY, FormatOptions
 from streamreg.sources.formats.registry import Registry, id_in
 
 _MAX_FRAMES = 1000
+_KINDS = {"json": "JSON", "avro": "Avro", "protobuf": "Protobuf"}
 
 # Strings are matched only to be stepped over. The rest is what JSON writers emit and a float64 or
 # the standard cannot hold.
@@ -27,13 +28,14 @@ _ODD_NUMBER = re.compile(
 
 
 class Parser:
-    """Gives a struct for JSON, a dict for Avro and a tuple for CSV."""
+    """Gives a struct for JSON, a dict for Avro and Protobuf, and a tuple for CSV."""
 
     def __init__(self, options: FormatOptions) -> None:
         self._options = options
         self._header = tuple(options.columns)
         self.registry = Registry(options) if options.registry and not options.columns else None
-        self.expects_json = options.format != "avro" and not options.columns
+        self.expects_json = options.format not in BINARY and not options.columns
+        self._only = _KINDS.get(options.format)
         self._json_frames: dict[str, dict[bytes, JsonSchema | None]] = {}
         self.enter("")
 
@@ -52,7 +54,9 @@ class Parser:
         if size := frame_size(value):
             return self._framed(value[:size], value[size:], decode_json)
         if not self.expects_json:
-            raise RejectedRecord("undecodable", "expected Avro after a zero byte and a schema id")
+            raise RejectedRecord(
+                "undecodable", f"expected {self._only} after a zero byte and a schema id"
+            )
         return _json(value, decode_json)
 
     def document(self, value: bytes, row_path: tuple[str, ...]) -> Any:
@@ -71,19 +75,15 @@ class Parser:
             if not body.lstrip().startswith(b"{"):
                 raise RejectedRecord(
                     "undecodable",
-                    f"the record names schema {id_in(frame)} and is not JSON; if it is Avro, give"
-                    " the schema registry's URL",
+                    f"the record names schema {id_in(frame)} and is not JSON; if it is Avro or"
+                    " Protobuf, give the schema registry's URL",
                 )
-        elif not isinstance(schema, JsonSchema):
-            if self._options.format == "json":
-                raise RejectedRecord(
-                    "undecodable", f"expected JSON, but schema {id_in(frame)} is Avro"
-                )
-            return schema.read(body)
-        elif not self.expects_json:
+        elif self._only and schema.kind != self._only:
             raise RejectedRecord(
-                "undecodable", f"expected Avro, but schema {id_in(frame)} is for JSON"
+                "undecodable", f"expected {self._only}, but schema {id_in(frame)} is {schema.kind}"
             )
+        elif not isinstance(schema, JsonSchema):
+            return schema.read(body)
         if len(self.json_frames) >= _MAX_FRAMES:
             self.json_frames.clear()
         self.json_frames[frame] = schema

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import base64
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote, urlencode, urlsplit
 from uuid import UUID
 
 import msgspec
@@ -17,12 +18,17 @@ from streamreg.sources.formats.options import FormatOptions
 
 if TYPE_CHECKING:
     from streamreg.sources.formats.avro import AvroSchema
+    from streamreg.sources.formats.protobuf import ProtobufSchema
+
+    Schema = AvroSchema | JsonSchema | ProtobufSchema
 
 MAX_SCHEMAS = 1000
 MAX_ANSWER_BYTES = 8_388_608
 MAX_REFERENCES = 100
 # The registry's codes for a subject, a version and a schema that it lacks.
 _NOT_FOUND = (40401, 40402, 40403)
+# Asks for a .proto file as the compiler would describe it, which spares us the compiler.
+_DESCRIPTOR = {"format": "serialized"}
 _CONTEXT = re.compile(r":\.[^:]+:")
 
 
@@ -33,6 +39,7 @@ class RegistryUnavailable(StreamregError):
 class _Reference(msgspec.Struct):
     subject: str
     version: int
+    name: str = ""
 
 
 class _Answer(msgspec.Struct, rename="camel"):
@@ -76,10 +83,10 @@ class Registry:
                 raise UsageError(
                     f"Cannot read PEM certificates from {options.registry_ca}: {error}"
                 ) from None
-        self._schemas: dict[tuple[bytes, str], AvroSchema | JsonSchema] = {}
+        self._schemas: dict[tuple[bytes, str], Schema] = {}
         self._refusals: dict[tuple[bytes, str], tuple[str, str]] = {}
 
-    def schema(self, frame: bytes, topic: str) -> AvroSchema | JsonSchema:
+    def schema(self, frame: bytes, topic: str) -> Schema:
         """The schema that a frame names. Raises RejectedRecord if records cannot use it."""
         key = frame, topic
         schema = self._schemas.get(key)
@@ -100,37 +107,50 @@ class Registry:
         """An id that was unknown may have been registered since."""
         self._refusals.clear()
 
-    def _load(self, frame: bytes, topic: str) -> AvroSchema | JsonSchema:
-        schema_id, answer = id_in(frame), None
-        if isinstance(schema_id, UUID):
-            answer = self._get(f"/schemas/guids/{schema_id}", may_lack_call=True)
-        # Ids are 32-bit signed, and the registry's reply to a larger one is not its usual 404.
-        elif schema_id < 2**31:
-            # Each context counts its own ids, and the subject tells the registry which to search.
-            answer = self._get(f"/schemas/ids/{schema_id}?subject={quote(topic, safe='')}-value")
-        if answer is None:
-            raise RejectedRecord("unknown schema", f"the registry has no schema {schema_id}")
+    def _load(self, frame: bytes, topic: str) -> Schema:
+        answer = self._named_by(frame, topic)
         if answer.schema_type == "JSON":
             return JsonSchema(answer.schema)
+        if answer.schema_type == "PROTOBUF":
+            # Only once the type is known: an older registry refuses this format for the others.
+            answer = self._named_by(frame, topic, **_DESCRIPTOR)
+            imports = dict(self._references(answer, answer.subject or "", set(), **_DESCRIPTOR))
+            return _protobuf_schema(answer.schema, imports)
         if answer.schema_type != "AVRO":
             kind = answer.schema_type[:20]
             raise RejectedRecord(
-                "undecodable", f"schema {schema_id} is {kind!r}; expected Avro or JSON"
+                "undecodable", f"schema {id_in(frame)} is {kind!r}; expected Avro, Protobuf or JSON"
             )
 
         from streamreg.sources.formats.avro import AvroSchema
 
-        return AvroSchema(self._with_references(answer, answer.subject or "", set()))
+        texts = [text for _, text in self._references(answer, answer.subject or "", set())]
+        return AvroSchema([*texts, answer.schema])
 
-    def _with_references(self, answer: _Answer, subject: str, seen: set[str]) -> list[str]:
-        """The text of a subject's schema, after that of each one that it needs."""
-        texts = []
+    def _named_by(self, frame: bytes, topic: str, **query: str) -> _Answer:
+        schema_id, answer = id_in(frame), None
+        if isinstance(schema_id, UUID):
+            answer = self._get(_path(f"/schemas/guids/{schema_id}", **query), may_lack_call=True)
+        # Ids are 32-bit signed, and the registry's reply to a larger one is not its usual 404.
+        elif schema_id < 2**31:
+            # Each context counts its own ids, and the subject tells the registry which to search.
+            answer = self._get(
+                _path(f"/schemas/ids/{schema_id}", subject=f"{topic}-value", **query)
+            )
+        if answer is None:
+            raise RejectedRecord("unknown schema", f"the registry has no schema {schema_id}")
+        return answer
+
+    def _references(
+        self, answer: _Answer, subject: str, seen: set[str], **query: str
+    ) -> Iterator[tuple[str, str]]:
+        """The name and the text of each schema that a subject's needs, after those that it does."""
         context = _CONTEXT.match(subject)
         for reference in answer.references or ():
             name, version = reference.subject, reference.version
             if context and not name.startswith(":."):
                 name = context[0] + name
-            path = f"/subjects/{quote(name, safe='')}/versions/{version}?deleted=true"
+            path = f"/subjects/{quote(name, safe='')}/versions/{version}"
             if path in seen:
                 continue
             seen.add(path)
@@ -138,14 +158,14 @@ class Registry:
                 raise RejectedRecord(
                     "undecodable", f"its schema refers to over {MAX_REFERENCES} others"
                 )
-            needed = self._get(path)
+            needed = self._get(_path(path, deleted="true", **query))
             if needed is None:
                 raise RejectedRecord(
                     "unknown schema",
                     f"its schema refers to version {version} of {name!r}, which the registry lacks",
                 )
-            texts += self._with_references(needed, name, seen)
-        return [*texts, answer.schema]
+            yield from self._references(needed, name, seen, **query)
+            yield reference.name, needed.schema
 
     def _get(self, path: str, may_lack_call: bool = False) -> _Answer | None:
         status, body = self._request(path)
@@ -200,6 +220,21 @@ class Registry:
             raise RegistryUnavailable(
                 f"The schema registry at {self._url} cannot be reached: {cause}"
             ) from None
+
+
+def _path(path: str, **query: str) -> str:
+    return f"{path}?{urlencode(query)}" if query else path
+
+
+def _protobuf_schema(descriptor: str, imports: dict[str, str]) -> ProtobufSchema:
+    try:
+        from streamreg.sources.formats.protobuf import ProtobufSchema
+
+        return ProtobufSchema(descriptor, imports)
+    except ImportError:
+        raise StreamregError(
+            "These records are Protobuf, which needs an extra: pip install 'streamreg[protobuf]'"
+        ) from None
 
 
 def id_in(frame: bytes) -> int | UUID:

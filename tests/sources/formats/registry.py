@@ -1,9 +1,12 @@
 """A stand-in for Confluent's schema registry, and Avro records for it."""
 
+import base64
 import io
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
+from uuid import uuid4
 
 import fastavro
 
@@ -34,26 +37,40 @@ class Handler(BaseHTTPRequestHandler):
             status, body = 200, registry.answers[path]
         else:
             status, body = 404, {"error_code": registry.not_found(path), "message": "Not found"}
+        if body.get("schemaType") == "PROTOBUF" and not (
+            registry.serializes and "format=serialized" in self.path
+        ):
+            body = body | {"schema": 'syntax = "proto3";'}
+        self.answer(status, body)
+
+    def do_POST(self):
+        """Registers a schema under a subject, or looks it up there."""
+        subject = self.path.partition("?")[0].split("/")[2]
+        schema = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.answer(200, self.server.version_of(subject, schema))
+
+    def answer(self, status, body):
         text = json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")
         self.send_header("Content-Length", str(len(text)))
         self.end_headers()
-        self.wfile.write(text[:5] if registry.trouble == "cut short" else text)
+        self.wfile.write(text[:5] if self.server.trouble == "cut short" else text)
 
     def log_message(self, *_):
         pass
 
 
 class Registry(ThreadingHTTPServer):
-    """The part of the schema registry's REST API that a consumer uses."""
+    """The part of the schema registry's REST API that consumers and serializers use."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.answers, self.requests = {}, []
         self.trouble = self.authorization = None
-        self.knows_guids = True
+        self.knows_guids = self.serializes = True
+        self.subjects = {}
         self.released = threading.Event()
 
     def not_found(self, path):
@@ -68,9 +85,42 @@ class Registry(ThreadingHTTPServer):
         self.answers[f"/schemas/ids/{number}"] = {"schema": json.dumps(schema), **more}
         return b"\0" + number.to_bytes(4)
 
+    def version_of(self, subject, schema):
+        versions, key = self.subjects.setdefault(subject, {}), schema["schema"]
+        if key not in versions:
+            if schema.get("schemaType") == "PROTOBUF":
+                schema = schema | {"schema": _from_text(key)}
+            number, guid, version = len(self.answers) + 1, str(uuid4()), len(versions) + 1
+            versions[key] = schema | {"id": number, "guid": guid, "version": version}
+            versions[key]["subject"] = unquote(subject)
+            for path in f"ids/{number}", f"guids/{guid}":
+                self.answers[f"/schemas/{path}"] = schema
+            self.answers[f"/subjects/{subject}/versions/{version}"] = versions[key]
+        return versions[key]
+
     def avro(self, schema, *records):
         frame = self.register(schema)
         return [frame + avro_body(schema, one) for one in records]
+
+
+def _from_text(descriptor):
+    """Confluent's registry keeps a .proto file as text, and describes that without resolving it.
+
+    The file is called "default", and a field of a named type has only that name, as it was written.
+    """
+    from google.protobuf.descriptor_pb2 import FileDescriptorProto
+
+    file = FileDescriptorProto.FromString(base64.b64decode(descriptor))
+    file.name, messages = "default", list(file.message_type)
+    for message in messages:
+        messages += message.nested_type
+        for field in message.field:
+            if field.type_name:
+                field.ClearField("type")
+                field.type_name = field.type_name.removeprefix(f".{file.package}").lstrip(".")
+            if field.label == field.LABEL_OPTIONAL and file.syntax == "proto3":
+                field.ClearField("label")
+    return base64.b64encode(file.SerializeToString()).decode()
 
 
 def avro_body(schema, value):

@@ -71,7 +71,7 @@ def test_bad_avro_costs_no_other_record(registry):
         (b"\0\0\0\1\0abc", "unknown schema"),
         (b"\0\0\0\1\0abc", "unknown schema"),
         (b"\0\xff\xff\xff\xff", "unknown schema"),
-        (registry.register("syntax", schemaType="PROTOBUF"), "undecodable"),
+        (registry.register("syntax", schemaType="XML"), "undecodable"),
         (registry.register({"type": "record"}), "undecodable"),
         (registry.register("double") + bytes(8), "undecodable"),
         (registry.register(record(s="string")) + endless, "undecodable"),
