@@ -10,7 +10,8 @@ from pathlib import Path
 from streamreg.errors import UsageError
 from streamreg.sources.kafka.address import split_part
 from streamreg.sources.kafka.clients.protocol import Connection
-from streamreg.sources.kafka.properties import PASSWORD_MECHANISMS, Properties
+from streamreg.sources.kafka.login import PASSWORD_MECHANISMS
+from streamreg.sources.kafka.properties import Properties
 
 _SAME_IN_JAVA = ("security.protocol", "sasl.mechanism", "ssl.key.password", "client.rack")
 _PEM_IN_JAVA = {
@@ -53,7 +54,8 @@ def java_properties(properties: Properties) -> dict[str, str]:
             java |= {f"{store}.type": "PEM", f"{store}.{content}": text}
     if mechanism := properties.get("sasl.mechanism"):
         if mechanism not in PASSWORD_MECHANISMS:
-            raise UsageError(f"with --spark, sasl.mechanism is {' or '.join(PASSWORD_MECHANISMS)}")
+            others = " or ".join(PASSWORD_MECHANISMS)
+            raise UsageError(f"{mechanism} does not work with --spark; use {others}")
         module = "plain.PlainLoginModule" if mechanism == "PLAIN" else "scram.ScramLoginModule"
         user = _quoted(properties.get("sasl.username", ""))
         password = _quoted(properties.get("sasl.password", ""))

@@ -11,12 +11,12 @@ import re
 
 from streamreg.errors import UsageError
 from streamreg.sources.kafka.config_providers import PACKAGE, filled
-from streamreg.sources.kafka.properties_syntax import entries, read_text, unescape
+from streamreg.sources.kafka.login import check_login, translate_login
+from streamreg.sources.kafka.properties_syntax import entries, read_text
 
 log = logging.getLogger("streamreg")
 
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-PASSWORD_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
 # Counting each record once depends on these, and a group may belong to another application.
 _OURS = re.compile(
@@ -36,11 +36,12 @@ _UNDECLARED = (
     "Line %d of %s is taken as it stands, as Java would take it. To fill in ${env:…}, add "
     f"config.providers=env and config.providers.env.class={PACKAGE}EnvVarConfigProvider"
 )
-_JAAS_OPTION = re.compile(r"""(\w+)\s*=\s*(?:(["'])((?:\\.|(?!\2)[^\\])*)\2|([^\s;"']+))""")
 _PEM_BLOCK = re.compile(r"(-----BEGIN [A-Z ]+-----)([^-]*)(-----END [A-Z ]+-----)")
-_SECRET_NAME = re.compile(r"password|secret|passphrase|key\.pem|\.config$|user\.info")
+_SECRET_NAME = re.compile(r"password|secret|passphrase|key\.pem|\.config$|user\.info|\.url$")
 _RENAMED = {
     "sasl.mechanisms": "sasl.mechanism",
+    "sasl.oauthbearer.client.credentials.client.id": "sasl.oauthbearer.client.id",
+    "sasl.oauthbearer.client.credentials.client.secret": "sasl.oauthbearer.client.secret",
     "ssl.truststore.certificates": "ssl.ca.pem",
     "ssl.keystore.certificate.chain": "ssl.certificate.pem",
     "ssl.keystore.key": "ssl.key.pem",
@@ -68,7 +69,9 @@ def read_properties(path: str | os.PathLike[str] | None) -> Properties:
         return Properties()
     try:
         properties = _usable_settings(read_text(path), path)
-        _translate_login(properties)
+        for name in properties.keys() & {"security.protocol", "sasl.mechanism"}:
+            properties[name] = properties[name].upper()
+        translate_login(properties)
         _translate_stores(properties)
         _check(properties)
     except UsageError as error:
@@ -105,22 +108,6 @@ def _usable_settings(text: str, path: str | os.PathLike[str]) -> Properties:
     return properties
 
 
-def _translate_login(properties: Properties) -> None:
-    if "sasl.jaas.config" not in properties:
-        return
-    options = {
-        name: unescape(quoted) or bare
-        for name, _, quoted, bare in _JAAS_OPTION.findall(properties.pop("sasl.jaas.config"))
-    }
-    if "username" not in options or "password" not in options:
-        raise UsageError(
-            "sasl.jaas.config has no username and password; only PLAIN and SCRAM logins are read "
-            "from it. For others, use librdkafka's sasl.* settings and --client confluent"
-        )
-    properties["sasl.username"] = options["username"]
-    properties["sasl.password"] = options["password"]
-
-
 def _translate_stores(properties: Properties) -> None:
     for store, names, export, settings in (
         ("truststore", ["ssl.ca.location"], "-nokeys", "ssl.truststore"),
@@ -151,9 +138,6 @@ def _translate_stores(properties: Properties) -> None:
 
 
 def _check(properties: Properties) -> None:
-    for name in ("security.protocol", "sasl.mechanism"):
-        if name in properties:
-            properties[name] = properties[name].upper()
     protocol = properties.get("security.protocol")
     if protocol is None and any(name.startswith(("ssl.", "sasl.")) for name in properties):
         raise UsageError(
@@ -165,15 +149,7 @@ def _check(properties: Properties) -> None:
             f"security.protocol is not one of {', '.join(_PROTOCOLS)} (with no quotes)"
         )
     if protocol and protocol.startswith("SASL"):
-        mechanism = properties.get("sasl.mechanism")
-        if mechanism is None:
-            raise UsageError(f"sasl.mechanism is not set; use {' or '.join(PASSWORD_MECHANISMS)}")
-        login = properties.get("sasl.username") and properties.get("sasl.password")
-        if mechanism in PASSWORD_MECHANISMS and not login:
-            raise UsageError(
-                f"{mechanism} needs a login; set sasl.username and sasl.password, "
-                "or sasl.jaas.config"
-            )
+        check_login(properties)
     for name in ("ssl.ca.location", "ssl.certificate.location", "ssl.key.location"):
         location = properties.get(name)
         if location not in (None, "probe") and not os.access(location, os.R_OK):

@@ -1,9 +1,14 @@
 import pytest
 
 from streamreg.errors import UsageError
+from streamreg.sources.kafka.clients.kafka_python_config import client_options
+from streamreg.sources.kafka.clients.protocol import Connection
 from streamreg.sources.kafka.properties import read_properties
 
 SASL = ("security.protocol=SASL_SSL", "sasl.mechanism=PLAIN")
+OAUTH = ("security.protocol=SASL_SSL", "sasl.mechanism=OAUTHBEARER")
+OAUTH_MODULE = "sasl.jaas.config=a.OAuthBearerLoginModule required"
+TOKEN_URL = "sasl.oauthbearer.token.endpoint.url"
 
 
 def test_both_spellings_give_the_same_settings(config_file, tmp_path):
@@ -37,6 +42,18 @@ def test_both_spellings_give_the_same_settings(config_file, tmp_path):
     assert java["sasl.password"] == r'a"b\c; d=e'
 
 
+def test_javas_oauth_login_gets_librdkafkas_names(config_file):
+    options = "clientId='me' clientSecret='hunter2' scope='kafka' extension_pool=p extension_b=2;"
+    properties = read_properties(
+        config_file(*OAUTH, f"{OAUTH_MODULE} {options}", f"{TOKEN_URL}=https://id.example/token")
+    )
+    oauth = {name.removeprefix("sasl.oauthbearer."): value for name, value in properties.items()}
+    assert oauth.items() >= {("method", "oidc"), ("client.id", "me"), ("scope", "kafka")}
+    assert (oauth["client.secret"], oauth["extensions"]) == ("hunter2", "pool=p,b=2")
+    with pytest.raises(UsageError, match="OAUTHBEARER does not work with kafka-python"):
+        client_options(Connection("127.0.0.1:1", properties, 1))
+
+
 def test_settings_that_would_break_exactly_once_are_ignored_with_a_log_line(config_file, caplog):
     ours = ["group.id", "enable.auto.commit", "auto.offset.reset", "isolation.level", "acks"]
     properties = read_properties(config_file("client.id=me", *(f"{name}=1" for name in ours)))
@@ -56,6 +73,12 @@ def test_settings_that_would_break_exactly_once_are_ignored_with_a_log_line(conf
         ([*SASL, "sasl.jaas.config=Module required token=hunter2;"], "no username and password"),
         ([*SASL, "sasl.password=", "hunter2"], "needs a login"),
         (["security.protocol=SSL", "ssl.ca.location=absent.pem"], "cannot read .*absent.pem"),
+        ([*SASL, "sasl.mechanism=hunter2"], "sasl.mechanism is not one"),
+        ([*SASL, "sasl.mechanism=AWS_MSK_IAM", "sasl.jaas.config=IAM required;"], "MSK's IAM"),
+        ([*SASL, "sasl.jaas.config=a.Krb5LoginModule required keyTab=hunter2;"], "Kerberos"),
+        ([*OAUTH, "sasl.oauthbearer.config=hunter2"], "only with a token server"),
+        ([*OAUTH, f"{TOKEN_URL}=file:///hunter2"], "token in a file"),
+        ([*OAUTH, OAUTH_MODULE, "sasl.login.callback.handler.class=io.Hunter2"], "Java code"),
         (["#" * 2**20, "a=b"], "over 1 MiB"),
     ],
 )

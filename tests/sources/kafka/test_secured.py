@@ -4,16 +4,22 @@ import logging
 import re
 import shlex
 import subprocess
+import threading
+import time
 import traceback
+from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import pytest
 from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 
 from streamreg.errors import StreamregError, UsageError
-from streamreg.sources.kafka import KafkaWriter
+from streamreg.sources.kafka import KafkaSource, KafkaWriter
+from tests.engine.running import assert_fits, daemon, rows, run, snapshot_with
 from tests.kafka_cluster import Broker, free_ports
-from tests.sources.kafka.reading import read_to_end
+from tests.sources.kafka.reading import FIELDS, read_to_end
+from tests.sources.kafka.token_server import TokenServer
+from tests.web.serving import Site
 
 pytestmark = pytest.mark.broker
 
@@ -21,6 +27,8 @@ PASSWORD = "open-sesame"
 LOGIN_MODULE = "org.apache.kafka.common.security.{} required"
 PLAIN = LOGIN_MODULE.format("plain.PlainLoginModule")
 SCRAM = LOGIN_MODULE.format("scram.ScramLoginModule")
+OAUTH = LOGIN_MODULE.format("oauthbearer.OAuthBearerLoginModule")
+NEEDS_SCOPE = 'unsecuredValidatorRequiredScope="kafka"'
 JAVA_TRUST = "ssl.truststore.type=PEM\nssl.truststore.location={folder}/ca.pem"
 TRUST = "ssl.ca.location={folder}/ca.pem"
 
@@ -57,11 +65,15 @@ def secured(tmp_path_factory):
         f"ssl.truststore.location={folder}/ca.pem",
         "listener.name.ssl.ssl.client.auth=required",
         f"listener.name.misnamed.ssl.keystore.location={folder}/misnamed.pem",
-        "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+        # Only with this does a broker end a session when its token expires.
+        "connections.max.reauth.ms=600000",
     ]
     for listener in ("listener.name.sasl_ssl", "listener.name.sasl_plaintext"):
         settings.append(f'{listener}.plain.sasl.jaas.config={PLAIN} user_user="{PASSWORD}";')
         settings += [f"{listener}.scram-sha-{n}.sasl.jaas.config={SCRAM};" for n in (256, 512)]
+        oauth = f"{listener}.oauthbearer.sasl.jaas.config={OAUTH}"
+        settings.append(f'{oauth} unsecuredLoginStringClaim_sub="broker" {NEEDS_SCOPE};')
     arguments = [("--listener", f"{name}:{port}") for name, port in ports.items()]
     arguments += [("--set", setting) for setting in settings]
     broker = Broker(folder, [word for pair in arguments for word in pair])
@@ -72,6 +84,7 @@ def secured(tmp_path_factory):
             broker.admin.alter_user_scram_credentials([user])["user"].result()
         yield SimpleNamespace(
             folder=folder,
+            broker=broker,
             new_url=lambda listener: f"kafka://127.0.0.1:{ports[listener]}/{broker.topic()}",
         )
     finally:
@@ -189,3 +202,64 @@ def test_the_commands_in_the_message_convert_a_jks_store(
     run(f"{openssl} -passin pass:changeit")
     lines += ["ssl.truststore.type=PEM", f"ssl.truststore.location={tmp_path}/truststore.pem"]
     assert_round_trip(url, config_file(*lines), client, open_source)
+
+
+@pytest.fixture
+def tokens(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with TokenServer("user", PASSWORD) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+def oauth_login(tokens, secret=PASSWORD, scope="kafka", java=False):
+    common = f"sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url={tokens.url}"
+    if java:
+        options = f'clientId="user" clientSecret="{secret}" scope="{scope}"'
+        return common, f"sasl.jaas.config={OAUTH} {options};"
+    own = {"method": "oidc", "client.id": "user", "client.secret": secret, "scope": scope}
+    return common, *(f"sasl.oauthbearer.{name}={value}" for name, value in own.items())
+
+
+def test_javas_oauth_login_reads_and_writes(secured, tokens, config_file):
+    lines = [JAVA_TRUST, *oauth_login(tokens, java=True)]
+    config = settings_for(secured, config_file, "SASL_SSL", lines)
+
+    def open_source(url, **options):
+        return stack.enter_context(closing(KafkaSource(url, FIELDS, client="confluent", **options)))
+
+    with ExitStack() as stack:
+        assert_round_trip(secured.new_url("SASL_SSL"), config, "confluent", open_source)
+
+
+def test_a_run_outlives_its_oauth_tokens_and_shows_none(secured, tokens, config_file, tmp_path):
+    tokens.lifetime, records = 4, rows(40)
+    config = settings_for(secured, config_file, "SASL_SSL", [TRUST, *oauth_login(tokens)])
+    source, sink, (port,) = secured.new_url("SASL_SSL"), secured.new_url("SASL_SSL"), free_ports(1)
+    options = "--kafka-config", config, "--state", tmp_path / "state", "--predictions", sink
+    options += "--target", "y", "--features", "a,b", "--json", "--every", "0.1s", "--http", port
+    with daemon("run", source, *options) as process:
+        secured.broker.produce(source.rpartition("/")[2], records[:20])
+        snapshot_with(process, 20)
+        time.sleep(tokens.lifetime + 1)
+        secured.broker.produce(source.rpartition("/")[2], records[20:])
+        assert_fits(snapshot_with(process, 40), records)
+        pages = "/", "/snapshot", "/metrics", "/healthz"
+        shown = "".join(Site(port).get(page).text for page in pages)
+        process.terminate()
+        shown += "".join(process.communicate())
+    assert (process.returncode, len(secured.broker.consume(sink.rpartition("/")[2]))) == (0, 40)
+    shown += (tmp_path / "state" / "checkpoint").read_text("latin-1")
+    assert [secret for secret in (PASSWORD, tokens.login, *tokens.tokens) if secret in shown] == []
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [({"secret": PASSWORD + "!"}, "invalid_client"), ({"scope": "mail"}, "insufficient_scope")],
+)
+def test_a_refused_oauth_login_stops_the_run(secured, tokens, config_file, wrong, cause):
+    config = settings_for(secured, config_file, "SASL_PLAINTEXT", oauth_login(tokens, **wrong))
+    result = run(secured.new_url("SASL_PLAINTEXT"), "--kafka-config", config, "--until-end")
+    assert result.fails(1, "refused the client", cause), result.err
+    assert [secret for secret in (PASSWORD, *tokens.tokens) if secret in result.err] == []

@@ -49,6 +49,11 @@ CONSUMER: dict[str, object] = {
     # Of no use to a consumer, but fetch.max.bytes may not be below it.
     "message.max.bytes": 1 << 16,
 }
+# The last two are a broker's refusal of a token (RFC 7628), and a token server's (RFC 6749).
+_REFUSED = re.compile(
+    "Authentication failed|certificate verify failed|Unsupported SASL"
+    '|authentication error: {"status"|"(invalid|unauthorized)_(client|scope|grant)"'
+)
 _UNKNOWN_SETTING = re.compile(r'No such configuration property: "(.*?)"')
 
 
@@ -107,7 +112,7 @@ class Handles:
         if error.code() in DENIED:
             return refusal(self.connection, error.str())
         cause = next(iter(self._causes), error).str()
-        if re.search("Authentication failed|certificate verify failed|Unsupported SASL", cause):
+        if _REFUSED.search(cause):
             return refusal(self.connection, cause)
         if "KIP-78" in cause:
             # What librdkafka says whenever it has no cluster id, for whatever reason.

@@ -23,7 +23,8 @@ from streamreg.sources.kafka.clients.protocol import (
     patiently,
     refusal,
 )
-from streamreg.sources.kafka.properties import PASSWORD_MECHANISMS, Properties
+from streamreg.sources.kafka.login import PASSWORD_MECHANISMS
+from streamreg.sources.kafka.properties import Properties
 
 Options = dict[str, Any]
 
@@ -79,10 +80,10 @@ def client_options(connection: Connection) -> Options:
     log_unused([name for name in properties if name not in (*_TEXTS, *_TLS)], "kafka-python")
     protocol = properties.get("security.protocol", "")
     if protocol.startswith("SASL"):
-        if properties["sasl.mechanism"] not in PASSWORD_MECHANISMS:
+        if (mechanism := properties["sasl.mechanism"]) not in PASSWORD_MECHANISMS:
             raise UsageError(
-                f"with kafka-python, sasl.mechanism is one of {', '.join(PASSWORD_MECHANISMS)}; "
-                "for others run pip install 'streamreg[fast]' and pass --client confluent"
+                f"{mechanism} does not work with kafka-python; "
+                "run pip install 'streamreg[fast]' and pass --client confluent"
             )
         for name in _LEAKING_LOGGERS:
             logging.getLogger(name).addFilter(_above_debug)

@@ -1,0 +1,60 @@
+"""Avro and Protobuf records to rows of numbers, beside Confluent's deserializers."""
+
+import threading
+
+import numpy as np
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroDeserializer
+from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
+from confluent_kafka.serialization import MessageField, SerializationContext
+from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
+from google.protobuf.message_factory import GetMessages
+
+from benchmarks.timing import Race, feature_names, make_rows, time_each
+from streamreg.sources.formats import FormatOptions, RecordDecoder
+from streamreg.sources.source import Fields
+from streamreg.table import Labels
+from tests.sources.formats.confluent import serialized
+from tests.sources.formats.registry import Registry, record
+
+SIZES = {10: 10_000, 100: 2000}
+BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
+
+
+def message_class(names):
+    file = FileDescriptorProto(name=f"row{len(names)}.proto", syntax="proto3")
+    row = file.message_type.add(name="Row")
+    for number, name in enumerate(names, start=1):
+        row.field.add(name=name, number=number, type=FieldDescriptorProto.TYPE_DOUBLE)
+    return GetMessages([file])["Row"]
+
+
+def race(kind, registry, X, values, deserialize):
+    """The peer stops at its own objects, and takes no field out of them."""
+    count, width = X.shape
+    fields = Fields(("y",), tuple(feature_names(width)), settled=True)
+    decoder = RecordDecoder(fields, FormatOptions(registry=registry.url))
+    parts, offsets = Labels(np.zeros(count, dtype=np.int32), ["t/0"]), np.arange(count)
+    context = SerializationContext("t", MessageField.VALUE)
+
+    def theirs():
+        for value in values:
+            deserialize(value, context)
+
+    assert np.array_equal(decoder.decode(values, parts, offsets).x.values, X)
+    times = time_each(count, lambda: decoder.decode(values, parts, offsets), theirs, repeats=3)
+    return Race(f"{kind} records to rows, D={width}", f"Confluent's `{kind}Deserializer`", *times)
+
+
+def races():
+    with Registry() as registry, SchemaRegistryClient({"url": registry.url}) as client:
+        threading.Thread(target=registry.serve_forever, daemon=True).start()
+        for width, count in SIZES.items():
+            (X, y), names = make_rows(count, width), [*feature_names(width), "y"]
+            rows = [dict(zip(names, row, strict=True)) for row in np.column_stack([X, y]).tolist()]
+            kind, schema = message_class(names), record(**dict.fromkeys(names, "double"))
+            values = [value for value, _ in serialized(registry, [kind(**row) for row in rows])]
+            yield race("Protobuf", registry, X, values, ProtobufDeserializer(kind, BY_TOPIC))
+            values = [value for value, _ in serialized(registry, rows, avro=schema)]
+            yield race("Avro", registry, X, values, AvroDeserializer(client, conf=BY_TOPIC))
+        registry.shutdown()
