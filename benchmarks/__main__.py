@@ -14,6 +14,7 @@ PARTS = [
     "sources",
     "records",
     "selection",
+    "registry",
     "serving",
     "dashboard",
     "latency",

@@ -1,6 +1,7 @@
 """Avro and Protobuf records to rows of numbers, beside Confluent's deserializers."""
 
 import threading
+from operator import attrgetter, itemgetter
 
 import numpy as np
 from confluent_kafka.schema_registry import SchemaRegistryClient
@@ -29,18 +30,19 @@ def message_class(names):
     return GetMessages([file])["Row"]
 
 
-def race(kind, registry, X, values, deserialize):
-    """The peer stops at its own objects, and takes no field out of them."""
+def race(kind, registry, X, values, deserialize, getter):
+    """Protobuf's library makes a value only when it is asked for, so both sides ask for all."""
     count, width = X.shape
     fields = Fields(("y",), tuple(feature_names(width)), settled=True)
     decoder = RecordDecoder(fields, FormatOptions(registry=registry.url))
     parts, offsets = Labels(np.zeros(count, dtype=np.int32), ["t/0"]), np.arange(count)
     context = SerializationContext("t", MessageField.VALUE)
+    row_of = getter(*fields.features, "y")
 
     def theirs():
-        for value in values:
-            deserialize(value, context)
+        return np.array([row_of(deserialize(value, context)) for value in values])
 
+    assert np.array_equal(theirs()[:, :-1], X)
     assert np.array_equal(decoder.decode(values, parts, offsets).x.values, X)
     times = time_each(count, lambda: decoder.decode(values, parts, offsets), theirs, repeats=3)
     return Race(f"{kind} records to rows, D={width}", f"Confluent's `{kind}Deserializer`", *times)
@@ -54,7 +56,7 @@ def races():
             rows = [dict(zip(names, row, strict=True)) for row in np.column_stack([X, y]).tolist()]
             kind, schema = message_class(names), record(**dict.fromkeys(names, "double"))
             values = [value for value, _ in serialized(registry, [kind(**row) for row in rows])]
-            yield race("Protobuf", registry, X, values, ProtobufDeserializer(kind, BY_TOPIC))
+            yield race("Protobuf", registry, X, values, ProtobufDeserializer(kind, BY_TOPIC), attrgetter)
             values = [value for value, _ in serialized(registry, rows, avro=schema)]
-            yield race("Avro", registry, X, values, AvroDeserializer(client, conf=BY_TOPIC))
+            yield race("Avro", registry, X, values, AvroDeserializer(client, conf=BY_TOPIC), itemgetter)
         registry.shutdown()

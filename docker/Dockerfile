@@ -7,7 +7,7 @@ WORKDIR /source
 COPY pyproject.toml setup.py README.md LICENSE ./
 COPY streamreg streamreg
 RUN python -m venv --without-pip /opt/streamreg \
-    && pip --python /opt/streamreg/bin/python install --no-cache-dir ".[avro,fast]" \
+    && pip --python /opt/streamreg/bin/python install --no-cache-dir ".[avro,cloud,fast,protobuf]" \
     && find /opt/streamreg -type d -name tests -prune -exec rm -r {} +
 
 FROM python:${PYTHON}-slim

@@ -12,7 +12,7 @@ from typing import Any
 
 import typer
 
-from streamreg.cli.logs import logging_to_stderr
+from streamreg.logs import logging_to_stderr
 from streamreg.errors import StreamregError, UsageError
 
 log = logging.getLogger("streamreg")
@@ -36,7 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         bytes(_KEPT_BLOCK_BYTES)
     from streamreg.cli.app import app
 
-    with logging_to_stderr():
+    # So that an error in the options is in that style too.
+    with logging_to_stderr(os.environ.get("STREAMREG_LOG")):
         try:
             code = app(args=arguments or ["--help"], prog_name="streamreg", standalone_mode=False)
             sys.stdout.flush()

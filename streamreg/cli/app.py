@@ -25,6 +25,7 @@ _TIMES = ["time_format", "day_first", "month_first"]
 _KEY_HELP = "The column of keys, if it is not the one that the model was learned with."
 
 _CHOOSING = ["where", "range", "skip"]
+_DAEMON = ["http", "http_token", "name", "log"]
 _OWN = ["model", "allow_pickle"]
 _OWN_HELP = "Your own model as package.module:name, if the saved one was learned with your code."
 Model = Annotated[
@@ -55,7 +56,7 @@ def streamreg(
 
 @app.command()
 @with_settings(
-    ["json", "every", "metric_window", "model", "half_life", "save", "http", "http_token"]
+    ["json", "every", "metric_window", "model", "half_life", "save", *_DAEMON]
 )
 def demo(
     settings: Settings,
@@ -86,7 +87,7 @@ def run(
 
 @app.command()
 @with_settings(
-    ["http", "http_token", "name", "key", "time", "rename", *_OWN, *_TIMES],
+    [*_DAEMON, "key", "time", "rename", *_OWN, *_TIMES],
     http="Where to listen; 127.0.0.1:8765 by default.",
     key="The field of keys, for a model from Python.",
     time="The field of times, for a model from Python.",

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from streamreg.cli.logs import plain
+from streamreg.logs import plain
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.formula import reading_order
 from streamreg.metrics.snapshot import Keys

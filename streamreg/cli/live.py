@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streamreg.cli import formatting
-from streamreg.cli.logs import plain
+from streamreg.logs import plain
 from streamreg.engine.loop import Engine
 from streamreg.engine.output.snapshot import RunSnapshot
 

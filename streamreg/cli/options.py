@@ -11,6 +11,7 @@ import typer
 
 from streamreg.engine.config.settings import OPTIONS, flag, gather, split_lists
 from streamreg.engine.config.values import spelled
+from streamreg.logs import set_log_style
 
 Command = Callable[..., None]
 
@@ -35,6 +36,9 @@ def with_settings(names: Iterable[str], **helps: str) -> Callable[[Command], Com
         def gathering(config: Path | None, **arguments: Any) -> None:
             typed = {name: arguments.pop(name) for name in names}
             typed |= {n: split_lists(n, v) or None for n, v in typed.items() if isinstance(v, list)}
+            if "log" in typed:
+                first = gather({name: typed[name] for name in ("log", "name")}, config)
+                set_log_style(first.log, first.name)
             command(gather(typed, config), **arguments)
 
         hints = get_type_hints(command, include_extras=True)

@@ -23,6 +23,7 @@ from streamreg.runner import prepared, run_settings
 log = logging.getLogger("streamreg")
 
 _REDRAW = timedelta(seconds=0.25)
+_LOGGED_FIGURES = ("rows", "rejected", "rows_per_s", "lag")
 _DEMO_HALF_LIFE = 1000
 _DEMO_ADDRESS = Address("127.0.0.1", 8765)
 
@@ -80,8 +81,8 @@ def _run(settings: Settings, open_source: OpenSource, default_http: Address | No
 
 
 def _show(engine: Engine, showing: ExitStack) -> None:
-    as_json = engine.settings.json
-    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+    as_json, for_people = engine.settings.json, engine.settings.log != "json"
+    if for_people and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
         if not (as_json and sys.stdout.isatty()):
             from streamreg.cli.live import LiveView
 
@@ -92,4 +93,5 @@ def _show(engine: Engine, showing: ExitStack) -> None:
 
 def _log_progress(snapshot: RunSnapshot) -> None:
     if not snapshot.final:
-        log.info("%s", formatting.progress(snapshot))
+        figures = {name: getattr(snapshot, name) for name in _LOGGED_FIGURES}
+        log.info("%s", formatting.progress(snapshot), extra={"figures": figures})

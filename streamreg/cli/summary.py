@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from streamreg.cli import formatting
-from streamreg.cli.logs import plain
+from streamreg.logs import plain
 from streamreg.engine.checkpoint.saved import open_saved
 from streamreg.engine.config.values import Place
 from streamreg.engine.output import encoding

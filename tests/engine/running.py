@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -40,7 +41,7 @@ class Result:
 
     def fails(self, code, *words):
         """Whether it exited with `code` and one line of error that holds all of `words`."""
-        errors = [line for line in self.err.splitlines() if line.startswith("streamreg: error: ")]
+        errors = re.findall(r"^\S+Z (streamreg: error: .*)", self.err, re.MULTILINE)
         assert (self.code, len(errors)) == (code, 1), self.err
         assert "unexpected" not in errors[0].split(":")[2].split()[:1], self.err
         return all(word in errors[0] for word in words)

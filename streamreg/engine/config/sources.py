@@ -70,7 +70,7 @@ def format_options(settings: Settings) -> FormatOptions:
     from streamreg.sources.formats import FormatOptions
 
     if settings.format in ("parquet", "tsv"):
-        raise UsageError(f"--format {settings.format} is for files; a topic is json, avro or csv")
+        raise UsageError(f"--format {settings.format} is for files; a topic is json, avro, protobuf or csv")
     return FormatOptions(
         format={"jsonl": "json"}.get(settings.format, settings.format),
         columns=settings.columns,
@@ -121,8 +121,8 @@ def file_batches(
 def file_options(settings: Settings) -> FileOptions:
     from streamreg.sources.files import FileOptions
 
-    if settings.format == "avro":
-        raise UsageError("--format avro is for topics; a file is csv, jsonl or parquet")
+    if settings.format in ("avro", "protobuf"):
+        raise UsageError(f"--format {settings.format} is for topics; a file is csv, jsonl or parquet")
     return FileOptions(
         format={"json": "jsonl", "tsv": "csv"}.get(settings.format, settings.format),
         encoding=settings.encoding,
