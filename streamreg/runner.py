@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -29,7 +29,6 @@ from streamreg.engine.config.settings import OPTIONS, Settings, gather
 from streamreg.engine.config.sources import OpenSource, open_source, reads_topics
 from streamreg.engine.config.values import Address, Place
 from streamreg.engine.feeds.feed import Feed
-from streamreg.engine.feeds.idle import IdleFeed
 from streamreg.engine.feeds.join.feed import JoinFeed
 from streamreg.engine.feeds.redrive.redrive import Redrive
 from streamreg.engine.feeds.single import SourceFeed
@@ -37,8 +36,10 @@ from streamreg.engine.loop import Engine
 from streamreg.engine.output.sinks import Sinks
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.engine.scheduler import Monotonic
-from streamreg.engine.standby import Follower, Show, Standby, idle_engine, take_lease_alone
+from streamreg.engine.standby import Follower, Show, Standby, take_lease_alone
+from streamreg.engine.kafka_wait import KafkaWait
 from streamreg.errors import UsageError, did_you_mean
+from streamreg.logs import logging_to_stderr
 
 log = logging.getLogger("streamreg")
 
@@ -73,7 +74,8 @@ def run(
             engine.on_snapshot.append(on_snapshot)
 
     settings = prepared(replace(settings, own_model=None if named else model))
-    return run_settings(settings, watch, stop_when=stop.is_set if stop else bool)
+    with logging_to_stderr(settings.log, settings.name) if settings.log else nullcontext():
+        return run_settings(settings, watch, stop_when=stop.is_set if stop else bool)
 
 
 def prepared(settings: Settings) -> Settings:
@@ -105,7 +107,7 @@ def run_settings(
             engine = None
             try:
                 with ExitStack() as term:
-                    engine = open_engine(settings, term, open_source, show=show, standby=standby)
+                    engine = open_engine(settings, term, open_source, show=show, standby=standby, stop_when=stop_when)
                     if engine.feed.idle:
                         return engine.snapshot
                     engine.stop_when = stop_when
@@ -155,10 +157,11 @@ def open_engine(
     clock: Monotonic = time.monotonic,
     show: Show | None = None,
     standby: Standby | None = None,
+    stop_when: Callable[[], bool] = bool,
 ) -> Engine:
     """Open the state, the source and the sinks. `closing` closes them.
 
-    A standby that is stopped before it has the lease returns an idle engine.
+    A run that is stopped while it waits, for the lease or for Kafka, returns an idle engine.
     """
     if settings.spark:
         from streamreg.spark.feed import for_spark
@@ -180,11 +183,11 @@ def open_engine(
         log.warning("no --state: nothing will be kept, and a restart learns from the start")
     start = _begin(settings, checkpoint, standby, store.rival if store else None)
     del checkpoint
-    if show and start.trainer.counts.rows:
-        waiting = IdleFeed(start, "starting", "the source is not open yet")
-        show(idle_engine(start, waiting))
-    feed = _open_feed(start, open_source, closing, clock)
-    sinks = Sinks(start.settings, feed.traits, start.group, closing)
+    wait = KafkaWait(start, store, show, stop_when, closing)
+    feed = wait.opened(lambda stack: _open_feed(start, open_source, stack, clock))
+    sinks = feed and wait.opened(lambda stack: Sinks(start.settings, feed.traits, start.group, stack))
+    if not (feed and sinks):
+        return wait.engine
     redrive = Redrive(start, feed, open_source, closing) if store else None
     engine = Engine(feed, start.trainer, store, sinks, start, clock, redrive)
     if show:

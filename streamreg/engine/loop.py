@@ -69,6 +69,8 @@ class Engine:
         self._stopped_at = math.inf
         self._awaiting_sinks = False
         self._checkpoint_problem: str | None = None
+        self.saved_at = start.written or (time.time() if store else None)
+        """When the checkpoint was last known to be up to date, in epoch seconds."""
         self._doubt: str | None = None
         self._unpublished: deque[Output] = deque()
         self._committed: tuple[Position, int, int] | None = None
@@ -227,6 +229,8 @@ class Engine:
             position = self.feed.position()
             self._write_checkpoint(position)
             self.feed.acknowledge(position)
+        if self._store:
+            self.saved_at = time.time()
         return True
 
     def _wait_for(self, flush: Callable[[float], bool], patience: float) -> bool:

@@ -169,6 +169,9 @@ class SparkTopics:
     def position(self, offsets: dict[str, int] | None = None) -> Position:
         return self._bookmark.position(offsets)
 
+    def ends(self) -> dict[str, int]:
+        return self._watch.ends
+
     def lag(self) -> int:
         ends, offsets = self._watch.ends, self._bookmark.offsets
         return sum(max(0, end - offsets.get(part, 0)) for part, end in ends.items())

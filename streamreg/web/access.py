@@ -15,8 +15,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from streamreg.web.answers import HttpError
 
-# Probes cannot keep secrets. Without the token it tells them only yes or no.
-_OPEN_PATH = "/healthz"
+# Probes cannot keep secrets. Without the token these tell them only yes or no.
+_OPEN_PATHS = ("/healthz", "/livez", "/readyz")
 
 
 def is_loopback(host: str) -> bool:
@@ -37,7 +37,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(Headers(scope=scope))
         scope["trusted"] = refusal is None
-        is_open = self._digest is not None and scope["path"] == _OPEN_PATH
+        is_open = self._digest is not None and scope["path"] in _OPEN_PATHS
         await (self._app if refusal is None or is_open else refusal)(scope, receive, send)
 
     def _refusal(self, headers: Headers) -> Response | None:

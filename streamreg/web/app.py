@@ -61,12 +61,6 @@ def make_app(monitor: Monitor, worker: Executor, dashboard: Sequence[Route]) -> 
         finally:
             waiting_bytes -= len(body)
 
-    async def health(request: Request) -> Response:
-        if not (problem := monitor.problem()):
-            return json_answer({"healthy": True})
-        reason = {"problem": problem} if request.scope["trusted"] else {}
-        return json_answer({"healthy": False, **reason}, 503)
-
     async def snapshot(request: Request) -> Response:
         return json_answer(engine.snapshot)
 
@@ -76,7 +70,9 @@ def make_app(monitor: Monitor, worker: Executor, dashboard: Sequence[Route]) -> 
     return Starlette(
         routes=[
             Route("/predict", predict, methods=["POST"]),
-            Route("/healthz", health),
+            Route("/healthz", _probe("healthy", monitor.problem)),
+            Route("/livez", _probe("live", monitor.stall)),
+            Route("/readyz", _probe("ready", monitor.unready)),
             Route("/snapshot", snapshot),
             Route("/metrics", metrics),
             *dashboard,
@@ -92,6 +88,18 @@ def _query(text: bytes) -> Mapping[str, str]:
     return dict(QueryParams(text))
 
 
+def _probe(
+    quality: str, find_problem: Callable[[], str | None]
+) -> Callable[[Request], Awaitable[Response]]:
+    async def answer(request: Request) -> Response:
+        if not (problem := find_problem()):
+            return json_answer({quality: True})
+        reason = {"problem": problem} if request.scope["trusted"] else {}
+        return json_answer({quality: False, **reason}, 503)
+
+    return answer
+
+
 def _check_size(size: int) -> None:
     if size > MAX_BODY_BYTES:
         raise HttpError(
@@ -105,7 +113,7 @@ async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, ClientDisconnect):
         return Response(status_code=400)
     if isinstance(error, HTTPException):
-        known = "GET /, /metrics, /snapshot or /healthz, or POST /predict"
+        known = "GET /, /metrics, /snapshot, /livez, /readyz or /healthz, or POST /predict"
         answer = HttpError(error.status_code, f"{error.detail.lower()}; expected {known}").answer()
         answer.headers.update(error.headers or {})
         return answer

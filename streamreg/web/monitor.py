@@ -52,10 +52,18 @@ class Monitor:
 
     def problem(self) -> str | None:
         """Why the run is not healthy, or None if it is."""
+        return self.stall() or self.engine.problem()
+
+    def unready(self) -> str | None:
+        """Why /predict cannot answer, or None if it can."""
+        return self.stall() if self.engine.trainer.counts.rows else "the model has learned no row"
+
+    def stall(self) -> str | None:
+        """The one problem that a restart might cure, if the run has it."""
         silence = self.engine.clock() - self._heard
         if silence > STALL_SECONDS and not self.engine.feed.idle:
             return f"the learning loop has stood still for {silence:.0f} s"
-        return self.engine.problem()
+        return None
 
     def watch(self) -> View:
         """The view, for a dashboard that will ask again."""

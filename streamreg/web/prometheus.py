@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
@@ -37,9 +38,12 @@ class Exporter:
 
     def collect(self) -> Iterator[Metric]:
         view = self._monitor.view
-        info = _gauge("info", "Always 1; the label is the model's name.", None, "name")
-        info.add_metric([view.snapshot.name], 1)
+        engine = self._monitor.engine
+        info = _gauge("info", "The model's name, and this process's role.", None, "name", "role")
+        info.add_metric([view.snapshot.name, engine.feed.role], 1)
         yield info
+        age = None if engine.saved_at is None else max(0.0, time.time() - engine.saved_at)
+        yield _gauge("checkpoint_age_seconds", "Since the checkpoint was last up to date.", age)
         yield _gauge("healthy", "1 if /healthz succeeds.", not self._monitor.problem())
         yield from self._counters(view.snapshot)
         for families in _flow, _scores, _fit, _adaptation:
@@ -94,12 +98,15 @@ def _flow(view: View) -> Iterator[Metric]:
         yield _gauge("early_labels", "Labels that wait for their row.", now.labels.early)
     yield _gauge("lag_records", "Offsets waiting in the topics.", now.lag)
     yield _gauge("progress_ratio", "The share of a finite source that is done.", now.progress)
-    position = _gauge(
-        "position", "The next offset of a partition, or line of a file.", None, "part"
-    )
-    for part, offset in islice(now.position.items(), MAX_PARTS):
-        position.add_metric([part.encode(errors="replace").decode()], offset)
-    yield position
+    yield _by_part("partition_lag_records", "Offsets waiting in a partition.", now.lags)
+    yield _by_part("position", "The next offset of a partition, or line of a file.", now.position)
+
+
+def _by_part(name: str, about: str, values: Mapping[str, int]) -> Metric:
+    family = _gauge(name, about, None, "part")
+    for part, value in islice(values.items(), MAX_PARTS):
+        family.add_metric([part.encode(errors="replace").decode()], value)
+    return family
 
 
 def _scores(view: View) -> Iterator[Metric]:

@@ -60,6 +60,9 @@ class FedSource:
     def lag(self):
         return 7
 
+    def ends(self):
+        return {"t/0": self._taken + 7}
+
     def progress(self):
         return None
 

@@ -1,4 +1,5 @@
 import re
+import time
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import streamreg
+from streamreg.engine.checkpoint.folder import StateFolder
+from streamreg.engine.checkpoint.protocol import StoreFailure
+from tests.engine.running import engine_by_steps, settings_for
 from streamreg.sources import reasons
 from streamreg.web import monitor, prometheus
 from tests.engine.running import assert_fits, batch_fit, rows, run, write_jsonl
@@ -37,6 +41,7 @@ def test_the_snapshot_and_the_metrics_give_the_batch_fit_and_its_scores(site, re
     assert last == pytest.approx(np.sqrt(np.mean(np.square(steps))))
     counts = [found[name,] for name in ("rows_total", "lag_records", "healthy")]
     assert (counts, found["position", "t/0"]) == ([200, 7, 1], 200)
+    assert found["partition_lag_records", "t/0"] == 7
 
 
 def test_a_run_with_no_rows_shows_counts_and_no_scores():
@@ -104,3 +109,37 @@ def test_health_fails_while_the_loop_stands_still(site, monkeypatch):
     with site.engine.trainer.lock:
         wait_until(lambda: "stood still" in site.get("/healthz").text, "the stall to show")
     wait_until(lambda: site.get("/healthz").status == 200, "the loop to go on")
+
+
+def test_the_checkpoints_age_grows_only_while_it_is_out_of_date(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise StoreFailure("the disk is full.")
+
+    def age():
+        return scrape(site)["checkpoint_age_seconds",]
+
+    with served(rows(30), state=tmp_path / "state", name="fares") as site:
+        assert scrape(site)["info", "fares", "leader"] == 1
+        with monkeypatch.context() as patch:
+            patch.setattr(StateFolder, "write", refuse)
+            site.feed(rows(5))
+            wait_until(lambda: age() > 0.3, "the age to grow", seconds=10)
+        wait_until(lambda: age() < 0.1, "a checkpoint", seconds=10)
+        time.sleep(0.2)
+        wait_until(lambda: age() < 0.1, "a quiet turn", seconds=10)
+    with served() as site:
+        assert ("checkpoint_age_seconds",) not in scrape(site)
+
+
+@pytest.mark.parametrize("order", [{}, {"time": "kafka.timestamp"}], ids=["as fetched", "by time"])
+def test_each_partitions_lag_is_what_has_not_been_learned(cluster, client, order):
+    topic, sent = cluster.topic(2), [3000, 500]
+    for partition, count in enumerate(sent):
+        cluster.produce(topic, rows(count), partition=partition)
+    with engine_by_steps(settings_for(cluster.url(topic), client=client, **order)) as engine:
+        seen = [engine.describe()]
+        while seen[-1].rows < sum(sent):
+            engine.step()
+            seen.append(engine.describe())
+    assert [seen[0].lags[f"{topic}/{partition}"] for partition in (0, 1)] == sent
+    assert {now.rows + sum(now.lags.values()) for now in seen} == {sum(sent)}

@@ -26,6 +26,8 @@ class RunSnapshot(Snapshot, kw_only=True):
     overflow: dict[str, int]
     """For each text column, the rows that went to `column=<other>`."""
     level_changes: list[LevelChange]
+    lags: dict[str, int]
+    """The offsets that wait in each partition."""
     progress: float | None
 
 
@@ -65,6 +67,7 @@ class Reporter:
                 level_changes=self._guards.values.levels.changes,
                 rows_per_s=round((counts.rows - rows_then) / (self._clock() - since + 1e-9), 1),
                 lag=feed.lag(),
+                lags=feed.lags(),
                 progress=feed.progress(),
                 position=feed.offsets(),
                 labels=feed.join.counts if feed.join else None,
