@@ -56,7 +56,11 @@ def races():
             rows = [dict(zip(names, row, strict=True)) for row in np.column_stack([X, y]).tolist()]
             kind, schema = message_class(names), record(**dict.fromkeys(names, "double"))
             values = [value for value, _ in serialized(registry, [kind(**row) for row in rows])]
-            yield race("Protobuf", registry, X, values, ProtobufDeserializer(kind, BY_TOPIC), attrgetter)
+            yield race(
+                "Protobuf", registry, X, values, ProtobufDeserializer(kind, BY_TOPIC), attrgetter
+            )
             values = [value for value, _ in serialized(registry, rows, avro=schema)]
-            yield race("Avro", registry, X, values, AvroDeserializer(client, conf=BY_TOPIC), itemgetter)
+            yield race(
+                "Avro", registry, X, values, AvroDeserializer(client, conf=BY_TOPIC), itemgetter
+            )
         registry.shutdown()

@@ -185,7 +185,9 @@ def open_engine(
     del checkpoint
     wait = KafkaWait(start, store, show, stop_when, closing)
     feed = wait.opened(lambda stack: _open_feed(start, open_source, stack, clock))
-    sinks = feed and wait.opened(lambda stack: Sinks(start.settings, feed.traits, start.group, stack))
+    sinks = feed and wait.opened(
+        lambda stack: Sinks(start.settings, feed.traits, start.group, stack)
+    )
     if not (feed and sinks):
         return wait.engine
     redrive = Redrive(start, feed, open_source, closing) if store else None

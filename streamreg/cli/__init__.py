@@ -12,8 +12,8 @@ from typing import Any
 
 import typer
 
-from streamreg.logs import logging_to_stderr
 from streamreg.errors import StreamregError, UsageError
+from streamreg.logs import logging_to_stderr
 
 log = logging.getLogger("streamreg")
 

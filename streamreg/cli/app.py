@@ -55,9 +55,7 @@ def streamreg(
 
 
 @app.command()
-@with_settings(
-    ["json", "every", "metric_window", "model", "half_life", "save", *_DAEMON]
-)
+@with_settings(["json", "every", "metric_window", "model", "half_life", "save", *_DAEMON])
 def demo(
     settings: Settings,
     rows: Annotated[

@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from streamreg.logs import plain
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.formula import reading_order
+from streamreg.logs import plain
 from streamreg.metrics.snapshot import Keys
 from streamreg.models.forecast.scores import HorizonScore
 from streamreg.models.health import Coverage, Drift

@@ -14,9 +14,9 @@ from rich.table import Table
 from rich.text import Text
 
 from streamreg.cli import formatting
-from streamreg.logs import plain
 from streamreg.engine.loop import Engine
 from streamreg.engine.output.snapshot import RunSnapshot
+from streamreg.logs import plain
 
 _BARS = "▁▂▃▄▅▆▇█"
 _HISTORY = 60

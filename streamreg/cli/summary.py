@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 
 from streamreg.cli import formatting
-from streamreg.logs import plain
 from streamreg.engine.checkpoint.saved import open_saved
 from streamreg.engine.config.values import Place
 from streamreg.engine.output import encoding
 from streamreg.errors import UsageError, as_usage_error
+from streamreg.logs import plain
 from streamreg.metrics.snapshot import health_of, keys_of
 from streamreg.models.protocol import (
     absorbs,

@@ -9,10 +9,17 @@ from prometheus_client.parser import text_string_to_metric_families
 import streamreg
 from streamreg.engine.checkpoint.folder import StateFolder
 from streamreg.engine.checkpoint.protocol import StoreFailure
-from tests.engine.running import engine_by_steps, settings_for
 from streamreg.sources import reasons
 from streamreg.web import monitor, prometheus
-from tests.engine.running import assert_fits, batch_fit, rows, run, write_jsonl
+from tests.engine.running import (
+    assert_fits,
+    batch_fit,
+    engine_by_steps,
+    rows,
+    run,
+    settings_for,
+    write_jsonl,
+)
 from tests.kafka_cluster import wait_until
 from tests.web.serving import served, wide_rows
 

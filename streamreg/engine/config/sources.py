@@ -70,7 +70,9 @@ def format_options(settings: Settings) -> FormatOptions:
     from streamreg.sources.formats import FormatOptions
 
     if settings.format in ("parquet", "tsv"):
-        raise UsageError(f"--format {settings.format} is for files; a topic is json, avro, protobuf or csv")
+        raise UsageError(
+            f"--format {settings.format} is for files; a topic is json, avro, protobuf or csv"
+        )
     return FormatOptions(
         format={"jsonl": "json"}.get(settings.format, settings.format),
         columns=settings.columns,
@@ -122,7 +124,9 @@ def file_options(settings: Settings) -> FileOptions:
     from streamreg.sources.files import FileOptions
 
     if settings.format in ("avro", "protobuf"):
-        raise UsageError(f"--format {settings.format} is for topics; a file is csv, jsonl or parquet")
+        raise UsageError(
+            f"--format {settings.format} is for topics; a file is csv, jsonl or parquet"
+        )
     return FileOptions(
         format={"json": "jsonl", "tsv": "csv"}.get(settings.format, settings.format),
         encoding=settings.encoding,
