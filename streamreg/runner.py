@@ -32,12 +32,12 @@ from streamreg.engine.feeds.feed import Feed
 from streamreg.engine.feeds.join.feed import JoinFeed
 from streamreg.engine.feeds.redrive.redrive import Redrive
 from streamreg.engine.feeds.single import SourceFeed
+from streamreg.engine.kafka_wait import KafkaWait
 from streamreg.engine.loop import Engine
 from streamreg.engine.output.sinks import Sinks
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.engine.scheduler import Monotonic
 from streamreg.engine.standby import Follower, Show, Standby, take_lease_alone
-from streamreg.engine.kafka_wait import KafkaWait
 from streamreg.errors import UsageError, did_you_mean
 from streamreg.logs import logging_to_stderr
 
@@ -107,7 +107,9 @@ def run_settings(
             engine = None
             try:
                 with ExitStack() as term:
-                    engine = open_engine(settings, term, open_source, show=show, standby=standby, stop_when=stop_when)
+                    engine = open_engine(
+                        settings, term, open_source, show=show, standby=standby, stop_when=stop_when
+                    )
                     if engine.feed.idle:
                         return engine.snapshot
                     engine.stop_when = stop_when

@@ -31,7 +31,12 @@ class KafkaWait:
     engine: Engine
 
     def __init__(
-        self, start: Start, store: CheckpointStore | None, show: Show | None, stop_when: Callable[[], bool], closing: ExitStack
+        self,
+        start: Start,
+        store: CheckpointStore | None,
+        show: Show | None,
+        stop_when: Callable[[], bool],
+        closing: ExitStack,
     ) -> None:
         self._feed = IdleFeed(start, "starting", "the source is not open yet")
         self._stop_when, self._closing, self._waits = stop_when, closing, False

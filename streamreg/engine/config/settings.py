@@ -178,6 +178,8 @@ class Settings:
         OUTPUT, "NAME", "What snapshots, metrics and predictions call this model; its target by "
         "default. With --state, the consumer group is streamreg-NAME.", values.run_name)
     json: bool = option(OUTPUT, "", "Write one snapshot a line to stdout.")
+    log: str | None = option(
+        OUTPUT, "text|json", "The style of log lines.", one_of("text", "json"))
     every: timedelta = option(
         OUTPUT, "DURATION", "The time between snapshots.", duration, timedelta(seconds=5))
     metric_window: Span = option(OUTPUT, "SPAN", "The span of the rolling scores.", span, 1000)
@@ -196,7 +198,7 @@ class Settings:
     dead_letters: tuple[str, ...] = option(
         OUTPUT, "DEST", "Append rejected records to a JSON Lines file or a topic.", many="words")
     http: values.Address | Literal[False] | None = option(
-        OUTPUT, "[HOST:]PORT", "Serve the dashboard, /metrics, /snapshot, /predict and /healthz; "
+        OUTPUT, "[HOST:]PORT", "Serve the dashboard, /metrics, /snapshot, /predict and probes; "
         "on loopback unless HOST is given.", values.address)
     http_token: str | None = option(
         OUTPUT, "TOKEN", "The secret that requests must bring; needed off loopback. Prefer the "
@@ -224,8 +226,8 @@ class Settings:
         STATE, "FILE", "Start from a saved model, a state folder or its URL.", values.place)
 
     format: str = option(
-        FORMAT, "NAME", "csv, jsonl or parquet for files; json, avro or csv for topics.",
-        one_of("auto", "csv", "tsv", "json", "jsonl", "parquet", "avro"), "auto")
+        FORMAT, "NAME", "csv, jsonl or parquet for files; json, avro, protobuf or csv for topics.",
+        one_of("auto", "csv", "tsv", "json", "jsonl", "parquet", "avro", "protobuf"), "auto")
     encoding: str = option(FORMAT, "NAME", "The encoding of text files.", default="utf-8")
     delimiter: str | None = option(FORMAT, "CHAR", "What parts CSV fields.", values.character)
     decimal: str | None = option(FORMAT, ".|,", "The decimal mark of a file.", one_of(".", ","))
@@ -248,7 +250,7 @@ class Settings:
     kafka_config: Path | None = option(KAFKA, "FILE", "A client.properties for TLS or SASL.", path)
     accept_gap: bool = option(KAFKA, "", "Go on although records after the checkpoint are gone.")
     learn_updates: bool = option(KAFKA, "", "Learn Debezium's updates as well as its inserts.")
-    registry: str | None = option(KAFKA, "URL", "The schema registry of Avro records.")
+    registry: str | None = option(KAFKA, "URL", "The schema registry of Avro or Protobuf records.")
     registry_auth: str | None = option(
         KAFKA, "USER:PASSWORD", "The registry's login. Prefer the variable to the option.")
     registry_ca: Path | None = option(KAFKA, "FILE", "The CA certificate of the registry.", path)
