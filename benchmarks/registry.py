@@ -18,7 +18,8 @@ from streamreg.table import Labels
 from tests.sources.formats.confluent import serialized
 from tests.sources.formats.registry import Registry, record
 
-SIZES = {10: 10_000, 100: 2000}
+# The features that a record has, those of them that are used, and how many records.
+SIZES = [(10, 10, 10_000), (100, 100, 2000), (100, 5, 2000)]
 BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
 
 
@@ -30,10 +31,10 @@ def message_class(names):
     return GetMessages([file])["Row"]
 
 
-def race(kind, registry, X, values, deserialize, getter):
-    """Protobuf's library makes a value only when it is asked for, so both sides ask for all."""
-    count, width = X.shape
-    fields = Fields(("y",), tuple(feature_names(width)), settled=True)
+def race(kind, registry, X, used, values, deserialize, getter):
+    """Protobuf's library makes a value only when it is asked for, so both sides ask alike."""
+    (count, width), X = X.shape, X[:, :used]
+    fields = Fields(("y",), tuple(feature_names(width)[:used]), settled=True)
     decoder = RecordDecoder(fields, FormatOptions(registry=registry.url))
     parts, offsets = Labels(np.zeros(count, dtype=np.int32), ["t/0"]), np.arange(count)
     context = SerializationContext("t", MessageField.VALUE)
@@ -45,22 +46,36 @@ def race(kind, registry, X, values, deserialize, getter):
     assert np.array_equal(theirs()[:, :-1], X)
     assert np.array_equal(decoder.decode(values, parts, offsets).x.values, X)
     times = time_each(count, lambda: decoder.decode(values, parts, offsets), theirs, repeats=3)
-    return Race(f"{kind} records to rows, D={width}", f"Confluent's `{kind}Deserializer`", *times)
+    return Race(
+        f"{kind} to rows, {used} of {width} features", f"Confluent's `{kind}Deserializer`", *times
+    )
 
 
 def races():
     with Registry() as registry, SchemaRegistryClient({"url": registry.url}) as client:
         threading.Thread(target=registry.serve_forever, daemon=True).start()
-        for width, count in SIZES.items():
+        for width, used, count in SIZES:
             (X, y), names = make_rows(count, width), [*feature_names(width), "y"]
             rows = [dict(zip(names, row, strict=True)) for row in np.column_stack([X, y]).tolist()]
             kind, schema = message_class(names), record(**dict.fromkeys(names, "double"))
             values = [value for value, _ in serialized(registry, [kind(**row) for row in rows])]
             yield race(
-                "Protobuf", registry, X, values, ProtobufDeserializer(kind, BY_TOPIC), attrgetter
+                "Protobuf",
+                registry,
+                X,
+                used,
+                values,
+                ProtobufDeserializer(kind, BY_TOPIC),
+                attrgetter,
             )
             values = [value for value, _ in serialized(registry, rows, avro=schema)]
             yield race(
-                "Avro", registry, X, values, AvroDeserializer(client, conf=BY_TOPIC), itemgetter
+                "Avro",
+                registry,
+                X,
+                used,
+                values,
+                AvroDeserializer(client, conf=BY_TOPIC),
+                itemgetter,
             )
         registry.shutdown()

@@ -300,6 +300,10 @@ class SourceStatus(Protocol):
         """How many records are waiting, if that is known. It does not block."""
         return None
 
+    def ends(self) -> dict[str, int]:
+        """Each partition's end, as it was last seen. It does not block."""
+        return {}
+
     def progress(self) -> float | None:
         """The share of a finite source that has been read. It does not block."""
 

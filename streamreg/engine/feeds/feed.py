@@ -102,6 +102,12 @@ class Feed(ABC):
         lags = [lag + c.rows_left() for c in self.cursors if (lag := c.source.lag()) is not None]
         return sum(lags) if lags else None
 
+    def lags(self) -> dict[str, int]:
+        ends, offsets = [cursor.source.ends() for cursor in self.cursors], self.offsets()
+        return {
+            p: max(0, end - offsets[p]) for own in ends for p, end in own.items() if p in offsets
+        }
+
     def progress(self) -> float | None:
         known = [share for c in self.cursors if (share := c.source.progress()) is not None]
         return sum(known) / len(known) if len(known) == len(self.cursors) else None

@@ -65,7 +65,8 @@ class AvroSchema:
         for name, levels in self._cycles.items():
             self._count_depth(self._named[name], levels)
 
-    def read(self, body: bytes) -> dict[str, Any]:
+    def read(self, body: bytes, wanted: object) -> dict[str, Any]:
+        """All of its fields, as each must be read to find the next."""
         stream = io.BytesIO(body)
         self._depth = 0
         try:

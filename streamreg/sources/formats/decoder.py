@@ -149,9 +149,10 @@ class RecordDecoder:
         optional_to = x.shape[1] + (rest.shape[1] if fields.optional_weight else optional_rest)
         optional = 0 if fields.optional_features and fields.settled else x.shape[1], optional_to
         cells = compared + times + passed
-        faults, labels = self._reader.read(
-            framed, topics, metadata, x, rest, codes, optional, len(self._text), cells
-        )
+        with self._parser.needing(self._top_keys):
+            faults, labels = self._reader.read(
+                framed, topics, metadata, x, rest, codes, optional, len(self._text), cells
+            )
         changes = self._changes(compared, keys, parts, faults)
         unread = [i for i, fault in faults.items() if not isinstance(fault, RejectedCell)]
         x, t = self._read_times(x, times, faults)
@@ -320,6 +321,7 @@ class RecordDecoder:
         names += [spellings(fields, name) for name in self._passed]
         self._reads_sent = TIMESTAMP in (*self._columns, *self._passed)
         layout = Layout(names, self._options.columns)
+        self._top_keys = frozenset(layout.keys[0])
         self._reader = RecordReader(layout, self._parser, self._options.updates)
         self._reader.passed = len(self._passed)
         self._reader.compared = len(self._compared)

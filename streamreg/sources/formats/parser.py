@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -37,6 +38,7 @@ class Parser:
         self.expects_json = options.format not in BINARY and not options.columns
         self._only = _KINDS.get(options.format)
         self._json_frames: dict[str, dict[bytes, JsonSchema | None]] = {}
+        self._wanted: frozenset[str] | None = None
         self.enter("")
 
     def enter(self, topic: str) -> None:
@@ -44,6 +46,15 @@ class Parser:
         self._topic = topic
         self.json_frames = self._json_frames.setdefault(topic, {})
         """Frames known to hold JSON, which the kernel then strips by itself, and their schemas."""
+
+    @contextmanager
+    def needing(self, keys: frozenset[str]) -> Iterator[None]:
+        """Inside the block, a record may lack its top-level fields that are not among `keys`."""
+        self._wanted = keys
+        try:
+            yield
+        finally:
+            self._wanted = None
 
     def parse(self, value: bytes, decode_json: Callable[[bytes], Any]) -> Any:
         """Raises RejectedRecord or Ignored for the record's own faults."""
@@ -83,7 +94,7 @@ class Parser:
                 "undecodable", f"expected {self._only}, but schema {id_in(frame)} is {schema.kind}"
             )
         elif not isinstance(schema, JsonSchema):
-            return schema.read(body)
+            return schema.read(body, self._wanted)
         if len(self.json_frames) >= _MAX_FRAMES:
             self.json_frames.clear()
         self.json_frames[frame] = schema

@@ -22,6 +22,7 @@ MAX_VALUES = 1_000_000
 _LONGEST_INDEX_BYTES = 100
 
 Read = Callable[[Any], Any]
+Wanted = frozenset[str] | None
 
 
 class ProtobufSchema:
@@ -30,14 +31,15 @@ class ProtobufSchema:
     def __init__(self, descriptor: str, imports: dict[str, str]) -> None:
         """Each is a file's descriptor in base64, and `imports` has them by their paths."""
         self._file = compiled_file(descriptor, imports)
-        self._roots: dict[bytes, tuple[Read, Read]] = {}
+        self._roots: dict[tuple[bytes, Wanted], tuple[Read, Read]] = {}
         self._readers: dict[str, Read] = {}
         self._values = 0
 
-    def read(self, body: bytes) -> dict[str, Any]:
+    def read(self, body: bytes, wanted: Wanted) -> dict[str, Any]:
+        """The message's `wanted` fields, or all. Making values costs far more than parsing."""
         # The first message of a file, which is the usual one, is written as a single zero.
         size = 1 if body[:1] == b"\0" else _message_indexes(body)[1]
-        parse, read = self._roots.get(body[:size]) or self._root(body[:size])
+        parse, read = self._roots.get((body[:size], wanted)) or self._root(body[:size], wanted)
         try:
             message = parse(body[size:])
         except (DecodeError, UnicodeDecodeError) as error:
@@ -46,7 +48,7 @@ class ProtobufSchema:
         record: dict[str, Any] = read(message)
         return record
 
-    def _root(self, indexes: bytes) -> tuple[Read, Read]:
+    def _root(self, indexes: bytes, wanted: Wanted) -> tuple[Read, Read]:
         path = _message_indexes(indexes)[0]
         messages = list(self._file.message_types_by_name.values())
         for index in path:
@@ -54,12 +56,13 @@ class ProtobufSchema:
                 raise RejectedRecord("undecodable", f"its schema has no message at {path}")
             message = messages[index]
             messages = message.nested_types
-        self._roots[indexes] = root = GetMessageClass(message).FromString, self._as_dict(message)
+        root = GetMessageClass(message).FromString, self._as_dict(message, wanted)
+        self._roots[indexes, wanted] = root
         return root
 
-    def _as_dict(self, descriptor: Any) -> Read:
+    def _as_dict(self, descriptor: Any, wanted: Wanted = None) -> Read:
         """A field that cannot tell unset from zero gives zero. Any other that is unset has none."""
-        fields = descriptor.fields
+        fields = [field for field in descriptor.fields if wanted is None or field.name in wanted]
         always = [field.name for field in fields if _always_has_value(field)]
         # With under two names, attrgetter would not give a tuple.
         values_of = attrgetter(*always, *["DESCRIPTOR"] * (2 - len(always)))

@@ -177,6 +177,9 @@ class KafkaSource:
         """Offsets up to the topics' ends, which are looked up once a second."""
         return self._fetcher.lag()
 
+    def ends(self) -> dict[str, int]:
+        return self._fetcher.watch.ends
+
     def parts_waiting(self) -> list[str]:
         """Those that are not being read, as their leaders have yet to answer."""
         return self._fetcher.waiting()

@@ -151,7 +151,8 @@ def test_bad_protobuf_costs_no_other_record(registry, values, read, monkeypatch)
     frame = good[:5]
     bad = [good[:-2], frame, frame + b"\x02\x7e", frame + b"\x02\x01", frame + b"\xff" * 200, deep]
     registry.answers["/schemas/ids/99"] = {"schemaType": "PROTOBUF", "schema": "AAAA"}
-    batch = read([*bad, b"\0\0\0\0\x63\0", long, good])
+    assert reasons(read([long], ("night",), settled=True)) == []
+    batch = read([*bad, b"\0\0\0\0\x63\0", long, good], passed=("legs",))
     assert (rows(batch), reasons(batch)) == ([[1, 2, 3]], ["undecodable"] * 7 + ["too large"])
 
 
