@@ -53,6 +53,7 @@ def local_seconds(t: Floats, timezone: str | None) -> Floats:
     return local
 
 
+@lru_cache(maxsize=16)  # Each calendar term of a row asks, to predict it and again to learn it.
 def local_second(t: float, timezone: str | None) -> float:
     """`local_seconds` for one time."""
     if timezone is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -64,7 +65,7 @@ class CalendarCategory(CalendarTerm):
         raise NotImplementedError
 
     def _made_for_row(self, given: RowInput) -> RowValue:
-        return {self._names[self._code(int(self._local_of_row(given) // 1))]: 1.0}
+        return {self._names[self._code(math.floor(self._local_of_row(given)))]: 1.0}
 
     def _made_for_block(self, given: BlockInput) -> BlockValue:
         local = np.floor(self._local_of_block(given)).astype(np.int64)

@@ -86,9 +86,11 @@ class Lag(Term, kind="Lag", version=1):
             passage.complete, lag = False, history.guess(key)
         return lag if lag == lag else 0.0
 
-    def _learn_row(self, seen: Any, y: Any) -> None:
+    def _calls_to_learn(self, seen: Any, y: Any) -> list[tuple[Any, ...]]:
         key, position, value = seen
-        self._history.enter(key, position, self._of_target(y) if value is None else value)
+        return [
+            (self._history.enter, key, position, self._of_target(y) if value is None else value)
+        ]
 
     def _check_own_target(self, y: Any) -> None:
         if self._target_name is not None and type(self._parts[0]) is not Column:

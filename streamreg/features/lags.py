@@ -15,7 +15,7 @@ from streamreg.features.blocks import Mode, StepBlock, collision
 from streamreg.features.inputs import Row, check_count, listed, select
 from streamreg.features.step import Step, Updates, new_matrix
 from streamreg.kernels.base.columns import in_entry_order, is_named
-from streamreg.kernels.base.lag_rows import add_lags, lagged_name, numbers_in
+from streamreg.kernels.base.step_rows import add_lags, lagged_name, numbers_in
 from streamreg.table import Floats, Table
 
 MAX_LAG = 10_000
@@ -88,12 +88,14 @@ class Lags(Step, kind="Lags", version=1):
                 raise collision([clash])
         return row
 
-    def _learn_row(self, x: Row, y: Any) -> None:
+    def _calls_to_learn(self, x: Row, y: Any) -> list[tuple[Any, ...]]:
+        calls: list[tuple[Any, ...]] = [(setattr, self, "_rows", self._rows + 1)]
         if self._features.lags:
-            self._features.rows.append(numbers_in(x, x if self.columns is None else self.columns))
+            numbers = numbers_in(x, x if self.columns is None else self.columns)
+            calls.append((self._features.rows.append, numbers))
         if self._targets.lags:
-            self._targets.rows.append(self._target_row(y))
-        self._rows += 1
+            calls.append((self._targets.rows.append, self._target_row(y)))
+        return calls
 
     def _target_row(self, y: Any) -> Row:
         if type(y) is float:

@@ -16,6 +16,7 @@ from streamreg.features.step import Step, Updates
 from streamreg.kernels.base.columns import in_entry_order
 from streamreg.kernels.base.dummy_names import dummy_name
 from streamreg.kernels.base.limits import MAX_LABEL_LENGTH
+from streamreg.kernels.base.step_rows import add_known_categories, all_in, has_text
 from streamreg.table import NO_LABEL, Labels, Table
 
 OTHER = "<other>"
@@ -89,21 +90,14 @@ class OneHot(Step, kind="OneHot", version=1):
         return name
 
     def _row(self, x: Row, sparse: Row, updates: Updates, t: Any) -> Row:
-        dense = x.copy()
         # Most rows bring nothing new. `_names` has its columns in the order of their output.
         if not sparse:
-            for column, names in self._names.items():
-                label = dense.pop(column, None)
-                if type(label) is int and self.columns:
-                    label = str(label)
-                if type(label) is not str or label not in names:
-                    break
-                sparse[names[label]] = 1.0
-            else:
-                if sparse and (self.columns or not dense or self._all_known_numbers(dense)):
-                    return dense
+            dense = add_known_categories(x, self._names, bool(self.columns), sparse)
+            known = sparse and dense is not None
+            if known and (self.columns or not dense or self._all_known_numbers(dense)):
+                return dense  # type: ignore[return-value]
             sparse.clear()
-            dense = x.copy()
+        dense = x.copy()
         updates.append((self, x))
         text = [] if self.columns else [k for k, value in x.items() if isinstance(value, str)]
         for column in self._encoded(x, text):
@@ -117,7 +111,7 @@ class OneHot(Step, kind="OneHot", version=1):
         return dense
 
     def _all_known_numbers(self, x: Row) -> bool:
-        return self._numeric.issuperset(x) and str not in map(type, x.values())
+        return all_in(x, self._numeric) and not has_text(x)
 
     def _column(self, column: Any) -> dict[str, str]:
         """A column's names by label, made if it is new."""

@@ -21,8 +21,10 @@ from streamreg.features.time_columns import block_in_seconds, row_in_seconds
 from streamreg.features.wrapper import Wrapper
 from streamreg.kernels.base.columns import is_named
 from streamreg.kernels.base.dummy_names import decoded_row, split_dummy
+from streamreg.kernels.base.estimator import RowEstimator
 from streamreg.kernels.base.limits import MAX_EXACT_FEATURES
 from streamreg.kernels.base.lock import Lock
+from streamreg.kernels.base.step_rows import all_in, call_all, calls_to_learn
 from streamreg.state import Stateful
 from streamreg.table import Floats, Table
 
@@ -64,32 +66,33 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         )
         self._remembers, self._target = bool(self._chain._memories), self._chain._target
         self._dated = self._chain._time_columns
+        self._is_compiled = getattr(type(estimator), "learn_one", None) is RowEstimator.learn_one
         self._unweighted = 0
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None, **extra: Any) -> None:
         """Learn one row. A bad row raises ValueError and changes nothing."""
-        if self._dated:
-            x = row_in_seconds(x, self._dated)
         names, named = self._names, type(x) is dict or is_named(x)
-        if type(x) is dict:
-            # The steps remember the row as it was read, whatever a value's __float__ does to it.
-            x = x.copy()
-        row, encoded = decoded_row(
-            x if type(x) is dict else named_row(x), names.encoded, names.numeric
-        )
+        # The steps remember the row as it was read, whatever a value's __float__ does to it.
+        row = x.copy() if type(x) is dict else named_row(x)
+        row, encoded = decoded_row(row, names.encoded, names.numeric)
+        if self._dated:
+            row = row_in_seconds(row, self._dated)
         if getattr(self.estimator, "_gaps", None) is not None:
             y, w = gaps.marked_target(y), gaps.marked_target(w)
             row = gaps.marked_row(row, *self._expect_gaps(row))
         updates: Updates = RowPassage() if self._remembers else []
         features = self._features(row if named else x, extra, updates, t, encoded)
-        new = not (names.outputs.issuperset(features) and row.keys() <= names.inputs.keys())
+        new = not (all_in(features, names.outputs) and all_in(row, names.inputs))
         new = new or encoded is not names.encoded
-        if updates or new:
+        usual = updates and type(y) is float and self._is_compiled and not (new or extra)
+        calls = calls_to_learn(updates, y) if usual else None
+        if new or (updates and calls is None):
             self._call_lock.begin_change()
         # A dict's new names would enter the estimator sorted; a block's keep the steps' order.
         in_order = new and len(names.outputs) < MAX_EXACT_FEATURES
         incomplete = type(updates) is RowPassage and not updates.complete
         if in_order or incomplete or (self._chain.lead_in and self._chain._rows_until_ready()):
+            self._call_lock.begin_change()
             target, times = [dict(y.items()) if is_named(y) else y], None if t is None else [t]
             extra = {name: None if value is None else [value] for name, value in extra.items()}
             try:
@@ -101,6 +104,9 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
         if self._remembers and self._lags_target:
             self._for_rows._check_target(y)
         target = y if self._target is None else self._target._forward_row(y)
+        if calls is not None:
+            call_all([(self.estimator.learn_one, features, target, w, t), *calls])
+            return
         if extra:
             self.estimator.learn_one(features, target, w=w, t=t, **extra)
         else:

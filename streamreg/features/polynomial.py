@@ -13,6 +13,7 @@ from streamreg.features.blocks import Mode, Sparse, StepBlock, check_distinct, c
 from streamreg.features.inputs import Row, check_count, numeric_names
 from streamreg.features.step import Step, Updates, new_matrix
 from streamreg.kernels.base.columns import in_entry_order
+from streamreg.kernels.base.step_rows import add_products
 
 MAX_DEGREE = 50
 MAX_TERMS = 20_000
@@ -93,15 +94,12 @@ class Polynomial(Step, kind="Polynomial", version=1):
         plan = self._plans.get(key)
         if plan is None:
             plan = self._plan(key, numeric_names(x, self._passes_gaps), len(sparse))
+        row = x.copy()
         try:
-            values = [float(x[name]) for name in plan.factors]
+            values = add_products(row, plan.factors, plan.names, plan.products)
         except (TypeError, ValueError, OverflowError):
             numeric_names(x)
             raise
-        row = x.copy()
-        for name, (left, right) in zip(plan.names, plan.products, strict=False):
-            row[name] = product = values[left] * values[right]
-            values.append(product)
         if len(row) < len(x) + len(plan.names):
             raise collision(x.keys() & plan.names)
         if sparse:

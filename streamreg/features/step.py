@@ -23,6 +23,7 @@ from streamreg.features.passage import Passage
 from streamreg.features.time_columns import block_in_seconds, row_in_seconds
 from streamreg.kernels.base.dummy_names import decoded_row
 from streamreg.kernels.base.signals import let_signals_in
+from streamreg.kernels.base.step_rows import call_all
 from streamreg.state import Stateful, option_names
 from streamreg.table import Floats, Table
 from streamreg.user_code import name_of
@@ -95,6 +96,13 @@ class Step(Atomic, base.Transformer):
 
     def _learn_row(self, x: Row, y: Any) -> None:
         """Take one of the updates, once the estimator has accepted its row. It never raises."""
+        call_all(self._calls_to_learn(x, y) or [])
+
+    def _calls_to_learn(self, x: Row, y: Any) -> list[tuple[Any, ...]] | None:
+        """`_learn_row` as compiled functions with their arguments, if the step can say it so.
+
+        A pipeline then need not hold signals back, which would cost more than the row.
+        """
 
     def _block(self, block: StepBlock, y: Any, mode: Mode) -> StepBlock:
         table = block.table

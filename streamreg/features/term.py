@@ -15,18 +15,13 @@ from streamreg.features.inputs import Row, number_of, select
 from streamreg.features.step import Step, Updates, new_matrix
 from streamreg.formula import no_such_term
 from streamreg.kernels.base.dummy_names import dummy_name, split_dummy
+from streamreg.kernels.base.step_rows import RowInput as RowInput
+from streamreg.kernels.base.step_rows import add_terms
 from streamreg.table import Floats, Table
 
 # A term is one number, or else features of which a row has only some, such as categories.
 RowValue = float | dict[str, float]
 BlockValue = Floats | list[Sparse]
-
-
-class RowInput(NamedTuple):
-    x: Row
-    sparse: Row
-    updates: Updates
-    t: Any
 
 
 class BlockInput(NamedTuple):
@@ -70,21 +65,17 @@ class TermStep(Step):
         return {column for term in self._all_terms for column in term._dated}
 
     def _row(self, x: Row, sparse: Row, updates: Updates, t: Any) -> Row:
-        given, keeps = RowInput(x, sparse.copy(), updates, t), self._keeps
-        row = {name: value for name, value in x.items() if keeps(name)} if self.keep_others else {}
+        given = RowInput(x, sparse.copy(), updates, t)
+        row = self._kept(x) if self.keep_others else {}
         for name in given.sparse:
-            if not keeps(_column_of(name)):
+            if not self._keeps(_column_of(name)):
                 del sparse[name]
-        for term in self._terms:
-            value = term._of_row(given)
-            if type(value) is dict:
-                size = len(sparse)
-                sparse.update(value)
-                if len(sparse) < size + len(value):
-                    raise collision(value)
-            else:
-                row[term.name] = value
+        if clashing := add_terms(self._terms, given, row, sparse):
+            raise collision(clashing)
         return row
+
+    def _kept(self, x: Row) -> Row:
+        return {name: value for name, value in x.items() if self._keeps(name)}
 
     def _block(self, block: StepBlock, y: Any, mode: Mode) -> StepBlock:
         table, given = block.table, BlockInput(block, y, mode)

@@ -10,8 +10,8 @@ from streamreg.features.inputs import seconds_of
 
 
 def row_in_seconds(x: Any, columns: Collection[Any]) -> Any:
-    for column in columns:
-        if isinstance(x, Mapping) and type(x.get(column, 0.0)) is not float:
+    for column in columns if type(x) is dict or isinstance(x, Mapping) else ():
+        if type(x.get(column, 0.0)) is not float:
             x = {**x, column: seconds_of(x[column])}
     return x
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -27,6 +27,8 @@ from streamreg.table import Floats, Table
 SLICE_VALUES = 1 << 18
 # A block is learned in parts of this many values, and Ctrl-C comes in between two of them.
 PART_VALUES = 1 << 21
+# A copy of this many values stays in the processor's cache.
+CACHED_VALUES = 1 << 16
 # A matrix product repays its calls from about this many values, and may lose this much accuracy.
 PRODUCT_VALUES = 20_000
 MOST_CANCELLED = 1e3
@@ -70,6 +72,15 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
 
     def predict_many(self, X: Any) -> Any:
         """The prediction for each row: an array for an array, and a series for a frame."""
+        narrow = (
+            type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu" and X.dtype != float
+        )
+        if narrow and X.size > 2 * SLICE_VALUES:
+            # In slices, whose copies as float64 stay in the cache. An error is for all of `X`.
+            parts = np.array_split(X, min(X.size // SLICE_VALUES, len(X)))
+            with suppress(ValueError):
+                found = [self._predict_block(self._known_columns(part)) for part in parts]
+                return self._output(X, np.concatenate(found))
         return self._output(X, self._predict_block(self._known_columns(X)))
 
     def predict_learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> Any:

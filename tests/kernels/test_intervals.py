@@ -24,6 +24,9 @@ def test_a_rows_interval_is_that_of_its_block(rows, options):
     model = sr.LinearRegression(**options)
     model.learn_many(X[:rows], y[:rows])
     found = [model.predict_interval(x, 0.9, 2) for x in X[rows:]]
+    # The last row breaks the dependence, so the block that has it is not taken row by row.
     expected = np.transpose(model.predict_interval_many(X[rows:], 0.9, 2))
+    short = np.transpose(model.predict_interval_many(X[rows:-1], 0.9, 2))
+    np.testing.assert_allclose(short, expected[:-1], rtol=1e-9)
     np.testing.assert_allclose(found, expected, rtol=1e-9)
     assert found[-1] == (-np.inf, np.inf)

@@ -150,3 +150,13 @@ def test_lms_gives_the_same_bits_by_a_long_block_as_by_rows(layout, features):
         by_rows.learn_one(x, target, weight)
     np.testing.assert_array_equal(in_one.predict_learn_many(layout(X), y, w), expected)
     np.testing.assert_array_equal(in_one.coef, by_rows.coef)
+
+
+def test_a_long_block_of_float32_is_predicted_as_its_float64_copy_is():
+    X, y = make_rows(80_001, 10)
+    model, narrow = by_block(sr.LinearRegression(), X[:99], y[:99]), X.astype(np.float32)
+    expected = batch_predictions(X[:99], y[:99], at=narrow.astype(float))
+    np.testing.assert_allclose(model.predict_many(narrow), expected, atol=1e-12)
+    narrow[70_000, 2] = np.nan
+    with pytest.raises(ValueError, match="in row 70000"):
+        model.predict_many(narrow)

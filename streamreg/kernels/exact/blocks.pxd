@@ -5,7 +5,7 @@ from streamreg.kernels.exact.factor cimport Factor
 from streamreg.kernels.base.vectors cimport prefetch
 from streamreg.kernels.base.vectors cimport add_scaled, clear, dot
 
-cdef Py_ssize_t ROW_TILE, COLUMN_TILE
+cdef Py_ssize_t ROW_TILE, COLUMN_TILE, GRAM_TILE
 
 cpdef Py_ssize_t first_outside(const double[:] values, double low, double high) noexcept
 cpdef bint all_within(const double[::1] values, double limit) noexcept
@@ -26,6 +26,10 @@ cdef void centre(
     const double *roots,
     double *out,
     Py_ssize_t rows,
+) noexcept
+@cython.locals(start=Py_ssize_t, stop=Py_ssize_t)
+cpdef void leading_grams(
+    const double[:, :] columns, Py_ssize_t first, Py_ssize_t step, double[:, :, ::1] grams
 ) noexcept
 cpdef void invert(Factor state, double[:, ::1] out) noexcept
 cpdef double distance(Factor state, double[::1] deviation) noexcept

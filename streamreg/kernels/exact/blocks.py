@@ -1,4 +1,4 @@
-"""The loops around a block's matrix products: its range, its deviations and the inverse of U."""
+"""The loops around a block's matrix products: its range, its deviations, its sums and U⁻¹."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from streamreg.kernels.base.pointers import Doubles
     from streamreg.table import Floats
 
-ROW_TILE, COLUMN_TILE = 32, 64
+ROW_TILE, COLUMN_TILE, GRAM_TILE = 32, 64, 384
 
 
 def first_outside(values: Floats, low: float, high: float) -> int:
@@ -84,6 +84,28 @@ def centre(
     else:
         for i in range(rows):
             out[i] = ((column[i * step] - mean) - carry) * roots[i]
+
+
+def leading_grams(columns: Floats, first: int, step: int, grams: Floats) -> None:
+    """Fill `grams` with the Gram matrices of the first `first`, `first + step`... numbers of each
+    of a few contiguous `columns`. The last is that of all their numbers.
+    """
+    size, last, start = columns.shape[0], grams.shape[0] - 1, 0
+    for k in range(last + 1):
+        for i in range(size):
+            for j in range(i + 1):
+                grams[k, i, j] = grams[k - 1, i, j] if k else 0.0
+        stop = first + k * step if k < last else columns.shape[1]
+        while start < stop:
+            count = min(GRAM_TILE, stop - start)
+            for i in range(size):
+                column = cython.address(columns[i, start])
+                for j in range(i + 1):
+                    grams[k, i, j] += dot(column, cython.address(columns[j, start]), count)
+            start += count
+        for i in range(size):
+            for j in range(i):
+                grams[k, j, i] = grams[k, i, j]
 
 
 def invert(state: Factor, out: Floats) -> None:

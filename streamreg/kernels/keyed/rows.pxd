@@ -12,7 +12,7 @@ cdef class KeyedRows(Locked):
     cdef bint _needs_time, _never_refuses
 
     @cython.final
-    cdef bint _learn_usual(self, object x, object y, object w, object t, object key) except -1
+    cdef inline bint _learn_usual(self, object x, object y, object w, object t, object key) except -1
     cpdef bint _predict_row(self, object x, object key) except -1
     @cython.final
-    cdef Py_ssize_t _slot_of(self, object key) except -2
+    cdef inline Py_ssize_t _slot_of(self, object key) except -2

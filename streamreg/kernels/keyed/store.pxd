@@ -47,7 +47,7 @@ cdef class PackedStore(LearnerStore):
     @cython.final
     cdef void recall_first_row(self, double t) except *
     @cython.final
-    cdef void store(self, double *record) noexcept
+    cdef inline void store(self, double *record) noexcept
 
 
 cdef void expect_record(const double *record, Py_ssize_t width) noexcept nogil

@@ -7,7 +7,9 @@ from streamreg.kernels.metrics.tally cimport COUNT, TERMS, TICK, WEIGHT, Tally, 
 from streamreg.kernels.base.values cimport read_number, read_time, read_weight
 from streamreg.kernels.base.vectors cimport dot, doubles
 
-cdef int SQUARED, ABSOLUTE, SQUARED_LOG, SQUARED_RELATIVE, RELATIVE, SYMMETRIC
+cdef enum:
+    SQUARED, ABSOLUTE, SQUARED_LOG, SQUARED_RELATIVE, RELATIVE, SYMMETRIC
+
 cdef object UNIT
 cdef Py_ssize_t GROUP
 cdef int AVERAGE, ROOT, SUM, R_SQUARED
@@ -20,8 +22,10 @@ cdef class RowMetric(Locked):
 
     @cython.final
     cdef double _value(self) except? -1
-    @cython.final
-    cdef inline double _measure(self, double y, double predicted) noexcept
+    @cython.locals(kept=Py_ssize_t, skipped=Py_ssize_t)
+    cdef Py_ssize_t _drop_uncounted(
+        self, double *targets, double *weights, double *terms, Py_ssize_t size
+    ) noexcept
     @cython.locals(size=Py_ssize_t)
     cdef void _add_groups(
         self, const double[:] y, const double[:] predicted, const double[:] w
@@ -33,3 +37,6 @@ cdef class RowMetric(Locked):
     cpdef void _add_rows(
         self, const double[:] y, const double[:] predicted, const double[:] w, const double[:] t
     ) except *
+
+
+cdef double measure(int term, double y, double predicted) noexcept

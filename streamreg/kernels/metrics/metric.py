@@ -18,16 +18,19 @@ if not cython.compiled:
     from streamreg.kernels.base.vectors import dot, doubles
     from streamreg.kernels.metrics.tally import COUNT, TERMS, TICK, WEIGHT, Tally, r_squared
 
+    # The places in `TERM_NAMES`. The .pxd has the same names for the compiler.
+    SQUARED, ABSOLUTE, SQUARED_LOG, SQUARED_RELATIVE, RELATIVE, SYMMETRIC = range(6)
+
 if TYPE_CHECKING:
+    from streamreg.kernels.base.pointers import Doubles
     from streamreg.table import Floats
 
 TERM_NAMES = ("squared", "absolute", "squared log", "squared relative", "relative", "symmetric")
-SQUARED, ABSOLUTE, SQUARED_LOG, SQUARED_RELATIVE, RELATIVE, SYMMETRIC = range(6)
 SUMMARY_NAMES = ("mean", "root mean", "sum", "r squared")
 AVERAGE, ROOT, SUM, R_SQUARED = range(4)
 # The default weight, which needs no check.
 UNIT = 1.0
-GROUP = 250
+GROUP = 256
 
 
 class RowMetric(Locked):
@@ -89,25 +92,8 @@ class RowMetric(Locked):
         finally:
             lock.leave(READ)
 
-    def _measure(self, y: float, predicted: float) -> float:
-        """A row's term, or −1 if its target leaves that undefined."""
-        error = fabs(y - predicted)
-        if self._term == SQUARED:
-            return error * error
-        if self._term == ABSOLUTE:
-            return error
-        if self._term == SYMMETRIC:
-            return 2 * error / (fabs(y) + fabs(predicted)) if error > 0 else 0.0
-        if self._term == SQUARED_LOG:
-            error = log1p(y) - log1p(max(predicted, 0.0))
-            return error * error if y > -1 else -1.0
-        if y == 0:
-            return -1.0
-        error /= fabs(y)
-        return error if self._term == RELATIVE else error * error
-
     def _add(self, y: float, predicted: float, w: float, t: float) -> None:
-        term = self._measure(y, predicted)
+        term = measure(self._term, y, predicted)
         self._tally.row[TERMS] = w * term
         self._tally.add(y, w if term >= 0 else 0.0, t)
         self.skipped += term < 0
@@ -124,14 +110,50 @@ class RowMetric(Locked):
         data = np.empty(3 * GROUP)
         targets = doubles(data)
         weights, terms = targets + GROUP, targets + 2 * GROUP
-        size = 0
-        for i in range(y.shape[0]):
-            targets[size], weights[size] = y[i], 1.0 if w is None else w[i]
-            terms[size] = self._measure(y[i], predicted[i])
-            self.skipped += terms[size] < 0
-            size += weights[size] > 0 and terms[size] >= 0
-            if size == GROUP or (size > 0 and i + 1 == y.shape[0]):
+        for group in range((y.shape[0] + GROUP - 1) // GROUP):
+            first = group * GROUP
+            size = min(GROUP, y.shape[0] - first)
+            for i in range(size):
+                targets[i], terms[i] = y[first + i], predicted[first + i]
+                weights[i] = 1.0 if w is None else w[first + i]
+            # With the term fixed, the compiler vectorises the loop.
+            if self._term == SQUARED:
+                for i in range(size):
+                    terms[i] = measure(SQUARED, targets[i], terms[i])
+            else:
+                for i in range(size):
+                    terms[i] = measure(self._term, targets[i], terms[i])
+            if w is not None or self._term != SQUARED:
+                size = self._drop_uncounted(targets, weights, terms, size)
+            if size > 0:
                 self._tally.row[TERMS] = dot(weights, terms, size)
-                self._tally.add_group(targets, weights, size)
-                size = 0
+                self._tally.add_group(targets, weights, terms, size)
         self._tally.clock.rows += y.shape[0]
+
+    def _drop_uncounted(self, targets: Doubles, weights: Doubles, terms: Doubles, size: int) -> int:
+        """Close up the rows that have a weight and a term, and say how many they are."""
+        kept = skipped = 0
+        for i in range(size):
+            targets[kept], weights[kept], terms[kept] = targets[i], weights[i], terms[i]
+            skipped += terms[i] < 0
+            kept += weights[i] > 0 and terms[i] >= 0
+        self.skipped += skipped
+        return kept
+
+
+def measure(term: int, y: float, predicted: float) -> float:
+    """A row's term, or −1 if its target leaves that undefined."""
+    error = fabs(y - predicted)
+    if term == SQUARED:
+        return error * error
+    if term == ABSOLUTE:
+        return error
+    if term == SYMMETRIC:
+        return 2 * error / (fabs(y) + fabs(predicted)) if error > 0 else 0.0
+    if term == SQUARED_LOG:
+        error = log1p(y) - log1p(max(predicted, 0.0))
+        return error * error if y > -1 else -1.0
+    if y == 0:
+        return -1.0
+    error /= fabs(y)
+    return error if term == RELATIVE else error * error

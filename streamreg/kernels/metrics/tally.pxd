@@ -35,7 +35,7 @@ cdef class Tally:
     cdef inline int count_row(self, double y, double w, double t) except -1
     cdef inline int slide(self, double y, double w) except -1
     cdef void forget(self) except *
-    cdef void add_group(self, double *y, double *w, Py_ssize_t size) noexcept
+    cdef void add_group(self, double *y, double *w, double *spare, Py_ssize_t size) noexcept
     cdef void describe(self, double *sums, double y, double w) noexcept
     cdef void combine(self, double *sums, const double *other) noexcept
     cdef double *sums(self) except NULL

@@ -105,17 +105,16 @@ class Tally:
                 self.combine(self.newer, row)
                 self.newer_end += 1
 
-    def add_group(self, y: Doubles, w: Doubles, size: int) -> None:
-        """Count rows whose summed terms are in `row`, if nothing is forgotten. Overwrites y, w."""
-        weight = 0.0
+    def add_group(self, y: Doubles, w: Doubles, spare: Doubles, size: int) -> None:
+        """Count rows whose summed terms are in `row`, if nothing is forgotten. Overwrites all."""
         for i in range(size):
-            weight += w[i]
+            spare[i] = 1.0
+        weight = dot(w, spare, size)
         # A second pass corrects the mean's rounding, so that equal targets have no spread at all.
         mean = dot(w, y, size) / weight
-        error = 0.0
         for i in range(size):
-            error += w[i] * (y[i] - mean)
-        mean += error / weight
+            spare[i] = y[i] - mean
+        mean += dot(w, spare, size) / weight
         for i in range(size):
             y[i] -= mean
         carry = dot(w, y, size) / weight

@@ -12,14 +12,15 @@ from streamreg.kernels.exact import blocks
 from streamreg.kernels.exact.factor import Factor
 from streamreg.kernels.exact.rls import Exact
 from streamreg.kernels.exact.segments import mark_length
-from streamreg.models.base import MOST_CANCELLED, Block
+from streamreg.models.base import CACHED_VALUES, MOST_CANCELLED, Block
 from streamreg.models.exact.marks import AT, COUNT, COUNT2, HEAD, TICK, marks_after, stacks
 from streamreg.table import Floats
 
 # A chunk and its whitened copy stay in the processor's cache.
-CHUNK_VALUES = 1 << 16
+CHUNK_VALUES = CACHED_VALUES
 # The products lose about this factor in accuracy, so no pivot may grow by more in one step.
 MOST_GROWTH = 8.0
+# Up to this many, a loop is quicker than BLAS.
 FEW_COLUMNS = 14
 # A stretch of rows, in multiples of those remembered. Only under a half-life can it be long.
 LONG_REACH, SHORT_REACH = 40, 2
@@ -169,12 +170,9 @@ def _marks(
         starts, counted = np.append(0, ends[:-1]), np.asarray(counted)[: ends[-1]]
         heads[:, COUNT] = np.add.reduceat(counted, starts).cumsum()
         heads[:, COUNT2] = np.add.reduceat(np.square(counted), starts).cumsum()
-    marks, done = np.empty((len(ends), mark_length(state.size))), 0
-    for grams in at_cuts:
-        for part in stacks(len(grams), state.size):
-            rows = slice(done + part.start, done + part.stop)
-            marks[rows] = marks_after(state, grams[part], heads[rows], faded[rows])
-        done += len(grams)
+    marks, grams = np.empty((len(ends), mark_length(state.size))), np.concatenate(at_cuts)
+    for rows in stacks(len(grams), state.size):
+        marks[rows] = marks_after(state, grams[rows], heads[rows], faded[rows])
     return marks
 
 
@@ -204,8 +202,9 @@ def _whitened_gram(
     # With little to cancel, whitening the Gram matrix is as good as the rows, at half the cost.
     mild = not closed and (spread @ whiten[:size, :size] ** 2 <= MOST_CANCELLED * pivots).all()
     limit = MOST_GROWTH * (spread if mild else np.where(pivots > 0, pivots, np.inf))
-    # Rows of a length that is a power of two would compete for the same cache lines.
-    centred, whitened = np.empty((2, size + 1, min(step, len(block.values)) | 1))
+    # An odd number of cache lines, or the rows would compete for the same ones.
+    length = 8 * ((min(step, len(block.values)) + 7) // 8 | 1)
+    centred, whitened = np.empty((2, size + 1, length))
     gram, squared = np.zeros((2, size + 1, size + 1))
     taken, at_cuts = 0, []
     while taken < len(block.values):
@@ -241,13 +240,13 @@ def _grams(columns: Floats, ends: range) -> tuple[Floats, Floats | None]:
     """The Gram matrix of all the columns, and a stack of those of the first so many."""
     if not ends:
         return _gram(columns), None
-    leading = _gram(columns[:, : ends[0]])[None]
-    if len(ends) > 1:
-        pieces = columns[:, ends[0] : ends[-1]].reshape(len(columns), -1, ends.step).swapaxes(0, 1)
-        leading = np.concatenate([leading, pieces @ pieces.swapaxes(1, 2)])
-        for earlier, later in pairwise(leading):
-            later += earlier
-    return leading[-1] + _gram(columns[:, ends[-1] :]), leading
+    grams = np.empty((len(ends) + 1, len(columns), len(columns)))
+    if len(columns) <= FEW_COLUMNS:
+        blocks.leading_grams(columns, ends.start, ends.step, grams)
+    else:
+        for k, (start, stop) in enumerate(pairwise([0, *ends, columns.shape[1]])):
+            np.add(_gram(columns[:, start:stop]), grams[k - 1] if k else 0.0, out=grams[k])
+    return grams[-1].copy(), grams[:-1]
 
 
 def _aligned(values: Floats) -> Floats:
@@ -258,12 +257,9 @@ def _aligned(values: Floats) -> Floats:
 def _gram(columns: Floats) -> Floats:
     if len(columns) > FEW_COLUMNS:
         return columns @ columns.T
-    # OpenBLAS has a quicker kernel for narrow products, but not for those it sees are symmetric.
-    gram = np.empty((len(columns), len(columns)))
-    gram[0, 0] = np.square(columns[0]).sum()
-    gram[1:] = columns[1:] @ columns.T
-    gram[0, 1:] = gram[1:, 0]
-    return gram
+    grams = np.empty((1, len(columns), len(columns)))
+    blocks.leading_grams(columns, 0, 0, grams)
+    return grams[0]  # type: ignore[no-any-return]
 
 
 def _absorb(

@@ -20,7 +20,7 @@ from streamreg.kernels.exact.nogil_loop import NogilLoop, runs_without_gil, take
 from streamreg.kernels.exact.rls import Exact
 from streamreg.kernels.exact.solver import Solver
 from streamreg.models import penalties
-from streamreg.models.base import Block, Estimator
+from streamreg.models.base import CACHED_VALUES, Block, Estimator
 from streamreg.models.exact import block_update, inference, missing
 from streamreg.models.exact.history import History
 from streamreg.models.exact.merged_marks import merge_with_segments
@@ -41,6 +41,9 @@ NOGIL_ROWS, NOGIL_WORK = 100, 1 << 25
 # Ctrl-C waits for this many rows that each need a solve in Python, or for a part this many times
 # the usual length that is summed by matrix products.
 SOLVED_PART_ROWS, SUMMED_PARTS = 64, 16
+
+# Up to about this many operations, a loop gives intervals sooner than matrix products do.
+LOOPED_MARGINS_WORK = 300_000
 
 # These do not bear on the rows that are in the state, so they may change at any time.
 SOLVER_OPTIONS = ("l1", "l2", "standardize", "solver", "positive")
@@ -352,5 +355,16 @@ class LeastSquares(Estimator):
                 return model._margins(values, level, weights)
 
             return missing.margins(self, rows, level, weights, of)
-        margins = [fit.margins(rows.copy(), level, weights) for fit in self._fits()]
-        return np.array(margins).reshape(len(margins), len(rows)).T
+        size = self._learner.state.size
+        if len(rows) * size**2 <= LOOPED_MARGINS_WORK:
+            margins = self._intervals.margins(self, rows, level, weights)
+            if margins is not None:
+                return margins
+        fits = self._fits()
+        margins, step = np.empty((len(rows), len(fits))), max(CACHED_VALUES // size, 4 * size)
+        for start in range(0, len(rows) or 1, step):
+            part = slice(start, start + step)
+            for k, fit in enumerate(fits):
+                own = None if weights is None else weights[part]
+                margins[part, k] = fit.margins(rows[part].copy(), level, own)
+        return margins
