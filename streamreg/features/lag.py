@@ -80,7 +80,7 @@ class Lag(Term, kind="Lag", version=1):
         position = history.position(key, seconds_of(given.t) if self._needs_time else 0.0)
         of_target = self._target_name is not None and self._target_name not in given.x
         value = None if of_target else self._checked(self._number_of_row(given))
-        updates.append((self, (key, position, value)))  # type: ignore[arg-type]
+        updates.append((self, (key, position, value)))
         lag: float = history.lag(key, position)
         if lag != lag:
             passage.complete, lag = False, history.guess(key)

@@ -94,7 +94,7 @@ class Spline(Term, kind="Spline", version=1):
             number_of(value, "feature", self._parts[0].name)
         if not knots:
             if value != self._constant:
-                given.updates.append((self, value))  # type: ignore[arg-type]
+                given.updates.append((self, value))
                 if type(given.updates) is RowPassage:
                     given.updates.complete = False
             return {}
@@ -103,7 +103,7 @@ class Spline(Term, kind="Spline", version=1):
         if self._rows_inside[piece] < YOUNG:
             share = round(share * QUARTERS) / QUARTERS
             if 0 < share < 1:
-                given.updates.append((self, piece))  # type: ignore[arg-type]
+                given.updates.append((self, piece))
         if piece >= middle:
             features = dict.fromkeys(self._names[middle:piece], 1.0)
         else:
