@@ -15,6 +15,7 @@ PARTS = [
     "records",
     "selection",
     "registry",
+    "intervals",
     "serving",
     "dashboard",
     "latency",

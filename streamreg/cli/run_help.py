@@ -65,7 +65,7 @@ def _short_help(purpose: str) -> str:
         textwrap.fill(
             " ".join(flags),
             _WIDTH,
-            initial_indent=f"  {panel:<13}",
+            initial_indent=f"  {panel:<12} ",
             subsequent_indent=" " * 15,
             break_on_hyphens=False,
         )
