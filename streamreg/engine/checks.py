@@ -6,7 +6,7 @@ import os
 from datetime import timedelta
 from pathlib import Path
 
-from streamreg.engine.checkpoint.folder import KEPT, LEADER, PREVIOUS
+from streamreg.engine.checkpoint.folder import KEPT, PREVIOUS
 from streamreg.engine.checkpoint.protocol import CURRENT, REWINDS
 from streamreg.engine.config import values
 from streamreg.engine.config.forecasts import check_forecast
@@ -144,7 +144,7 @@ def _check_outputs(settings: Settings) -> None:
     sources = *settings.sources, *settings.labels
     taken = {place: "a source" for source in sources for place in _places(source)}
     in_folder = isinstance(settings.state, Path)
-    for name in (CURRENT, PREVIOUS, KEPT, LEADER, *REWINDS) if in_folder else ():
+    for name in (CURRENT, PREVIOUS, KEPT, *REWINDS) if in_folder else ():
         taken |= dict.fromkeys(_places(f"{settings.state}/{name}"), "a checkpoint")
     outputs = [(flag(name), where) for name in _SINKS for where in getattr(settings, name)]
     if settings.save:

@@ -9,7 +9,12 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from streamreg.engine.checkpoint import store as stores
-from streamreg.engine.checkpoint.protocol import Checkpoints, CheckpointStore, StoreFailure
+from streamreg.engine.checkpoint.protocol import (
+    Checkpoints,
+    CheckpointStore,
+    Document,
+    StoreFailure,
+)
 from streamreg.engine.checkpoint.resume import Start, begin
 from streamreg.engine.checkpoint.served import start_to_serve, with_own_copy
 from streamreg.engine.config.settings import Settings
@@ -51,6 +56,10 @@ class Follower:
         self._trouble: str | None = None
         self._open(checkpoints.version())
 
+    def let_go(self) -> None:
+        """Frees the open model, which a leader would otherwise hold beside its own."""
+        self.engine, self._feed = self._idle(None)
+
     def show_anew(self) -> None:
         """After another engine was shown."""
         self._version, self._due = object(), 0.0
@@ -87,14 +96,17 @@ class Follower:
             # A state that has been wiped does not take away the model that is open.
             if document is None and (self._role == "serving" or self._has_model):
                 raise stores.no_checkpoint(self._place)
-            start = start_to_serve(self._settings, document, self._place)
-            feed = IdleFeed(start, self._role)
-            engine = idle_engine(start, feed)
+            engine, feed = self._idle(document)
             self._show(engine)
         finally:
             self._due = time.monotonic() + (time.thread_time() - began) / _SHARE_OF_TIME
         self.engine, self._feed, self._version = engine, feed, version
-        self._has_model = start.trainer.model is not None
+        self._has_model = engine.trainer.model is not None
+
+    def _idle(self, document: Document | None) -> tuple[Engine, IdleFeed]:
+        start = start_to_serve(self._settings, document, self._place)
+        feed = IdleFeed(start, self._role)
+        return idle_engine(start, feed), feed
 
 
 def take_lease_alone(store: CheckpointStore, settings: Settings, show: Show | None) -> None:
@@ -124,23 +136,24 @@ class Standby:
 
     def wait_for_lease(self, store: CheckpointStore) -> Engine | None:
         """Returns with the lease, or with the idle engine if it was stopped before that."""
+        leads, trouble = False, None
         if self.follower is None:
             leads = store.take_lease()
             self.follower = self._follow(check_settings=not leads)
-            if leads:
-                return None
-            log.info("Standing by: %s is using %s", store.rival or "another", self._settings.state)
-        trouble = None
-        while not self._stop_when():
+            if not leads:
+                rival = store.rival or "another process"
+                log.info("Standing by: %s is using %s", rival, self._settings.state)
+        while not leads:
+            if self._stop_when():
+                return self.follower.engine
             time.sleep(stores.POLL_SECONDS)
             self.follower.refresh(trouble)
             try:
-                if store.take_lease():
-                    return None
-                trouble = None
+                leads, trouble = store.take_lease(), None
             except StoreFailure as error:
                 trouble = str(error)
-        return self.follower.engine
+        self.follower.let_go()
+        return None
 
     def step_down(self, error: StreamregError) -> None:
         assert self.follower is not None

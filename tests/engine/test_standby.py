@@ -17,7 +17,7 @@ from streamreg.engine.config.settings import Settings
 from streamreg.engine.journal import Journal
 from tests.engine.running import Clock, assert_fits, batch_fit, cli, rows, run, write_csv
 from tests.kafka_cluster import free_ports, wait_until
-from tests.object_store import error
+from tests.object_store import USE_SERVER, error
 from tests.web.serving import Site
 
 RECORDS = rows(300)
@@ -127,6 +127,33 @@ def test_a_standby_answers_through_an_outage_of_the_store(s3, tmp_path, caplog):
     assert site.result.rows == 300
 
 
+@pytest.mark.skipif(USE_SERVER, reason="its only secret is the name of the product")
+def test_no_credential_reaches_a_page_a_log_or_the_store(cluster, s3, monkeypatch, caplog):
+    for name in "ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "SESSION_TOKEN":
+        monkeypatch.setenv(f"AWS_{name}", "hush-hush")
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 0.0)
+    cluster.produce(topic := cluster.topic(), RECORDS)
+    written, refusing = [], threading.Event()
+
+    def quote_the_request(request):
+        written.append(request.body.decode("latin-1"))
+        is_checkpoint = "/checkpoints/" in request.path
+        return refusing.is_set() and is_checkpoint and error(403, "Denied", str(request.headers))
+
+    s3.fault = quote_the_request
+    with replica(cluster.url(topic), s3.url) as site:
+        wait_for_fit(site, RECORDS)
+        refusing.set()
+        cluster.produce(topic, RECORDS)
+        wait_until(lambda: "refused the login" in site.get("/healthz").text, "the problem")
+        pages = [site.get(f"/{p}").text for p in ("healthz", "dashboard.json", "metrics")]
+        refusing.clear()
+        wait_for_fit(site, RECORDS * 2)
+    assert site.result.rows == sr.load(s3.url).n == 600
+    assert "refused the login" in caplog.text
+    assert "hush" not in "".join([*pages, *written, caplog.text])
+
+
 def test_a_standby_whose_settings_do_not_fit_is_refused_at_once(tmp_path):
     source, state = write_csv(tmp_path / "in.csv", RECORDS), tmp_path / "state"
     run(source, "--state", state)
@@ -175,6 +202,7 @@ def test_serve_keeps_its_model_while_the_file_is_unsound_and_takes_one_of_anothe
         "--features a,b --key zone",
         "--features a,b --absorb zone",
         "--features a,b --model adaptive",
+        "--features a,b --id size --range a=-2:2",
     ],
 )
 def test_serve_predicts_as_the_predict_command_does(tmp_path, options):

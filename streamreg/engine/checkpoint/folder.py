@@ -27,7 +27,7 @@ log = logging.getLogger("streamreg")
 
 PREVIOUS = "checkpoint.previous"
 KEPT, LOCK = "kept", "lock"
-LEADER = "leader."
+_LEADER = "leader."
 
 _LEADER_CHECK_SECONDS = 1.0
 # Of the room that they and the free space make up, older checkpoints take no more than this.
@@ -60,7 +60,7 @@ class StateFolder:
     def __init__(self, path: Path, most_bytes: int = 0) -> None:
         self.path, self._most_bytes = path, most_bytes
         self.rival: str | None = None
-        self._mark = path / (LEADER + new_holder())
+        self._mark = path / (_LEADER + new_holder())
         self._lock: FileIO | None = None
         self._checked_at = 0.0
         self._entries: list[Entry] | None = None
@@ -142,10 +142,10 @@ class StateFolder:
             self._lock = None
 
     def _leader(self) -> str | None:
-        return next((mark.name.removeprefix(LEADER) for mark in self._marks()), None)
+        return next((mark.name.removeprefix(_LEADER) for mark in self._marks()), None)
 
     def _marks(self) -> Iterator[Path]:
-        return self.path.glob(f"{LEADER}*-*-{'[0-9a-f]' * 8}")
+        return self.path.glob(f"{_LEADER}*-*-{'[0-9a-f]' * 8}")
 
     def _check_leader(self) -> None:
         now = time.monotonic()

@@ -70,6 +70,7 @@ def test_a_run_resumes_from_a_url_and_every_command_reads_it(s3, grow, tmp_path)
     assert sr.load(s3.url).n == 300
     assert '"n":300' in cli("summary", s3.url, "--json").out
     assert len(cli("predict", s3.url, grow(300)).out.splitlines()) == 301
+    assert cli("report", s3.url, "--output", tmp_path / "report.html").code == 0
     more = rows(50, seed=1)
     other, saved = write_csv(tmp_path / "more.csv", more), tmp_path / "more.model"
     assert_fits(run(other, "--init", s3.url).final, RECORDS + more)
