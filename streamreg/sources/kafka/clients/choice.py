@@ -29,7 +29,7 @@ def choose_client(name: str, connection: Connection) -> Client:
         elif name == "confluent":
             raise UsageError(f"{obstacle}; run pip install --upgrade 'streamreg[fast]'")
         elif find_spec("confluent_kafka"):
-            log.info("%s, so the slower kafka-python is used", obstacle)
+            log.info("%s, so kafka-python is used", obstacle)
     try:
         make: Callable[[Connection], Client] = import_module(f"{__package__}.{module}").client
     except (ImportError, AttributeError) as error:
