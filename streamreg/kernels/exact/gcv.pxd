@@ -1,7 +1,7 @@
 cimport cython
 from libc.math cimport INFINITY, fabs, pow, sqrt
 
-from streamreg.kernels.base.vectors cimport Unshared, doubles
+from streamreg.kernels.base.vectors cimport doubles
 from streamreg.kernels.exact.factor cimport Factor
 from streamreg.kernels.exact.singular_values cimport decompose
 
@@ -21,6 +21,7 @@ cdef extern from *:
 cdef class Gcv:
     cdef Py_ssize_t features, rank
     cdef double floor, spare, unit, highest, lowest
+    cdef double[FIRST_POINTS] grid, left, rss
     cdef object data
     cdef double *scales
     cdef double *squares
@@ -29,9 +30,9 @@ cdef class Gcv:
 
     @cython.locals(rank=Py_ssize_t)
     cdef void read(self, Factor system, Py_ssize_t target, bint fit_intercept) noexcept
-    @cython.locals(points=Py_ssize_t)
+    @cython.locals(grid=cython.p_double, points=Py_ssize_t)
     cpdef double best_l2(self) noexcept
 
 
-@cython.locals(best=Py_ssize_t, least=double)
+@cython.locals(left=cython.p_double, rss=cython.p_double, best=Py_ssize_t, least=double)
 cdef Py_ssize_t best_on_grid "best_on_grid"(void *scores, const double *grid, Py_ssize_t points) noexcept

@@ -30,6 +30,10 @@ class Gcv:
     b's parts along them.
     """
 
+    grid: Any
+    left: Any
+    rss: Any
+
     def __init__(self, features: int) -> None:
         self.features = features
         self.data = np.zeros((features + 4) * (features + 1))
@@ -73,7 +77,7 @@ class Gcv:
 
     def best_l2(self) -> float:
         """The best on a geometric grid, and twice more on one between its neighbours."""
-        grid = cython.declare(cython.double[FIRST_POINTS])
+        grid = self.grid
         high, low, points, choice = self.highest, self.lowest, FIRST_POINTS, 0.0
         for _ in range(3):
             ratio, grid[0] = pow(low / high, 1.0 / (points - 1)), high
@@ -87,8 +91,7 @@ class Gcv:
 
 def best_on_grid(scores: Any, grid: Doubles, points: int) -> int:
     gcv = cython.cast(Gcv, scores)
-    left = cython.declare(cython.double[FIRST_POINTS])
-    rss = cython.declare(cython.double[FIRST_POINTS])
+    left, rss = gcv.left, gcv.rss
     for k in range(points):
         left[k], rss[k] = gcv.spare, gcv.floor
     for i in range(gcv.rank):

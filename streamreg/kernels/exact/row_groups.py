@@ -67,8 +67,9 @@ class RowGroup:
 
     def rotate_at(self, i: int) -> bool:
         """The steps of `Factor.rotate_through` at an open pivot, for each row in turn."""
-        entry = cython.declare(cython.double[GROUP])
-        s = cython.declare(cython.double[GROUP])
+        # Cython 3.1 takes no name, such as GROUP, for these lengths.
+        entry = cython.declare(cython.double[8])
+        s = cython.declare(cython.double[8])
         entries, gap = self.entries, self.gap
         target, upper = self.factor.size - 1, self.factor.upper + i * self.factor.stride
         pivot, coef, usual = self.factor.pivots[i], upper[target], True
