@@ -18,7 +18,7 @@ from streamreg.features.names import Names
 from streamreg.features.passage import Passage, RowPassage
 from streamreg.features.step import Step, Updates, joined, preceded_by
 from streamreg.features.time_columns import block_in_seconds, row_in_seconds
-from streamreg.features.wrapper import Wrapper
+from streamreg.features.wrapper import PipelineWrapper
 from streamreg.kernels.base.columns import is_named
 from streamreg.kernels.base.dummy_names import decoded_row, split_dummy
 from streamreg.kernels.base.estimator import RowEstimator
@@ -29,7 +29,7 @@ from streamreg.state import Stateful
 from streamreg.table import Floats, Table
 
 
-class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
+class Pipeline(PipelineWrapper, base.Regressor, kind="Pipeline", version=2):
     """What `step | step | estimator` gives: a model with the interface of an estimator.
 
     A refused row or block changes neither the steps nor the estimator, and nor does predicting.
@@ -44,9 +44,6 @@ class Pipeline(Wrapper, base.Regressor, kind="Pipeline", version=2):
     >>> {name: round(weight, 9) for name, weight in model.weights.items()}
     {'x': 1.0, 'x^2': 2.0}
     """
-
-    position: Any = None
-    """The stream position that was saved with this model, after `load`."""
 
     def __init__(self, steps: Iterable[Step], estimator: Any) -> None:
         if hasattr(estimator, "forecast"):

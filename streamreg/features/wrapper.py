@@ -4,42 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from streamreg.atomic import Atomic
+from streamreg.models.interface import Wrapper
 
 
-class Wrapper(Atomic):
+class PipelineWrapper(Wrapper):
     """Each member is that of `estimator`, in terms of the features that reach it."""
 
     estimator: Any
 
     @property
-    def n(self) -> int:
-        """The number of rows learned, which leaves out any that only filled lags."""
-        return int(self.estimator.n)
-
-    @property
-    def feature_names(self) -> list[Any]:
-        return list(self.estimator.feature_names)
-
-    @property
-    def target_names(self) -> list[Any]:
-        return list(self.estimator.target_names)
-
-    @property
-    def weights(self) -> Any:
-        return self.estimator.weights
-
-    @property
-    def coef(self) -> Any:
-        return self.estimator.coef
-
-    @property
-    def intercept(self) -> Any:
-        return self.estimator.intercept
-
-    @property
-    def skipped(self) -> int:
-        return int(self.estimator.skipped)
+    def _wrapped(self) -> Any:
+        return self.estimator
 
     @property
     def moments(self) -> Any:

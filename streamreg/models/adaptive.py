@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from river import base
@@ -104,9 +104,3 @@ class AdaptiveRegression(Estimator, base.Regressor, kind="AdaptiveRegression", v
             moved = (Move(names[j], before, after, effect) for effect, j, before, after in moves)
             found.append(Drift(number, row, shift, tuple(moved)))
         return found
-
-    def merge(self, other: object) -> NoReturn:
-        raise ValueError(f"cannot merge exactly: {self._merge_obstacle()}")
-
-    def _merge_obstacle(self) -> str:
-        return "AdaptiveRegression depends on the order of all the rows; use LinearRegression"

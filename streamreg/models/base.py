@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from river import base
 
 from streamreg import frames
-from streamreg.atomic import Atomic
 from streamreg.kernels.base.columns import Columns
 from streamreg.kernels.base.estimator import RowEstimator
 from streamreg.kernels.base.gaps import Gaps
@@ -19,6 +18,7 @@ from streamreg.kernels.base.learner import Learner
 from streamreg.kernels.base.limits import MAX_EXACT_FEATURES
 from streamreg.kernels.base.signals import let_signals_in
 from streamreg.models.gaps import complete_rows, with_absent, without_unlearned
+from streamreg.models.interface import ModelInterface
 from streamreg.spans import as_span
 from streamreg.state import option_names
 from streamreg.table import Floats, Table
@@ -52,15 +52,13 @@ class Block(NamedTuple):
         return Block(self.values[rows], self.slots, self.sparse_from, y, w, t)
 
 
-class Estimator(RowEstimator, Atomic, base.Estimator):
+class Estimator(RowEstimator, ModelInterface, base.Estimator):
     """A linear model behind river's interface, for rows and for blocks.
 
     A block `X` is an array, or a pandas, polars or arrow frame, whose columns are matched by name.
     It gives the result of the loop over its rows, and a bad row in it leaves the model unchanged.
     """
 
-    position: Any = None
-    """The stream position that was saved with this model, after `load`."""
     _skips: list[NDArray[np.bool_]] | None = None
     """If a list, it gets for each block that is learned which of its rows were skipped."""
 
@@ -268,9 +266,6 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
             return getattr(self, "_declared_" + name, None)
         return getattr(self, name)
 
-    def _get_params(self) -> dict[str, Any]:
-        return self._get_options()
-
     def _set_options(self, **options: Any) -> None:
         for name, value in options.items():
             if name in ("feature_names", "target_names"):
@@ -289,10 +284,6 @@ class Estimator(RowEstimator, Atomic, base.Estimator):
         options = self._get_options().items()
         shown = [f"{k}={v!r}" for k, v in options if k not in defaults or v != defaults[k]]
         return f"{type(self).__name__}({', '.join(shown)})"
-
-    def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
-        """A model with the same options, but for `new_params`, that has learned nothing."""
-        return self._clone(new_params, include_attributes)
 
     def _unit_test_skips(self) -> set[str]:
         # This check of river's drops columns from a frame, which is refused here.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date
 from itertools import compress
+from numbers import Integral
 from typing import Any, Protocol
 
 import msgspec
@@ -47,6 +48,12 @@ def checked_key(key: Any, where: str = "") -> Any:
         f"the key{where} is a {type(key).__name__}; expected text, a number, bytes, a date or a "
         f"tuple of those"
     )
+
+
+def checked_count(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"{name} is {value!r}; expected a positive whole number")
+    return int(value)
 
 
 def _plain_time(time: np.datetime64) -> Any:

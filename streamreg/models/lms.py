@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import Literal, NoReturn
+from typing import Literal
 
 import numpy as np
 from river import base
@@ -93,9 +93,3 @@ class LMS(Estimator, base.Regressor, kind="LMS", version=2):
             stop = start + CAREFUL_ROWS if self._learner.has_usual_rows() or not self.n else rows
             super()._run_slice(block.rows(start, stop), out[start:stop])
             start = min(stop, rows)
-
-    def merge(self, other: object) -> NoReturn:
-        raise ValueError(f"cannot merge exactly: {self._merge_obstacle()}")
-
-    def _merge_obstacle(self) -> str:
-        return "LMS depends on the order of all the rows; use LinearRegression"

@@ -5,29 +5,28 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from datetime import timedelta
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from river import base
 
 from streamreg import frames
-from streamreg.atomic import Atomic
 from streamreg.models.base import Block, Estimator
 from streamreg.models.fixed_effects import FixedEffects
 from streamreg.models.forecast.fleet import Fleet
 from streamreg.models.forecast.forecaster import Forecaster
+from streamreg.models.interface import Wrapper
 from streamreg.models.keyed.fits import clustered_summary, table_of
 from streamreg.models.keyed.store import KeyStore
 from streamreg.models.keyed.table import KeyTable
-from streamreg.models.keys import BlockKeys, Codes, KeyScore, Models, read_keys
+from streamreg.models.keys import BlockKeys, Codes, KeyScore, Models, checked_count, read_keys
 from streamreg.spans import Span, as_span
 from streamreg.table import Floats, Table
 
 DEFAULT_MAX_KEYS = 1_000_000
 
 
-class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
+class PerKey(KeyStore, Wrapper, base.Regressor, kind="PerKey", version=2):
     """A model with the options of `model` for each key, fitted to that key's rows alone.
 
     `pooled` learns every row, and predicts for a key that is unknown or has too few rows. The
@@ -61,9 +60,6 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
     4.0
     """
 
-    position: Any = None
-    """The stream position that was saved with this model, after `load`."""
-
     def __new__(cls, model: Any = None, *args: Any, **options: Any) -> Any:
         if not isinstance(model, Forecaster):
             return super().__new__(cls)
@@ -88,11 +84,11 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
         if isinstance(model, FixedEffects):
             raise TypeError("FixedEffects takes key= itself; use it in place of PerKey")
         self.model = model.clone()
-        self.min_rows = None if min_rows is None else _count("min_rows", min_rows)
-        self.max_keys = _count("max_keys", max_keys)
+        self.min_rows = None if min_rows is None else checked_count("min_rows", min_rows)
+        self.max_keys = checked_count("max_keys", max_keys)
         expire_after = as_span(expire_after, "expire_after")
         in_rows = expire_after is not None and not isinstance(expire_after, timedelta)
-        self.expire_after = _count("expire_after", expire_after) if in_rows else expire_after
+        self.expire_after = checked_count("expire_after", expire_after) if in_rows else expire_after
         if isinstance(expire_after, timedelta) and expire_after <= timedelta(0):
             raise ValueError(f"expire_after is {expire_after!r}; expected a positive span")
         self._start()
@@ -129,10 +125,8 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
         """`predict_interval` for each row of a block."""
         block, slots, low = self._own_predictions(X, key, w)
         slots[np.isnan(low).any(axis=1)] = -1
-        weights, high = (
-            frames.read_weights(w, len(low), self.pooled._gaps is not None),
-            np.empty_like(low),
-        )
+        weights = frames.read_weights(w, len(low), self._gaps is not None)
+        high = np.empty_like(low)
         names = self.feature_names
         table = Table(tuple(names[slot] for slot in block.slots), block.values)
         order = np.argsort(slots, kind="stable")
@@ -209,34 +203,10 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
         """The rows that were older than their key's window, since this was made or loaded."""
         return int(self._router.store.too_old)
 
-    # These describe the pooled model, whose features are those of every key.
     @property
-    def n(self) -> int:
-        return int(self.pooled.n)
-
-    @property
-    def skipped(self) -> int:
-        return int(self.pooled.skipped)
-
-    @property
-    def feature_names(self) -> list[Any]:
-        return list(self.pooled.feature_names)
-
-    @property
-    def target_names(self) -> list[Any]:
-        return list(self.pooled.target_names)
-
-    @property
-    def coef(self) -> Any:
-        return self.pooled.coef
-
-    @property
-    def weights(self) -> Any:
-        return self.pooled.weights
-
-    @property
-    def intercept(self) -> Any:
-        return self.pooled.intercept
+    def _wrapped(self) -> Any:
+        """The pooled model, whose features are those of every key."""
+        return self.pooled
 
     @property
     def _gaps(self) -> Any:
@@ -291,17 +261,8 @@ class PerKey(KeyStore, Atomic, base.Regressor, kind="PerKey", version=2):
         options = {name: changes.pop(name, value) for name, value in self._get_options().items()}
         return type(self)(options.pop("model").clone(changes), **options)
 
-    def _get_params(self) -> dict[str, Any]:
-        return self._get_options()
-
     def __repr__(self) -> str:
         defaults = PerKey.__init__.__kwdefaults__ or {}
         options = self._get_options().items()
         shown = [f", {k}={v!r}" for k, v in options if k in defaults and v != defaults[k]]
         return f"PerKey({self.model!r}{''.join(shown)})"
-
-
-def _count(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} is {value!r}; expected a positive whole number")
-    return int(value)

@@ -244,7 +244,6 @@ class LeastSquares(Estimator):
             raise ValueError(f"cannot merge exactly: {reason}")
 
     def _merge_obstacle(self) -> str | None:
-        """Why two models with these options cannot be merged, if they cannot."""
         if self.window is not None:
             return "a window depends on the order of all the rows; use a half_life in time"
         if self.half_life is not None and not isinstance(self.half_life, timedelta):

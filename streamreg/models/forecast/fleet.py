@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Iterator, Mapping
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from streamreg.models.forecast.forecaster import Forecaster
 from streamreg.models.forecast.inputs import Given
 from streamreg.models.forecast.methods import Forecasting, Groups
 from streamreg.models.forecast.tracker import Tracker
-from streamreg.models.keys import KeyScore, checked_key, read_keys, renamed
+from streamreg.models.keys import KeyScore, checked_count, checked_key, read_keys, renamed
 
 # An hourly series takes a little over half a megabyte, so this many take over 2 GiB.
 DEFAULT_MAX_SERIES = 4000
@@ -34,9 +33,7 @@ class Fleet(Forecasting, kind="Fleet", version=1):
     max_keys: int
 
     def __init__(self, model: Forecaster, *, max_keys: int = DEFAULT_MAX_SERIES) -> None:
-        if isinstance(max_keys, bool) or not isinstance(max_keys, Integral) or max_keys < 1:
-            raise ValueError(f"max_keys is {max_keys!r}; expected a positive whole number")
-        self.model, self.max_keys = model.clone(), int(max_keys)
+        self.model, self.max_keys = model.clone(), checked_count("max_keys", max_keys)
         self._series: dict[Any, Tracker] = {}
 
     @property

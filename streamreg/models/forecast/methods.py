@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 from numbers import Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from river import base
 
 from streamreg import frames
-from streamreg.atomic import Atomic
 from streamreg.models.forecast.inputs import Given, check_order, index_times, read_block, read_row
 from streamreg.models.forecast.scores import HorizonScore, horizon_scores
 from streamreg.models.forecast.tracker import Tracker
+from streamreg.models.interface import ModelInterface
 from streamreg.table import Floats, Rows
 
 Groups = list[tuple[Tracker, Rows, Given]]
 
 
-class Forecasting(Atomic, base.Estimator):
+class Forecasting(ModelInterface, base.Estimator):
     """`key=` is for `PerKey(Forecaster())`. A block with a bad row leaves the model unchanged."""
-
-    position: Any = None
-    """The stream position that was saved with this model, after `load`."""
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None, *, key: Any = None) -> None:
         """Learn a row. `x` may be None, and a target of None or NaN is a missing one."""
@@ -122,16 +119,6 @@ class Forecasting(Atomic, base.Estimator):
             for name, labels in tracker.inputs.categories.items():
                 found[name] = list(dict.fromkeys([*found.get(name, ()), *labels]))
         return found
-
-    def merge(self, other: Self) -> Self:
-        raise ValueError(f"cannot merge exactly: {self._merge_obstacle()}")
-
-    def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
-        """A model with the same options, but for `new_params`, that has learned nothing."""
-        return self._clone(new_params, include_attributes)
-
-    def _get_params(self) -> dict[str, Any]:
-        return self._get_options()
 
     def _merge_obstacle(self) -> str:
         return "a forecaster depends on the order of its rows"
