@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, timedelta
 from functools import cache, lru_cache
 from typing import Any
@@ -41,6 +41,13 @@ def check_country(code: str) -> str:
             "such as US-CA"
         ) from None
     return code
+
+
+def checked_option(name: str, value: Any, check: Callable[[str], str]) -> str:
+    try:
+        return check(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is {value!r}; expected {error}") from None
 
 
 def local_seconds(t: Floats, timezone: str | None) -> Floats:

@@ -242,6 +242,13 @@ def read_weights(w: Any, rows: int, gaps: bool = False) -> Floats | None:
     return weights
 
 
+def seconds_of(t: Any) -> float:
+    seconds = t if type(t) is float else scalars.as_seconds(t)
+    if not EARLIEST_TIME <= seconds <= LATEST_TIME:
+        raise scalars.bad_time(t)
+    return seconds
+
+
 def read_times(t: Any, rows: int, needed: bool) -> Floats | None:
     """Epoch seconds, from numbers or datetimes."""
     if t is None:

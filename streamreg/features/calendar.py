@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 
 from streamreg import calendars, frames
-from streamreg.calendars import DAY
+from streamreg.calendars import DAY, check_country, check_timezone, checked_option
 from streamreg.features.blocks import Sparse
-from streamreg.features.inputs import seconds_of
 from streamreg.features.term import BlockInput, BlockValue, Column, RowInput, RowValue, Term
 from streamreg.formula import spelled
+from streamreg.frames import seconds_of
 from streamreg.kernels.base.dummy_names import dummy_name
 from streamreg.table import Floats
 
@@ -28,7 +27,7 @@ class CalendarTerm(Term):
 
     def __init__(self, column: Any = "t", *, timezone: str | None = None) -> None:
         self.column, self._parts, self._dated = column, (Column(column),), (column,)
-        self.timezone = timezone and _checked("timezone", timezone, calendars.check_timezone)
+        self.timezone = timezone and checked_option("timezone", timezone, check_timezone)
         self.name = spelled(self._function, [column])
 
     def _local_of_row(self, given: RowInput) -> float:
@@ -125,17 +124,10 @@ class Holiday(CalendarTerm, kind="Holiday", version=1):
 
     def __init__(self, column: Any = "t", *, country: str, timezone: str | None = None) -> None:
         super().__init__(column, timezone=timezone)
-        self.country = _checked("country", country, calendars.check_country)
+        self.country = checked_option("country", country, check_country)
 
     def _made_for_row(self, given: RowInput) -> float:
         return float(calendars.is_holiday(int(self._local_of_row(given) // DAY), self.country))
 
     def _made_for_block(self, given: BlockInput) -> Floats:
         return calendars.are_holidays(self._local_of_block(given), self.country).astype(float)
-
-
-def _checked(option: str, value: str, check: Callable[[str], str]) -> str:
-    try:
-        return check(value)
-    except ValueError as error:
-        raise ValueError(f"{option} is {value!r}; expected {error}") from None

@@ -10,8 +10,7 @@ import numpy as np
 from streamreg import frames
 from streamreg.kernels.base.columns import is_named
 from streamreg.kernels.base.gaps import is_gap
-from streamreg.kernels.base.limits import EARLIEST_TIME, LATEST_TIME
-from streamreg.kernels.base.values import as_seconds, bad_number, bad_time, check_number
+from streamreg.kernels.base.values import bad_number, check_number
 from streamreg.table import Labels, Table
 
 Row = dict[Any, Any]
@@ -52,13 +51,6 @@ def number_of(value: Any, role: str, name: Any) -> float:
     except ValueError:
         raise bad_number(value, role, name) from None
     return float(value)
-
-
-def seconds_of(t: Any) -> float:
-    seconds = t if type(t) is float else as_seconds(t)
-    if not EARLIEST_TIME <= seconds <= LATEST_TIME:
-        raise bad_time(t)
-    return seconds
 
 
 def named_table(X: Any, gaps: bool = False, /, **beside: Any) -> Table:

@@ -10,10 +10,11 @@ import numpy as np
 
 from streamreg import frames
 from streamreg.features.blocks import Mode, StepBlock
-from streamreg.features.inputs import check_count, number_of, seconds_of
+from streamreg.features.inputs import check_count, number_of
 from streamreg.features.passage import NOTED, RowPassage
 from streamreg.features.term import BlockInput, Column, RowInput, Term, as_term
 from streamreg.formula import MAX_LAG, TARGET, spelled
+from streamreg.frames import seconds_of
 from streamreg.kernels.base.columns import is_named
 from streamreg.kernels.base.history import History
 from streamreg.kernels.base.limits import MAX_VALUE

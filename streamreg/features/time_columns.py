@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from streamreg import frames
-from streamreg.features.inputs import seconds_of
+from streamreg.frames import seconds_of
 
 
 def row_in_seconds(x: Any, columns: Collection[Any]) -> Any:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from streamreg import frames
 from streamreg.atomic import Atomic
-from streamreg.kernels.base.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE
-from streamreg.kernels.base.values import as_seconds, bad_time
+from streamreg.frames import seconds_of
+from streamreg.kernels.base.limits import MAX_VALUE
 from streamreg.metrics.reservoir import MAX_COLUMNS, Reservoir
 from streamreg.metrics.scoreboard import Scoreboard, warmup_coefficients
 from streamreg.metrics.snapshot import Scores
@@ -111,11 +111,7 @@ class Sample(Atomic, kind="Sample", version=2):
         plain = isinstance(y, (float, int)) and isinstance(predicted, float)
         if not (plain and abs(y) <= MAX_VALUE and w == 1):
             self._checked(1, [y], [predicted], w, None)
-        if t is not None:
-            seconds = as_seconds(t)
-            if not EARLIEST_TIME <= seconds <= LATEST_TIME:
-                raise bad_time(t)
-            t = seconds
+        t = None if t is None else seconds_of(t)
         self._pending.append((x.copy() if type(x) is dict else copy.copy(x), y, predicted, w, t))
         if len(self._pending) >= self._room:
             self._flush(model)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streamreg.calendars import check_country, check_timezone
+from streamreg.calendars import check_country, check_timezone, checked_option
 from streamreg.kernels.forecast.recent import LAG_TERMS
 from streamreg.models.forecast.inputs import Given
 from streamreg.models.forecast.methods import Forecasting, Groups, as_times
@@ -156,7 +156,4 @@ def _correction(series: Series, horizon: int) -> dict[Any, float]:
 
 
 def _checked(name: str, value: object, check: Callable[[str], str]) -> str | None:
-    try:
-        return None if value is None else check(str(value))
-    except ValueError as error:
-        raise ValueError(f"{name} is {value!r}; expected {error}") from None
+    return None if value is None else checked_option(name, value, lambda given: check(str(given)))

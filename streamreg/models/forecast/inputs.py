@@ -11,8 +11,6 @@ import numpy as np
 
 from streamreg import frames
 from streamreg.calendars import are_holidays
-from streamreg.kernels.base.limits import MAX_VALUE
-from streamreg.kernels.exact.blocks import all_within
 from streamreg.table import Floats, Rows, Table
 
 # Each input takes up to a dozen terms.
@@ -43,7 +41,7 @@ def read_block(X: Any, y: Any, w: Any, t: Any) -> Given:
     table = None if X is None else frames.as_table(X)
     if table is None or not (table.names or table.text):
         table = Table((), np.empty((len(t) if np.ndim(t) else 1, 0)))
-    _check_known(table.values, "feature", table.names)
+    frames.check_range(table.values, "feature", table.names, gaps=True)
     seconds = frames.read_times(t, len(table), True)
     assert seconds is not None
     if (weights := frames.read_weights(w, len(table))) is not None and (weights != 1).any():
@@ -53,7 +51,7 @@ def read_block(X: Any, y: Any, w: Any, t: Any) -> Given:
     if isinstance(y, list | tuple):
         y = [np.nan if value is None else value for value in y]
     targets = frames.as_vector(y, len(table), "the target y")
-    _check_known(targets, "the target y")
+    frames.check_range(targets, "the target y", gaps=True)
     return Given(table, targets, seconds, _zone_of(t), X)
 
 
@@ -175,11 +173,6 @@ class Inputs:
     def _are_just(self, table: Table) -> bool:
         """Whether the inputs are the table's columns, in order, as they usually are."""
         return not table.text and [(name, None) for name in table.names] == list(self.columns)
-
-
-def _check_known(values: Floats, role: str, names: Any = None) -> None:
-    if not all_within(values.ravel(), MAX_VALUE):
-        frames.check_range(np.where(np.isnan(values), 0.0, values), role, names)
 
 
 def _zone_of(times: Any) -> str | None:
