@@ -28,7 +28,7 @@ def parse_missing_value(text: str) -> str:
     if text.lower() == NONE:
         return NONE
     column, equals, number = text.rpartition("=")
-    if math.isnan(code := _number(number)) or (equals and not column):
+    if math.isnan(code := finite_number(number)) or (equals and not column):
         raise ValueError("a number such as -999, COLUMN=NUMBER, or none")
     return f"{column}{equals}{spell_number(code)}"
 
@@ -85,7 +85,7 @@ def _blanked(values: Floats, names: Iterable[Hashable], fields: Fields) -> Float
 
 def _unlabelled(column: Labels, name: Hashable, fields: Fields) -> Labels:
     codes = codes_of(name, fields)
-    labels = [NO_LABEL if _number(label) in codes else label for label in column.labels]
+    labels = [NO_LABEL if finite_number(label) in codes else label for label in column.labels]
     return Labels.concat([Labels(column.codes, labels)]) if labels else column
 
 
@@ -93,7 +93,10 @@ def _missing_inputs(batch: Batch, fields: Fields) -> Iterator[tuple[Hashable, ND
     for name, column in zip(batch.x.names, batch.x.values.T, strict=True):
         yield name, np.isin(column, codes_of(name, fields))
     for name, text in batch.x.text.items():
-        yield name, np.isin(list(map(_number, text.labels)), codes_of(name, fields))[text.codes]
+        yield (
+            name,
+            np.isin(list(map(finite_number, text.labels)), codes_of(name, fields))[text.codes],
+        )
     if batch.w is not None:
         yield fields.weight, np.isin(batch.w, codes_of(fields.weight, fields))
 
@@ -109,7 +112,8 @@ def _single(value: float) -> float:
     return float(np.float32(value)) if 1e-30 < abs(value) < 3.4028235677973366e38 else value
 
 
-def _number(text: str) -> float:
+def finite_number(text: str) -> float:
+    """NaN if it is none."""
     try:
         number = float(text)
     except ValueError:

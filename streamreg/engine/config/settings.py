@@ -38,6 +38,7 @@ FORMAT, KAFKA, SCALE, LABELS = "Reading", "Kafka", "Scaling out", "Late labels"
 RECORDS = "Choosing records"
 FROM_INIT = "init"
 """The --start that is where the model of --init stopped."""
+_MAY_HOLD_PASSWORDS = ("USER:PASSWORD", "TOKEN", "URL", "SOURCE", "DEST", "NAME=VALUE")
 
 
 @dataclass(frozen=True)
@@ -311,14 +312,10 @@ def _as_typed(name: str, value: Any) -> Any:
     many = OPTIONS[name].many
     if isinstance(value, Mapping):
         value = [f"{key}={text}" for key, item in value.items() for text in _as_texts(name, item)]
+    if value is False and name in ("http", "id"):
+        return "off" if name == "http" else "none"
     if name == "http":
-        return (
-            "off"
-            if value is False
-            else str(values.Address(*value) if isinstance(value, tuple) else value)
-        )
-    if name == "id" and value is False:
-        return "none"
+        return str(values.Address(*value) if isinstance(value, tuple) else value)
     if name == "huber" and isinstance(value, bool):
         return 1.345 if value else None
     if isinstance(value, Iterable) and not isinstance(value, str):
@@ -339,11 +336,9 @@ def _as_texts(name: str, item: Any) -> list[str]:
 def split_lists(name: str, texts: list[str]) -> list[str]:
     """The items of an option that was repeated, and may list several each time."""
     about = OPTIONS[name]
-    return (
-        [item for text in texts for item in _items(about, text)]
-        if about.many == "commas"
-        else texts
-    )
+    if about.many != "commas":
+        return texts
+    return [item for text in texts for item in _items(about, text)]
 
 
 def _items(about: Option, text: str) -> list[str]:
@@ -363,15 +358,7 @@ def _parse(about: Option, origin: str, value: object) -> Any:
             raise ValueError("a list" if about.many else "a single value")
         return about.parse(str(value))
     except (ValueError, csv.Error) as error:
-        # A login or an address may hold a password.
-        secret = values.is_url(str(value)) or about.metavar in (
-            "USER:PASSWORD",
-            "TOKEN",
-            "URL",
-            "SOURCE",
-            "DEST",
-            "NAME=VALUE",
-        )
+        secret = values.is_url(str(value)) or about.metavar in _MAY_HOLD_PASSWORDS
         shown = "wrong" if secret else repr(values.spelled(value) if value != "" else "")
         raise UsageError(f"{origin} is {shown}; expected {error}") from None
 

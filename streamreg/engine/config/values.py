@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 from collections.abc import Callable, Collection
@@ -16,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from streamreg.errors import UsageError
+from streamreg.sources.missing import finite_number
 from streamreg.spans import SECONDS, as_span, duration
 
 Span = int | timedelta
@@ -84,8 +84,7 @@ def span(text: str) -> Span:
 
 def whole(least: int, most: int = _MOST_ROWS) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        number = _finite(text)
-        if number is None or not number.is_integer() or not least <= number <= most:
+        if not (least <= (number := finite_number(text)) <= most and number.is_integer()):
             upper = " up" if most == _MOST_ROWS else f" to {most:,}"
             raise ValueError(f"a whole number from {least}{upper}")
         return int(number)
@@ -94,15 +93,13 @@ def whole(least: int, most: int = _MOST_ROWS) -> Callable[[str], int]:
 
 
 def positive(text: str) -> float:
-    number = _finite(text)
-    if number is None or number <= 0:
+    if not (number := finite_number(text)) > 0:
         raise ValueError("a number above 0")
     return number
 
 
 def level(text: str) -> float:
-    number = _finite(text)
-    if number is None or not 0 < number < 1:
+    if not 0 < (number := finite_number(text)) < 1:
         raise ValueError("a level between 0 and 1, such as 0.95")
     return number
 
@@ -110,8 +107,7 @@ def level(text: str) -> float:
 def penalty(text: str) -> float | str:
     if text == "auto":
         return text
-    number = _finite(text)
-    if number is None or number < 0:
+    if not (number := finite_number(text)) >= 0:
         raise ValueError("a number from 0 up, or auto")
     return number
 
@@ -253,23 +249,14 @@ def spelled(value: object) -> str:
     return "set" if value is True else f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _finite(text: str) -> float | None:
-    try:
-        number = float(text)
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
-
-
 def share(text: str) -> Collection[int]:
     """The partitions that `--partitions` names.
 
     >>> sorted(share("0-2,5")), list(share("2/3"))[:3]
     ([0, 1, 2, 5], [1, 4, 7])
     """
-    if (match := re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)) and 1 <= int(match[1]) <= int(
-        match[2]
-    ):
+    match = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)
+    if match and 1 <= int(match[1]) <= int(match[2]):
         return range(int(match[1]) - 1, _MOST_PARTITIONS, int(match[2]))
     runs = [re.fullmatch(r" *(\d{1,6})(?:-(\d{1,6}))? *", item) for item in text.split(",")]
     ranges = [range(int(run[1]), int(run[2] or run[1]) + 1) if run else () for run in runs]
