@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreg.sources.source import Batch
+from streamreg.sources.source import Batch, Source
 from streamreg.table import Labels
 
 Integers = NDArray[np.int64]
+
+
+def batches_of(source: Source, timeout: float) -> Iterator[Batch | None]:
+    """What each `read` gives until the end, at which the source is closed."""
+    with closing(source), suppress(EOFError):
+        while True:
+            yield source.read(timeout)
 
 
 def first_offsets(batch: Batch, row: int, reject: int) -> dict[str, int]:

@@ -64,11 +64,11 @@ class Ledger:
         if len(self._open) > _MOST_OPEN_PAGES:
             self._close(list(self._open))
 
-    def reasons(self, part: str, offsets: Integers, remove: bool = False) -> dict[int, str]:
+    def reasons(self, part: str, offsets: Sequence[int], remove: bool = False) -> dict[int, str]:
         """Why each of those `offsets` that it has was rejected."""
         self._close([key for key in self._open if key[0] == part])
         found: dict[int, str] = {}
-        wanted = np.sort(offsets)
+        wanted = np.sort(np.array(offsets, dtype=np.int64))
         for number, page in reversed(list(enumerate(self._pages))):
             if page.part != part or not np.diff(wanted.searchsorted([page.low, page.high + 1])):
                 continue

@@ -6,7 +6,6 @@ import logging
 import re
 import time
 from collections.abc import Sequence
-from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -24,6 +23,7 @@ from streamreg.features import OneHot, Pipeline, narrowing
 from streamreg.formula import Node
 from streamreg.models.protocol import absorbs, estimator_of, is_exact, pooled_of, step_of
 from streamreg.models.reshaping import reshaped
+from streamreg.sources.batches import batches_of
 from streamreg.sources.source import Fields, Position
 
 log = logging.getLogger("streamreg")
@@ -44,11 +44,8 @@ def with_changes(saved: Saved, settings: Settings, wanted: Fields, start: Positi
     if settings.own_model is not None or not (dropped or added or fades_anew):
         return saved
     if obstacle := _obstacle(model, dropped, added):
-        of_features, of_fading = (
-            ("features", before, after),
-            ("half-life", half_life, settings.half_life),
-        )
-        name, was, now = of_features if dropped or added else of_fading
+        of_fading = "half-life", half_life, settings.half_life
+        name, was, now = ("features", before, after) if dropped or added else of_fading
         raise UsageError(
             f"--{name} is {spelled(now)}, but was {spelled(was)} for {owner}, and {obstacle}. "
             "Give the same setting, or begin a new model without --init."
@@ -58,7 +55,8 @@ def with_changes(saved: Saved, settings: Settings, wanted: Fields, start: Positi
     gone = (narrowing.of_terms if terms else narrowing.of_columns)(names, dropped, after)
     gone |= {name for name in names if _marks_none_of(name, after)}
     marker = _marker(added, names)
-    needs_present = isinstance(settings.half_life, timedelta) and not _has_times(model)
+    has_times = any(isinstance(shape_of(model)[n], timedelta) for n in ("half_life", "window"))
+    needs_present = isinstance(settings.half_life, timedelta) and not has_times
     estimator = reshaped(
         estimator_of(model),
         [name for name in names if name not in gone],
@@ -181,10 +179,6 @@ def _assembled(
     return model
 
 
-def _has_times(model: Any) -> bool:
-    return any(isinstance(shape_of(model)[span], timedelta) for span in ("half_life", "window"))
-
-
 def _first_time(settings: Settings, wanted: Fields, start: Position | None) -> float:
     """That of the source's first rows, or the present if it has none yet."""
     if any(map(is_pipe, settings.sources)):
@@ -194,13 +188,12 @@ def _first_time(settings: Settings, wanted: Fields, start: Position | None) -> f
         )
     fields = Fields((), (), time=wanted.time, renamed=wanted.renamed, settled=True)
     reading = replace(settings, until_end=True, id=None)
-    with closing(open_source(reading, fields, start, None)) as source, suppress(EOFError):
-        while (batch := source.read(1.0)) is None or batch.t is None or not len(batch.t):
-            continue
-        times = np.sort(batch.t[:_FIRST_TIMES])
-        # The earliest, unless it is a stray.
-        strays = len(times) == _FIRST_TIMES and _is_far(times[1] - times[0], settings)
-        return float(times[int(strays)])
+    for batch in batches_of(open_source(reading, fields, start, None), 1.0):
+        if batch is not None and batch.t is not None and len(batch.t):
+            times = np.sort(batch.t[:_FIRST_TIMES])
+            # The earliest, unless it is a stray.
+            strays = len(times) == _FIRST_TIMES and _is_far(times[1] - times[0], settings)
+            return float(times[int(strays)])
     return time.time()
 
 

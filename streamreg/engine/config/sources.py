@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from streamreg.engine.config import values
 from streamreg.engine.config.settings import Settings
 from streamreg.errors import UsageError
+from streamreg.sources.batches import batches_of
 from streamreg.sources.source import Batch, Fields, Position, Source
 
 if TYPE_CHECKING:
@@ -110,14 +110,10 @@ def file_batches(
     paths: Sequence[str], settings: Settings, fields: Fields, optional_targets: bool = False
 ) -> Iterator[Batch]:
     """Each batch that holds a record, for a command that keeps no position."""
-    with (
-        closing(open_files(paths, settings, fields, None, optional_targets)) as source,
-        suppress(EOFError),
-    ):
-        while True:
-            batch = source.read(_WAIT_SECONDS)
-            if batch is not None and (len(batch.x) or batch.rejects):
-                yield batch
+    source = open_files(paths, settings, fields, None, optional_targets)
+    for batch in batches_of(source, _WAIT_SECONDS):
+        if batch is not None and (len(batch.x) or batch.rejects):
+            yield batch
 
 
 def file_options(settings: Settings) -> FileOptions:

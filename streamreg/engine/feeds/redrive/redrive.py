@@ -28,7 +28,7 @@ from streamreg.engine.feeds.redrive.letters import (
 )
 from streamreg.errors import UsageError
 from streamreg.models.protocol import is_forecaster
-from streamreg.sources.batches import offsets_by_part
+from streamreg.sources.batches import batches_of, offsets_by_part
 from streamreg.sources.formats import RecordDecoder
 from streamreg.sources.reasons import OF_LABEL
 from streamreg.sources.source import Batch, Source
@@ -90,7 +90,7 @@ class Redrive:
             source = feed.cursors[side].source
             return decoder_for(feed.settings_of[side], source.fields, source.traits)
 
-        for batch in _batches(sources):
+        for batch in (batch for source in sources for batch in batches_of(source, _WAIT_SECONDS)):
             outputs = []
             for side, letters in self._outstanding(letters_in(batch) if batch else []).items():
                 for letter in (letter for letter in letters if letter.needs_its_file):
@@ -104,7 +104,7 @@ class Redrive:
             for batch in lines_of(path, wanted, feed.settings_of[side], fields) if readable else ():
                 offsets = [*batch.offsets.tolist(), *(reject.offset for reject in batch.rejects)]
                 # A mended copy of the letter may have been taken meanwhile.
-                due = self._ledger.reasons(path, np.array(offsets, dtype=np.int64))
+                due = self._ledger.reasons(path, offsets)
                 found += len(offsets)
                 self._fates["settled"] += len(offsets) - len(due)
                 yield self._take(_only(batch, due), side, {path: list(due)}) if due else []
@@ -115,10 +115,8 @@ class Redrive:
         by_place = {(letter.part, letter.place): letter for letter in letters if letter}
         self._fates["unreadable"] += letters.count(None)
         self._fates["settled"] += len(letters) - letters.count(None)
-        reasons = {
-            part: self._ledger.reasons(part, np.array(offsets, dtype=np.int64))
-            for part, offsets in _places(list(by_place.values())).items()
-        }
+        places = _places(list(by_place.values()))
+        reasons = {part: self._ledger.reasons(part, places[part]) for part in places}
         found: dict[int, list[Letter]] = {}
         for (part, place), letter in by_place.items():
             # The source itself will bring what lies after the checkpoint.
@@ -145,10 +143,7 @@ class Redrive:
 
     def _clear(self, places: Places) -> dict[str, dict[int, str]]:
         """These records no longer count as rejected. Returns why they did."""
-        reasons = {
-            part: self._ledger.reasons(part, np.array(offsets, dtype=np.int64), remove=True)
-            for part, offsets in places.items()
-        }
+        reasons = {part: self._ledger.reasons(part, places[part], remove=True) for part in places}
         with self._start.trainer.lock:
             counts = self._start.trainer.counts
             counts.rejected -= Counter(why for part in reasons.values() for why in part.values())
@@ -171,15 +166,6 @@ _FATES = {
     "put its values in the letter's raw_base64 as a JSON object",
 }
 _USUAL = ("taken", "again", "settled")
-
-
-def _batches(sources: list[Source]) -> Iterator[Batch | None]:
-    for source in sources:
-        try:
-            while True:
-                yield source.read(_WAIT_SECONDS)
-        except EOFError:
-            source.close()
 
 
 def _places(letters: list[Letter]) -> Places:
