@@ -73,6 +73,9 @@ class Fields:
         optional, stops = missing == "impute", missing == "raise"
         return replace(self, optional_features=optional, optional_text=optional, stops_at_gap=stops)
 
+    def with_tag(self, name: str) -> Fields:
+        return replace(self, tags=tuple(dict.fromkeys([*self.tags, name])))
+
     def old_name(self, name: str | None) -> str | None:
         """What batches call a field."""
         return next((old for old, new in self.renamed.items() if new == name), name)

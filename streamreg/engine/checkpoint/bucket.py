@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
@@ -51,13 +51,11 @@ class Bucket:
             self._patient = _client(url, timeout=timedelta(hours=1), read_timeout=TRANSFER_TIMEOUT)
 
     def get_small(self, name: str) -> tuple[bytes, Version] | None:
-        try:
-            with self._explained("read"):
-                found = self._brief.get(self._key(name))
-                version = _version(found.meta)
-                return bytes(found.bytes()), version
-        except FileNotFoundError:
-            return None
+        with suppress(FileNotFoundError), self._explained("read"):
+            found = self._brief.get(self._key(name))
+            version = _version(found.meta)
+            return bytes(found.bytes()), version
+        return None
 
     def swap(self, name: str, content: bytes, version: Version | None) -> Version:
         """Write a small object if it still has `version`, which is None if it must not exist."""
@@ -68,11 +66,9 @@ class Bucket:
             raise Conflict from None
 
     def version(self, name: str) -> Version | None:
-        try:
-            with self._explained("read"):
-                found = self._brief.head(self._key(name)) if self._key(name) else None
-        except FileNotFoundError:
-            return None
+        found = None
+        with suppress(FileNotFoundError), self._explained("read"):
+            found = self._brief.head(self._key(name)) if self._key(name) else None
         # Some servers show a folder as an empty object.
         return _version(found) if found and found["size"] else None
 

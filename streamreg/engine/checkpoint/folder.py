@@ -19,8 +19,8 @@ from streamreg.engine.checkpoint.protocol import (
     StoreFailure,
     first_sound,
     new_holder,
+    not_a_folder,
 )
-from streamreg.errors import UsageError
 from streamreg.persist import DamagedFile, IncompatibleFile, read_document, write_document
 
 log = logging.getLogger("streamreg")
@@ -87,9 +87,7 @@ class StateFolder:
 
     def take_lease(self) -> bool:
         if self.path.exists() and not self.path.is_dir():
-            raise UsageError(
-                f"--state {self.path} is a file; expected a folder. Did you mean --init?"
-            )
+            raise not_a_folder(self.path)
         self.path.mkdir(parents=True, exist_ok=True)
         self.rival = self._leader() or self.rival
         lock = (self.path / LOCK).open("a+b", buffering=0)

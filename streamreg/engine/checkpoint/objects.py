@@ -18,10 +18,15 @@ from msgspec.structs import replace
 from streamreg.engine.checkpoint.bucket import Bucket
 from streamreg.engine.checkpoint.history import ALWAYS_KEPT, Entry, Stamp, next_stamp, thinned
 from streamreg.engine.checkpoint.lease import Lease, Record
-from streamreg.engine.checkpoint.protocol import CURRENT, Document, StoreFailure, first_sound
+from streamreg.engine.checkpoint.protocol import (
+    CURRENT,
+    Document,
+    StoreFailure,
+    first_sound,
+    not_a_folder,
+)
 from streamreg.engine.config.values import StoreUrl
 from streamreg.engine.scheduler import Monotonic
-from streamreg.errors import UsageError
 from streamreg.persist import DamagedFile, decode_document, encode_document
 
 log = logging.getLogger("streamreg")
@@ -78,9 +83,7 @@ class ObjectStore:
             # A login that is confined to the folder may not look at the name above it.
             with suppress(StoreFailure):
                 if self._bucket.version(""):
-                    raise UsageError(
-                        f"--state {self._url} is a file; expected a folder. Did you mean --init?"
-                    )
+                    raise not_a_folder(self._url)
         return self._lease.take()
 
     def doubt(self) -> str | None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 from streamreg.engine.checkpoint.history import Entry
-from streamreg.errors import StreamregError
+from streamreg.errors import StreamregError, UsageError
 from streamreg.persist import DamagedFile
 
 log = logging.getLogger("streamreg")
@@ -74,6 +74,10 @@ class CheckpointStore(Checkpoints, Protocol):
     def write_rewind(self, name: str, document: Document) -> None: ...
 
     def close(self) -> None: ...
+
+
+def not_a_folder(state: object) -> UsageError:
+    return UsageError(f"--state {state} is a file; expected a folder. Did you mean --init?")
 
 
 def new_holder() -> str:

@@ -20,9 +20,7 @@ class SourceFeed(Feed):
     def __init__(self, start: Start, open_source: OpenSource, closing: ExitStack) -> None:
         self._trainer, self._guards, self._settings = start.trainer, start.guards, start.settings
         id, self._tags = start.fields.selection.id, start.fields.tags
-        fields = replace(
-            start.fields, tags=tuple(dict.fromkeys([*self._tags, *filter(None, [id])]))
-        )
+        fields = start.fields.with_tag(id) if id else start.fields
         source = open_source(start.settings, fields, start.position, start.group)
         closing.callback(source.close)
         rejects_are_kept = bool(start.settings.dead_letters)
@@ -31,10 +29,8 @@ class SourceFeed(Feed):
         self._once = start.ids and OncePerId(start.ids, id, start.trainer)
         saved, opened = start.position or Position({}), source.position()
         # With an id, it is usual for many records to come before their targets do.
-        watches = id is None
-        self._lost_target = LostTarget(
-            start.trainer.counts, saved, opened, rejects_are_kept, watches
-        )
+        watches, counts = id is None, start.trainer.counts
+        self._lost_target = LostTarget(counts, saved, opened, rejects_are_kept, watches)
 
     @property
     def fields(self) -> Fields:
@@ -73,10 +69,8 @@ class SourceFeed(Feed):
         return batch.without_excluded()
 
     def _outputs(self, batch: Batch) -> Iterator[Output]:
-        for scored in (
-            self._once.train(batch, self._scored) if self._once else [self._scored(batch)]
-        ):
-            yield Output(scored, self.traits)
+        each = self._once.train(batch, self._scored) if self._once else [self._scored(batch)]
+        yield from (Output(scored, self.traits) for scored in each)
 
     def _scored(self, batch: Batch) -> Scored:
         fields = self.fields

@@ -65,7 +65,7 @@ def with_gaps(batch: Batch, columns: Columns) -> Columns:
 
 def lines(columns: Columns, as_csv: bool) -> bytes:
     """One line for each row, with null or an empty cell for NaN, and no Python call for any."""
-    keys = [b"" if as_csv else _json_text(name) + b":" for name in columns]
+    keys = [b"" if as_csv else msgspec.json.encode(_printable(name)) + b":" for name in columns]
     glue = [b"," + key for key in keys] + [b"\n" if as_csv else b"}\n"]
     glue[0] = b"" if as_csv else b"{" + keys[0]
     first = next(iter(columns.values()))
@@ -150,10 +150,6 @@ def _csv_cell(as_json: bytes) -> bytes:
     if as_json.startswith((b"{", b"[")):
         return _csv_text(as_json.decode())
     return b"" if as_json == b"null" else as_json
-
-
-def _json_text(text: str) -> bytes:
-    return msgspec.json.encode(_printable(text))
 
 
 def _csv_text(text: str) -> bytes:

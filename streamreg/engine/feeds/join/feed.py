@@ -12,7 +12,6 @@ import numpy as np
 from streamreg.engine.checkpoint.resume import Start
 from streamreg.engine.checkpoint.saved import LABELS, positions_in
 from streamreg.engine.config.ids import id_of
-from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import OpenSource
 from streamreg.engine.feeds.feed import Feed, Output, Take
 from streamreg.engine.feeds.join import pending
@@ -49,11 +48,8 @@ class JoinFeed(Feed):
         self.join.timeout = settings.label_timeout.total_seconds()
         self.join.max_pending = settings.max_pending
         self._id, self._tags = id_of(settings, fields) or "", fields.tags
-        of_rows = replace(
-            fields,
-            tags=tuple(dict.fromkeys([*fields.tags, self._id])),
-            selection=fields.selection.of_columns(lambda name: name not in fields.targets),
-        )
+        of_features = fields.selection.of_columns(lambda name: name not in fields.targets)
+        of_rows = replace(fields.with_tag(self._id), selection=of_features)
         of_labels = Fields(
             fields.targets,
             (),
@@ -68,18 +64,15 @@ class JoinFeed(Feed):
             settings, sources=settings.labels, labels=(), partitions=None, columns=columns
         )
 
-        def opened(settings: Settings, fields: Fields, position: Position | None) -> Side:
-            source = open_source(settings, fields, position, start.group)
+        self.settings_of, self._sides = (settings, labelling), list[Side]()
+        positions = positions_in(start.position)
+        for own in zip(self.settings_of, (of_rows, of_labels), positions, strict=True):
+            source = open_source(*own, start.group)
             closing.callback(source.close)
-            return Side(source, bool(settings.dead_letters), clock)
-
-        sides = map(
-            opened, (settings, labelling), (of_rows, of_labels), positions_in(start.position)
-        )
-        self._rows, self._labels = self._sides = list(sides)
+            self._sides.append(Side(source, bool(settings.dead_letters), clock))
+        self._rows, self._labels = self._sides
         self._labels.reader.needs_target = self._labels.traits.live
         self.cursors = [side.reader for side in self._sides]
-        self.settings_of = settings, labelling
         self._scheduler = JoinScheduler(self._rows, self._labels, self._id, self.join, clock)
         self._idle = False
 

@@ -18,9 +18,9 @@ from streamreg.engine.config.sources import (
     is_topic,
     time_options,
 )
+from streamreg.frames import as_labels
 from streamreg.sources.formats import RecordDecoder
 from streamreg.sources.source import Batch, Fields, Source, Traits
-from streamreg.table import Labels
 
 
 class Letter(msgspec.Struct):
@@ -92,11 +92,9 @@ def decoder_for(settings: Settings, fields: Fields, traits: Traits) -> RecordDec
 
 def decoded(letters: Sequence[Letter], decoder: RecordDecoder) -> Batch:
     """The records of letters from one source, each with its place there."""
-    codes: dict[str, int] = {}
-    parts = np.array([codes.setdefault(letter.part, len(codes)) for letter in letters])
     return decoder.decode(
         [letter.raw_base64 for letter in letters],
-        Labels(parts, list(codes)),
+        as_labels([letter.part for letter in letters]),
         np.array([letter.place for letter in letters], dtype=np.int64),
         [letter.key_base64 for letter in letters],
         [letter.timestamp for letter in letters],
