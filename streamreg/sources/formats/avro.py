@@ -24,6 +24,7 @@ from streamreg.sources.formats.connect import (
     moment,
     variable_decimal,
 )
+from streamreg.sources.formats.rejects import undecodable
 
 # Named types can be reused, so a short schema may describe an enormous record.
 MAX_SCHEMA_NODES = 100_000
@@ -59,9 +60,7 @@ class AvroSchema:
         except RejectedRecord:
             raise
         except Exception as error:  # fastavro has no one class for its failures.
-            raise RejectedRecord(
-                "undecodable", f"its Avro schema is invalid: {error!r:.200}"
-            ) from None
+            raise undecodable(f"its Avro schema is invalid: {error!r:.200}") from None
         for name, levels in self._cycles.items():
             self._count_depth(self._named[name], levels)
 
@@ -76,14 +75,12 @@ class AvroSchema:
         except RecursionError:
             raise RejectedRecord("too deep", "its values nest too deeply") from None
         except Exception as error:
-            raise RejectedRecord(
-                "undecodable", f"it does not fit its schema: {error!r:.200}"
-            ) from None
+            raise undecodable(f"it does not fit its schema: {error!r:.200}") from None
         if stream.tell() != len(body):
-            raise RejectedRecord("undecodable", "bytes are left over after the Avro record")
+            raise undecodable("bytes are left over after the Avro record")
         record = wrapper["top"]
         if not isinstance(record, dict):
-            raise RejectedRecord("undecodable", "expected an Avro record, not a single value")
+            raise undecodable("expected an Avro record, not a single value")
         return record
 
     def _check(self, schema: Any, depth: int, enclosing: dict[str, int]) -> None:
@@ -104,7 +101,7 @@ class AvroSchema:
             if inner := schema.get("items") or schema.get("values"):
                 self._check(inner, depth + 1, enclosing)
             if "items" in schema and self._takes_no_bytes(schema["items"]):
-                raise RejectedRecord("undecodable", "its Avro schema has an array of empty values")
+                raise undecodable("its Avro schema has an array of empty values")
 
     def _count_depth(self, record: dict[str, Any], levels: int) -> None:
         """Older fastavro recurses in C without a limit. A first field of no bytes sets one."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from streamreg.kernels.text.records import RejectedRecord
+from streamreg.sources.formats.rejects import undecodable
 
 Path = tuple[str, ...]
 Converter = Callable[[Any], Any]
@@ -46,7 +46,7 @@ def wrapper_converters(schema: bytes) -> dict[Path, Converter]:
     try:
         return dict(_walk(msgspec.json.decode(schema), ("payload",)))
     except ValueError:
-        raise RejectedRecord("undecodable", "the wrapper's schema is not valid JSON") from None
+        raise undecodable("the wrapper's schema is not valid JSON") from None
 
 
 def _walk(schema: object, path: Path) -> Iterator[tuple[Path, Converter]]:

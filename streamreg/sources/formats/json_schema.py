@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from streamreg.kernels.text.records import RejectedRecord
 from streamreg.sources.formats.connect import Converter, Path, converter
+from streamreg.sources.formats.rejects import undecodable
 
 
 class JsonSchema:
@@ -18,7 +18,7 @@ class JsonSchema:
         try:
             self._top = msgspec.json.decode(text)
         except (ValueError, RecursionError):
-            raise RejectedRecord("undecodable", "its JSON Schema is not valid JSON") from None
+            raise undecodable("its JSON Schema is not valid JSON") from None
 
     def converter_at(self, path: Path) -> Converter | None:
         schemas = [self._top]

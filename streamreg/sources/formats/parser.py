@@ -16,6 +16,7 @@ from streamreg.sources.formats.json_schema import JsonSchema
 from streamreg.sources.formats.mongodb import plain_values
 from streamreg.sources.formats.options import BINARY, FormatOptions
 from streamreg.sources.formats.registry import Registry, id_in
+from streamreg.sources.formats.rejects import undecodable
 
 _MAX_FRAMES = 1000
 _KINDS = {"json": "JSON", "avro": "Avro", "protobuf": "Protobuf"}
@@ -65,9 +66,7 @@ class Parser:
         if size := frame_size(value):
             return self._framed(value[:size], value[size:], decode_json)
         if not self.expects_json:
-            raise RejectedRecord(
-                "undecodable", f"expected {self._only} after a zero byte and a schema id"
-            )
+            raise undecodable(f"expected {self._only} after a zero byte and a schema id")
         return _json(value, decode_json)
 
     def document(self, value: bytes, row_path: tuple[str, ...]) -> Any:
@@ -84,15 +83,12 @@ class Parser:
         schema = None if self.registry is None else self.registry.schema(frame, self._topic)
         if schema is None:
             if not body.lstrip().startswith(b"{"):
-                raise RejectedRecord(
-                    "undecodable",
+                raise undecodable(
                     f"the record names schema {id_in(frame)} and is not JSON; if it is Avro or"
                     " Protobuf, give the schema registry's URL",
                 )
         elif self._only and schema.kind != self._only:
-            raise RejectedRecord(
-                "undecodable", f"expected {self._only}, but schema {id_in(frame)} is {schema.kind}"
-            )
+            raise undecodable(f"expected {self._only}, but schema {id_in(frame)} is {schema.kind}")
         elif not isinstance(schema, JsonSchema):
             return schema.read(body, self._wanted)
         if len(self.json_frames) >= _MAX_FRAMES:
@@ -108,13 +104,9 @@ class Parser:
             else:
                 cells = line.split(self._options.delimiter)
         except (ValueError, csv.Error) as error:
-            raise RejectedRecord(
-                "undecodable", f"expected one line of CSV in UTF-8: {error}"
-            ) from None
+            raise undecodable(f"expected one line of CSV in UTF-8: {error}") from None
         if len(cells) != len(self._header):
-            raise RejectedRecord(
-                "undecodable", f"{len(cells)} values; expected {len(self._header)}"
-            )
+            raise undecodable(f"{len(cells)} values; expected {len(self._header)}")
         row = tuple(cells)
         if row == self._header:
             raise Ignored("header")
@@ -134,7 +126,7 @@ def _json(text: bytes, decode: Callable[[bytes], Any]) -> Any:
             return decode(_in_standard_json(text))
         except ValueError:
             pass
-    raise RejectedRecord("undecodable", f"expected one JSON object: {problem}")
+    raise undecodable(f"expected one JSON object: {problem}")
 
 
 def _in_standard_json(text: bytes) -> bytes:

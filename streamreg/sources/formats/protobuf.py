@@ -16,6 +16,7 @@ from google.protobuf.message_factory import GetMessageClass
 from streamreg.kernels.text.records import RejectedRecord
 from streamreg.sources.formats.protobuf_files import compiled_file
 from streamreg.sources.formats.protobuf_types import plain_value_of
+from streamreg.sources.formats.rejects import undecodable
 
 # An empty message takes two bytes however many fields it has, and each of those gets a default.
 MAX_VALUES = 1_000_000
@@ -43,7 +44,7 @@ class ProtobufSchema:
         try:
             message = parse(body[size:])
         except (DecodeError, UnicodeDecodeError) as error:
-            raise RejectedRecord("undecodable", f"it does not fit its schema: {error}") from None
+            raise undecodable(f"it does not fit its schema: {error}") from None
         self._values = 0
         record: dict[str, Any] = read(message)
         return record
@@ -53,7 +54,7 @@ class ProtobufSchema:
         messages = list(self._file.message_types_by_name.values())
         for index in path:
             if not 0 <= index < len(messages):
-                raise RejectedRecord("undecodable", f"its schema has no message at {path}")
+                raise undecodable(f"its schema has no message at {path}")
             message = messages[index]
             messages = message.nested_types
         root = GetMessageClass(message).FromString, self._as_dict(message, wanted)
@@ -134,4 +135,4 @@ def _message_indexes(body: bytes) -> tuple[list[int], int]:
             bits = shift = 0
             if len(numbers) == numbers[0] + 1:
                 return numbers[1:] or [0], size
-    raise RejectedRecord("undecodable", "expected a message's index after the schema's id")
+    raise undecodable("expected a message's index after the schema's id")

@@ -15,6 +15,7 @@ from google.protobuf.message import DecodeError
 
 from streamreg.errors import StreamregError
 from streamreg.kernels.text.records import RejectedRecord
+from streamreg.sources.formats.rejects import undecodable
 
 # The registry knows Google's and Confluent's own files, so a schema need not refer to them.
 _GOOGLES = re.compile(r"google/(protobuf|type)/\w+\.proto")
@@ -51,9 +52,7 @@ def compiled_file(descriptor: str, imports: dict[str, str]) -> Any:
     try:
         return add("<record>", _decoded(descriptor))
     except (TypeError, DecodeError, RecursionError) as error:
-        raise RejectedRecord(
-            "undecodable", f"its Protobuf schema is invalid: {error!s:.200}"
-        ) from None
+        raise undecodable(f"its Protobuf schema is invalid: {error!s:.200}") from None
 
 
 def _imported(path: str, imports: dict[str, str]) -> File:

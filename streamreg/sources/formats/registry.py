@@ -15,6 +15,7 @@ from streamreg.errors import StreamregError, UsageError
 from streamreg.kernels.text.records import RejectedRecord
 from streamreg.sources.formats.json_schema import JsonSchema
 from streamreg.sources.formats.options import FormatOptions
+from streamreg.sources.formats.rejects import undecodable
 
 if TYPE_CHECKING:
     from streamreg.sources.formats.avro import AvroSchema
@@ -118,9 +119,7 @@ class Registry:
             return _protobuf_schema(answer.schema, imports)
         if answer.schema_type != "AVRO":
             kind = answer.schema_type[:20]
-            raise RejectedRecord(
-                "undecodable", f"schema {id_in(frame)} is {kind!r}; expected Avro, Protobuf or JSON"
-            )
+            raise undecodable(f"schema {id_in(frame)} is {kind!r}; expected Avro, Protobuf or JSON")
 
         from streamreg.sources.formats.avro import AvroSchema
 
@@ -155,9 +154,7 @@ class Registry:
                 continue
             seen.add(path)
             if len(seen) > MAX_REFERENCES:
-                raise RejectedRecord(
-                    "undecodable", f"its schema refers to over {MAX_REFERENCES} others"
-                )
+                raise undecodable(f"its schema refers to over {MAX_REFERENCES} others")
             needed = self._get(_path(path, deleted="true", **query))
             if needed is None:
                 raise RejectedRecord(
