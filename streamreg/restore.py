@@ -8,7 +8,7 @@ from streamreg.errors import UsageError
 from streamreg.features import Lags, OneHot, Pipeline, Polynomial, Terms, TransformTarget
 from streamreg.features.step import SavedStep
 from streamreg.models.exact.least_squares import READING_OPTIONS
-from streamreg.models.protocol import Model, estimator_of, is_exact, is_keyed, pooled_of
+from streamreg.models.protocol import Model, estimator_of, is_exact, is_keyed, pooled_of, steps_of
 from streamreg.models.river_model import RiverModel
 from streamreg.state import Stateful
 
@@ -19,9 +19,7 @@ def missing_code(model: Model | None) -> str | None:
     """The name of a part of a saved model that only its user can bring."""
     if isinstance(model, RiverModel) and model.regressor is None:
         return model.name
-    return next(
-        (step.name for step in getattr(model, "steps", ()) if isinstance(step, SavedStep)), None
-    )
+    return next((step.name for step in steps_of(model) if isinstance(step, SavedStep)), None)
 
 
 def restore(own: Any, saved: Any, owner: object, allow_pickle: bool) -> Model:
@@ -30,7 +28,7 @@ def restore(own: Any, saved: Any, owner: object, allow_pickle: bool) -> Model:
     A run may have put steps after the user's, or a model for each key round the estimator. The
     result has those too, so it is another object if `own` is a bare estimator.
     """
-    own_steps, steps = list(getattr(own, "steps", ())), list(getattr(saved, "steps", ()))
+    own_steps, steps = steps_of(own), steps_of(saved)
     estimator, learned = estimator_of(own), estimator_of(saved)
     added, keyed = steps[len(own_steps) :], is_keyed(saved) and not is_keyed(own)
     pairs = [*zip(own_steps, steps, strict=False), (estimator, learned.model if keyed else learned)]

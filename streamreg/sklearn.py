@@ -10,7 +10,7 @@ import numpy as np
 from streamreg import frames
 from streamreg.errors import MissingExtra
 from streamreg.models import LinearRegression, MultiTargetRegression
-from streamreg.models.protocol import estimator_of, is_keyed, pooled_of
+from streamreg.models.protocol import estimator_of, is_keyed, pooled_of, steps_of
 from streamreg.table import Floats, Table
 
 try:
@@ -181,7 +181,7 @@ def _parts(model: Any) -> dict[str, Any]:
     """
     if not hasattr(model, "_get_options"):
         return {}
-    steps = getattr(model, "steps", ())
+    steps = steps_of(model)
     kinds = [type(step).__name__.lower() for step in steps]
     parts = {}
     for place, (kind, step) in enumerate(zip(kinds, steps, strict=True)):

@@ -43,10 +43,8 @@ def predict_files(
     elif settings.missing == "impute":
         raise UsageError(f"--missing impute is for exact models, and {model} holds another kind")
     reject_log, records, rejected = RejectLog(), 0, 0
-    new_categories, targets = (
-        Unseen(saved.model, with_keys=False),
-        max(1, len(saved.fields.targets)),
-    )
+    new_categories = Unseen(saved.model, with_keys=False)
+    targets = max(1, len(saved.fields.targets))
     fields = inputs_for(saved.model, saved.fields)
     if any(lag._target_name is not None for lag in lag_terms_of(saved.model)):
         # The earlier targets that the files hold are lags of the later rows.

@@ -10,6 +10,7 @@ from streamreg.features.one_hot import OTHER, OneHot
 from streamreg.features.pipeline import Pipeline
 from streamreg.features.term import TermStep
 from streamreg.kernels.base.dummy_names import find_dummies
+from streamreg.models.protocol import pooled_of
 
 
 def reading_text(model: Any) -> Any:
@@ -42,10 +43,7 @@ def reading_text(model: Any) -> Any:
 
 def _is_text(model: Any, slots: list[int]) -> bool:
     """Whether these features have only been 0 or 1 and, as far as it knows, have summed to 1."""
-    features, moments = (
-        model.feature_names,
-        getattr(getattr(model, "pooled", model), "moments", None),
-    )
+    features, moments = model.feature_names, getattr(pooled_of(model), "moments", None)
     if moments is not None and moments.weight and not math.isclose(moments.mean_x[slots].sum(), 1):
         return False
     return not any(model._needs(features[slot]) for slot in slots)

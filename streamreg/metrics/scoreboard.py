@@ -125,21 +125,14 @@ def warmup_coefficients(model: Model | None, width: int = 0) -> int:
     # LMS has no wild start, and its features may outnumber the rows for good.
     wild = is_exact(model) or is_adaptive(model)
     features = len(estimator_of(model).feature_names) if wild else width
-    return 1 + features + lag_allowance(model)
-
-
-def lag_allowance(model: Model | None) -> int:
-    """The further coefficients whose warm-up covers the first rows, which lags keep unlearned."""
-    return math.ceil(getattr(model, "lead_in", 0) / WARMUP_PER_COEFFICIENT)
+    # The warm-up also covers the first rows, which lags keep unlearned.
+    return 1 + features + math.ceil(getattr(model, "lead_in", 0) / WARMUP_PER_COEFFICIENT)
 
 
 def _scores(tallies: list[Tally]) -> Scores:
     each = [summarise(tally) for tally in tallies]
     counts, *figures = zip(*each, strict=True)
-    rmse, mae, r2, mean, last = (_defined(sum(figure) / len(each)) for figure in figures)
+    means = (sum(figure) / len(each) for figure in figures)
+    rmse, mae, r2, mean, last = (figure if math.isfinite(figure) else None for figure in means)
     per_target = tuple(_scores([tally]) for tally in tallies) if len(tallies) > 1 else ()
     return Scores(counts[0], rmse, mae, r2, mean, last, per_target)
-
-
-def _defined(figure: float) -> float | None:
-    return figure if math.isfinite(figure) else None

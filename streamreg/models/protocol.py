@@ -47,6 +47,10 @@ def estimator_of(model: Model | None) -> Any:
     return getattr(model, "estimator", model)
 
 
+def steps_of(model: Model | None) -> list[Any]:
+    return list(getattr(model, "steps", ()))
+
+
 def is_keyed(model: Model | None) -> bool:
     return isinstance(estimator_of(model), PerKey | Fleet)
 
@@ -117,19 +121,17 @@ def stray_times(model: Model | None) -> list[float]:
 
 
 def has_user_steps(model: Model | None) -> bool:
-    return any(step._code_name for step in getattr(model, "steps", ()))
+    return any(step._code_name for step in steps_of(model))
 
 
 def reads_time(model: Model | None) -> bool:
     """Whether its predictions take the rows' times."""
-    steps = getattr(model, "steps", ())
-    return is_forecaster(model) or any(step._reads_time for step in steps)
+    return is_forecaster(model) or any(step._reads_time for step in steps_of(model))
 
 
 def step_of(model: Model | None, kind: str) -> Any:
     """Its step of that kind, or None."""
-    steps = getattr(model, "steps", ())
-    return next((step for step in steps if type(step).__name__ == kind), None)
+    return next((step for step in steps_of(model) if type(step).__name__ == kind), None)
 
 
 def lags_of(model: Model | None) -> Any:
@@ -142,7 +144,7 @@ def lag_terms_of(model: Model | None) -> list[Any]:
 
 
 def has_terms(model: Model | None) -> bool:
-    return any(hasattr(step, "_terms") for step in getattr(model, "steps", ()))
+    return any(hasattr(step, "_terms") for step in steps_of(model))
 
 
 def categories_of(model: Model | None) -> dict[str, list[str]]:

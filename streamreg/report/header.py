@@ -19,6 +19,7 @@ from streamreg.models.protocol import (
     is_keyed,
     pooled_of,
     step_of,
+    steps_of,
     takes_keys,
 )
 from streamreg.models.river_model import RiverModel
@@ -37,7 +38,7 @@ _PLAIN_STEPS = "OneHot", "Terms", "TransformTarget"
 def description(saved: Saved, files: FileScores | None) -> str:
     model, fields = saved.model, saved.fields
     terms, key = step_of(model, "Terms"), next(iter(fields.tags), "key")
-    steps = [s for s in getattr(model, "steps", ()) if type(s).__name__ not in _PLAIN_STEPS]
+    steps = [s for s in steps_of(model) if type(s).__name__ not in _PLAIN_STEPS]
     kind, named = _kind(model), files and files.were_named
     if takes_keys(model):
         kind += (

@@ -16,7 +16,14 @@ from streamreg.engine.config.terms import term_steps
 from streamreg.errors import UsageError, as_usage_error
 from streamreg.features import OneHot, Pipeline, Terms, TransformTarget
 from streamreg.models import LinearRegression, MultiTargetRegression, PerKey
-from streamreg.models.protocol import Model, estimator_of, has_terms, takes_gaps, takes_keys
+from streamreg.models.protocol import (
+    Model,
+    estimator_of,
+    has_terms,
+    steps_of,
+    takes_gaps,
+    takes_keys,
+)
 from streamreg.sources.rows import Names, OnBad, as_names
 from streamreg.sources.source import Batch, Fields
 from streamreg.sources.terms import for_source, with_terms
@@ -151,7 +158,7 @@ def _default_features(kinds: dict[str, str], taken: set[Any], codes: Sequence[st
 def _has_own_steps(model: Any) -> bool:
     """Whether it has any but those that an earlier `fit` has added."""
     added = OneHot, Terms, TransformTarget
-    return not all(isinstance(step, added) for step in getattr(model, "steps", ()))
+    return not all(isinstance(step, added) for step in steps_of(model))
 
 
 def _model_for(roles: Roles, codes: tuple[str, ...], model: Any, terms: list[Any]) -> Any:
@@ -164,7 +171,7 @@ def _model_for(roles: Roles, codes: tuple[str, ...], model: Any, terms: list[Any
     if several and not hasattr(model, "target_names"):
         raise UsageError(f"{model!r} takes one target; pass a MultiTargetRegression")
     if model.n:
-        if not set(map(repr, terms)) <= set(map(repr, getattr(model, "steps", ()))):
+        if not set(map(repr, terms)) <= set(map(repr, steps_of(model))):
             raise UsageError("the model has learned other terms; name those, or pass model.clone()")
         known = set(inputs_of(model).features or ())
         if odd := sorted(known ^ {*roles.numeric, *roles.text}):
@@ -173,7 +180,7 @@ def _model_for(roles: Roles, codes: tuple[str, ...], model: Any, terms: list[Any
                 "some rows. Name the same features, or pass model.clone()"
             )
     else:
-        steps, estimator = list(getattr(model, "steps", ())), estimator_of(model)
+        steps, estimator = steps_of(model), estimator_of(model)
         if roles.key is not None and not takes_keys(estimator):
             estimator = PerKey(estimator)
         one_hots = [step for step in steps if isinstance(step, OneHot)]

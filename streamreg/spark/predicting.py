@@ -12,7 +12,14 @@ from streamreg.engine.config.models import inputs_of
 from streamreg.errors import UsageError
 from streamreg.features import Pipeline
 from streamreg.features.text_inputs import reading_text
-from streamreg.models.protocol import absorbs, estimator_of, imputes, lag_terms_of, lags_of
+from streamreg.models.protocol import (
+    absorbs,
+    estimator_of,
+    imputes,
+    lag_terms_of,
+    lags_of,
+    steps_of,
+)
 from streamreg.spark.columns import Roles, check_key, kinds_of, roles_of
 from streamreg.training.predictions import predict_batch
 
@@ -45,7 +52,7 @@ def predict(
         raise UsageError("the model has no named features; learn it from dicts or frames first")
     if lags_of(model) or lag_terms_of(model):
         raise UsageError("lags depend on the order of the rows, which a Spark frame does not keep")
-    for step in getattr(model, "steps", ()):
+    for step in steps_of(model):
         for name in set(step._time_columns).difference(fields.features) if time is None else ():
             raise UsageError(f"the model reads the calendar of {name}; give that column as time=")
     check_key(model, key)

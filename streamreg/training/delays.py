@@ -125,10 +125,8 @@ class Delays:
             delay = self._delay(x, y)
             wait = math.inf if delay is None or y is None else self._length("delay", delay)
         # A stream may hand out the same dict or array again.
-        x, y = (
-            x.copy() if type(x) is dict else copy.copy(x),
-            y if type(y) is float else copy.copy(y),
-        )
+        x = x.copy() if type(x) is dict else copy.copy(x)
+        y = y if type(y) is float else copy.copy(y)
         return Case(x, y, dict(extra) if extra else {}, wait)
 
     def _length(self, name: str, span: Any) -> float:

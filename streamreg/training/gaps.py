@@ -34,9 +34,8 @@ def noting_gaps(model: Model | None, x: Table) -> Iterator[BadRows]:
 
 def _reasons(x: Table) -> list[tuple[str, str]]:
     """Each row is named after its first gap. It has none if a step made one, as lags do."""
-    reasons = [(f"{INCOMPLETE}feature", "a feature that is made from the row has no value")] * len(
-        x
-    )
+    made = f"{INCOMPLETE}feature", "a feature that is made from the row has no value"
+    reasons = [made] * len(x)
     columns = list(zip(x.names, np.isnan(x.values).T, strict=True))
     for name, text in x.text.items():
         columns.append((name, np.array([label == NO_LABEL for label in text.labels])[text.codes]))

@@ -21,7 +21,7 @@ from streamreg.engine.config.values import spelled
 from streamreg.errors import UsageError, listed
 from streamreg.features import OneHot, Pipeline, narrowing
 from streamreg.formula import Node
-from streamreg.models.protocol import absorbs, estimator_of, is_exact, pooled_of, step_of
+from streamreg.models.protocol import absorbs, estimator_of, is_exact, pooled_of, step_of, steps_of
 from streamreg.models.reshaping import reshaped
 from streamreg.sources.batches import batches_of
 from streamreg.sources.source import Fields, Position
@@ -64,9 +64,7 @@ def with_changes(saved: Saved, settings: Settings, wanted: Fields, start: Positi
         settings.half_life or half_life,
         _first_time(settings, wanted, start) if needs_present else None,
     )
-    steps = (
-        _steps(model, settings, kept, fields) if dropped or added else getattr(model, "steps", ())
-    )
+    steps = _steps(model, settings, kept, fields) if dropped or added else steps_of(model)
     _explain(f"the {model.n:,} rows of {owner}", dropped, added, marker)
     if fades_anew:
         log.info(
@@ -92,12 +90,10 @@ def _obstacle(model: Any, dropped: Sequence[str], added: Sequence[str]) -> str |
         return "a name in another case would lose its history; --rename OLD=NEW maps it"
     # Each step has to come after those before it here.
     usual = iter(_STEPS_OF_RUNS)
-    for step in getattr(model, "steps", ()) if dropped or added else ():
+    for step in steps_of(model) if dropped or added else ():
         name, options = type(step).__name__, step._get_options()
-        chooses_columns = name != "OneHot" and (
-            options.get("columns") or options.get("keep_others")
-        )
-        if name not in usual or chooses_columns:
+        chooses_columns = options.get("columns") or options.get("keep_others")
+        if name not in usual or (chooses_columns and name != "OneHot"):
             return f"its step {step!r} cannot be given other columns"
     return None
 
@@ -186,20 +182,17 @@ def _first_time(settings: Settings, wanted: Fields, start: Position | None) -> f
             f"the rows of {settings.init} have no times, so a --half-life in time takes them to be "
             "as old as the first new row, which a pipe cannot show ahead. Start on a file or topic"
         )
+    half_life = settings.half_life
+    assert isinstance(half_life, timedelta)
     fields = Fields((), (), time=wanted.time, renamed=wanted.renamed, settled=True)
     reading = replace(settings, until_end=True, id=None)
     for batch in batches_of(open_source(reading, fields, start, None), 1.0):
         if batch is not None and batch.t is not None and len(batch.t):
             times = np.sort(batch.t[:_FIRST_TIMES])
             # The earliest, unless it is a stray.
-            strays = len(times) == _FIRST_TIMES and _is_far(times[1] - times[0], settings)
+            strays = len(times) == _FIRST_TIMES and times[1] - times[0] > half_life.total_seconds()
             return float(times[int(strays)])
     return time.time()
-
-
-def _is_far(seconds: float, settings: Settings) -> bool:
-    assert isinstance(settings.half_life, timedelta)
-    return bool(seconds > settings.half_life.total_seconds())
 
 
 def _explain(

@@ -29,6 +29,7 @@ from streamreg.models.protocol import (
     lags_of,
     pooled_of,
     step_of,
+    steps_of,
 )
 from streamreg.models.river_model import RiverModel
 from streamreg.sources.source import Fields
@@ -49,7 +50,7 @@ _UNTUNED |= {"positive": False, "missing": "raise"}
 def build_model(settings: Settings, fields: Fields) -> Model:
     """The bare estimator, unless the columns or the settings call for features."""
     own = settings.own_model
-    terms = term_steps(settings, fields, after_others=bool(getattr(own, "steps", ())))
+    terms = term_steps(settings, fields, after_others=bool(steps_of(own)))
     if isinstance(own, RiverModel):
         if terms:
             raise UsageError("terms are for streamreg's own models; use river's transformers")
@@ -85,7 +86,7 @@ def build_model(settings: Settings, fields: Fields) -> Model:
     from streamreg.features import Lags, OneHot, Polynomial
     from streamreg.restore import assemble
 
-    steps: list[Any] = list(getattr(own, "steps", ()))
+    steps: list[Any] = steps_of(own)
     if settings.lags and not lags_of(own):
         steps.append(Lags(settings.lags))
     if (settings.poly or 1) > 1 and not step_of(own, "Polynomial"):

@@ -22,6 +22,7 @@ from streamreg.models.protocol import (
     estimator_of,
     is_keyed,
     pooled_of,
+    steps_of,
     takes_keys,
 )
 from streamreg.models.river_model import RiverModel
@@ -38,7 +39,7 @@ def with_own_model(settings: Settings) -> Settings:
         return settings
     model = as_model(_imported(settings.model or "") if own is None else own)
     if settings.absorb and not absorbs(model):
-        steps = list(getattr(model, "steps", ()))
+        steps = steps_of(model)
         model = assemble(model, steps, absorbing(estimator_of(model), settings))
     elif absorbs(model) and not settings.absorb:
         # Its methods take `key=`, so that names its column as well.

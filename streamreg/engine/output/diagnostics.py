@@ -51,7 +51,7 @@ class Diagnostics:
             self._rejects.show(rejects, output.traits)
         counts = self._trainer.counts
         if counts.ignored[NO_VALUE] >= FIRST_RECORDS:
-            self.require_target()
+            self._require_target()
         if rejects and not counts.rows and counts.rejected[REFUSED] >= FIRST_RECORDS:
             # Not a stray row, then, but settings that no row can meet.
             raise UsageError(f"the model refuses every row: {rejects[-1].detail}")
@@ -64,7 +64,7 @@ class Diagnostics:
             self._rows, self._unlabelled, self._warned = counts.rows, counts.unlabelled, False
         elif counts.unlabelled - self._unlabelled >= FIRST_RECORDS and not self._warned:
             self._warned = True
-            self.require_target()
+            self._require_target()
             log.warning(
                 "%s records in a row have no value for %s; they are predicted, not learned",
                 f"{counts.unlabelled - self._unlabelled:,}",
@@ -122,9 +122,9 @@ class Diagnostics:
     def at_end(self) -> None:
         """Raise if the feed halted, or gave the model nothing."""
         if self._feed.halted:
-            self.require_features()
+            self._require_features()
             if self._feed.join:
-                self.require_target()
+                self._require_target()
             raise StreamregError(
                 f"{self._feed.problem}. No checkpoint has passed them: mend the settings "
                 "(--rename OLD=NEW, --format, --columns for CSV in a topic) and start again, or "
@@ -142,8 +142,8 @@ class Diagnostics:
         if counts.rows > counts.inherited or (counts.inherited and predicted):
             return
         if counts.unlabelled or (join and not join.early):
-            self.require_target()
-        self.require_features()
+            self._require_target()
+        self._require_features()
         fates = [f"{n:,} rejected ({reason})" for reason, n in counts.rejected.most_common(3)]
         fates += [f"{n:,} ignored ({reason})" for reason, n in counts.ignored.most_common(3)]
         if counts.unlabelled:
@@ -171,10 +171,10 @@ class Diagnostics:
                 return "Check --format; lines of CSV need --columns"
         return "Check --target and --features"
 
-    def require_target(self) -> None:
+    def _require_target(self) -> None:
         self._require(self._feed.fields.targets)
 
-    def require_features(self) -> None:
+    def _require_features(self) -> None:
         missed = self._trainer.counts.rejected
         named = *(self._feed.fields.features or ()), *self._feed.fields.selection.columns
         in_records = (name for name in named if name not in METADATA)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from streamreg.kernels.text.byte_slices import ByteSlices, lines_of
 from streamreg.kernels.text.lines import joined
-from streamreg.sources.source import FILES, Batch, Objects, Record, Reject, Traits
+from streamreg.sources.source import FILES, Batch, Record, Reject, Traits
 from streamreg.table import Floats, Labels
 
 Columns = dict[str, Labels | NDArray[Any]]
@@ -78,10 +78,6 @@ def print_lines(columns: Columns, as_json: bool, first: bool) -> None:
     header = csv_header(columns) if first and not as_json else b""
     sys.stdout.buffer.write(header + lines(columns, as_csv=not as_json))
     sys.stdout.buffer.flush()
-
-
-def present(cells: Objects) -> NDArray[np.bool_]:
-    return np.asarray(np.not_equal(cells, None))  # type: ignore[call-overload]
 
 
 def csv_header(columns: Iterable[str]) -> bytes:

@@ -85,7 +85,7 @@ class PredictionFormat:
 
 
 def _as_text(keys: Objects | None, rows: int) -> Objects | Floats:
-    if keys is None or not (given := encoding.present(keys)).any():
+    if keys is None or not (given := np.not_equal(keys, np.array(None))).any():
         return np.full(rows, np.nan)
     texts = np.full(rows, None)
     texts[given] = list(map(str, keys[given].tolist(), repeat("utf-8"), repeat("backslashreplace")))

@@ -121,7 +121,7 @@ class SchemaInference:
             tallies, rows = self._tally(fields, [*unknown, *fields.targets], values)
             judged = self._with_features(fields, fields.features, tallies)
             in_doubt = judged.settled and any(tallies[name].in_doubt for name in unknown)
-            return judged, in_doubt and _few(rows), []
+            return judged, in_doubt and rows < MAX_WAIT_RECORDS, []
 
         shares = self.names(values)
         if not shares:
@@ -150,7 +150,9 @@ class SchemaInference:
         ]
         chosen = dict.fromkeys([*numeric, *fields.categorical])
         left_out = [name for name in tallies if name not in chosen]
-        in_doubt = _few(rows) and any(tallies[name].has_shown_little for name in left_out)
+        in_doubt = rows < MAX_WAIT_RECORDS and any(
+            tallies[name].has_shown_little for name in left_out
+        )
         if not chosen and not in_doubt:
             raise UsageError(
                 f"The records have no numeric field to use as a feature. Name the features."
@@ -219,7 +221,3 @@ def _leaves(node: Any, prefix: str, depth: int) -> Iterator[str]:
             yield from _leaves(child, f"{prefix}{key}.", depth + 1)
         else:
             yield prefix + key
-
-
-def _few(rows: int) -> bool:
-    return rows < MAX_WAIT_RECORDS

@@ -9,14 +9,14 @@ from typing import Any
 
 from streamreg.errors import Gap
 from streamreg.sources.formats import FormatOptions
-from streamreg.sources.kafka.address import is_kafka_url, parse_url
+from streamreg.sources.kafka.address import parse_url
 from streamreg.sources.kafka.in_order import InOrder
 from streamreg.sources.kafka.source import KafkaSource, Start
 from streamreg.sources.kafka.writer import KafkaWriter
 from streamreg.sources.missing import MissingValues
 from streamreg.sources.rows import Names, OnBad, RowIterator, as_position, fields_for
 
-__all__ = ["Gap", "KafkaSource", "KafkaWriter", "is_kafka_url", "iter_kafka", "parse_url"]
+__all__ = ["Gap", "KafkaSource", "KafkaWriter", "iter_kafka", "parse_url"]
 
 
 def iter_kafka(

@@ -27,10 +27,6 @@ class Address:
         return ",".join(self.brokers)
 
 
-def is_kafka_url(text: str) -> bool:
-    return text.lower().startswith(_SCHEME)
-
-
 def parse_url(url: str) -> Address:
     """The brokers and topics of `url`.
 
@@ -43,7 +39,7 @@ def parse_url(url: str) -> Address:
             "a Kafka URL takes no credentials or settings; "
             "put them in a client.properties file and pass --kafka-config"
         )
-    if not is_kafka_url(url):
+    if not url.lower().startswith(_SCHEME):
         raise UsageError(f"{url!r} is not a Kafka URL; {_EXPECTED}")
     hosts, _, path = url[len(_SCHEME) :].partition("/")
     brokers = [_broker(host, url) for host in hosts.split(",")]

@@ -115,12 +115,13 @@ class JoinFeed(Feed):
 
     def held_back(self) -> Counter[str]:
         rows, labels = (cursor.held_back() for cursor in self.cursors)
-        return rows + Counter({_of_label(reason): count for reason, count in labels.items()})
+        return rows + Counter({OF_LABEL + reason: count for reason, count in labels.items()})
 
     def reasons(self, most_columns: int) -> tuple[list[str], list[str]]:
         rejected, ignored = super().reasons(most_columns)
-        rejected += map(_of_label, reject_reasons(self._labels.source.fields, most_columns))
-        return rejected, [*ignored, *map(_of_label, ignored), NO_VALUE]
+        of_labels = reject_reasons(self._labels.source.fields, most_columns)
+        rejected += [OF_LABEL + reason for reason in of_labels]
+        return rejected, [*ignored, *(OF_LABEL + reason for reason in ignored), NO_VALUE]
 
     def acknowledge(self, position: Position) -> None:
         for cursor, own in zip(self.cursors, positions_in(position), strict=True):
@@ -147,11 +148,11 @@ class JoinFeed(Feed):
 
     def _label(self, batch: Batch) -> Iterator[Output]:
         kept = ~np.asarray(np.isnan(batch.y).any(axis=1))
-        ignored = {_of_label(reason): count for reason, count in batch.ignored.items()}
+        ignored = {OF_LABEL + reason: count for reason, count in batch.ignored.items()}
         if not kept.all():
             ignored[NO_VALUE] = len(kept) - int(kept.sum())
         if ignored or batch.rejects:
-            rejects = [replace(reject, reason=_of_label(reject.reason)) for reject in batch.rejects]
+            rejects = [replace(reject, reason=OF_LABEL + reject.reason) for reject in batch.rejects]
             others = replace(batch.take(slice(0)), rejects=rejects, ignored=ignored)
             with self._trainer.lock:
                 self._trainer.count(others)
@@ -173,7 +174,3 @@ class JoinFeed(Feed):
                 issued = issued.take(np.delete(np.arange(len(batch.x)), list(wild)))
             scored = self._trainer.train_late(batch.rejecting(wild), issued)
             yield Output(scored, self.traits, publish=False)
-
-
-def _of_label(reason: str) -> str:
-    return OF_LABEL + reason

@@ -20,11 +20,11 @@ def to_columns(batch: Batch, fields: Fields, issued: Issued) -> Columns:
     columns: Columns = {
         "x": batch.x.values[:, order],
         **issued._asdict(),
-        "part": _texts(batch.parts),
+        "part": objects(batch.parts.tolist()),
         "offset": batch.offsets,
     }
-    columns |= {f"text {name}": _texts(batch.x.text[name]) for name in fields.categorical}
-    columns |= {f"tag {name}": _texts(batch.tags[name]) for name in fields.tags}
+    columns |= {f"text {name}": objects(batch.x.text[name].tolist()) for name in fields.categorical}
+    columns |= {f"tag {name}": objects(batch.tags[name].tolist()) for name in fields.tags}
     return columns | {name: c for name, c in (("w", batch.w), ("t", batch.t)) if c is not None}
 
 
@@ -56,14 +56,9 @@ def to_issued(joined: Joined) -> Issued:
     """Rows from a checkpoint of format 1 have no baselines and no notes."""
     rows = joined.rows
     unknown = np.full((*rows["predicted"].shape, 2), np.nan)
-    return Issued(
-        rows["predicted"], rows["warm"], rows.get("baselines", unknown), rows.get("notes")
-    )
+    baselines = rows.get("baselines", unknown)
+    return Issued(rows["predicted"], rows["warm"], baselines, rows.get("notes"))
 
 
 def _numeric(fields: Fields) -> tuple[str, ...]:
     return tuple(name for name in fields.features or () if name not in fields.categorical)
-
-
-def _texts(column: Labels) -> np.ndarray:
-    return objects(column.tolist())

@@ -71,14 +71,10 @@ class Scan:
         return RejectReason("wrong number of cells", detail, structural=True)
 
 
-def _unquoted(text: str) -> str:
-    if text[:1] == '"' == text[1:][-1:]:
-        return text[1:-1].replace('""', '"')
-    return text
-
-
 def _tidied(cell: bytes) -> str:
-    return tidy(_unquoted(cell.decode(errors="surrogateescape")))
+    text = cell.decode(errors="surrogateescape")
+    is_quoted = text[:1] == '"' == text[1:][-1:]
+    return tidy(text[1:-1].replace('""', '"') if is_quoted else text)
 
 
 def _texts(scanner: Scanner, spans: Any, firsts: Any) -> dict[int, Texts]:
