@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -179,12 +180,10 @@ def _candidates(
         size = reader.line_num
         if not any(names):
             continue
-        try:
+        with suppress(StopIteration, csv.Error):
             while len(below) < _ROWS_COMPARED:
                 if "".join(row := next(reader)).strip():
                     below.append(row)
-        except (StopIteration, csv.Error):
-            pass
         # A row of data is no header, even if one of its numbers is a wanted name.
         is_data = 2 * sum(map(is_number, filter(None, names))) > sum(map(bool, names))
         if not (is_data and data_width == len(names)):

@@ -13,6 +13,7 @@ import threading
 import time
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,13 +72,11 @@ class Stream:
         self.size: int | None = None
         """The size on disk, or None for a pipe."""
         self._descriptor: int | None = None
-        try:
+        with suppress(io.UnsupportedOperation):
             self._descriptor = self._file.fileno()
             status = os.fstat(self._descriptor)
             if stat.S_ISREG(status.st_mode):
                 self.size, self._descriptor = status.st_size, None
-        except io.UnsupportedOperation:
-            pass
         self.can_reopen = self.size is not None and path != STDIN
         self.trail = None if self.can_reopen else Trail(trail)
         self.magic: bytes = self._file.peek(8)[:8]

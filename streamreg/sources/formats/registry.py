@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote, urlencode, urlsplit
 from uuid import UUID
@@ -173,13 +174,11 @@ class Registry:
             raise StreamregError(
                 f"{registry} refused access (HTTP {status}). Check its user name and password"
             )
-        try:
+        with suppress(ValueError, RecursionError):
             if status == 200:
                 return msgspec.json.decode(body, type=_Answer)
             if msgspec.json.decode(body, type=_Failure).error_code in _NOT_FOUND:
                 return None
-        except (ValueError, RecursionError):
-            pass
         if status == 404 and may_lack_call:
             # An older registry must not stop the run, but a wrong URL must, and this one raises.
             self._get("/schemas/ids/0")
