@@ -38,7 +38,7 @@ SolverName = Literal["qr", "svd", "cg", "gmres"]
 # or this many in all if it takes them in groups. It stops for Ctrl-C after about so much work.
 NOGIL_ROWS, NOGIL_WORK = 100, 1 << 25
 
-# Ctrl-C waits for this many rows that each need a solve in Python, or for a part this many times
+# Ctrl-C waits for this many rows that each need a slow solve, or for a part this many times
 # the usual length that is summed by matrix products.
 SOLVED_PART_ROWS, SUMMED_PARTS = 64, 16
 
@@ -119,8 +119,8 @@ class LeastSquares(Estimator):
         learner, rows = self._learner, super()._part_rows(predicting)
         solver, robust = learner.solver, isinstance(learner, HuberExact)
         if predicting or robust:
-            in_python = solver.custom is not None and not solver.only_if_dependent
-            return min(rows, SOLVED_PART_ROWS) if in_python else rows
+            slow = not solver.is_direct and not solver.only_if_dependent
+            return min(rows, SOLVED_PART_ROWS) if slow else rows
         return rows if learner.clock.window else SUMMED_PARTS * rows
 
     def _parts(self, block: Block, predicting: bool) -> Iterator[Block]:

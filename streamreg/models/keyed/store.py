@@ -67,7 +67,7 @@ class KeyStore(KeyedRows):
             self._runner._resize(learner.features, learner.targets)
 
     def _follow_solver(self) -> None:
-        # A solver in Python takes far longer than a row, so it runs only when asked to predict.
+        # An indirect solver takes far longer than a row, so it runs only for a prediction.
         learner = self.pooled._learner
         self._router.always_scores = type(learner) is not Exact or learner.solver.is_direct
         self._runner._gaps = self.pooled._gaps and KeyGaps(self.pooled._gaps)
