@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -19,9 +18,8 @@ from streamreg.engine.checkpoint.rollback import (
 from streamreg.engine.checkpoint.store import open_store
 from streamreg.engine.config.values import Place
 from streamreg.errors import UsageError
+from streamreg.sources.times import TimeReader
 from streamreg.spans import duration
-
-log = logging.getLogger("streamreg")
 
 
 def list_checkpoints(state: Place, as_json: bool) -> None:
@@ -55,9 +53,8 @@ def rollback(state: Place, to: str | None, undo: bool) -> None:
 def _moment(text: str) -> datetime:
     with suppress(ValueError):
         return datetime.now(UTC) - duration(text.removesuffix(" ago"))
-    with suppress(ValueError):
-        moment = datetime.fromisoformat(text)
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    with suppress(ValueError, OverflowError, OSError):
+        return datetime.fromtimestamp(TimeReader().seconds(text), UTC)
     raise UsageError(
         f"--to is {text!r}; expected a time such as 2027-01-04T09:30:00Z, or how long ago, "
         "such as 90m"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fcntl
-import logging
 import shutil
 import time
 from collections.abc import Iterator
@@ -23,7 +22,6 @@ from streamreg.engine.checkpoint.protocol import (
 )
 from streamreg.persist import DamagedFile, IncompatibleFile, read_document, write_document
 
-log = logging.getLogger("streamreg")
 
 PREVIOUS = "checkpoint.previous"
 KEPT, LOCK = "kept", "lock"
