@@ -22,7 +22,6 @@ from streamreg.engine.checkpoint.protocol import (
 )
 from streamreg.persist import DamagedFile, IncompatibleFile, read_document, write_document
 
-
 PREVIOUS = "checkpoint.previous"
 KEPT, LOCK = "kept", "lock"
 _LEADER = "leader."
