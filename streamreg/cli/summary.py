@@ -16,6 +16,7 @@ from streamreg.errors import UsageError, as_usage_error
 from streamreg.logs import plain
 from streamreg.metrics.snapshot import health_of, keys_of
 from streamreg.models.protocol import (
+    Model,
     absorbs,
     estimator_of,
     is_forecaster,
@@ -79,7 +80,7 @@ def show_keys(path: Place, as_json: bool, key: str | None, options: dict[str, An
         encoding.print_lines(cells, as_json, first=not start)
 
 
-def _model_of(key: str, model: Any, path: Place) -> Any:
+def _model_of(key: str, model: Model, path: Place) -> Any:
     if absorbs(model):
         raise UsageError(f"the keys of {path} share their slopes; --keys lists their intercepts")
     if not is_keyed(model):

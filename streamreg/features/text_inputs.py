@@ -10,10 +10,10 @@ from streamreg.features.one_hot import OTHER, OneHot
 from streamreg.features.pipeline import Pipeline
 from streamreg.features.term import TermStep
 from streamreg.kernels.base.dummy_names import find_dummies
-from streamreg.models.protocol import pooled_of
+from streamreg.models.protocol import Model, pooled_of
 
 
-def reading_text(model: Any) -> Any:
+def reading_text(model: Model) -> Any:
     """A pipeline round the same estimator, which reads their text columns; or else `model`."""
     features = model.feature_names
     groups = find_dummies(features)[0]

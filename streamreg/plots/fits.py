@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from streamreg.errors import no_such_column
 from streamreg.metrics.decomposition import BiasVariance
 from streamreg.metrics.sample import Point, Sample
-from streamreg.models.protocol import is_exact, pooled_of
+from streamreg.models.protocol import Model, is_exact, pooled_of
 from streamreg.plots import canvas
 from streamreg.table import Floats
 
@@ -105,7 +105,7 @@ def coefficients(
 
 
 def regularization_path(
-    model: Any,
+    model: Model,
     penalty: Literal["l1", "l2"] = "l1",
     values: Sequence[float] | None = None,
     *,
@@ -171,7 +171,7 @@ def bias_variance(
     return ax
 
 
-def spreads(model: Any) -> Floats:
+def spreads(model: Model) -> Floats:
     """The standard deviation of each of an exact model's features."""
     model = pooled_of(model)
     return np.asarray(model._call_lock.run(model._learner.location)[1])

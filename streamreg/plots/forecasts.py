@@ -13,6 +13,7 @@ from streamreg import frames
 from streamreg.errors import no_such_column
 from streamreg.models import Forecaster
 from streamreg.models.forecast.methods import as_times
+from streamreg.models.protocol import Model
 from streamreg.plots.canvas import (
     BLUE,
     GREY,
@@ -79,7 +80,7 @@ def effects(
     return list(ax[: len(names)])
 
 
-def _check(model: Any) -> None:
+def _check(model: Model) -> None:
     if not isinstance(model, Forecaster):
         raise TypeError(
             f"the model is a {type(model).__name__}; expected a Forecaster, such as "

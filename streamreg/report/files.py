@@ -19,6 +19,7 @@ from streamreg.engine.output.reject_log import RejectLog
 from streamreg.metrics import Sample, Scoreboard
 from streamreg.metrics.reservoir import MAX_COLUMNS
 from streamreg.models.protocol import (
+    Model,
     estimator_of,
     imputes,
     is_exact,
@@ -227,7 +228,7 @@ def _for_other_rows(saved: Saved, first: Batch) -> ScoredRows:
     return ScoredRows(saved, _trainer(saved, copy.deepcopy(model), 0), is_replay=False)
 
 
-def _trainer(saved: Saved, model: Any, warmup: int | None) -> Trainer:
+def _trainer(saved: Saved, model: Model, warmup: int | None) -> Trainer:
     return Trainer(model, Scoreboard(warmup=warmup), targets=saved.fields.targets)
 
 

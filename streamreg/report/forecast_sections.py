@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from streamreg.models.forecast.forecaster import Forecaster
 from streamreg.models.forecast.scores import REPORTED_LEVEL, HorizonScore
 from streamreg.models.protocol import is_keyed
 from streamreg.plots import canvas, forecasts
@@ -112,10 +113,10 @@ def outlook(subject: Subject) -> Iterator[str]:
         )
 
 
-def _next(model: Any, ax: Axes) -> None:
+def _next(model: Forecaster, ax: Axes) -> None:
     gaps = np.full(len(model.next_times()), np.nan)
     forecasts.forecast(model, dict.fromkeys(model.input_names, gaps) or None, ax=ax)
 
 
-def _effect(model: Any, term: Any, ax: Axes) -> None:
+def _effect(model: Forecaster, term: Any, ax: Axes) -> None:
     forecasts.effects(model, [term], [ax])

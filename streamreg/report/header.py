@@ -11,6 +11,7 @@ from streamreg.engine.checkpoint.saved import Saved, positions_in
 from streamreg.engine.config.settings import flag
 from streamreg.engine.config.values import spelled
 from streamreg.models.protocol import (
+    Model,
     absorbs,
     estimator_of,
     is_adaptive,
@@ -60,7 +61,7 @@ def description(saved: Saved, files: FileScores | None) -> str:
     )
 
 
-def _kind(model: Any) -> str:
+def _kind(model: Model) -> str:
     if isinstance(model, RiverModel):
         return f"{model.name.partition('#')[0]}, a regressor of your own"
     if is_forecaster(model):
@@ -70,7 +71,7 @@ def _kind(model: Any) -> str:
     return "Exact least squares" if is_exact(model) else "Gradient descent (LMS)"
 
 
-def _options(model: Any) -> Iterator[str]:
+def _options(model: Model) -> Iterator[str]:
     """As `streamreg run` would take them."""
     options = {} if isinstance(model, RiverModel) else pooled_of(model)._get_options()
     options["no_intercept"] = not options.pop("fit_intercept", True)

@@ -12,6 +12,7 @@ from streamreg.calendars import local_seconds
 from streamreg.features.calendar import CalendarCategory
 from streamreg.features.transforms import CURVES
 from streamreg.metrics.sample import Sample, SampledRows
+from streamreg.models.protocol import Model
 from streamreg.table import Floats
 
 _BINS = 12
@@ -36,7 +37,9 @@ class Residuals:
     """Each row's key as a number, where each key has a model, and so a noise, of its own."""
 
     @classmethod
-    def of(cls, sample: Sample, model: Any, column: int, transform: str | None) -> Residuals | None:
+    def of(
+        cls, sample: Sample, model: Model, column: int, transform: str | None
+    ) -> Residuals | None:
         rows, before = sample.scored(), sample.previous()
         if not len(rows.row):
             return None
@@ -70,7 +73,7 @@ class Residuals:
         return {n: x for n, x in self.inputs.items() if x.dtype != object and np.ptp(x) > 0}
 
 
-def _inputs(rows: SampledRows, model: Any) -> dict[Any, NDArray[Any]]:
+def _inputs(rows: SampledRows, model: Model) -> dict[Any, NDArray[Any]]:
     """The columns, with the hour, the weekday or the month in place of a time that gives them."""
     steps = getattr(model, "steps", ())
     terms = [term for step in steps for term in (step, *getattr(step, "_all_terms", ()))]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from streamreg.errors import UsageError, no_such_column
 from streamreg.kernels.base.limits import EARLIEST_TIME, LATEST_TIME, MAX_VALUE, MAX_WEIGHT
 from streamreg.kernels.exact.blocks import first_outside
-from streamreg.models.protocol import takes_keys
+from streamreg.models.protocol import Model, takes_keys
 from streamreg.sources.formats import FormatOptions
 from streamreg.sources.formats.time_cells import RowTimes
 from streamreg.sources.source import Batch
@@ -150,7 +150,7 @@ def roles_of(kinds: dict[str, str], inputs: Sequence[str], **others: Any) -> Rol
     return Roles(numeric, text, time_parts=parts, **others)
 
 
-def check_key(model: Any, key: str | None) -> None:
+def check_key(model: Model, key: str | None) -> None:
     if takes_keys(model) != (key is not None):
         raise UsageError(
             "a PerKey or FixedEffects needs key=, the column of its keys, and no other takes it"

@@ -47,7 +47,7 @@ def fit(
     *,
     target: Names,
     features: Names | None = None,
-    model: Any = None,
+    model: Model | None = None,
     categorical: Names = (),
     weight: str | None = None,
     time: Names | None = None,
@@ -155,13 +155,13 @@ def _default_features(kinds: dict[str, str], taken: set[Any], codes: Sequence[st
     return features
 
 
-def _has_own_steps(model: Any) -> bool:
+def _has_own_steps(model: Model | None) -> bool:
     """Whether it has any but those that an earlier `fit` has added."""
     added = OneHot, Terms, TransformTarget
     return not all(isinstance(step, added) for step in steps_of(model))
 
 
-def _model_for(roles: Roles, codes: tuple[str, ...], model: Any, terms: list[Any]) -> Any:
+def _model_for(roles: Roles, codes: tuple[str, ...], model: Model | None, terms: list[Any]) -> Any:
     """A copy of `model`, with the `terms`, and the `OneHot` and `PerKey` that its columns need."""
     several = len(roles.targets) > 1
     if model is None:

@@ -7,12 +7,13 @@ from typing import Any, Self
 
 from streamreg.errors import UsageError, as_usage_error
 from streamreg.features import OneHot
+from streamreg.models.protocol import Model
 
 Categories = list[dict[Any, list[str]]]
 """For each `OneHot` of a pipeline, the categories of each column."""
 
 
-def check_mergeable(model: Any) -> None:
+def check_mergeable(model: Model) -> None:
     if hasattr(model, "_merge_obstacle"):
         reason = model._merge_obstacle()
     else:
@@ -70,5 +71,5 @@ def learn_apart(model: Any, job: Callable[[Any], Any]) -> Any:
         categories = result.partial.categories
 
 
-def _one_hots(model: Any) -> list[OneHot]:
+def _one_hots(model: Model) -> list[OneHot]:
     return [step for step in getattr(model, "steps", ()) if isinstance(step, OneHot)]

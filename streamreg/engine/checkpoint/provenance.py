@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from streamreg.models.protocol import Model
 from streamreg.sources.source import Position
 
 
-def fingerprint(model: Any) -> str:
+def fingerprint(model: Model) -> str:
     """Equal for two copies of a model, and in practice for no others."""
     return hashlib.sha256(repr((model.n, model.intercept, model.weights)).encode()).hexdigest()[:16]
 

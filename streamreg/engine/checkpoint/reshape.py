@@ -21,7 +21,15 @@ from streamreg.engine.config.values import spelled
 from streamreg.errors import UsageError, listed
 from streamreg.features import OneHot, Pipeline, narrowing
 from streamreg.formula import Node
-from streamreg.models.protocol import absorbs, estimator_of, is_exact, pooled_of, step_of, steps_of
+from streamreg.models.protocol import (
+    Model,
+    absorbs,
+    estimator_of,
+    is_exact,
+    pooled_of,
+    step_of,
+    steps_of,
+)
 from streamreg.models.reshaping import reshaped
 from streamreg.sources.batches import batches_of
 from streamreg.sources.source import Fields, Position
@@ -79,7 +87,7 @@ def _as_terms(fields: Fields) -> tuple[str, ...]:
     return tuple(Node(name).text for name in fields.features or ())
 
 
-def _obstacle(model: Any, dropped: Sequence[str], added: Sequence[str]) -> str | None:
+def _obstacle(model: Model, dropped: Sequence[str], added: Sequence[str]) -> str | None:
     if absorbs(model):
         return "a model with --absorb cannot change that"
     if not is_exact(model):
@@ -132,7 +140,7 @@ def _marks_none_of(name: str, features: Sequence[str]) -> bool:
     return bool(marked and spellings.isdisjoint([name, marked[1], *marked[1].split(" and ")]))
 
 
-def _steps(model: Any, settings: Settings, kept: Fields, fields: Fields) -> list[Any]:
+def _steps(model: Model, settings: Settings, kept: Fields, fields: Fields) -> list[Any]:
     """Those that a run on `fields` would have, with what the steps of `model` remember."""
     lags, polynomial, one_hot, terms, target = (step_of(model, kind) for kind in _STEPS_OF_RUNS)
     columns = fields.features or ()
