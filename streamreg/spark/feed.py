@@ -24,7 +24,7 @@ from streamreg.sources.terms import resolved
 from streamreg.spark.files import SparkFiles
 from streamreg.spark.partial import check_mergeable, learn_apart, merged
 from streamreg.spark.session import session_on
-from streamreg.spark.tasks import Mark, Outcome, TaskInput, add_counts
+from streamreg.spark.tasks import Outcome, TaskEnd, TaskInput, add_counts
 from streamreg.spark.topics import SparkTopics
 
 log = logging.getLogger("streamreg")
@@ -156,12 +156,12 @@ class _Marks:
     def __init__(self, rejects_are_kept: bool, batch: int) -> None:
         self.ended = self.halted = False
         self.problem: str | None = None
-        self.open: dict[str, Mark] = {}
+        self.open: dict[str, TaskEnd] = {}
         """The parts that end in a run of unreadable records."""
         self._holds_back = not rejects_are_kept
         self._batch = batch
 
-    def follow(self, marks: dict[str, Mark]) -> None:
+    def follow(self, marks: dict[str, TaskEnd]) -> None:
         self._batch += 1
         self.open = {part: m for part, m in (self.open | marks).items() if m.streaks.length}
         self.problem = next((mark.problem for mark in self.open.values() if mark.problem), None)

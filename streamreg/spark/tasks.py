@@ -31,7 +31,7 @@ _REJECTS_SHOWN = 20
 
 
 @dataclass(frozen=True)
-class Mark:
+class TaskEnd:
     """Where a task left its file or partition."""
 
     position: Position
@@ -51,7 +51,7 @@ class Outcome:
     guard: ValueGuard
     guard_began: ValueGuard
     counts: Counts = field(default_factory=Counts)
-    marks: dict[str, Mark] = field(default_factory=dict)
+    marks: dict[str, TaskEnd] = field(default_factory=dict)
     output: list[Scored] = field(default_factory=list)
     """For the sinks, if there are any, and a few rejects for the log. It holds no features."""
 
@@ -133,7 +133,7 @@ class TaskInput:
                 output.append(
                     said._replace(batch=sent) if self.predictions else Scored(sent, sent.y)
                 )
-        outcome.marks[part] = Mark(position(), reader.streaks, reader.problem, reader.halted)
+        outcome.marks[part] = TaskEnd(position(), reader.streaks, reader.problem, reader.halted)
         return replace(outcome, partial=Partial(self.blank), counts=counts, output=output)
 
 

@@ -8,7 +8,7 @@ from river import linear_model, tree
 from statsmodels.regression.linear_model import OLS
 
 from streamreg.engine.journal.timeline import Timeline
-from streamreg.web.dashboard.history import History
+from streamreg.web.dashboard.history import RecentPoints
 from tests.engine.running import batch_fit, rows
 from tests.kafka_cluster import wait_until
 from tests.web.serving import served, shops, wide_rows
@@ -173,7 +173,7 @@ def timeline_of(rows_by_second):
 def test_a_young_run_fills_every_range_and_its_throughput_is_the_same_in_each():
     timeline = timeline_of((1e9 + second, 100 * min(second, 40)) for second in range(60))
     for span in 300, 3600, 86_400:
-        history = History(timeline, 0, span)
+        history = RecentPoints(timeline, 0, span)
         assert history.series()["row_rate"][1:] == [100] * 40 + [0] * 19
         assert history.rate == 0
 

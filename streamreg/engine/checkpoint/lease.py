@@ -32,7 +32,7 @@ _RETRY_SECONDS = 0.5
 _FORMAT = 1
 
 
-class Record(msgspec.Struct, frozen=True, kw_only=True):
+class LeaseRecord(msgspec.Struct, frozen=True, kw_only=True):
     format: int = _FORMAT
     holder: str | None = None
     term: int = 0
@@ -48,11 +48,11 @@ class Lease:
     """`recover` gives the record to begin with where there is none."""
 
     def __init__(
-        self, bucket: Bucket, recover: Callable[[], Record], clock: Monotonic = time.monotonic
+        self, bucket: Bucket, recover: Callable[[], LeaseRecord], clock: Monotonic = time.monotonic
     ) -> None:
         self._bucket, self._recover, self._clock = bucket, recover, clock
         self._holder = new_holder()
-        self.record = Record()
+        self.record = LeaseRecord()
         """As this process last wrote it."""
         self.held = False
         self.rival: str | None = None
@@ -64,12 +64,12 @@ class Lease:
         self._lost: str | None = None
         self._writing, self._closed = threading.Lock(), threading.Event()
 
-    def look(self) -> tuple[Record, Version | None]:
+    def look(self) -> tuple[LeaseRecord, Version | None]:
         found = self._bucket.get_small(LEASE)
         if found is None:
             return self._recover(), None
         try:
-            record = msgspec.json.decode(found[0], type=Record)
+            record = msgspec.json.decode(found[0], type=LeaseRecord)
         except ValueError:
             record = None
         if record is None or record.format != _FORMAT or not record.term:
@@ -106,7 +106,7 @@ class Lease:
             return None
         return self._failure or f"the lease on {self._bucket.url} was not renewed in time."
 
-    def update(self, change: Callable[[Record], Record] = replace) -> None:
+    def update(self, change: Callable[[LeaseRecord], LeaseRecord] = replace) -> None:
         """Renew the lease, and with it make a `change`, which may be applied twice."""
         with self._writing:
             while self.held:
@@ -128,14 +128,14 @@ class Lease:
                 self.update(lambda record: replace(record, holder=None))
         self.held = False
 
-    def _has_lapsed(self, record: Record, version: Version | None) -> bool:
+    def _has_lapsed(self, record: LeaseRecord, version: Version | None) -> bool:
         self.rival = record.holder
         if self._seen is None or self._seen[0] != version:
             self.rival_is_alive = self._seen is not None
             self._seen = version, self._clock()
         return self._clock() >= self._seen[1] + LAPSE_SECONDS
 
-    def _put(self, record: Record, version: Version | None) -> None:
+    def _put(self, record: LeaseRecord, version: Version | None) -> None:
         record = replace(record, writes=record.writes + 1)
         self._version = self._bucket.swap(LEASE, msgspec.json.encode(record), version)
         self.record = record

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from streamreg.engine.checkpoint.bucket import Bucket
 from streamreg.engine.checkpoint.history import ALWAYS_KEPT, Entry, Stamp, next_stamp, thinned
-from streamreg.engine.checkpoint.lease import Lease, Record
+from streamreg.engine.checkpoint.lease import Lease, LeaseRecord
 from streamreg.engine.checkpoint.protocol import (
     CURRENT,
     Document,
@@ -119,15 +119,15 @@ class ObjectStore:
     def close(self) -> None:
         self._lease.close()
 
-    def _record(self) -> Record:
+    def _record(self) -> LeaseRecord:
         return self._lease.record if self._lease.held else self._lease.look()[0]
 
-    def _recover(self) -> Record:
+    def _recover(self) -> LeaseRecord:
         """If only the lease is gone, each checkpoint is still a model with its own position."""
         sizes = self._bucket.sizes(FOLDER)
         entries = sorted(_entries(sizes), key=lambda entry: (_term(entry.name), entry.stamp))
         term = max((_term(name) or 0 for name in sizes), default=0)
-        return Record(term=term, checkpoints={entry.name: entry.size for entry in entries})
+        return LeaseRecord(term=term, checkpoints={entry.name: entry.size for entry in entries})
 
     def _read(self, name: str) -> Document:
         owner = f"{self._url}/{name}".rstrip("/")
@@ -144,7 +144,7 @@ class ObjectStore:
             raise self._unwritten(error) from None
         return name, len(whole)
 
-    def _commit(self, change: Callable[[Record], Record]) -> None:
+    def _commit(self, change: Callable[[LeaseRecord], LeaseRecord]) -> None:
         before = _names(self._lease.record)
         try:
             self._lease.update(change)
@@ -172,7 +172,7 @@ class ObjectStore:
         return StoreFailure(f"{error} The last checkpoint is intact.")
 
 
-def _names(record: Record) -> set[str]:
+def _names(record: LeaseRecord) -> set[str]:
     return {*record.checkpoints, *record.rewinds.values()}
 
 

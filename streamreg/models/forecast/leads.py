@@ -33,7 +33,7 @@ def leads_to(horizon: int) -> Floats:
     return np.array(leads, float)
 
 
-class Issued(NamedTuple):
+class Forecasts(NamedTuple):
     """Some forecasts, with what they were made of."""
 
     lead: Any
@@ -52,8 +52,8 @@ class Issued(NamedTuple):
     """Zero, or −∞ once the target has been negative."""
     naive: Floats
 
-    def take(self, rows: Any) -> Issued:
-        return Issued(*(part[rows] for part in self))
+    def take(self, rows: Any) -> Forecasts:
+        return Forecasts(*(part[rows] for part in self))
 
     def bounds(self, level: float) -> tuple[Floats, Floats]:
         # Against −log(1 − level) a quantile is nearly a straight line through the origin.
@@ -117,7 +117,9 @@ class Leads:
         shared = np.diff(self.leads, prepend=0.0)
         return np.asarray(self.leads - np.floor((slots * _GOLDEN % 1)[:, None] * shared))
 
-    def learn(self, issued: Issued, y: Floats, steps: int, season: int, half_life: float) -> None:
+    def learn(
+        self, issued: Forecasts, y: Floats, steps: int, season: int, half_life: float
+    ) -> None:
         """Take the outcomes `y` of the forecasts for some `steps`."""
         lead, errors, count = issued.lead, np.abs(y - issued.mean), len(self.leads)
         decay = 0.5 ** (steps / half_life)
@@ -137,7 +139,7 @@ class Leads:
         told = errors > 1e-9 * issued.spreads[:, 0]
         self._learn_spreads(issued.take(told), errors[told], decay)
 
-    def _learn_spreads(self, issued: Issued, errors: Floats, decay: float) -> None:
+    def _learn_spreads(self, issued: Forecasts, errors: Floats, decay: float) -> None:
         lead, usual = issued.lead, issued.spreads[:, 0]
         unit = (issued.raw_scale + usual) / 2
         capped = np.minimum(errors, 10 * np.maximum(issued.raw_scale, unit))

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamreg.models.forecast.leads import Issued
+from streamreg.models.forecast.leads import Forecasts
 from streamreg.table import Floats
 
 SUMS = 5
@@ -30,7 +30,7 @@ class HorizonScore(msgspec.Struct, frozen=True):
     coverage: float
 
 
-def score_sums(issued: Issued, y: Floats, scored: Any, leads: int) -> Floats:
+def score_sums(issued: Forecasts, y: Floats, scored: Any, leads: int) -> Floats:
     """For each lead, the sums that `horizon_scores` reads."""
     (low, high), errors = issued.bounds(REPORTED_LEVEL), np.abs(y - issued.mean)
     parts = 1.0, errors**2, errors, (y - issued.naive) ** 2, (low <= y) & (y <= high)

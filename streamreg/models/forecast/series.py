@@ -12,7 +12,7 @@ from streamreg.kernels.forecast.recent import COLUMNS, LAG_TERMS, SPREAD_TERMS, 
 from streamreg.models.forecast.baseline import TARGETS, Baseline, BaselineFit
 from streamreg.models.forecast.calendar import Anniversaries, Dates, waves
 from streamreg.models.forecast.grid import DAY, YEAR, Grid
-from streamreg.models.forecast.leads import Issued, Leads, LeadsFit
+from streamreg.models.forecast.leads import Forecasts, Leads, LeadsFit
 from streamreg.models.forecast.scores import SUMS, score_sums
 from streamreg.table import Floats
 
@@ -106,7 +106,7 @@ class Series:
         """For each slot, the last row of `history` that is not after it, or −1."""
         return self.history()[:, SLOT].searchsorted(slots, "right") - 1
 
-    def issue(self, slots: Floats, x: Floats, rows: Any, origins: Any) -> Issued:
+    def issue(self, slots: Floats, x: Floats, rows: Any, origins: Any) -> Forecasts:
         """The forecast of each of these `rows` of `slots` and `x`, from its origin."""
         known, leads = self.history().take(origins, axis=0), self.leads.leads
         numbers = np.maximum(known[:, FIT].astype(np.intp) - self.first_fit, 0)
@@ -131,7 +131,7 @@ class Series:
         raw_scale = stretch * np.maximum(np.vecdot(spreads, coef.spread_coef), least)
         scale = raw_scale * coef.hour_factors[np.arange(len(rows)), hour]
         made_of = lead, hour, ahead[:, 0], lags, spreads
-        return Issued(*made_of, mean, raw_scale, scale, coef.quantiles, floor, naive)
+        return Forecasts(*made_of, mean, raw_scale, scale, coef.quantiles, floor, naive)
 
     def all_scores(self) -> Floats:
         """`scores`, with the waiting rows."""
@@ -196,7 +196,7 @@ class Series:
             self.settled = self.recent.count
         self._open(start)
 
-    def _issued_for_waiting(self) -> tuple[Issued, Floats, Any] | None:
+    def _issued_for_waiting(self) -> tuple[Forecasts, Floats, Any] | None:
         """Each waiting row's forecasts at each lead, its row of `history`, and those to score."""
         (slots, x, _), leads, history = self._waiting_rows(), self.leads.leads, self.history()
         origins = self.origins(slots[:, None] - self.leads.distances(slots))
@@ -209,10 +209,10 @@ class Series:
         warm = origins + 1 + self.steps_learned - self.settled >= 2 * self.season
         return self.issue(slots, x, rows, origins), history[self.settled + rows, : Y + 1], warm
 
-    def _score(self, issued: Issued, steps: Floats, warm: Any) -> Floats:
+    def _score(self, issued: Forecasts, steps: Floats, warm: Any) -> Floats:
         return score_sums(issued, steps[:, OBSERVED], warm, len(self.scores))
 
-    def _learn_leads(self, issued: Issued, steps: Floats, warm: Any, count: int) -> None:
+    def _learn_leads(self, issued: Forecasts, steps: Floats, warm: Any, count: int) -> None:
         self.scores += self._score(issued, steps, warm)
         half_life = max(_HALF_LIFE_DAYS * DAY / self.grid.step, _LEAST_HALF_LIFE_STEPS)
         self.leads.learn(issued, steps[:, Y], count, self.season, half_life)

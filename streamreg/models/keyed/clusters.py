@@ -11,7 +11,7 @@ from streamreg.models.summary import Summary
 from streamreg.table import Floats
 
 
-class Scores(NamedTuple):
+class ClusterScores(NamedTuple):
     """For each key Σw, Σw·r and Σw·r·x, where x is about its mean if there is an intercept."""
 
     weights: Floats
@@ -19,7 +19,7 @@ class Scores(NamedTuple):
     slopes: Floats
 
 
-def clustered(summary: Summary, problem: Problem, scores: Scores) -> Summary:
+def clustered(summary: Summary, problem: Problem, scores: ClusterScores) -> Summary:
     """The textbook `summary` of `problem`, with its errors clustered by key, at O(D²) a key.
 
     Cov = G/(G − 1)·(n − 1)/df·A⁻¹(Σ sₖsₖᵀ)A⁻¹ for the scores sₖ of G keys (Liang and Zeger 1986),

@@ -13,7 +13,7 @@ from streamreg.kernels.exact.rls import Exact
 from streamreg.kernels.keyed.fits import write_fits, write_scores
 from streamreg.kernels.keyed.router import Router
 from streamreg.models.exact.least_squares import LeastSquares
-from streamreg.models.keyed.clusters import Scores, clustered
+from streamreg.models.keyed.clusters import ClusterScores, clustered
 from streamreg.models.keyed.table import KeyTable
 
 
@@ -54,7 +54,7 @@ def clustered_summary(router: Router, pooled: Any, options: dict[str, Any]) -> A
                 "such as those of keys that expired or found no room"
             )
         textbook = fit.summary(pooled.feature_names, **options | {"cov": "classical"})
-        scores = Scores(found[:, 0], found[:, 1], found[:, 2:])
+        scores = ClusterScores(found[:, 0], found[:, 1], found[:, 2:])
         summaries.append(clustered(textbook, fit.problem, scores))
     return pooled._by_target(summaries)
 

@@ -11,7 +11,7 @@ import numpy as np
 from streamreg.kernels.keyed.means import KeyMeans
 from streamreg.models.exact import unseen
 from streamreg.models.exact.inference import Fit
-from streamreg.models.keyed.clusters import Scores
+from streamreg.models.keyed.clusters import ClusterScores
 from streamreg.models.keyed.groups import KeyGroups, wider
 from streamreg.models.keys import Codes
 from streamreg.models.summary import Summary
@@ -127,7 +127,7 @@ class WithinFit(Fit):
         covariance[0, 0] += excess * self.sigma2 * level
         return found.with_covariance(covariance, found.df, "robust", found.cov_reason)
 
-    def scores(self) -> Scores:
+    def scores(self) -> ClusterScores:
         """The residuals of a key sum to 0, so its score comes from its own scatter alone."""
         size, signs = self.keys.size, np.append(-self.coef, 1.0)
         below, beside = np.tril_indices(size)
@@ -135,7 +135,7 @@ class WithinFit(Fit):
         products[np.arange(len(below)), below] = signs[beside]
         products[np.arange(len(below)), beside] = signs[below]
         slopes = (self._parts["scatter"] @ products[:, :-1]) * self._parts["decay"][:, None]
-        return Scores(self._weights, np.zeros(len(slopes)), slopes)
+        return ClusterScores(self._weights, np.zeros(len(slopes)), slopes)
 
     def effect_errors(self) -> Floats:
         """The textbook standard errors of `effects`."""

@@ -52,7 +52,7 @@ class Cells:
 
 
 @dataclass(frozen=True, slots=True)
-class Chunk:
+class CellChunk:
     """Cells that have been taken from a file, and where that leaves it."""
 
     cells: Cells

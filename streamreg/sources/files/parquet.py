@@ -14,7 +14,7 @@ import polars as pl
 import polars.selectors as cs
 
 from streamreg.errors import StreamregError, UsageError
-from streamreg.sources.files.cells import Cells, Chunk, Texts
+from streamreg.sources.files.cells import CellChunk, Cells, Texts
 from streamreg.sources.files.header import tidy
 from streamreg.sources.files.notation import Notation
 from streamreg.sources.files.options import FileOptions
@@ -81,7 +81,7 @@ class ParquetFile:
 
     def read(
         self, places: Sequence[int], text_slots: Collection[int], time_slot: int, max_rows: int
-    ) -> Chunk | None:
+    ) -> CellChunk | None:
         first = self._row
         frame = self._take(places, max_rows)
         if frame is None:
@@ -96,7 +96,7 @@ class ParquetFile:
             for slot, place in enumerate(places)
             if slot not in text_slots
         }
-        return Chunk(
+        return CellChunk(
             _cells(frame, first, self._groups(places, text_slots), text_slots, casts),
             raw=_as_json(frame),
             bookmark=lambda line, _: {"line": line, **self._whole, "notation": learned()},

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
-from streamreg.sources.files.cells import Cells, Chunk
+from streamreg.sources.files.cells import CellChunk, Cells
 from streamreg.sources.files.notation import Notation
 from streamreg.sources.files.resume import Bookmark
 from streamreg.sources.source import Batch
@@ -30,7 +30,7 @@ class TableFile(Protocol):
 
     def read(
         self, places: Sequence[int], text_slots: Collection[int], time_slot: int, max_rows: int
-    ) -> Chunk | None:
+    ) -> CellChunk | None:
         """Take the next records; None at the end. `time_slot` may come as epoch seconds."""
 
     def without_headers(self, batch: Batch) -> Batch: ...

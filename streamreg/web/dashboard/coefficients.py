@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from streamreg.kernels.base.dummy_names import split_dummy
 from streamreg.models.protocol import Model, is_forecaster, is_keyed, pooled_of
-from streamreg.web.dashboard.history import History
-from streamreg.web.dashboard.query import Query, matching
+from streamreg.web.dashboard.history import RecentPoints
+from streamreg.web.dashboard.query import PageQuery, matching
 from streamreg.web.monitor import View
 
 CHARTS = 10
@@ -30,7 +30,7 @@ class Group(NamedTuple):
 
 
 def page_of_coefficients(
-    view: View, model: Model | None, history: History, query: Query
+    view: View, model: Model | None, history: RecentPoints, query: PageQuery
 ) -> dict[str, Any]:
     pages = _pages(tuple(view.names), _first_shown(view, model), query.find)
     number = min(query.page, len(pages) - 1)

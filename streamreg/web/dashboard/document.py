@@ -15,10 +15,10 @@ from streamreg.training.predictions import key_of
 from streamreg.training.trainer import Scored
 from streamreg.web.dashboard import keys
 from streamreg.web.dashboard.coefficients import page_of_coefficients
-from streamreg.web.dashboard.history import History
+from streamreg.web.dashboard.history import RecentPoints
 from streamreg.web.dashboard.outlook import Outlook
 from streamreg.web.dashboard.probe import Probe
-from streamreg.web.dashboard.query import Query
+from streamreg.web.dashboard.query import PageQuery
 from streamreg.web.dashboard.recent import RecentRows
 from streamreg.web.monitor import Monitor, View
 
@@ -40,12 +40,14 @@ class Author:
         self._began = time.time()
         engine.on_scored.append(self._remember)
 
-    def document(self, query: Query, ending: Ending | None) -> dict[str, Any]:
+    def document(self, query: PageQuery, ending: Ending | None) -> dict[str, Any]:
         view, engine = self.monitor.watch(), self.monitor.engine
         now, window = view.snapshot, engine.settings.metric_window
         query = query._replace(target=min(query.target, len(view.targets) - 1))
         # After the end no other range can be asked for, so the page gets them all.
-        history = History(engine.journal.timeline, query.target, None if ending else query.span)
+        history = RecentPoints(
+            engine.journal.timeline, query.target, None if ending else query.span
+        )
         if ending:
             self._probe.forget()
         return {
@@ -92,7 +94,7 @@ class Author:
             self._recent.remember(scored, column)
             self._outlook.remember(scored, column)
 
-    def _from_model(self, view: View, query: Query) -> dict[str, Any]:
+    def _from_model(self, view: View, query: PageQuery) -> dict[str, Any]:
         engine, ask = self.monitor.engine, self._probe.ask
         found: dict[str, Any] = dict.fromkeys(("forecast", "keys", "key"))
         if is_forecaster(engine.trainer.model):

@@ -21,7 +21,7 @@ from streamreg.table import Floats
 RATE_SECONDS = 5.0
 
 
-class History:
+class RecentPoints:
     """The last `span` seconds, or as many as there are. With no `span`, every point."""
 
     def __init__(self, timeline: Timeline, target: int, span: int | None) -> None:

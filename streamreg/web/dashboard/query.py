@@ -11,7 +11,7 @@ from streamreg.web.answers import HttpError
 _LONGEST_WAIT = 20
 
 
-class Query(NamedTuple):
+class PageQuery(NamedTuple):
     target: int
     span: int
     """The seconds of history."""

@@ -15,7 +15,7 @@ from streamreg.engine.loop import Engine
 from streamreg.errors import StreamregError
 from streamreg.web.answers import HEADERS, json_answer
 from streamreg.web.dashboard.document import Author, Ending, written_at
-from streamreg.web.dashboard.query import Query
+from streamreg.web.dashboard.query import PageQuery
 from streamreg.web.monitor import Monitor
 
 _MEDIA_TYPES = {
@@ -66,7 +66,7 @@ class Dashboard:
         time.sleep(_FAREWELL_SECONDS)
 
     async def _answer(self, request: Request) -> Response:
-        query, self._asked = Query.of(request.query_params), True
+        query, self._asked = PageQuery.of(request.query_params), True
         deadline = time.monotonic() + query.wait
         while self._ending is None and (left := deadline - time.monotonic()) > 0:
             await asyncio.sleep(min(left, _WAKE_SECONDS))

@@ -15,7 +15,7 @@ import numpy as np
 
 from streamreg.errors import StreamregError, UsageError
 from streamreg.kernels.text.delimited import INTEGERS_ONLY, TEXT
-from streamreg.sources.files.cells import Cells, Chunk, Texts
+from streamreg.sources.files.cells import CellChunk, Cells, Texts
 from streamreg.sources.files.csv.scanning import Scan, Scanned
 from streamreg.sources.files.csv.second_table import check_for_second_table
 from streamreg.sources.files.csv.subtotals import Subtotals, reject_towering
@@ -106,7 +106,7 @@ class DelimitedFile:
 
     def read(
         self, places: Sequence[int], text_slots: Collection[int], time_slot: int, max_rows: int
-    ) -> Chunk | None:
+    ) -> CellChunk | None:
         stream = self._stream
         marks = [
             TEXT if slot in text_slots else ord(self.notation.mark(place) or chr(INTEGERS_ONLY))
@@ -140,7 +140,7 @@ class DelimitedFile:
             earlier = map(sound_values, self._read_again(before, scan))
             span.closing = reject_closing(self._head[: len(before)], block, earlier)
         learned = self.notation.learned
-        return Chunk(
+        return CellChunk(
             cells,
             raw=lambda row: stream.original(data[records.item(row, 0) : records.item(row, 1)]),
             bookmark=lambda line, batch: {**span.bookmark(line, batch), "notation": learned()},

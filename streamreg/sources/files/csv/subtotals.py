@@ -13,7 +13,7 @@ import numpy as np
 from streamreg.errors import StreamregError
 from streamreg.sources.files.cells import Cells, RejectReason
 from streamreg.sources.files.csv.scanning import Scan, Scanned
-from streamreg.sources.files.csv.totals import Summary, agree, are_sums
+from streamreg.sources.files.csv.totals import ColumnTotals, agree, are_sums
 from streamreg.sources.files.stream import HEAD_BYTES, Stream
 from streamreg.table import Floats
 
@@ -107,7 +107,7 @@ def _proven_labels(head: Scanned) -> set[Label]:
 
 def _evidence(row: Floats, group: Floats, says_sum: bool) -> int:
     """Points towards `_PROOF`. Small whole numbers, and one column alone, often agree by chance."""
-    summary = Summary.of(group)
+    summary = ColumnTotals.of(group)
     sums, means = summary.summed_by(row), summary.averaged_by(row)
     agreeing = sums if says_sum else means
     if not agreeing.any():

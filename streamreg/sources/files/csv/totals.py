@@ -24,7 +24,7 @@ _MEAN_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True)
-class Summary:
+class ColumnTotals:
     """Of some rows' values, by column."""
 
     sum: Floats
@@ -33,14 +33,14 @@ class Summary:
     high: Floats
 
     @classmethod
-    def of(cls, values: Floats) -> Summary:
+    def of(cls, values: Floats) -> ColumnTotals:
         low = np.fmin.reduce(values, axis=0, initial=np.inf)
         high = np.fmax.reduce(values, axis=0, initial=-np.inf)
         return cls(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0), low, high)
 
-    def merge(self, other: Summary) -> Summary:
+    def merge(self, other: ColumnTotals) -> ColumnTotals:
         low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
-        return Summary(self.sum + other.sum, self.count + other.count, low, high)
+        return ColumnTotals(self.sum + other.sum, self.count + other.count, low, high)
 
     def summed_by(self, row: Floats) -> NDArray[np.bool_]:
         return agree(row, self.sum)
@@ -87,12 +87,12 @@ def reject_closing(head: bytes, last: Scanned, earlier: Iterable[Floats]) -> int
     sound = sound_values(cells)
 
     @cache
-    def before() -> Summary:
+    def before() -> ColumnTotals:
         blocks = earlier if cells.offsets[-1] <= _SPREADSHEET_LINES else ()
-        return reduce(Summary.merge, map(Summary.of, blocks), Summary.of(sound[:0]))
+        return reduce(ColumnTotals.merge, map(ColumnTotals.of, blocks), ColumnTotals.of(sound[:0]))
 
-    def near(end: int) -> Summary:
-        return Summary.of(sound[: end - sum(fault < end for fault in cells.faults)])
+    def near(end: int) -> ColumnTotals:
+        return ColumnTotals.of(sound[: end - sum(fault < end for fault in cells.faults)])
 
     final = cells.values[row]
     if row not in words and row not in cells.faults and near(row).dwarfed_by(final).any():
