@@ -12,7 +12,7 @@ from datetime import timedelta
 
 from streamreg.engine.checkpoint.protocol import CheckpointStore, Document, StoreFailure
 from streamreg.engine.checkpoint.resume import Start, checkpoint_document, save_model
-from streamreg.engine.checkpoint.rewind import keep_way_back
+from streamreg.engine.checkpoint.rewind import keep_rewind
 from streamreg.engine.feeds.feed import Feed, Output
 from streamreg.engine.feeds.reader import Reader
 from streamreg.engine.feeds.redrive.redrive import Redrive
@@ -186,7 +186,7 @@ class Engine:
             rows = min(rows, max(1, reader.rows_left() - 1))
             if reader.rows_left() == 1:
                 side, before = self.feed.cursors.index(reader), self._document(self.feed.position())
-                keep_way_back(self._store, side, before, batch, reader.source.position())
+                keep_rewind(self._store, side, before, batch, reader.source.position())
         taken = reader.take(rows)
         self._rows_taken += len(taken.x)
         return taken

@@ -5,8 +5,8 @@ import json
 
 import numpy as np
 import pytest
+from streamreg.engine.output.truncation import truncated
 
-from streamreg.engine.output.fitting import fitted
 from tests.engine.running import cli, rows, run, write_csv, write_jsonl
 
 LIMIT = 64 << 10
@@ -71,7 +71,7 @@ def test_a_snapshot_over_a_megabyte_is_cut_and_says_so(cluster, client, tmp_path
 @pytest.mark.parametrize("room", [600, 5000])
 def test_several_targets_each_keep_some_of_their_weights(room):
     weights = {f"feature {i}": i / 7 for i in range(1000)}
-    record = fitted(
+    record = truncated(
         json.dumps({"rows": 5, "weights": dict.fromkeys("abc", weights)}).encode(), room
     )
     cut = json.loads(record)

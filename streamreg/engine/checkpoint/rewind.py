@@ -23,7 +23,7 @@ Bookmarks = dict[str, dict[str, Any]]
 _STDIN = "stdin"
 
 
-def keep_way_back(
+def keep_rewind(
     store: CheckpointStore, side: int, before: Document, batch: Batch, after: Position
 ) -> None:
     """`before` is a checkpoint that lacks only the open last line of `batch`."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import msgspec
 
-from streamreg.engine.output.fitting import fitted
+from streamreg.engine.output.truncation import truncated
 from streamreg.errors import StreamregError, UsageError
 from streamreg.kernels.text.byte_slices import as_slices, lines_of
 
@@ -140,7 +140,9 @@ class TopicWriter:
         room = self._writer.max_record_bytes - int(made.sizes.max())
         if values.sizes.max() > room:
             whole = lines.splitlines()
-            values = as_slices(line if len(line) <= room else fitted(line, room) for line in whole)
+            values = as_slices(
+                line if len(line) <= room else truncated(line, room) for line in whole
+            )
             if not self._has_cut:
                 self._has_cut = True
                 log.warning(

@@ -30,7 +30,7 @@ class Ending(NamedTuple):
     failure: str | None
 
 
-class Author:
+class DocumentBuilder:
     """Writes the documents about one engine. Make it before that runs."""
 
     def __init__(self, monitor: Monitor) -> None:

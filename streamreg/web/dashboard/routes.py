@@ -14,7 +14,7 @@ from starlette.routing import Route
 from streamreg.engine.loop import Engine
 from streamreg.errors import StreamregError
 from streamreg.web.answers import HEADERS, json_answer
-from streamreg.web.dashboard.document import Author, Ending, written_at
+from streamreg.web.dashboard.document import DocumentBuilder, Ending, written_at
 from streamreg.web.dashboard.query import PageQuery
 from streamreg.web.monitor import Monitor
 
@@ -35,7 +35,7 @@ class Dashboard:
     """A page always has a request waiting, so it hears of the end of a run even in a hidden tab."""
 
     def __init__(self) -> None:
-        self._author: Author | None = None
+        self._builder: DocumentBuilder | None = None
         self._ending: Ending | None = None
         self._asked = False
         self.routes = [Route("/dashboard.json", self._answer)]
@@ -46,22 +46,22 @@ class Dashboard:
 
     def show(self, engine: Engine) -> Monitor:
         """Call it before `engine` runs."""
-        earlier = self._author.monitor if self._author else None
+        earlier = self._builder.monitor if self._builder else None
         # An idle engine is looked at only once, so its bands cannot wait for a page to open.
         monitor = Monitor(engine, watched=engine.feed.idle)
         if written := written_at(engine):
             _chart_checkpoint(monitor, earlier, written)
-        self._author = Author(monitor)
+        self._builder = DocumentBuilder(monitor)
         return monitor
 
     def finish(self, error: BaseException | None) -> None:
         """Give the open pages the final figures."""
-        if self._author is None or not self._asked:
+        if self._builder is None or not self._asked:
             return
         failure = None
         if isinstance(error, Exception):
             failure = str(error) if isinstance(error, StreamregError) else "its log has the cause"
-        feed = self._author.monitor.engine.feed
+        feed = self._builder.monitor.engine.feed
         self._ending = Ending(time.time(), feed.ended and not feed.idle, failure)
         time.sleep(_FAREWELL_SECONDS)
 
@@ -70,10 +70,10 @@ class Dashboard:
         deadline = time.monotonic() + query.wait
         while self._ending is None and (left := deadline - time.monotonic()) > 0:
             await asyncio.sleep(min(left, _WAKE_SECONDS))
-        author, ending = self._author, self._ending
-        assert author is not None
+        builder, ending = self._builder, self._ending
+        assert builder is not None
         # In a thread, as a key's fit or a forecast has to wait for its turn at the model.
-        return await asyncio.to_thread(lambda: json_answer(author.document(query, ending)))
+        return await asyncio.to_thread(lambda: json_answer(builder.document(query, ending)))
 
 
 def _chart_checkpoint(monitor: Monitor, earlier: Monitor | None, written: float) -> None:

@@ -13,7 +13,7 @@ _MANY_MEMBERS = 32
 _SHORT_BYTES = 64
 
 
-def fitted(record: bytes, room: int) -> bytes:
+def truncated(record: bytes, room: int) -> bytes:
     """`record` with the ends of its longest members cut off, and `"truncated": true`."""
     document = json.decode(record) | {"truncated": True}
     while (excess := len(record := json.encode(document)) - room) > 0:
