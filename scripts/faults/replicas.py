@@ -22,6 +22,8 @@ from tests.kafka_cluster import PATIENCE, ThreeBrokers, adjacent_free_ports, wai
 from tests.object_store import NAME, LocalS3, variables_for
 
 TAKEOVER_SECONDS = 15.0
+SUSPECT_SECONDS = 12.0
+"""After a takeover this slow, the logs are shown."""
 TICK = 0.1
 PROBE_TIMEOUT = 2.0
 # Checkpoints come so often that some of the faults land inside one.
@@ -184,7 +186,13 @@ class Pair:
 
     def _await_takeover(self, began, *others):
         self._wait(lambda: any(other.published_at > began for other in others), "a takeover")
-        self.takeovers.append(time.monotonic() - began)
+        self.takeovers.append(seconds := time.monotonic() - began)
+        if seconds > SUSPECT_SECONDS:
+            load = f"at a load of {os.getloadavg()[0]:.0f}"
+            print(f"{self.client}: a takeover took {seconds:.1f} s {load}\n{self._last_logs()}")
+
+    def _last_logs(self):
+        return "\n...\n".join("\n".join(log.read_text().splitlines()[-12:]) for log in self._logs)
 
     def _wait(self, condition, what):
         def holds():
@@ -195,8 +203,7 @@ class Pair:
         try:
             wait_until(holds, what)
         except AssertionError as error:
-            logs = "\n".join(log.read_text()[-2500:] for log in self._logs)
-            raise RuntimeError(f"{self.client}: {error}\n{logs}") from None
+            raise RuntimeError(f"{self.client}: {error}\n{self._last_logs()}") from None
 
     def _feed(self):
         producer, failures = Producer(self._brokers.config(enable_idempotence=True)), []
