@@ -252,9 +252,9 @@ class ThreeBrokers(Broker):
             node.signal(signal.SIGKILL)
         super().stop()
 
-    def topic_on(self, *replicas, config=None):
+    def topic_on(self, *replicas, name=None, config=None):
         """A new topic with a partition for each list of nodes, of which the first leads it."""
-        name = f"topic-{next(self._numbers)}"
+        name = name or f"topic-{next(self._numbers)}"
         new = NewTopic(name, len(replicas), replica_assignment=list(replicas), config=config or {})
         self.admin.create_topics([new])[name].result()
         self._wait_for_leaders(name, len(replicas))
