@@ -103,6 +103,8 @@ class Selection:
     """Whether, with no `id`, the key of a change event is its id."""
     updates: bool = False
     """Whether the updates that have an id are read, as they may bring a row's target."""
+    on_spark: bool = False
+    """Its tasks share no memory of ids, so a record that needs one stops the run."""
 
     @property
     def ranged(self) -> tuple[str, ...]:

@@ -3,8 +3,14 @@
 import json
 import signal
 
+import numpy as np
 import pytest
 
+from streamreg.engine.checkpoint.resume import run_fields
+from streamreg.engine.config.ids import with_ids
+from streamreg.errors import UsageError
+from streamreg.sources.formats import RecordDecoder
+from streamreg.table import Labels
 from tests.engine.running import (
     assert_fits,
     cli,
@@ -175,3 +181,20 @@ def test_a_checkpoint_keeps_its_id(tmp_path):
     assert run(path, *state).fails(2, "learns rows once by --id id")
     labels = write_csv(tmp_path / "b.csv", FEW)
     assert run(path, *state, "--id", "id", "--labels", labels).fails(2, "without --labels")
+
+
+def test_sparks_tasks_stop_at_change_events_and_read_plain_records_without_keys():
+    def decoder(**more):
+        settings = settings_for("kafka://127.0.0.1:9092/t", spark="local[1]", **more)
+        return RecordDecoder(with_ids(settings, run_fields(settings, {}), None))
+
+    def decode(decoder, record):
+        parts = Labels(np.zeros(1, np.int32), ["t/0"])
+        return decoder.decode([json.dumps(record).encode()], parts, np.zeros(1, np.int64))
+
+    assert "keys" not in decoder().needs
+    assert len(decode(decoder(), TABLE[0]).y) == 1
+    assert len(decode(decoder(id=False), event("r", TABLE[0])).y) == 1
+    for op in "rcu":
+        with pytest.raises(UsageError, match=r"t/0 holds change events.*--spark.*--id none"):
+            decode(decoder(), event(op, TABLE[0]))

@@ -52,6 +52,25 @@ def assert_same_fit(snapshot, single):
     assert snapshot["weights"] == pytest.approx(single["weights"], rel=1e-9)
 
 
+def test_change_events_stop_the_run_unless_it_is_to_keep_no_ids(spark, broker, tmp_path):
+    topic, records = broker.topic(), rows(60)
+    options = broker.url(topic), "--state", tmp_path / "state"
+    broker.produce(topic, records[:30])
+    assert_fits(run(*options, *TO_END).final, records[:30])
+    snapshot = [{"op": "r", "before": None, "after": row, "source": {}} for row in records[30:]]
+    broker.produce(topic, snapshot * 2, keys=[b"%d" % (i % 30) for i in range(60)])
+    ways_out = "change events", "Leave out --spark", "--id none"
+    assert run(*options, *TO_END).fails(2, *ways_out)
+    assert run(broker.url(topic), *TO_END).fails(2, *ways_out)
+    assert_fits(run(broker.url(topic), *TO_END, "--id", "none").final, records + records[30:])
+    assert_fits(run(*options, "--until-end").final, records)
+
+    # The ids outlast a run on Spark.
+    assert run(*options, *TO_END).final["rows"] == 60
+    broker.produce(topic, snapshot, keys=[b"%d" % i for i in range(30)])
+    assert_fits(run(*options, "--until-end").final, records)
+
+
 def test_each_batch_is_scored_by_the_model_from_before_it(spark, broker, tmp_path):
     topic, snapshots, records = broker.topic(), broker.topic(), rows(300)
     broker.produce(topic, records)

@@ -26,7 +26,7 @@ def any_lag(settings: Settings, fields: Fields, model: Model | None) -> str | No
 def with_ids(settings: Settings, fields: Fields, model: Model | None) -> Fields:
     """`fields`, with a selection that says where the ids are, if there are any."""
     id, lag = id_of(settings, fields), any_lag(settings, fields, model)
-    if settings.labels or settings.spark or settings.learn_updates or settings.id is False:
+    if settings.labels or settings.learn_updates or settings.id is False:
         return fields
     if id and lag:
         raise UsageError(
@@ -35,9 +35,8 @@ def with_ids(settings: Settings, fields: Fields, model: Model | None) -> Fields:
         )
     by_key = not id and reads_topics(settings) and not settings.columns
     updates = bool(id or by_key) and not lag
-    return replace(
-        fields, selection=replace(fields.selection, id=id, by_key=by_key, updates=updates)
-    )
+    selection = replace(fields.selection, id=id, by_key=by_key, updates=updates)
+    return replace(fields, selection=replace(selection, on_spark=bool(settings.spark)))
 
 
 def id_of(settings: Settings, fields: Fields) -> str | None:

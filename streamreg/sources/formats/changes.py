@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from streamreg.errors import UsageError
 from streamreg.kernels.text.record_cells import to_label
 from streamreg.kernels.text.records import UPDATE, Ignored
 from streamreg.sources.source import Change, Objects
@@ -19,6 +20,14 @@ _ID_BYTES = 12
 
 class KeysNeeded(Exception):
     """There are change events among records that came without their keys."""
+
+
+def changes_on_spark(part: str) -> UsageError:
+    return UsageError(
+        f"{part} holds change events, and Spark cannot learn each row of their table only once. "
+        "Leave out --spark, or give --id none to learn every insert and snapshot read, even "
+        "those of a repeated snapshot, and no update"
+    )
 
 
 def changes_by_field(kinds: Mapping[int, int], cells: Sequence[Any]) -> Objects:

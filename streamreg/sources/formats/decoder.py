@@ -25,7 +25,12 @@ from streamreg.kernels.text.records import (
     frame_size,
 )
 from streamreg.sources.exclusion import only_ranged, select
-from streamreg.sources.formats.changes import KeysNeeded, changes_by_field, changes_by_key
+from streamreg.sources.formats.changes import (
+    KeysNeeded,
+    changes_by_field,
+    changes_by_key,
+    changes_on_spark,
+)
 from streamreg.sources.formats.layout import Layout
 from streamreg.sources.formats.options import FormatOptions
 from streamreg.sources.formats.parser import Parser
@@ -91,7 +96,7 @@ class RecordDecoder:
         self._lay_out(fields)
         self._reads_keys = KEY in (*self._columns, *fields.passed)
         wanted = {
-            "keys": self._reads_keys or fields.selection.by_key,
+            "keys": self._reads_keys or (fields.selection.by_key and not fields.selection.on_spark),
             "timestamps": self._reads_sent,
         }
         wanted["schema_ids"] = self._parser.registry is not None
@@ -196,6 +201,8 @@ class RecordDecoder:
         if kinds and selection.id:
             return changes_by_field(kinds, compared[-1])
         if kinds and selection.by_key:
+            if selection.on_spark:
+                raise changes_on_spark(parts.labels[parts.codes[min(kinds)]])
             self._reads_keys = True
             self.needs.add("keys")
             if keys is None:
