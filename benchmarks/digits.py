@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from tests.models.test_nist import DIGITS, Certified
+from tests.models.exact.test_nist import DIGITS, Certified
 from tests.oracles import by_block, by_merged_halves, by_row
 
 

@@ -17,7 +17,7 @@ import streamreg as sr
 from benchmarks.timing import HEADER, Race, feature_names, make_rows, time_each
 from streamreg.spark import fit
 from streamreg.spark.session import session_on
-from tests.models.test_nist import Certified
+from tests.models.exact.test_nist import Certified
 
 SIZES = [(20_000_000, 10), (2_000_000, 100)]
 FILES = 8

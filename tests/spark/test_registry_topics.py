@@ -1,7 +1,7 @@
 import pytest
 
+from tests.engine.output.test_predictions import textbook_interval
 from tests.engine.running import assert_fits, read_jsonl, rows, run
-from tests.engine.test_predictions import textbook_interval
 from tests.sources.formats.confluent import message, serialized
 from tests.sources.formats.registry_topics import produce_in_two_contexts
 from tests.spark.cluster import MASTER

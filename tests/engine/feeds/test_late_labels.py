@@ -340,7 +340,7 @@ def test_settings_that_cannot_work_are_refused(options, words, tmp_path, monkeyp
 
 
 def test_the_sensors_example_gains_from_keys_and_from_adapting(broker):
-    example = Path(__file__).parents[2] / "examples" / "sensors.py"
+    example = Path(__file__).parents[3] / "examples" / "sensors.py"
     command = [sys.executable, example, f"kafka://{broker.address}", "--sensors", "100"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     pooled, keyed, adaptive = (float(line.split()[-1]) for line in lines[:3])

@@ -5,8 +5,8 @@ import json
 
 import numpy as np
 import pytest
-from streamreg.engine.output.truncation import truncated
 
+from streamreg.engine.output.truncation import truncated
 from tests.engine.running import cli, rows, run, write_csv, write_jsonl
 
 LIMIT = 64 << 10

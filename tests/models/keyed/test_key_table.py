@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import streamreg as sr
 from streamreg.features import OneHot
-from tests.models.test_clusters import per_key
+from tests.models.keyed.test_clusters import per_key
 from tests.models.test_fixed_effects import MINUTES, panel
 
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import asdict
 
+from tests.engine.feeds.test_late_labels import features, hours_ago, labels
 from tests.engine.running import assert_fits, engine_in_thread, rows, settings_for, wait_for
-from tests.engine.test_late_labels import features, hours_ago, labels
 from tests.kafka_cluster import wait_until
 
 
