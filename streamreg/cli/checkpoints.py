@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from streamreg.cli import formatting
 from streamreg.engine.checkpoint.rollback import (
     as_it_was_at,
     before_last_rollback,
@@ -18,6 +17,7 @@ from streamreg.engine.checkpoint.rollback import (
 from streamreg.engine.checkpoint.store import open_store
 from streamreg.engine.config.values import Place
 from streamreg.errors import UsageError
+from streamreg.models.summary import aligned
 from streamreg.sources.times import TimeReader
 from streamreg.spans import duration
 
@@ -35,7 +35,7 @@ def list_checkpoints(state: Place, as_json: bool) -> None:
     for entry in entries:
         note = "rollback" * entry.stamp.rollback
         cells.append([spelled_time(entry), f"{entry.stamp.rows:,}", f"{entry.size:,}", note])
-    print("\n".join(map(str.rstrip, formatting.aligned(cells).splitlines())))
+    print(aligned(cells))
 
 
 def rollback(state: Place, to: str | None, undo: bool) -> None:

@@ -13,6 +13,7 @@ from streamreg.logs import plain
 from streamreg.metrics.snapshot import Keys
 from streamreg.models.forecast.scores import HorizonScore
 from streamreg.models.health import Coverage, Drift
+from streamreg.models.summary import aligned
 
 Cells = list[list[str]]
 
@@ -117,11 +118,8 @@ def fate_cells(snapshot: RunSnapshot) -> Cells:
     fates |= {f"ignored: {why}": n for why, n in snapshot.ignored.items()}
     fates |= {f"learned as {column}=<other>": n for column, n in snapshot.overflow.items() if n}
     if snapshot.keys and snapshot.keys.overflow:
-        fate = (
-            "not learned: too many keys"
-            if snapshot.keys.absorbed
-            else "learned by the pooled model only"
-        )
+        absorbed = snapshot.keys.absorbed
+        fate = "not learned: too many keys" if absorbed else "learned by the pooled model only"
         fates[fate] = snapshot.keys.overflow
     if snapshot.labels:
         joined = msgspec.structs.asdict(snapshot.labels)
@@ -137,13 +135,6 @@ def key_cells(keys: Keys | None) -> Cells:
         return []
     rows = [[plain(k.key), number(k.rmse), f"{k.rows:,}"] for k in keys.worst]
     return [[f"worst of {keys.count:,} keys", "recent RMSE", "rows"], *rows]
-
-
-def aligned(cells: Cells) -> str:
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
-    )
 
 
 def report(snapshot: RunSnapshot, targets: Sequence[str]) -> str:

@@ -24,6 +24,7 @@ from streamreg.models.protocol import (
     pooled_of,
     takes_keys,
 )
+from streamreg.models.summary import aligned
 from streamreg.table import Labels
 
 KEYS_TOGETHER = 10_000
@@ -49,11 +50,11 @@ def show_summary(path: Place, as_json: bool, key: str | None, options: dict[str,
         note = f"n {estimator.n}. Only an exact model has standard errors."
         health = health_of(estimator)
         found |= health
-        lines = [formatting.aligned(cells), "", *formatting.health(**health), note]
+        lines = [aligned(cells), "", *formatting.health(**health), note]
         # A fleet's series share no coefficients.
         text = "\n".join(lines[2:-1] if is_keyed(estimator) else lines)
     if key is None and is_keyed(saved.model) and (keys := keys_of(saved.model)):
-        worst = formatting.aligned(formatting.key_cells(keys))
+        worst = aligned(formatting.key_cells(keys))
         scope = "Scored" if is_forecaster(saved.model) else "Pooled"
         text = f"{scope} over all the keys; --key VALUE shows one.\n\n{text}\n\n{worst}".rstrip()
     if as_json:

@@ -282,13 +282,7 @@ class Summary:
         return notes
 
     def __repr__(self) -> str:
-        table = self._table()
-        first, *rest = (max(map(len, column)) for column in zip(*table, strict=True))
-        lines = [
-            "  ".join([name.ljust(first), *map(str.rjust, cells, rest)]).rstrip()
-            for name, *cells in table
-        ]
-        return "\n".join([*lines, "", *self._notes()])
+        return "\n".join([aligned(self._table()), "", *self._notes()])
 
     def _repr_html_(self) -> str:
         titles, *rows = ([html.escape(cell) for cell in row] for row in self._table())
@@ -299,6 +293,13 @@ class Summary:
         )
         notes = "<br>".join(map(html.escape, self._notes()))
         return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table><p>{notes}</p>"
+
+
+def aligned(cells: list[list[str]]) -> str:
+    """As lines of text, with the first column to the left and the others to the right."""
+    first, *rest = (max(map(len, column)) for column in zip(*cells, strict=True))
+    lines = ("  ".join([name.ljust(first), *map(str.rjust, row, rest)]) for name, *row in cells)
+    return "\n".join(map(str.rstrip, lines))
 
 
 def _number(value: float, digits: int) -> str:
