@@ -47,7 +47,7 @@ from streamreg.sources.kafka.clients.protocol import (
 
 # Only the text of librdkafka's error says where a truncated log parts from the one that was read.
 _DIVERGENCE = re.compile(r"broker end offset is (\d+)")
-_TURNS = 6
+_ATTEMPTS = 6
 _SIDES = {EARLIEST: OffsetSpec.earliest(), LATEST: OffsetSpec.latest()}  # type: ignore[no-untyped-call]
 
 
@@ -118,14 +118,14 @@ class ConfluentInspector:
         """Each answer of a KRaft cluster names a random broker as its controller, even one that is
         frozen. So while no answer comes, this draws another and asks that too."""
         attempts: list[Any] = []
-        for _ in range(_TURNS):
+        for _ in range(_ATTEMPTS):
             attempts.append(ask(about, request_timeout=self._timeout))
-            wait(attempts[-1].values(), self._timeout / _TURNS)
+            wait(attempts[-1].values(), self._timeout / _ATTEMPTS)
             for answers in attempts:
                 if all(answer.done() for answer in answers.values()):
                     return answers.items()
             with suppress(KafkaException):
-                self._admin.list_topics(topic, self._timeout / _TURNS)
+                self._admin.list_topics(topic, self._timeout / _ATTEMPTS)
         return attempts[0].items()
 
     def offsets(self, parts: Collection[str], milliseconds: int) -> dict[str, Mark]:
