@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamreg.models.forecast.grid import DAY, WEEK, YEAR, Grid
+from streamreg.models.forecast.grid import DAY, MINUTE, WEEK, YEAR, Grid
 from streamreg.table import Floats
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -41,7 +41,8 @@ class Calendar:
         grid = Grid(0.0, step)
         season = grid.seasons[0]
         self.within_day, self._by_weekday = grid.within_day, step < WEEK
-        self.per_day = max(round(DAY / step), 1)
+        # The daily profile is by the minute at most, or steps of 1 ms would take gigabytes.
+        self.per_day = max(round(DAY / max(step, MINUTE)), 1)
         self._hours, self._weekend_hours = min(self.per_day, 48), min(self.per_day, 24)
         self._waves = max(min(5, self.per_day // 2), 1)
         self._yearly_waves = 2 if self.within_day else 4 if step < WEEK else 10

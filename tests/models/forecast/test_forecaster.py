@@ -288,3 +288,12 @@ def test_bad_input_is_named_and_changes_nothing(call, message):
     with pytest.raises(ValueError, match=message):
         call(model)
     assert state_of(model) == before
+
+
+def test_steps_of_a_millisecond_take_no_more_room_than_steps_of_a_minute():
+    sizes = []
+    for step in 60, 0.001:
+        model = sr.Forecaster(2)
+        model.learn_many(None, np.arange(8.0), t=1.7e9 + step * np.arange(8))
+        sizes.append(len(pickle.dumps(model)))
+    assert sizes[1] < 1.1 * sizes[0]
