@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import importlib
 import inspect
+from numbers import Integral
 from typing import Any, ClassVar, Self, TypeVar
 
 _KINDS: dict[str, type[Stateful]] = {}
@@ -63,6 +64,26 @@ class Stateful:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return rebuild, (type(self), self._get_options(), self._get_state(), self._version)
+
+
+class Count:
+    """For `typed`, a whole number from 0 that no counting will take past 64 bits."""
+
+
+def typed(value: Any, kind: Any) -> Any:
+    """A part of a saved state, if it is of this class, or a `[kind]` list or `{key: kind}` dict."""
+    if isinstance(kind, list):
+        for item in typed(value, list | tuple):
+            typed(item, *kind)
+    elif isinstance(kind, dict):
+        typed(list(typed(value, dict)), list(kind))
+        typed(list(value.values()), list(kind.values()))
+    elif kind is Count:
+        if not 0 <= typed(value, Integral) < 1 << 60:
+            raise ValueError(f"a saved count is {value}")
+    elif not isinstance(value, kind):
+        raise TypeError(f"a saved {type(value).__name__} is out of place")
+    return value
 
 
 def option_names(cls: type) -> tuple[str, ...]:

@@ -160,8 +160,8 @@ OBJECTS = {
     ),
     "term-steps": Timed(
         features.Product(features.Lag("a"), "b")
-        | features.Spline(features.Log1p(features.Sqrt(features.Power("a"))))
-        | features.Log(features.Power("b"))
+        | features.Spline(features.Log(features.Sqrt(features.Power("a"))))
+        | features.Log1p(features.Power("b"))
         | features.Hour(timezone="Asia/Tokyo")
         | features.Weekday()
         | features.Month()

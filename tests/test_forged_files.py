@@ -1,11 +1,17 @@
 """Files whose checksum is right and whose state is not. No kernel may be handed such a state."""
 
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import streamreg as sr
-from streamreg.features import Lags, OneHot
-from streamreg.persist import DamagedFile, write_document
+from streamreg.features import Lags, OneHot, Spline
+from streamreg.persist import DamagedFile, read_document, write_document
+from tests import saved_objects
+from tests.engine.running import rows, run, write_csv
 
 
 @pytest.fixture
@@ -93,3 +99,71 @@ def test_an_empty_array_with_more_rows_than_the_file_has_bytes(refuses):
     state = (model := taught(sr.LMS()))._get_state()
     state["learner"]["records"] = np.empty((10**9, 0))
     refuses(model, state, "empty array")
+
+
+def forged(state, path, value):
+    *parents, last = (int(key) if key.isdecimal() else key for key in path.split("/"))
+    reduce(getitem, parents, state)[last] = value
+    return state
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "value"),
+    [
+        ("forecaster", "zone", 0.5),
+        ("forecaster", "first", 1.0),
+        ("forecaster", "inputs", []),
+        ("forecaster", "series/horizon", 10**9),
+        ("forecaster", "series/grid/step", 1e-9),
+        ("forecaster", "series/fits", []),
+        ("forecaster", "series/first_fit", 2**63 - 1),
+        ("forecaster", "series/waiting", np.zeros((1, 2, 3))),
+        ("forecaster", "series/baseline/knots/0/rows", []),
+        ("forecaster", "series/fits/0/baseline/design/centres", np.zeros(1)),
+        ("forecaster", "series/fits/0/baseline/coef", np.zeros((2, 4))),
+        ("forecaster", "series/leads/hour_sums", np.zeros((24, 2, 3))),
+        ("forecaster-keys", "series/0/series/baseline", 7),
+        ("effects", "learner/rows", 2**63 - 1),
+        ("effects", "learner/state/squared", 1.0),
+        ("join", "counts/joined", {}),
+        ("join", "pending/ids", [1]),
+        ("moments", "model", {}),
+        ("sample", "feature_names", None),
+        ("scoreboard", "rows", [[]]),
+    ],
+    ids=lambda part: part if isinstance(part, str) else "",
+)
+def test_a_part_of_another_type_or_shape(refuses, name, path, value):
+    model = saved_objects.taught(saved_objects.OBJECTS[name], saved_objects.ROWS[:9])
+    refuses(model, forged(model._get_state(), path, value), "cannot be opened")
+
+
+def test_a_spline_with_two_equal_knots(refuses):
+    step = Spline("a")
+    step.learn_many({"a": np.arange(30.0)})
+    state = step._get_state()
+    knots = state["memories"][0]["knots"]
+    refuses(step, forged(state, "memories/0/knots", [knots[1], *knots[1:]]), "knots of spline")
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("run/scores", 2),
+        ("run/group", 7),
+        ("run/inherited", 10**6),
+        ("position/identity/files/rows.csv/size", "x"),
+        ("position/identity/files/rows.csv/notation/marks", {"1": 0.5}),
+    ],
+)
+def test_a_run_refuses_a_forged_checkpoint_and_leaves_it(tmp_path, monkeypatch, path, value):
+    monkeypatch.chdir(tmp_path)
+    source, checkpoint = write_csv(Path("rows.csv"), rows(9)), Path("state/checkpoint")
+    assert run(source, "--state", "state").final
+    write_document(checkpoint, forged(read_document(checkpoint), path, value))
+    before = checkpoint.read_bytes()
+    result = run(source, "--state", "state")
+    assert (
+        result.fails(1, "not as streamreg writes") if "run" in path else result.fails(2, "position")
+    )
+    assert checkpoint.read_bytes() == before

@@ -27,7 +27,7 @@ class CalendarTerm(Term):
 
     def __init__(self, column: Any = "t", *, timezone: str | None = None) -> None:
         self.column, self._parts, self._dated = column, (Column(column),), (column,)
-        self.timezone = timezone and checked_option("timezone", timezone, check_timezone)
+        self.timezone = checked_option("timezone", timezone, check_timezone) if timezone else None
         self.name = spelled(self._function, [column])
 
     def _local_of_row(self, given: RowInput) -> float:

@@ -6,6 +6,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from streamreg.features.passage import RowPassage
 from streamreg.features.term import BlockInput, BlockValue, RowInput, RowValue, Term, as_term
 from streamreg.formula import spelled
 from streamreg.kernels.base.limits import MAX_VALUE
+from streamreg.state import typed
 from streamreg.table import NO_LABEL, Floats
 
 # The first rows, which only place the knots.
@@ -191,9 +193,13 @@ class Spline(Term, kind="Spline", version=1):
         }
 
     def _set_own_state(self, state: dict[str, Any]) -> None:
-        self._sample, self._constant = list(state["sample"]), state["constant"]
-        self._place(list(state["knots"]), len(state["knots"]) // 2, 0)
-        self._rows_inside = list(state["rows_inside"])
+        self._sample = list(typed(state["sample"], [Real]))
+        self._constant = typed(state["constant"], Real | None)
+        knots, rows = typed(state["knots"], [Real]), typed(state["rows_inside"], [Real])
+        if len(rows) != max(len(knots) - 1, 0) or len(knots) == 1 or (np.diff(knots) <= 0).any():
+            raise ValueError(f"the saved knots of {self.name} do not fit together")
+        self._place(list(knots), len(knots) // 2, 0)
+        self._rows_inside = list(rows)
 
 
 def _round_below(width: float) -> float:

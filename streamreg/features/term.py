@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -233,6 +233,8 @@ class Column(Term):
     _is_number = False
 
     def __init__(self, name: Any) -> None:
+        if not isinstance(name, Hashable):
+            raise TypeError(f"a column is {name!r}; expected one name, or a term")
         self.name = name
 
     def _made_for_row(self, given: RowInput) -> RowValue:

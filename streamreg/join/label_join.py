@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from streamreg.join.settled import Settled
 from streamreg.join.waiting import Columns, Waiting, rows_of
 from streamreg.kernels.base.clock import Clock
-from streamreg.state import Stateful
+from streamreg.state import Count, Stateful, typed
 from streamreg.table import Floats
 
 DEFAULT_MAX_PENDING = 200_000
@@ -205,6 +205,6 @@ class LabelJoin(Stateful, kind="LabelJoin", version=2):
         self.pending.set_state(state["pending"])
         self.early.set_state(state["early"])
         self._settled.set_state(state["settled"])
-        self._counts = JoinCounts(**state["counts"])
-        self.now = state["now"]
+        self._counts = JoinCounts(**typed(state["counts"], {str: Count}))
+        self.now = float(state["now"])
         self._clock.set_state(state["clock"])

@@ -46,4 +46,4 @@ class Settled:
     def set_state(self, state: dict[str, Any]) -> None:
         pairs = zip(state["ids"], state["joined"], strict=True)
         self._newer, self._older = (dict(zip(i, j.tolist(), strict=True)) for i, j in pairs)
-        self._since = state["since"]
+        self._since = float(state["since"])

@@ -103,7 +103,12 @@ class Waiting:
     def set_state(self, state: dict[str, Any]) -> None:
         saved = state["columns"].items()
         columns = {name: objects(c) if isinstance(c, list) else c for name, c in saved}
-        self.add(state["ids"], columns, state["times"])
+        ids, times = list(state["ids"]), state["times"]
+        if times.ndim != 1 or {len(set(ids)), len(times), *map(len, columns.values())} != {
+            len(ids)
+        }:
+            raise ValueError("the saved ids do not match their records")
+        self.add(ids, columns, times)
 
 
 def rows_of(columns: Columns, rows: Any) -> Columns:

@@ -14,6 +14,7 @@ from streamreg.table import Floats, Table
 
 # Of the inputs, and of the coefficients, this many are kept: the first to appear.
 MAX_COLUMNS = 200
+_DIMENSIONS = {"y": 2, "predicted": 2, "w": 1, "t": 1, "previous": 3}
 
 Indices = NDArray[np.intp]
 
@@ -98,7 +99,10 @@ class Reservoir:
         self.count, self.level = 0, state["level"]
         self.picks = _picks(self.size, self.level)
         self.parts, self.numbers, self.text = {}, {}, {}
-        self.keep(Table((), np.empty((state["count"], 0))), **dict(state["parts"]))
+        parts = dict(state["parts"])
+        if any(np.ndim(part) != _DIMENSIONS[name] for name, part in parts.items()):
+            raise ValueError("the saved sample's parts have the wrong shapes")
+        self.keep(Table((), np.empty((state["count"], 0))), **parts)
         for columns, saved in [(self.numbers, state["numbers"]), (self.text, state["text"])]:
             for name, values in saved:
                 self._put(columns, name, slice(self.count), values)

@@ -19,6 +19,7 @@ from streamreg.metrics.reservoir import MAX_COLUMNS, Reservoir
 from streamreg.metrics.scoreboard import Scoreboard, warmup_coefficients
 from streamreg.metrics.snapshot import Scores
 from streamreg.spans import as_span
+from streamreg.state import Count, typed
 from streamreg.table import Floats
 
 MAX_SIZE = 100_000
@@ -276,5 +277,9 @@ class Sample(Atomic, kind="Sample", version=2):
         self.feature_names, self.target_names = state["feature_names"], state["target_names"]
         self.total = state["total"] and msgspec.convert(state["total"], Scores)
         self._reservoir.set_state(state["reservoir"])
-        self._last = state["last"]
+        self._last = typed(state["last"], np.ndarray | None)
+        typed([self.rows, 0 if self.scored_from is None else self.scored_from], [Count])
+        typed([self.feature_names, self.target_names], [list])
+        if self._last is not None and self._last.shape[:-1] != (2,):
+            raise ValueError("the saved sample's last row is not a target and a prediction")
         self._scores._set_state(state["scores"])

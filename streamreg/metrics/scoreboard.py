@@ -15,7 +15,7 @@ from streamreg.kernels.metrics.tally import Tally
 from streamreg.metrics.snapshot import Scores
 from streamreg.models.protocol import Model, estimator_of, is_adaptive, is_exact
 from streamreg.spans import Span, as_span
-from streamreg.state import Stateful
+from streamreg.state import Count, Stateful, typed
 from streamreg.table import Floats
 
 LEAST_WARMUP = 20
@@ -66,6 +66,8 @@ class Scoreboard(Stateful, kind="Scoreboard", version=2):
         y, predicted = y.reshape(rows, -1), predicted.reshape(rows, -1)
         if predicted.shape != y.shape or (w is not None and len(w) != rows):
             raise ValueError(f"y has shape {y.shape}, and the predictions or weights do not match")
+        if y.shape[1] < len(self._targets):
+            raise ValueError(f"y has {y.shape[1]} targets; expected {self.targets}, as before")
         timed = isinstance(self.window, timedelta)
         times = frames.read_times(t, rows, True) if timed else None
         self._widen(y.shape[1])
@@ -99,6 +101,10 @@ class Scoreboard(Stateful, kind="Scoreboard", version=2):
         self._scoring |= later._scoring
         self.rows += later.rows
 
+    @property
+    def targets(self) -> int:
+        return len(self._targets)
+
     def _widen(self, targets: int) -> None:
         while len(self._targets) < targets:
             self._targets.append(TargetScores(self.window))
@@ -114,7 +120,7 @@ class Scoreboard(Stateful, kind="Scoreboard", version=2):
         return {"rows": self.rows, "scoring": self._scoring, "targets": targets}
 
     def _set_state(self, state: dict[str, Any]) -> None:
-        self.rows, self._scoring = state["rows"], state["scoring"]
+        self.rows, self._scoring = typed(state["rows"], Count), bool(state["scoring"])
         self._targets = [TargetScores(self.window) for _ in state["targets"]]
         for target, saved in zip(self._targets, state["targets"], strict=True):
             target.set_state(saved)

@@ -21,6 +21,7 @@ from streamreg.models.linear import LinearRegression
 from streamreg.models.multi_target import MultiTargetRegression
 from streamreg.models.penalties import Problem
 from streamreg.models.summary import Summary
+from streamreg.state import typed
 from streamreg.table import Floats
 
 
@@ -179,7 +180,7 @@ class Moments(Atomic, kind="Moments", version=1):
         return {"model": self._model}
 
     def _set_state(self, state: dict[str, Any]) -> None:
-        self._model = state["model"]
+        self._model = typed(state["model"], LeastSquares)
 
 
 def _plain(value: Any) -> Any:

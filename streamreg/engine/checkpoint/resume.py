@@ -45,13 +45,26 @@ from streamreg.models.protocol import imputes, is_exact, is_forecaster, takes_ke
 from streamreg.sources.source import KEY, Fields, Position
 from streamreg.sources.terms import resolved, with_terms
 from streamreg.sources.times import UNITS
+from streamreg.state import Count, typed
 from streamreg.training.guards import Guards
+from streamreg.training.guards.order import OrderGuard
+from streamreg.training.guards.values import ValueGuard
 from streamreg.training.predictions import check_intervals
 from streamreg.training.trainer import Counts, Trainer
 
 log = logging.getLogger("streamreg")
 
 _DEFAULTS = {"model": "ols", "poly": 1, "horizon": DEFAULT_HORIZON}
+_RUN_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("name", "group"), str | None),
+    **dict.fromkeys(("rows", "inherited", "unlabelled"), Count),
+    "rejected": {str: Count},
+    "ignored": {str: Count},
+    "scores": Scoreboard,
+    "join": LabelJoin | None,
+    "value_guard": ValueGuard,
+    "order_guard": OrderGuard | None,
+}
 
 
 @dataclass(frozen=True)
@@ -97,6 +110,8 @@ def begin(settings: Settings, checkpoint: dict[str, Any] | None) -> Start:
 
 
 def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
+    for part in run.keys() & _RUN_TYPES.keys():
+        typed(run[part], _RUN_TYPES[part])
     settings = replace(settings, name=settings.name or run.get("name"))
     group = named_group(settings) or run["group"]
     if not run["rows"]:
@@ -110,6 +125,8 @@ def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
     fields = _adopt(settings, saved, owner, as_it_is=settings.init is not None)
     check_same_id(settings, fields, run, settings.state)
     scores = run["scores"]
+    if scores.targets > len(fields.targets) or run["inherited"] > run["rows"]:
+        raise ValueError("its counts and scores are not those of its model")
     if run["metric_window"] != settings.metric_window:
         log.warning("--metric-window has changed, so the scores start again")
         scores = _scoreboard(settings, warmup=0)

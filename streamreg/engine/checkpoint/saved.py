@@ -21,6 +21,7 @@ from streamreg.models.protocol import Model
 from streamreg.persist import incompatible, write_document
 from streamreg.restore import missing_code, restore
 from streamreg.sources.source import Fields, Position
+from streamreg.state import typed
 
 LABELS = "labels"
 """The key in a position's `identity` that holds the position of the labels."""
@@ -82,7 +83,9 @@ def sound(path: object) -> Iterator[None]:
     """Explains a document whose checksum is right, but which lacks a part or has a wrong one."""
     try:
         yield
-    except (LookupError, TypeError, AttributeError, msgspec.ValidationError) as error:
+    except StreamregError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise incompatible(path, f"it is not as streamreg writes it ({error!r})") from error
 
 
@@ -96,6 +99,8 @@ def from_document(document: dict[str, Any]) -> Saved:
         position = None  # streamreg.save keeps whatever its caller calls a position
     fields = msgspec.convert(fields, Fields) if fields else inputs_of(model)
     sample, origins = document.get("sample"), document.get("origins", ())
+    typed(sample, Sample | None)
+    positions_in(position)  # so that a malformed one is refused here
     return Saved(model, fields, position, sample, origins, document.get("run", {}))
 
 

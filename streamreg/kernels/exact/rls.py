@@ -354,6 +354,8 @@ class Exact(Learner):
         factor = Factor.from_state(state["state"])
         if not 0 <= state["features"] <= factor.size:
             raise ValueError("the saved state has fewer columns than features")
+        if not 0 <= state["rows"] < 1 << 60:
+            raise ValueError("the saved count of rows is out of range")
         self.features, self.rows = state["features"], state["rows"]
         self.targets = factor.size - self.features
         self.clock.set_state(state["clock"])

@@ -312,7 +312,10 @@ class Within(Exact):
         return state | {"keys": self.keys.get_state(), "slots": slots, "overflow": self.overflow}
 
     def set_state(self, state: dict[str, Any]) -> None:
+        fading = self.state.squared is not None
         Exact.set_state(self, state)
+        if fading != (self.state.squared is not None):
+            raise ValueError("the saved state does not forget as its options say")
         keys = KeyMeans(self.state.size, self.clock, self.keys.scatter_bytes)
         keys.set_state(state["keys"])
         for entry, slot in zip(self.clock.waiting, state["slots"], strict=True):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -11,7 +12,8 @@ from streamreg.models.forecast.baseline import Baseline, BaselineFit, Design
 from streamreg.models.forecast.grid import Grid
 from streamreg.models.forecast.knots import Knots
 from streamreg.models.forecast.leads import Leads, LeadsFit
-from streamreg.models.forecast.series import SLOT, Fit, Series
+from streamreg.models.forecast.series import Fit, Series
+from streamreg.models.forecast.soundness import check_grid, check_series
 
 _PARTS = {
     "baseline": Baseline,
@@ -40,25 +42,17 @@ def describe(series: Series) -> dict[str, Any]:
     }
 
 
-def rebuild(state: dict[str, Any]) -> Series:
-    series = Series(_built(state["grid"]), state["horizon"], 0.0, 0.0)
-    sizes, steps = _sizes(series), _built(state["steps"])
+def rebuild(state: dict[str, Any], inputs: int) -> Series:
+    blank = Series(check_grid(_built(state["grid"])), state["horizon"], 0.0, 0.0)
+    series = copy.copy(blank)
     for name in _KEPT:
         setattr(series, name, _built(state[name]))
     for name in vars(series.anniversaries):
         setattr(series.anniversaries, name, _built(state["anniversaries"][name]))
-    # The kernels trust these.
+    steps = _built(state["steps"])
+    check_series(series, steps, blank, inputs)
     series.recent.steps, series.recent.count = steps, len(steps)
-    slots = np.append(steps[:, SLOT], series.start)
-    if sizes != _sizes(series) or series.settled != len(steps) or not (abs(slots) < 1e15).all():
-        raise ValueError("the forecaster's parts do not match")
     return series
-
-
-def _sizes(series: Series) -> list[Any]:
-    leads = series.leads
-    states = leads.lag_states.shape, leads.spread_states.shape
-    return [*states, leads.leads.tolist(), series.recent.steps.shape[1:]]
 
 
 def _plain(value: Any) -> Any:

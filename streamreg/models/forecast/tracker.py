@@ -6,16 +6,19 @@ import math
 from collections.abc import Iterator
 from datetime import timedelta
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from streamreg.calendars import local_seconds
+from streamreg.calendars import check_timezone, local_seconds
 from streamreg.kernels.base.signals import let_signals_in
 from streamreg.models.forecast import saving
 from streamreg.models.forecast.grid import Grid, find_step
 from streamreg.models.forecast.inputs import Given, Inputs
 from streamreg.models.forecast.series import SLOT, Series
+from streamreg.models.forecast.soundness import require, require_floats
+from streamreg.state import Count, typed
 from streamreg.table import Floats
 
 MAX_HORIZON = 10_080
@@ -178,4 +181,14 @@ class Tracker:
         self.zone, self.rows, self.first = state["zone"], state["rows"], state["first"]
         self.inputs = Inputs({tuple(column): j for j, column in enumerate(state["inputs"])})
         self.last_time, self.restarted, self.magnitude = state["marks"]
-        self.series = state["series"] and saving.rebuild(state["series"])
+        typed([self.last_time, self.restarted, self.magnitude], [Real])
+        typed([label for _, label in self.inputs.columns], [str | None])
+        if self.zone is not None:
+            check_timezone(self.zone)
+        saved, inputs = state["series"], len(self.inputs.columns)
+        if self.first is not None:
+            require_floats(self.first, self.rows, None)
+            require(2 <= self.first.shape[1] <= 2 + inputs)
+        require((saved is None) == (typed(self.rows, Count) == 0))
+        require(saved is None or 1 <= typed(saved["horizon"], Count) <= MAX_HORIZON)
+        self.series = None if saved is None else saving.rebuild(saved, inputs)

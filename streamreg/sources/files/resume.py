@@ -7,7 +7,9 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+import msgspec
 
 from streamreg.errors import StreamregError
 from streamreg.sources.files.stream import STDIN, Mark, Stream, name_of, other_data
@@ -16,6 +18,31 @@ from streamreg.sources.source import Batch, Fields
 log = logging.getLogger("streamreg")
 
 Bookmark = dict[str, Any]
+
+
+class _SavedMark(msgspec.Struct):
+    line: Annotated[int, msgspec.Meta(ge=0, le=1 << 60)]
+    size: Annotated[int, msgspec.Meta(ge=0, le=1 << 60)]
+    checksum: Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)]
+
+
+class _SavedNotation(msgspec.Struct):
+    marks: dict[Annotated[str, msgspec.Meta(pattern=r"^\d+$")], Literal[".", ","]]
+    day_first: bool | None
+    orders: dict[str, bool | None] = {}
+
+
+class _SavedBookmark(_SavedMark):
+    notation: _SavedNotation | None = None
+
+
+def bookmarks_in(identity: Any) -> dict[str, Bookmark] | None:
+    """None unless they are as a file source writes them."""
+    try:
+        msgspec.convert(identity.get("files", {}), dict[str, _SavedBookmark])
+    except (AttributeError, msgspec.ValidationError):
+        return None
+    return dict(identity.get("files", {}))
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from streamreg.sources.files.header import loosely
 from streamreg.sources.files.json_lines import json_chunks
 from streamreg.sources.files.opening import check_exists, format_of, open_table
 from streamreg.sources.files.options import FileOptions
-from streamreg.sources.files.resume import Bookmark, Chunk, changed, former_name
+from streamreg.sources.files.resume import Bookmark, Chunk, bookmarks_in, changed, former_name
 from streamreg.sources.files.stream import PIPE_RESUMES, STDIN, Stream, name_of
 from streamreg.sources.files.table_file import TableFile
 from streamreg.sources.files.tables import table_chunks
@@ -221,8 +221,10 @@ def _checked_paths(paths: PathLike | Sequence[PathLike]) -> list[str]:
 def _bookmarks_of(start: Position | None) -> dict[str, Bookmark]:
     if start is None:
         return {}
-    bookmarks: dict[str, Bookmark] = dict(start.identity.get("files", {}))
-    if start.offsets != {name: bookmark["line"] for name, bookmark in bookmarks.items()}:
+    bookmarks = bookmarks_in(start.identity)
+    if bookmarks is None or start.offsets != {
+        name: bookmark["line"] for name, bookmark in bookmarks.items()
+    }:
         raise UsageError(
             f"The position {start.offsets} was not given by a file source. "
             "Resume from the source that it belongs to, or start afresh"

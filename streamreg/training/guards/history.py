@@ -9,6 +9,7 @@ import numpy as np
 
 from streamreg.kernels.metrics.extremes import Extremes
 from streamreg.sources.source import Batch, Fields
+from streamreg.state import typed
 from streamreg.training.guards.column import KEPT, Column, Entry, Span
 
 
@@ -22,7 +23,7 @@ class History:
         self._parts: dict[str, int] = {}
 
     def load(self, batch: Batch, fields: Fields) -> None:
-        if not self.names:
+        if len(self.names) != len(batch.x.names) + len(fields.targets) + bool(fields.weight):
             weight = [fields.weight] if fields.weight else []
             self._lay_out([*map(str, batch.x.names), *fields.targets, *weight])
         numbers = list(map(self._number_of, batch.parts.labels))
@@ -79,10 +80,11 @@ class History:
         return known | {"columns": columns, "parts": list(self._parts)}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self._lay_out(list(state["columns"]))
+        self._lay_out(list(typed(state["columns"], {str: list | tuple})))
         for j, column in enumerate(state["columns"].values()):
             self.extremes.restore(j, *column)
-        self.extremes.rows, self.vouched = state["rows"], dict(state["vouched"])
+        self.extremes.rows = state["rows"]
+        self.vouched = {name: (float(a), float(b)) for name, (a, b) in state["vouched"].items()}
         self._parts = {part: number for number, part in enumerate(state["parts"])}
 
     def _lay_out(self, names: list[str]) -> None:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from streamreg.errors import UsageError
 from streamreg.sources.source import Batch, Fields
-from streamreg.state import Stateful
+from streamreg.state import Stateful, typed
 from streamreg.table import Floats
 
 # Before a file's end it takes this many steps back in time to stop the run.
@@ -105,7 +106,10 @@ class OrderGuard(Stateful, kind="OrderGuard", version=1):
         return {"files": [file and asdict(file) for file in (self._previous, self._file)]}
 
     def _set_state(self, state: dict[str, Any]) -> None:
-        self._previous, self._file = (file and _File(**file) for file in state["files"])
+        files = [None if file is None else _File(**file) for file in state["files"]]
+        for file in filter(None, files):
+            typed(astuple(file)[2:], [Real])
+        self._previous, self._file = files
 
 
 def _mostly_fall(rises: Any, falls: Any) -> Any:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import logging
 import math
+from numbers import Real
 from typing import Any
 
 from streamreg.errors import UsageError
 from streamreg.sources.missing import NONE, spell_number
 from streamreg.sources.source import Batch, Fields
-from streamreg.state import Stateful
+from streamreg.state import Count, Stateful, typed
 from streamreg.training.guards.column import KEPT, Column, Entry, Span, count_nines
 from streamreg.training.guards.history import History
 from streamreg.training.guards.keys import KeyRows
@@ -193,7 +194,8 @@ class ValueGuard(Stateful, kind="ValueGuard", version=1):
         self.history.set_state(state["history"])
         self.levels.set_state(state["levels"])
         self._rejected, self.rejected_in_a_row = state["rejected"], state["rejected_in_a_row"]
-        self._named, self._keys = state["named"], KeyRows(state["keys"])
+        self._named, self._keys = typed(state["named"], {str: [Real]}), KeyRows(state["keys"])
+        typed([self._rejected, self.rejected_in_a_row, *state["keys"].values()], [Count])
 
 
 def _may_hold_codes(name: str, fields: Fields) -> bool:
