@@ -23,7 +23,7 @@ def build() -> None:
         if not (ROOT / stale.relative_to(WORK)).exists():
             stale.unlink()
     binaries = shutil.ignore_patterns("*.so", "__pycache__")
-    for folder in ("streamreg", "fuzz"):
+    for folder in ("streamreg", "fuzz", "tests"):
         shutil.copytree(ROOT / folder, WORK / folder, ignore=binaries, dirs_exist_ok=True)
     shutil.copy2(ROOT / "setup.py", WORK)
     compiler = {

@@ -3,6 +3,11 @@
 import numpy as np
 
 
+def random_seeds(count: int, size: int = 120) -> list[bytes]:
+    """First inputs for a target that would take long to get past its first choices."""
+    return [np.random.default_rng(seed).bytes(size) for seed in range(count)]
+
+
 class Choices:
     def __init__(self, data: bytes) -> None:
         self._data = data

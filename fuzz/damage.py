@@ -1,4 +1,4 @@
-"""Changes to a saved file that its checksum does not show, so that they reach its readers."""
+"""Damage to bytes, and changes to a saved file that its checksum does not show."""
 
 import hashlib
 from contextlib import suppress
@@ -15,6 +15,12 @@ ARRAY = 0
 NUMBERS = [0, 1, -1, 2, 7, 10**6, 2**31, 2**62, 2**63 - 1, -(2**63)]
 NUMBERS += [0.5, 1e300, 1e-300, np.inf, np.nan]
 OTHERS = [None, True, "", "x", b"x", [], [[]], {}, {"x": 1}]
+
+
+def damaged(data: bytes, choose: Choices) -> bytes:
+    """With a few bytes replaced, added or taken out."""
+    at = choose.below(len(data) + 1)
+    return data[:at] + choose.take(choose.below(3)) + data[at + choose.below(3) :]
 
 
 class Extension(list):
@@ -83,7 +89,7 @@ def _change(tree: dict, choose: Choices) -> None:
         parent[key] = choose.pick(*NUMBERS)
 
 
-def write_damaged(path: Path, sound: bytes, choose: Choices) -> None:
+def write_forged(path: Path, sound: bytes, choose: Choices) -> None:
     tree = decode(sound[HEADER + 32 :], ext_hook=Extension)
     for _ in range(choose.pick(1, 1, 2, 3)):
         if tree:

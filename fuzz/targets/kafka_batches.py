@@ -12,6 +12,7 @@ from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from fuzz.choices import Choices
+from fuzz.damage import damaged
 from streamreg.kernels.kafka.reading import Found
 from streamreg.kernels.kafka.writing import encoded, partitions_of
 from streamreg.kernels.text.byte_slices import as_slices
@@ -76,11 +77,6 @@ def _field(choose: Choices) -> bytes | None:
     return None if choose.rarely() else choose.take(choose.below(6)) * choose.pick(1, 1, 1, 40)
 
 
-def _damaged(data: bytes, choose: Choices) -> bytes:
-    at = choose.below(len(data) + 1)
-    return data[:at] + choose.take(choose.below(3)) + data[at + choose.below(3) :]
-
-
 def _batch(choose: Choices, base: int, damages: bool) -> tuple[bytes, int]:
     producer = choose.below(2)
     if choose.rarely():
@@ -97,7 +93,7 @@ def _batch(choose: Choices, base: int, damages: bool) -> tuple[bytes, int]:
     flags |= choose.pick(0, TRANSACTIONAL, LOG_APPEND_TIME)
     if damages:
         # Before the CRC is made, which would otherwise be the only check that is ever reached.
-        body = _damaged(body, choose)
+        body = damaged(body, choose)
         if choose.rarely():
             count = choose.pick(count, count + 1, count - 1, 2**31 - 1)
             flags = choose.pick(choose.below(CONTROL), TRANSACTIONAL | CONTROL)
@@ -113,7 +109,7 @@ def check_reading(choose: Choices) -> bool:
     for _ in range(1 + choose.below(3)):
         batch, end = _batch(choose, end, damage == "records" and choose.pick(True, False))
         data += batch
-    data = _damaged(data, choose) if damage == "bytes" else data
+    data = damaged(data, choose) if damage == "bytes" else data
     try:
         records, next_offset, _ = ours(data, offset, aborted)
     except SystemError:
