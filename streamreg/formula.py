@@ -70,16 +70,25 @@ def rejoined(items: list[str], separator: str = ",") -> list[str]:
     """`items`, with those joined again that were parted inside parentheses or backticks."""
     result, start = [], 0
     while start < len(items):
-        stops = range(start + 1, len(items) + 1)
-        stop = next((s for s in stops if _is_closed(separator.join(items[start:s]))), start + 1)
+        stop = _end_of_term(items, start)
         result.append(separator.join(items[start:stop]))
         start = stop
     return result
 
 
-def _is_closed(text: str) -> bool:
-    bare = re.sub("`[^`]*`", "", text)
-    return bare.count("(") <= bare.count(")") and "`" not in bare
+def _end_of_term(items: list[str], start: int) -> int:
+    """An item whose parentheses or backticks never close stands alone."""
+    depth, quoted = 0, False
+    for place in range(start, len(items)):
+        pieces = items[place].split("`")
+        bare = "".join(pieces[quoted::2])
+        depth += bare.count("(") - bare.count(")")
+        quoted ^= len(pieces) % 2 == 0
+        if depth <= 0 and not quoted:
+            return place + 1
+        if depth > _MAX_OPERATORS:
+            break
+    return start + 1
 
 
 def parse(text: str, is_column: IsColumn = lambda name: False) -> Node:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamreg.features.blocks import Sparse, crossed
+from streamreg.features.polynomial import MAX_TERMS
 from streamreg.features.spline import Spline
 from streamreg.features.term import BlockInput, BlockValue, RowInput, RowValue, Term, as_term
 from streamreg.formula import spelled
@@ -28,6 +29,12 @@ class Product(Term, kind="Product", version=1):
         self.left, self.right = left, right
         parts = as_term(left), as_term(right)
         self.name = spelled("*", [part.name for part in parts])
+        self._features = parts[0]._features * parts[1]._features
+        if self._features > MAX_TERMS:
+            raise ValueError(
+                f"{self.name} would make about {self._features:,} features, and the limit is "
+                f"{MAX_TERMS:,}; multiply fewer splines, or give them fewer knots"
+            )
         # In a feature's name the categories come last, or the rest would look like their label.
         self._parts = parts[::-1] if isinstance(right, Spline) else parts
 

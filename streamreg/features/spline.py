@@ -31,6 +31,7 @@ DISTANCES += (1000, 2000, 5000, 10_000, 30_000, 100_000, 300_000, 1_000_000)
 # are nearly equal would otherwise give it a wild slope.
 YOUNG = 10
 QUARTERS = 4
+MAX_KNOTS = 1000
 
 
 class Spline(Term, kind="Spline", version=1):
@@ -63,6 +64,12 @@ class Spline(Term, kind="Spline", version=1):
         self._constant: float | None = None
         if self.knots is not None and not 1 < len(self.knots) == len(set(self.knots)):
             raise ValueError(f"knots is {self.knots}; expected two or more different numbers")
+        if self.knots is not None:
+            if len(self.knots) > MAX_KNOTS:
+                raise ValueError(
+                    f"{self.name} has {len(self.knots):,} knots; expected at most {MAX_KNOTS:,}"
+                )
+            self._features = len(self.knots) - 1
         self._place(sorted(self.knots or ()), 0, YOUNG)
 
     def _place(self, knots: list[float], middle: int, rows: int) -> None:

@@ -294,3 +294,20 @@ def test_a_clone_shares_no_memory_with_its_terms():
     step.learn_one({"km": np.e})
     assert step.clone().transform_one({"km": 2.0})["lag(log(km),1)*km"] == 0
     assert copy.deepcopy(step).transform_one({"km": 2.0})["lag(log(km),1)*km"] == 2
+
+
+@pytest.mark.parametrize(
+    ("term", "words"),
+    [
+        (f"spline(a,{','.join(map(str, range(1001)))})", "1,001 knots; expected at most 1,000"),
+        ("spline(a)*spline(b)*spline(c)*spline(d)", "20,736 features, and the limit is 20,000"),
+    ],
+    ids=["knots", "product"],
+)
+def test_a_term_of_too_many_features_is_refused_before_any_row(term, words):
+    with pytest.raises(ValueError, match=words):
+        Terms(term)
+
+
+def test_items_that_never_close_stand_alone_however_many_there_are():
+    assert split_terms("log(a," * 5000 + "`b,c`") == [*["log(a"] * 5000, "`b,c`"]

@@ -97,9 +97,10 @@ def _output_names(features: Sequence[Hashable], stats: Sequence[str]) -> list[Ha
     coefficients = ["intercept", *features]
     errors = [f"stderr_{name}" for name in coefficients] if "stderr" in stats else []
     names = [*coefficients, "n", *errors, *(stat for stat in stats if stat != "stderr")]
+    uses = Counter(names)
     for name, count in Counter(features).items():
         if count > 1:
             raise ValueError(f"features has {name!r} twice; name it once")
-        if names.count(name) > 1:
+        if uses[name] > 1:
             raise ValueError(f"the result has a column {name!r} of its own; rename that feature")
     return names
