@@ -22,7 +22,7 @@ PARTS = [
     "soak",
     "digits",
 ]
-PARTS += ["forecasts", "reports"]
+PARTS += ["forecasts", "reports", "scale"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")

@@ -11,6 +11,7 @@ from fuzz.choices import Choices, random_seeds
 from fuzz.damage import damaged
 from fuzz.registry import assert_row, decoded
 from streamreg.sources.formats import avro  # noqa: F401  (imported now, to be instrumented)
+from tests.sources.formats.records import reasons
 
 SEEDS = random_seeds(30)
 DECIMAL = {"type": "bytes", "logicalType": "decimal", "precision": 20, "scale": 2}
@@ -151,6 +152,9 @@ def check(data: bytes) -> None:
         return
     body = damaged(body, choose) if damage > 2 else body
     batch, stream = decoded(text, "AVRO", body), BytesIO(body)
+    if reasons(batch) == ["too deep"]:
+        assert len(body) > 30  # each level takes a byte
+        return
     with suppress(Unsure):
         try:
             record = read(row, row, stream)
