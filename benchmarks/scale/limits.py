@@ -136,7 +136,7 @@ LIMITS = {
         lambda: json_record(json.dumps({"a": "x" * (10 << 20)})),
     ),
     "One that nests 100,000 deep": ("200", lambda: json_record('{"y":1,"a":1,"b":' + "[" * 10**5)),
-    "A schema of 80 MiB": ("8,388,608", lambda: from_registry(XY | {"doc": "x" * (80 << 20)})),
+    "A schema of 80 MiB": ("8 MiB", lambda: from_registry(XY | {"doc": "x" * (80 << 20)})),
     "One with 1,000 references": ("100", lambda: from_registry(XY, 1000)),
     "50,000 fields to choose from": (
         "5000",

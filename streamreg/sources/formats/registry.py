@@ -202,8 +202,13 @@ class Registry:
             except HTTPError as failure:
                 response = failure
             with response:
-                body = response.read(MAX_ANSWER_BYTES)
-                if response.length and len(body) < MAX_ANSWER_BYTES:
+                body = response.read(MAX_ANSWER_BYTES + 1)
+                if len(body) > MAX_ANSWER_BYTES:
+                    raise StreamregError(
+                        f"The schema registry at {self._url} answered {path} with over "
+                        f"{MAX_ANSWER_BYTES >> 20} MiB. Check the URL, or use a smaller schema"
+                    )
+                if response.length:
                     raise ConnectionError("the answer was cut short")
                 return response.status, body
         except (OSError, HTTPException) as error:

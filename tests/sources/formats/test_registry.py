@@ -159,3 +159,9 @@ def test_a_missing_extra_names_its_install_command(registry, monkeypatch):
     monkeypatch.setitem(sys.modules, "fastavro", None)
     with pytest.raises(StreamregError, match=r"pip install 'streamreg\[avro\]'"):
         decode(records, options={"registry": registry.url})
+
+
+def test_an_answer_past_the_limit_stops_the_run_and_names_the_limit(registry):
+    frame = registry.register(XY | {"doc": "x" * (8 << 20)})
+    with pytest.raises(StreamregError, match="with over 8 MiB"):
+        decode([frame + bytes(9)], options={"registry": registry.url})
