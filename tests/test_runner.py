@@ -212,6 +212,14 @@ def test_a_river_model_resumes_to_the_result_of_rivers_own_loop(tmp_path, make):
     assert last.total.rmse == pytest.approx(final.total.rmse)
 
 
+def test_merge_refuses_rivers_models(tmp_path):
+    for name, records in ("one", RECORDS[:9]), ("two", RECORDS[9:18]):
+        source = write_csv(tmp_path / f"{name}.csv", records)
+        sr.run(own.a_tree(), source, **AB, save=tmp_path / name, allow_pickle=True)
+    result = cli("merge", tmp_path / "one", tmp_path / "two", "--save", tmp_path / "both")
+    assert result.fails(2, "river's models depends on the order")
+
+
 def test_a_pickle_is_opened_only_when_that_is_allowed_and_the_model_is_the_same(source, tmp_path):
     saved, named = tmp_path / "model", ("--model", OWN + "a_tree")
     assert run(source, *named, "--allow-pickle", "--save", saved).final["rows"] == 300

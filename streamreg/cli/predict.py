@@ -17,6 +17,7 @@ from streamreg.errors import StreamregError, UsageError
 from streamreg.models.protocol import (
     estimator_of,
     is_exact,
+    is_forecaster,
     lag_terms_of,
     lags_of,
 )
@@ -40,8 +41,10 @@ def predict_files(
         raise UsageError(f"{model} uses earlier targets; use run with --init and --predictions")
     if is_exact(saved.model) and settings.missing:
         estimator_of(saved.model).reconfigure(missing=settings.missing)
-    elif settings.missing == "impute":
-        raise UsageError(f"--missing impute is for exact models, and {model} holds another kind")
+    elif settings.missing == "impute" and not is_forecaster(saved.model):
+        raise UsageError(
+            f"--missing impute is for exact models and forecasters, and {model} holds another kind"
+        )
     reject_log, records, rejected = RejectLog(), 0, 0
     new_categories = Unseen(saved.model, with_keys=False)
     targets = max(1, len(saved.fields.targets))

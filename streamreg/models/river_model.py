@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import pickle
 from collections.abc import Mapping
@@ -132,6 +133,15 @@ class RiverModel(Stateful, kind="RiverModel", version=1):
         vars(regressor).clear()
         vars(regressor).update(vars(saved))
         self._hold(regressor)
+
+    def merge(self, other: Any) -> RiverModel:
+        raise ValueError("one of river's models depends on the order of all the rows")
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> RiverModel:
+        """A copy made from the saved state would lack the regressor."""
+        twin = RiverModel()
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     def _get_state(self) -> dict[str, Any]:
         pickled = self._saved["pickle"] if self.regressor is None else pickle.dumps(self.regressor)

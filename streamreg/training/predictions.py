@@ -12,6 +12,7 @@ from streamreg.models.protocol import (
     Model,
     has_intervals,
     imputes,
+    is_forecaster,
     lag_terms_of,
     lags_of,
     reads_time,
@@ -25,7 +26,9 @@ from streamreg.training.rejects import sparing_others
 
 def inputs_for(model: Model | None, fields: Fields) -> Fields:
     """Those of `fields` that a prediction needs."""
-    fields = fields.for_gaps("impute" if imputes(model) else None)
+    # A forecaster has no such option of its own, so it follows the run that it was learned in.
+    takes_gaps = imputes(model) or (is_forecaster(model) and fields.optional_features)
+    fields = fields.for_gaps("impute" if takes_gaps else None)
     time = fields.time if reads_time(model) else None
     return replace(fields, targets=(), weight=None, passed=(), time=time, selection=Selection())
 

@@ -15,7 +15,17 @@ from streamreg.engine.checkpoint.store import open_store, read_newest
 from streamreg.engine.config import values
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.journal import Journal
-from tests.engine.running import Clock, assert_fits, batch_fit, cli, rows, run, write_csv
+from tests.engine.own_models import a_tree
+from tests.engine.running import (
+    Clock,
+    assert_fits,
+    batch_fit,
+    cli,
+    rows,
+    run,
+    write_csv,
+    write_jsonl,
+)
 from tests.kafka_cluster import free_ports, wait_until
 from tests.object_store import USE_SERVER, error
 from tests.web.serving import Site
@@ -248,3 +258,30 @@ def test_serve_needs_a_model_and_the_code_that_it_was_learned_with(tmp_path):
     given = sr.features.Function(add_nothing) | sr.LinearRegression()
     with serving(tmp_path / "state", own_model=given) as site:
         wait_for_fit(site, RECORDS)
+
+
+def test_a_river_model_is_served_and_stood_by_for(tmp_path):
+    source, state, model = write_csv(tmp_path / "in.csv", RECORDS), tmp_path / "state", a_tree()
+    sr.run(model, source, state=state, allow_pickle=True, **USUAL)
+    with serving(state, own_model=a_tree(), allow_pickle=True) as site:
+        assert predicted(site)["prediction"] == model.predict_one(ORIGIN)
+    with closing(StateFolder(state)) as leader:
+        assert leader.take_lease()
+        with replica(source, state, a_tree(), allow_pickle=True) as site:
+            wait_until(lambda: "prediction" in predicted(site), "the checkpoint")
+            assert predicted(site)["prediction"] == model.predict_one(ORIGIN)
+
+
+def test_a_forecaster_that_ran_with_missing_impute_answers_for_a_row_with_a_gap(tmp_path):
+    hours = [row | {"ts": 1.7e9 + 3600 * i, "zone": "ns"[i % 2]} for i, row in enumerate(RECORDS)]
+    options = "--target y --features a,zone --time ts --model forecast --horizon 2 --missing impute"
+    source = write_csv(tmp_path / "in.csv", hours[:60])
+    cli("run", source, *options.split(), "--state", tmp_path / "s")
+    row = {"ts": hours[60]["ts"], "a": None, "zone": None}
+    expected = sr.load(tmp_path / "s").forecast({"a": [None], "zone": [None]})[0]
+    with serving(tmp_path / "s") as site:
+        assert predicted(site, row)["prediction"] == pytest.approx(expected)
+    asking = "predict", tmp_path / "s", write_jsonl(tmp_path / "ahead.jsonl", [row]), "--json"
+    for option in (), ("--missing", "impute"):
+        assert cli(*asking, *option).snapshots[0]["prediction"] == pytest.approx(expected)
+    assert cli(*asking, "--missing", "skip").fails(1, "every record was rejected")
