@@ -35,7 +35,8 @@ from streamreg.report.keys import KeyErrors
 from streamreg.report.learned import LearnedFiles
 from streamreg.sources.files.stream import name_of
 from streamreg.sources.source import Batch
-from streamreg.table import NO_LABEL, Floats, Rows, Table
+from streamreg.table import Floats, Rows, Table
+from streamreg.training.gaps import lacks_a_value
 from streamreg.training.predictions import predict_some
 from streamreg.training.rejects import REFUSED, sparing_others
 from streamreg.training.trainer import Trainer
@@ -99,7 +100,7 @@ class ScoredRows:
         return batch.rejecting(refused), np.delete(predicted, list(refused), axis=0)
 
     def add(self, batch: Batch, predicted: Floats) -> None:
-        if imputes(self._model) and (lacking := _lacks_a_value(batch.x)).any():
+        if imputes(self._model) and (lacking := lacks_a_value(batch.x)).any():
             part = batch.take(lacking)
             self.with_gaps.update_many(part.y, predicted[lacking], part.w)
             batch, predicted = batch.take(~lacking), predicted[~lacking]
@@ -234,10 +235,3 @@ def _trainer(saved: Saved, model: Model, warmup: int | None) -> Trainer:
 
 def _is_whole(values: Floats) -> NDArray[np.bool_]:
     return np.asarray(~np.isnan(values).any(axis=1))
-
-
-def _lacks_a_value(x: Table) -> NDArray[np.bool_]:
-    lacking = ~_is_whole(x.values)
-    for column in x.text.values():
-        lacking |= np.array([label == NO_LABEL for label in column.labels])[column.codes]
-    return lacking

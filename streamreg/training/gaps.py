@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamreg.models.protocol import Model, pooled_of, takes_gaps
 from streamreg.table import NO_LABEL, Table
@@ -32,14 +34,26 @@ def noting_gaps(model: Model | None, x: Table) -> Iterator[BadRows]:
         found.update(zip(rows.tolist(), _reasons(x.take(rows)), strict=True))
 
 
+def lacks_a_value(x: Table) -> NDArray[np.bool_]:
+    lacking = np.zeros(len(x), dtype=bool)
+    for _, gaps in _gaps_by_column(x):
+        lacking |= gaps
+    return lacking
+
+
+def _gaps_by_column(x: Table) -> list[tuple[Any, NDArray[np.bool_]]]:
+    columns = list(zip(x.names, np.isnan(x.values).T, strict=True))
+    for name, text in x.text.items():
+        is_gap = np.array([label == NO_LABEL for label in text.labels], dtype=bool)
+        columns.append((name, is_gap[text.codes]))
+    return columns
+
+
 def _reasons(x: Table) -> list[tuple[str, str]]:
     """Each row is named after its first gap. It has none if a step made one, as lags do."""
     made = f"{INCOMPLETE}feature", "a feature that is made from the row has no value"
     reasons = [made] * len(x)
-    columns = list(zip(x.names, np.isnan(x.values).T, strict=True))
-    for name, text in x.text.items():
-        columns.append((name, np.array([label == NO_LABEL for label in text.labels])[text.codes]))
-    for name, lacking in reversed(columns):
+    for name, lacking in reversed(_gaps_by_column(x)):
         why = f"{INCOMPLETE}{name}", f"{name} has no value, so the row is predicted but not learned"
         for row in np.flatnonzero(lacking).tolist():
             reasons[row] = why

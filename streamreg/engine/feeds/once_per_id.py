@@ -6,6 +6,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from streamreg.join.learned_ids import LearnedIds
 from streamreg.sources.reasons import REPEATED_ID
 from streamreg.sources.source import Batch
+from streamreg.training.gaps import lacks_a_value
 from streamreg.training.trainer import Scored, Trainer
 
 log = logging.getLogger("streamreg")
@@ -54,7 +56,7 @@ class OncePerId:
         if self._column is None and batch.changes is None:
             yield learn(batch)
             return
-        batches = deque([batch])
+        batches = deque(self._cut_after_gaps(batch))
         while batches:
             batch = batches.popleft()
             ids = self._ids_of(batch)
@@ -69,6 +71,24 @@ class OncePerId:
             for start in reversed(range(0, len(again), _RETRIED_TOGETHER)):
                 batches.appendleft(batch.take(again[start : start + _RETRIED_TOGETHER]))
             yield scored
+
+    def _cut_after_gaps(self, batch: Batch) -> list[Batch]:
+        """A row with a gap is seldom learned, so the next of its id must come in its own turn."""
+        doubtful = lacks_a_value(batch.x) & ~np.isnan(batch.y).any(axis=1)
+        if not doubtful.any():
+            return [batch]
+        cuts = []
+        waiting: set[Any] = set()
+        for row, (id, has_gap) in enumerate(zip(self._ids_of(batch), doubtful, strict=True)):
+            if id in waiting:
+                cuts.append(row)
+                waiting.clear()
+            if has_gap and id is not None:
+                waiting.add(id)
+        if not cuts:
+            return [batch]
+        first = batch.without(np.arange(cuts[0], len(doubtful)))
+        return [first, *(batch.take(slice(*ends)) for ends in pairwise([*cuts, len(doubtful)]))]
 
     def _ids_of(self, batch: Batch) -> list[Any]:
         if self._column is not None:

@@ -198,3 +198,11 @@ def test_sparks_tasks_stop_at_change_events_and_read_plain_records_without_keys(
     for op in "rcu":
         with pytest.raises(UsageError, match=r"t/0 holds change events.*--spark.*--id none"):
             decode(decoder(), event(op, TABLE[0]))
+
+
+def test_the_record_that_fills_a_gap_is_learned_in_its_turn(tmp_path):
+    early = [record for row in FEW[:30] for record in (row | {"b": None}, row)]
+    path = write_jsonl(tmp_path / "a.jsonl", ["{", *early, *FEW[30:]])
+    final = run(path, "--id", "id", "--missing", "impute", "--window", 40).final
+    assert (final["rows"], final["rejected"]) == (60, 31)
+    assert_fits(final | {"rows": 40}, FEW[20:])
