@@ -297,6 +297,8 @@ class Summary:
 
 def aligned(cells: list[list[str]]) -> str:
     """As lines of text, with the first column to the left and the others to the right."""
+    if not cells:
+        return ""
     first, *rest = (max(map(len, column)) for column in zip(*cells, strict=True))
     lines = ("  ".join([name.ljust(first), *map(str.rjust, row, rest)]) for name, *row in cells)
     return "\n".join(map(str.rstrip, lines))

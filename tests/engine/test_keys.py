@@ -122,3 +122,10 @@ def test_every_command_takes_every_kind_of_keyed_model(model, tmp_path):
 )
 def test_settings_that_cannot_work_are_refused(options, words, tmp_path):
     assert run(write_csv(tmp_path / "in.csv", keyed(9)), *options).fails(2, words)
+
+
+def test_summary_shows_a_model_whose_keys_are_too_new_to_be_scored(tmp_path):
+    source = write_csv(tmp_path / "in.csv", [row | {"k": i} for i, row in enumerate(rows(9))])
+    assert run(source, "--key", "k", "--save", tmp_path / "model").final["keys"]["worst"] == []
+    result = cli("summary", tmp_path / "model")
+    assert (result.code, "Pooled over all the keys" in result.out) == (0, True)
