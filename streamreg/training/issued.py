@@ -31,7 +31,14 @@ from streamreg.kernels.base.columns import is_named
 from streamreg.kernels.base.lock import Lock
 from streamreg.kernels.keyed.late_scores import score_key, score_keys
 from streamreg.models.keys import BlockKeys, read_keys
-from streamreg.models.protocol import estimator_of, is_adaptive, is_keyed, lag_terms_of, pooled_of
+from streamreg.models.protocol import (
+    estimator_of,
+    is_adaptive,
+    is_forecaster,
+    is_keyed,
+    lag_terms_of,
+    pooled_of,
+)
 from streamreg.table import Floats, Rows
 
 # An adaptive learner's part of a note.
@@ -44,7 +51,8 @@ class Issuer:
 
     def __init__(self, model: Any) -> None:
         self._model, self._estimator, self._pooled = model, estimator_of(model), pooled_of(model)
-        self._keyed = is_keyed(model)
+        # A forecaster scores itself, for each horizon.
+        self._keyed = is_keyed(model) and not is_forecaster(model)
         self._adaptive = is_adaptive(model)
         self._judges = self._keyed or self._adaptive
         self._lock = Lock(model)

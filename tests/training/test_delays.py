@@ -103,3 +103,14 @@ def test_one_stray_time_neither_hurries_labels_nor_holds_them_back(stray, max_pe
     errors = np.array([y[i] - np.polyval(fit, x[i]) for i, fit in fits.items()])
     assert last.labels == JoinCounts(joined=300)
     assert last.total.rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
+
+
+def test_a_fleet_of_forecasters_is_scored_on_what_it_knew():
+    _, y = stream(60)
+    t, alone, errors = T0 + 3600.0 * np.arange(60), sr.Forecaster(3), []
+    for i in range(3, 60):
+        alone.learn_one({}, y[i - 3], t=t[i - 3])
+        errors.append(y[i] - alone.predict_one({}, t=t[i]))
+    rows = [({}, y[i], {"t": t[i], "key": "shop"}) for i in range(60)]
+    last = final(sr.PerKey(sr.Forecaster(3)), rows, delay=2, warmup=1)
+    assert last.total.rmse == pytest.approx(np.sqrt(np.mean(np.square(errors))))

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamreg import frames
 from streamreg.calendars import are_holidays
-from streamreg.table import Floats, Rows, Table
+from streamreg.table import NO_LABEL, Floats, Rows, Table
 
 # Each input takes up to a dozen terms.
 MAX_INPUTS = 60
@@ -38,7 +38,7 @@ def read_block(X: Any, y: Any, w: Any, t: Any) -> Given:
     if t is None:
         raise ValueError("a forecaster needs each row's time; give it as t=")
     frames.check_aligned(X=X, y=y, t=t)
-    table = None if X is None else frames.as_table(X)
+    table = None if X is None else frames.as_table(X, gaps=True)
     if table is None or not (table.names or table.text):
         table = Table((), np.empty((len(t) if np.ndim(t) else 1, 0)))
     frames.check_range(table.values, "feature", table.names, gaps=True)
@@ -148,7 +148,7 @@ class Inputs:
             (row, str(name), name, column.labels[code])
             for name, column in table.text.items()
             for code, row in zip(*np.unique(column.codes, return_index=True), strict=True)
-            if (name, column.labels[code]) not in self.columns
+            if (name, column.labels[code]) not in self.columns and column.labels[code] != NO_LABEL
         ]
         for *_, name, label in sorted(firsts, key=lambda first: first[:2]):
             known = categories.setdefault(name, [])

@@ -43,7 +43,8 @@ class Forecasting(ModelInterface, base.Estimator):
         """
         _check_level(level)
         if t is None and index_times(X) is None:
-            t = self._tracker_of(key).next_seconds(None if X is None else len(frames.as_table(X)))
+            steps = None if X is None else len(frames.as_table(X, gaps=True))
+            t = self._tracker_of(key).next_seconds(steps)
         found = self._forecast(read_block(X, None, None, t), key, level)
         return tuple(found) if level else found[0]
 

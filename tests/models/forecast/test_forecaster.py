@@ -297,3 +297,16 @@ def test_steps_of_a_millisecond_take_no_more_room_than_steps_of_a_minute():
         model.learn_many(None, np.arange(8.0), t=1.7e9 + step * np.arange(8))
         sizes.append(len(pickle.dumps(model)))
     assert sizes[1] < 1.1 * sizes[0]
+
+
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame])
+def test_a_block_takes_the_missing_inputs_that_the_loop_takes(frame):
+    X, y, t = hourly(60)
+    X = {name: [None if i % 7 == 3 else v for i, v in enumerate(X[name])] for name in X}
+    block, loop = sr.Forecaster(2), sr.Forecaster(2)
+    block.learn_many(frame(X), y, t=t)
+    for i in range(60):
+        loop.learn_one({name: X[name][i] for name in X}, y[i], t=t[i])
+    assert block.feature_names == loop.feature_names
+    ahead = frame({name: X[name][2:4] for name in X})
+    np.testing.assert_allclose(block.forecast(ahead), loop.forecast(ahead))
