@@ -338,3 +338,16 @@ def test_the_iterators_give_each_rows_key_to_a_loop_and_to_evaluate(cluster, tmp
     assert last.keys.count == 2
     for model in by_row, by_block:
         np.testing.assert_allclose(model.models["s"].coef, batch_fit(ZONED[1::2])[1:])
+
+
+def test_a_pipeline_gets_each_term_once_and_one_transform_of_its_target(tmp_path):
+    model, options = Function(own.add_product) | sr.LinearRegression(), {"features": "a,b^2"}
+    below_zero = write_csv(tmp_path / "bad.csv", [row | {"y": -1} for row in RECORDS[:5]])
+    with pytest.raises(sr.errors.StreamregError):
+        sr.run(model, below_zero, target="log(y)", **options)
+    source = write_csv(tmp_path / "in.csv", [row | {"y": math.exp(row["y"])} for row in RECORDS])
+    final = sr.run(model, source, target="log(y)", **options)
+    squared = [row | {"b^2": row["b"] ** 2} for row in own.with_those_features(RECORDS)]
+    assert_fits(to_builtins(final), squared, ("a", "ab", "b^2"))
+    with pytest.raises(UsageError, match="one TransformTarget"):
+        sr.run(sr.features.TransformTarget("sqrt") | sr.LMS(), source, target="log(y)", **options)

@@ -33,7 +33,9 @@ log = logging.getLogger("streamreg")
 def for_spark(settings: Settings) -> Settings:
     """The settings as the executors can follow them. Raises if they cannot."""
     wanted = resolved(run_fields(settings, {}), lambda name: False)
-    check_mergeable(build_model(settings, replace(wanted, features=None, categorical=())))
+    # Building adds steps to a user's own pipeline, which the run will do once more.
+    trial = replace(settings, own_model=copy.deepcopy(settings.own_model))
+    check_mergeable(build_model(trial, replace(wanted, features=None, categorical=())))
     if settings.sample:
         log.warning("--sample keeps no rows with --spark, as they stay on the executors")
     sources = settings.sources if reads_topics(settings) else map(_shared_path, settings.sources)

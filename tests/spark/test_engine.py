@@ -1,6 +1,7 @@
 """`streamreg run --spark` on files, and what it refuses."""
 
 import json
+import math
 
 import pytest
 from msgspec import to_builtins
@@ -91,3 +92,14 @@ def test_a_users_function_runs_on_the_executors(spark, tmp_path):
     expected = [record | {"ab": record["a"] * record["b"]} for record in records]
     assert_fits(to_builtins(final), expected, ["a", "b", "ab"])
     assert model.n == 200
+
+
+def test_terms_join_a_pipeline_of_ones_own_once(spark, tmp_path):
+    records = [r | {"y": math.exp(r["y"]), "zone": "ns"[i % 2]} for i, r in enumerate(rows(60))]
+    model = sr.features.Function(lambda x: x) | sr.LinearRegression()
+    options = {"target": "log(y)", "features": "a,b^2,a*zone", "spark": MASTER}
+    final = sr.run(model, write_csv(tmp_path / "in.csv", records), **options)
+    alone = sr.features.Function(lambda x: x) | sr.LinearRegression()
+    sr.run(alone, tmp_path / "in.csv", **options | {"spark": None})
+    assert (final.rows, repr(model)) == (60, repr(alone))
+    assert final.weights == pytest.approx(alone.weights)

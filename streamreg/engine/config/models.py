@@ -95,7 +95,10 @@ def build_model(settings: Settings, fields: Fields) -> Model:
         # A user's step may drop a column of text, or make another.
         columns = None if has_user_steps(own) or has_terms(own) else list(fields.categorical)
         steps.append(OneHot(columns, max_categories=cap))
-    return assemble(own, [*steps, *terms], model)
+    # An earlier run that learned nothing has left its terms in a user's own pipeline.
+    steps += [term for term in terms if repr(term) not in map(repr, steps)]
+    with as_usage_error():
+        return assemble(own, steps, model)
 
 
 def build_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
