@@ -26,7 +26,7 @@ from streamreg.table import Floats
 # With fewer rows to spare, chance looks too much like a contradiction of the textbook errors.
 FEWEST_CHECKED_ROWS = 90
 # Residuals within this many roundings are those of an exact fit.
-ROUNDINGS = 100
+ROUNDINGS = 10
 
 
 @dataclass
