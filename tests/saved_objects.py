@@ -14,6 +14,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
+from river import base
 
 import streamreg as sr
 from streamreg import features
@@ -130,6 +131,26 @@ class Join(Model):
         return [join.counts.joined, join.counts.early, *waiting.rows["a"]]
 
 
+class LastTarget(base.Regressor):
+    """A river model whose pickle opens under every version of river."""
+
+    last = 0.0
+
+    def learn_one(self, x, y):
+        self.last = y
+
+    def predict_one(self, x):
+        return self.last
+
+
+def unchanged(row):
+    return row
+
+
+def with_own_step():
+    return features.Function(unchanged) | sr.LinearRegression()
+
+
 METRICS = ["MSE", "RMSE", "RSS", "MAE", "RMSLE", "MSPE", "MAPE", "SMAPE", "R2"]
 SPANS = [{}, {"window": 30}, {"window": MINUTE}, {"half_life": MINUTE}, {"half_life": 9}]
 ZONED = ["a", "b", "zone"]
@@ -160,13 +181,14 @@ OBJECTS = {
     ),
     "term-steps": Timed(
         features.Product(features.Lag("a"), "b")
-        | features.Spline(features.Log(features.Sqrt(features.Power("a"))))
-        | features.Log1p(features.Power("b"))
+        | features.Spline(features.Log1p(features.Sqrt(features.Power("a"))))
         | features.Hour(timezone="Asia/Tokyo")
         | features.Weekday()
         | features.Month()
+        | features.Holiday(country="US")
         | sr.LinearRegression(l2=1.0)
     ),
+    "log": Model(features.Log("t") | sr.LinearRegression(l2=1.0), "abt"),
     "log-target": Sizes(features.TransformTarget("log1p") | sr.LinearRegression()),
     "chain": Step(Lags(1, target=1) | OneHot(), ZONED),
     "forecaster": OneHotModel(sr.Forecaster(2, timezone="Europe/Paris"), ZONED),
@@ -184,6 +206,9 @@ RUNS = {
     "join-state": LATE,
     "adaptive-join-state": [*LATE, "--model", "adaptive", "--key", "site"],
     "timed-state": ["--features", "a,b", "--time", "t", "--window", "1d", "--metric-window", "1m"],
+    "id-state": ["--features", "a,b", "--id", "id"],
+    "own-step-state": ["--features", "a,b", "--model", "tests.saved_objects:with_own_step"],
+    "river-state": ["--model", "tests.saved_objects:LastTarget", "--allow-pickle"],
 }
 
 

@@ -49,7 +49,7 @@ def test_a_checkpoint_resumes_with_the_rows_that_waited(folder, name, tmp_path, 
     saved.write_inputs(ROWS, ROWS)
     final = cli(*saved.command(name)).final
     assert final["rows"] == len(ROWS)
-    if "adaptive" not in name:
+    if not name.startswith(("adaptive", "river")):
         assert_fits(final, ROWS)
 
 

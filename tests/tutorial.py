@@ -48,7 +48,7 @@ def follow_tutorial(folder, topic_url):
         assert line.split() in printed, f"{line!r} is not in:\n{output}"
     assert "10,000 rows learned" in output, output
     assert '"prediction":' in output, output
-    assert "<svg" in Path(folder, "february.html").read_text()
+    assert "<img" in Path(folder, "february.html").read_text()
 
 
 if __name__ == "__main__":

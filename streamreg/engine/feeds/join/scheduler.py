@@ -58,7 +58,8 @@ class JoinScheduler:
         rows, labels, join = self._rows, self._labels, self._join
         due = labels.size
         if rows.awaited and not self.timed:
-            due = min(due, max(0, len(join.pending) - len(join.early)))
+            # A resumed run begins with a row, whichever file is quicker to open.
+            due = min(due, max(0, len(join.pending) - len(join.early))) if rows.has_begun else 0
         elif rows.awaited:
             due = self._sent_by(labels, rows.next_time(), "left")
         return self._within_room(labels, due)

@@ -26,6 +26,7 @@ class Side:
         self.reader = Reader(source, rejects_are_kept)
         self.ready: Batch | None = None
         """The records that `take` draws on."""
+        self.has_begun = False
         self._fed_at = self._clock()
 
     def poll(self, timeout: float) -> None:
@@ -35,7 +36,7 @@ class Side:
             self._fed_at = self._clock()
 
     def take(self, take: Take, rows: int) -> Batch:
-        taken = take(self.reader, rows)
+        taken, self.has_begun = take(self.reader, rows), True
         self.ready = None if self.reader.halted or not self.reader.batch else self.reader.peek()
         return taken.without_excluded()
 
