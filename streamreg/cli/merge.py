@@ -41,7 +41,9 @@ def merge_saved(paths: Sequence[Place], destination: Path) -> None:
             raise UsageError(f"cannot merge {path} into {paths[0]}: {error}") from error
     fields = next((saved.fields for saved in models if saved.fields.targets), merged.fields)
     position = joined(saved.position for saved in models)
-    write_saved(destination, Saved(merged.model, fields, position, origins=origins))
+    read_before = joined(saved.read_before for saved in models)
+    whole = Saved(merged.model, fields, position, origins=origins, read_before=read_before)
+    write_saved(destination, whole)
     log.info("Wrote %s: %d models, %s rows", destination, len(models), f"{merged.model.n:,}")
 
 
@@ -67,6 +69,11 @@ def _conflict(one: Saved, other: Saved) -> str | None:
     ours, others = ({fingerprint(saved.model), *saved.origins} for saved in (one, other))
     if (one.origins or other.origins) and ours & others:
         return "both hold the rows of one --init model, which would count twice. Give it to one run"
+    if both := overlap(*(joined([saved.position, saved.read_before]) for saved in (one, other))):
+        return (
+            f"both hold rows of {spelled(both[:10])}, counting those that came with an --init "
+            "model, so rows would count twice. Give each run its own --partitions or files"
+        )
     return None
 
 

@@ -61,3 +61,30 @@ def test_a_wrong_share_is_refused(share):
 
 def test_files_have_no_partitions(tmp_path):
     assert run(write_csv(tmp_path / "a.csv", rows(5)), "--partitions", "0").fails(2, "for topics")
+
+
+def test_merge_refuses_a_file_that_one_model_inherited_and_the_other_learned(tmp_path):
+    a, b, c, d = (write_csv(tmp_path / f"{seed}.csv", rows(30, seed)) for seed in range(4))
+    run(a, "--save", tmp_path / "parent")
+    for _ in "begin", "resume":
+        run(b, "--init", tmp_path / "parent", "--state", tmp_path / "child")
+    run(c, "--init", tmp_path / "child", "--save", tmp_path / "grandchild")
+    run(d, "--save", tmp_path / "apart")
+    run(a, write_csv(tmp_path / "more.csv", rows(30, 4)), "--save", tmp_path / "again")
+
+    def merge(*names):
+        return cli("merge", *(tmp_path / name for name in names), "--save", tmp_path / "both")
+
+    assert merge("grandchild", "apart").code == 0
+    for heir in "child", "grandchild", "both":
+        assert merge(heir, "again").fails(2, "0.csv", "--init", "count twice")
+
+
+def test_merge_refuses_a_partition_that_one_model_inherited(cluster, tmp_path):
+    topic = cluster.topic(3)
+    cluster.produce(topic, rows(90), partition=None)
+    for name, share, *init in ("a", "0"), ("b", "1", "--init", tmp_path / "a"), ("c", "0,2"):
+        options = "--until-end", "--partitions", share, "--save", tmp_path / name
+        assert run(cluster.url(topic), *options, *init).code == 0
+    result = cli("merge", tmp_path / "b", tmp_path / "c", "--save", tmp_path / "both")
+    assert result.fails(2, f"{topic}/0", "count twice")

@@ -226,3 +226,45 @@ def test_a_topic_takes_terms_and_the_calendar_of_its_timestamps(cluster):
     final = run(cluster.url(topic), "--until-end", terms="log(km),hour(kafka.timestamp)").final
     found = [final["weights"][name] for name in ("log(km)", "hour(kafka.timestamp)=12")]
     assert found == pytest.approx([2, np.log(2)])
+
+
+def test_init_does_not_keep_a_logarithm_in_silence(rides, tmp_path):
+    source, saved = written(rides, tmp_path / "in.csv"), tmp_path / "model"
+    cli("run", source, "--target", "log(fare)", "--features", "km", "--save", saved)
+    again = "run", source, "--init", saved, "--json"
+    assert cli(*again, "--target", "fare").fails(2, "--target is fare, but was log(fare)")
+    slope = np.polyfit(rides.km, np.log(rides.fare), 1)[0]
+    for target in (), ("--target", "log(fare)"):
+        assert cli(*again, *target).final["weights"] == {"km": pytest.approx(slope)}
+
+    # A model from Python does not name its target, so the column alone contradicts nothing.
+    model = sr.features.TransformTarget("log") | sr.LinearRegression()
+    model.learn_many(rides[["km"]], rides.fare)
+    sr.save(model, saved)
+    assert "fits the log of fare" in cli(*again, "--target", "fare").err
+
+
+def test_a_second_run_goes_on_with_the_terms_that_a_pipeline_holds(rides, tmp_path):
+    halves = [written(rides[k::2], tmp_path / f"{k}.csv") for k in range(2)]
+    options = {"target": "log(fare)", "features": "log(km),km*zone"}
+    model = sr.features.OneHot() | sr.LinearRegression()
+    for half in halves:
+        final = sr.run(model, half, **options)
+    columns = np.column_stack([np.ones(len(rides)), design(rides)[:, :3]])
+    expected = np.linalg.lstsq(columns, np.log(rides.fare))[0]
+    assert (final.rows, final.weights["log(km)"]) == (240, pytest.approx(expected[1]))
+    with pytest.raises(sr.errors.UsageError, match="that it was learned with"):
+        sr.run(model, halves[0], target="log(fare)", features="sqrt(km),km*zone")
+
+
+def test_a_second_run_with_terms_on_a_bare_model_is_told_what_to_do(rides, tmp_path):
+    first, second = (written(rides[k::2], tmp_path / f"{k}.csv") for k in range(2))
+    options = {"target": "fare", "features": "log(km)"}
+    sr.run(model := sr.LinearRegression(), first, **options)
+    with pytest.raises(sr.errors.UsageError, match=r"no steps for log\(km\).* same state="):
+        sr.run(model, second, **options)
+    for kept, more in [
+        (sr.LinearRegression(), options | {"state": tmp_path / "state"}),
+        (sr.features.Terms(["log(km)"]) | sr.LinearRegression(), options | {"features": "km"}),
+    ]:
+        assert [sr.run(kept, source, **more).rows for source in (first, second)] == [120, 240]

@@ -8,7 +8,7 @@ checkpoint, so it always agrees with the model.
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,14 +27,18 @@ class _Page(NamedTuple):
     reason: str
     low: int
     high: int
+    published: bool
+    """Whether these rows' predictions were, although the rows could not be learned."""
     steps: bytes
 
     @classmethod
-    def of(cls, part: str, reason: str, offsets: Sequence[int] | Integers) -> _Page:
+    def of(
+        cls, part: str, reason: str, published: bool, offsets: Sequence[int] | Integers
+    ) -> _Page:
         ordered = np.sort(offsets)
         # With the bytes of each significance together, most of them are long runs of zeros.
         steps = np.diff(ordered).astype("<i8").view(np.uint8).reshape(-1, 8).T.tobytes()
-        return cls(part, reason, int(ordered[0]), int(ordered[-1]), zlib.compress(steps))
+        return cls(part, reason, int(ordered[0]), int(ordered[-1]), published, zlib.compress(steps))
 
     def offsets(self) -> Integers:
         planes = np.frombuffer(zlib.decompress(self.steps), np.uint8).reshape(8, -1)
@@ -51,20 +55,24 @@ class Ledger:
     def __init__(self, state: Iterable[Sequence[Any]] = ()) -> None:
         self._pages = [_Page(*page) for page in state]
         self._bytes = sum(page.size for page in self._pages)
-        self._open: dict[tuple[str, str], list[int]] = {}
+        self._open: dict[tuple[str, str, bool], list[int]] = {}
         self.removed = 0
         """In this process."""
 
-    def add(self, rejects: Iterable[Reject]) -> None:
+    def add(self, rejects: Iterable[Reject], published: Container[tuple[str, int]] = ()) -> None:
+        """`published` has the part and offset of each reject whose prediction went out."""
         for reject in rejects:
-            offsets = self._open.setdefault(key := (reject.part, reject.reason), [])
+            key = reject.part, reject.reason, (reject.part, reject.offset) in published
+            offsets = self._open.setdefault(key, [])
             offsets.append(reject.offset)
             if len(offsets) == _PAGE_OFFSETS:
                 self._close([key])
         if len(self._open) > _MOST_OPEN_PAGES:
             self._close(list(self._open))
 
-    def reasons(self, part: str, offsets: Sequence[int], remove: bool = False) -> dict[int, str]:
+    def reasons(
+        self, part: str, offsets: Sequence[int], remove: bool = False, only_published: bool = False
+    ) -> dict[int, str]:
         """Why each of those `offsets` that it has was rejected."""
         self._close([key for key in self._open if key[0] == part])
         found: dict[int, str] = {}
@@ -72,11 +80,13 @@ class Ledger:
         for number, page in reversed(list(enumerate(self._pages))):
             if page.part != part or not np.diff(wanted.searchsorted([page.low, page.high + 1])):
                 continue
+            if only_published and not page.published:
+                continue
             own = page.offsets()
             met = np.isin(own, wanted)
             found |= dict.fromkeys(own[met].tolist(), page.reason)
             if remove and met.any():
-                rest = [] if met.all() else [_Page.of(part, page.reason, own[~met])]
+                rest = [] if met.all() else [_Page.of(part, page.reason, page.published, own[~met])]
                 self._pages[number : number + 1] = rest
                 self._bytes += sum(each.size for each in rest) - page.size
         self.removed += len(found) if remove else 0
@@ -90,7 +100,7 @@ class Ledger:
         opened = (_Page.of(*key, offsets) for key, offsets in self._open.items())
         return [list(page) for page in (*self._pages, *opened)]
 
-    def _close(self, keys: list[tuple[str, str]]) -> None:
+    def _close(self, keys: list[tuple[str, str, bool]]) -> None:
         for key in keys:
             self._pages.append(page := _Page.of(*key, self._open.pop(key)))
             self._bytes += page.size

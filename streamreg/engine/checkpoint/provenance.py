@@ -46,13 +46,14 @@ def files_read(position: Position | None) -> dict[str, dict[str, Any]]:
 
 
 def joined(positions: Iterable[Position | None]) -> Position | None:
-    """A position that lets `overlap` see all that went into a merged model."""
+    """A position that lets `overlap` see all that went into a model."""
     known = [position for position in positions if position is not None]
     offsets: dict[str, int] = {}
     for position in known:
         offsets |= {part: max(n, offsets.get(part, 0)) for part, n in position.offsets.items()}
-    sources = [[*key, name] for position in known for key, name in _sources(position).items()]
-    return Position(offsets, {"merged": sources}) if known else None
+    sources = {key: name for position in known for key, name in _sources(position).items()}
+    merged = [[*key, name] for key, name in sources.items()]
+    return Position(offsets, {"merged": merged}) if known else None
 
 
 def _sources(position: Position | None) -> dict[tuple[Any, ...], str]:

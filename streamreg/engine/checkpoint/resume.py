@@ -13,7 +13,7 @@ from typing import Any
 
 from streamreg.engine.checkpoint.history import written_at
 from streamreg.engine.checkpoint.ledger import Ledger
-from streamreg.engine.checkpoint.provenance import fingerprint
+from streamreg.engine.checkpoint.provenance import fingerprint, joined
 from streamreg.engine.checkpoint.saved import (
     LABELS,
     Saved,
@@ -25,7 +25,7 @@ from streamreg.engine.checkpoint.saved import (
     with_code,
     write_saved,
 )
-from streamreg.engine.checkpoint.text_columns import with_text_columns
+from streamreg.engine.checkpoint.text_columns import has_features, with_text_columns
 from streamreg.engine.config.forecasts import DEFAULT_HORIZON, check_forecast
 from streamreg.engine.config.guards import build_guards, check_new_codes
 from streamreg.engine.config.ids import check_same_id, id_of, learned_ids, with_ids
@@ -34,14 +34,14 @@ from streamreg.engine.config.models import build_estimator, build_model, retune,
 from streamreg.engine.config.selection import as_options, log_changes, selection_of
 from streamreg.engine.config.settings import FROM_INIT, Settings, flag
 from streamreg.engine.config.sources import reads_topics
-from streamreg.engine.config.terms import term_differences
+from streamreg.engine.config.terms import as_left_by_a_run, term_differences
 from streamreg.engine.config.values import spelled
 from streamreg.engine.journal import Journal
 from streamreg.errors import UsageError, as_usage_error
 from streamreg.join import LabelJoin
 from streamreg.join.learned_ids import LearnedIds
 from streamreg.metrics import Sample, Scoreboard
-from streamreg.models.protocol import imputes, is_exact, is_forecaster, takes_keys
+from streamreg.models.protocol import imputes, is_exact, is_forecaster, step_of, takes_keys
 from streamreg.sources.source import KEY, Fields, Position
 from streamreg.sources.terms import resolved, with_terms
 from streamreg.sources.times import UNITS
@@ -85,13 +85,20 @@ class Start:
     """When its checkpoint was, in epoch seconds."""
     ids: LearnedIds | None = None
     ledger: Ledger = field(default_factory=Ledger)
+    read_before: Position | None = None
+    """The files and partitions that its `origins` had learned from."""
+
+    def saved(self, fields: Fields, position: Position, sample: Sample | None) -> Saved:
+        model = self.trainer.model
+        return Saved(model, fields, position, sample, self.origins, read_before=self.read_before)
 
 
 def with_saved_target(settings: Settings) -> Settings:
     """The model of --init names the target, if the settings do not."""
     if settings.target or not settings.init:
         return settings
-    return replace(settings, target=open_saved(settings.init).fields.targets)
+    fields = open_saved(settings.init).fields
+    return replace(settings, target=(fields.target_term,) if fields.target_term else fields.targets)
 
 
 def named_group(settings: Settings) -> str | None:
@@ -141,7 +148,7 @@ def _resume(settings: Settings, run: dict[str, Any], saved: Saved) -> Start:
     check_new_codes(settings, guards, saved.fields, fields)
     origins, join = saved.origins, run.get("join")
     start = Start(settings, trainer, guards, fields, saved.position, group, origins, join)
-    return _publishing(_with_records_met(start, run))
+    return _publishing(_with_records_met(replace(start, read_before=saved.read_before), run))
 
 
 def _with_time_unit(settings: Settings, run: Mapping[str, Any]) -> Settings:
@@ -181,8 +188,7 @@ def checkpoint_document(
         "order_guard": start.guards.order,
         "journal": start.journal.get_state(with_records=start.settings.sample != 0),
     }
-    saved = Saved(trainer.model, fields, position, trainer.sample, start.origins)
-    return to_document(saved) | {"run": run}
+    return to_document(start.saved(fields, position, trainer.sample)) | {"run": run}
 
 
 def save_model(start: Start, fields: Fields, position: Position) -> None:
@@ -195,7 +201,7 @@ def save_model(start: Start, fields: Fields, position: Position) -> None:
         if sample and settings.sample is None:
             # Saved models get passed around, so they hold rows of the data only on request.
             sample = sample.without_rows()
-        write_saved(settings.save, Saved(trainer.model, fields, position, sample, start.origins))
+        write_saved(settings.save, start.saved(fields, position, sample))
 
 
 def wanted_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
@@ -231,7 +237,7 @@ def run_fields(settings: Settings, renamed_before: dict[str, str]) -> Fields:
 
 def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
     origins: tuple[str, ...] = ()
-    sample = None
+    sample = read_before = None
     run: Mapping[str, Any] = {}
     own = settings.own_model
     if settings.init or (own and own.n):
@@ -239,8 +245,9 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
         if settings.init:
             saved = with_code(open_saved(settings.init, to_read_columns=True), settings, owner)
         else:
-            saved = as_saved(own, owner)
+            saved = _with_its_terms(as_saved(own, owner), settings)
         origins = (*saved.origins, fingerprint(saved.model))
+        read_before = joined([saved.read_before, saved.position])
         saved = with_text_columns(saved, settings, settings.sources)
         if settings.start == FROM_INIT:
             position, run = _position_to_go_on(settings, saved), saved.run
@@ -257,6 +264,8 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
         inherited = run.get("inherited", 0) if settings.start == FROM_INIT else model.n
         counts, sample = Counts(model.n, inherited, run.get("unlabelled", 0), *others), saved.sample
         log.info("Starting from %s, which has learned %s rows", owner, f"{model.n:,}")
+        if not fields.target_term and (step := step_of(model, "TransformTarget")):
+            log.info("It fits the %s of %s, as it did before", step.function, fields.targets[0])
         _warn_of_overlap(settings, saved)
     else:
         model, fields, counts = None, run_fields(settings, {}), Counts()
@@ -268,7 +277,20 @@ def _afresh(settings: Settings, position: Position | None, group: str) -> Start:
     guards = build_guards(settings, fields, model, sample, {})
     group_name = group if settings.state else None
     start = Start(settings, trainer, guards, fields, position, group_name, origins)
-    return _publishing(_with_records_met(start, run))
+    return _publishing(_with_records_met(replace(start, read_before=read_before), run))
+
+
+def _with_its_terms(saved: Saved, settings: Settings) -> Saved:
+    """A user's model that has learned, maybe in an earlier run with the same terms."""
+    wanted, as_terms = _wanted_of(settings, saved.fields), run_fields(settings, {})
+    # A bare model's feature log(km) passes for a column, unless the source shows that it is none.
+    if (
+        as_terms.terms
+        and not wanted.terms
+        and has_features(saved, settings, settings.sources) is False
+    ):
+        wanted = resolved(as_terms, lambda name: False)
+    return replace(saved, fields=as_left_by_a_run(settings, saved.fields, wanted))
 
 
 def _position_to_go_on(settings: Settings, saved: Saved) -> Position:

@@ -38,6 +38,8 @@ class Saved:
     """Fingerprints of the saved models that it was started from."""
     run: Mapping[str, Any] = field(default_factory=dict)
     """The rest of a checkpoint, if it was read from one."""
+    read_before: Position | None = None
+    """The files and partitions that its `origins` had learned from."""
 
 
 def open_saved(path: Place, to_read_columns: bool = False) -> Saved:
@@ -101,7 +103,8 @@ def from_document(document: dict[str, Any]) -> Saved:
     sample, origins = document.get("sample"), document.get("origins", ())
     typed(sample, Sample | None)
     positions_in(position)  # so that a malformed one is refused here
-    return Saved(model, fields, position, sample, origins, document.get("run", {}))
+    read_before = msgspec.convert(document.get("read_before"), Position | None)
+    return Saved(model, fields, position, sample, origins, document.get("run", {}), read_before)
 
 
 def to_document(saved: Saved) -> dict[str, Any]:
@@ -110,6 +113,8 @@ def to_document(saved: Saved) -> dict[str, Any]:
     fields = asdict(replace(saved.fields, passed=()))
     del fields["selection"]
     document = {"model": saved.model, "position": position, "fields": fields}
+    if saved.read_before:
+        document["read_before"] = asdict(saved.read_before)
     return document | {"sample": saved.sample, "origins": saved.origins}
 
 

@@ -52,13 +52,13 @@ def with_text_columns(saved: Saved, settings: Settings, sources: Sequence[str]) 
     """`as_from_run`, unless `sources` hold the features ready made."""
     reading = as_from_run(saved)
     other_columns = reading.fields.features != saved.fields.features
-    return saved if other_columns and _has_features(saved, settings, sources) else reading
+    return saved if other_columns and has_features(saved, settings, sources) else reading
 
 
-def _has_features(saved: Saved, settings: Settings, sources: Sequence[str]) -> bool:
-    """Only a regular file can be looked into and then read again."""
+def has_features(saved: Saved, settings: Settings, sources: Sequence[str]) -> bool | None:
+    """None if it is unknown: only a regular file can be looked into and then read again."""
     if not (sources and Path(sources[0]).is_file()):
-        return False
+        return None
     fields = replace(saved.fields, targets=(), renamed=dict(settings.rename))
     try:
         return any(len(batch.x) for batch in islice(file_batches(sources[:1], settings, fields), 1))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from streamreg.engine.config.settings import Settings, flag
+from streamreg.engine.config.values import spelled
 from streamreg.errors import UsageError, as_usage_error
 from streamreg.formula import parse
-from streamreg.models.protocol import Model, lag_terms_of, step_of
+from streamreg.models.protocol import Model, lag_terms_of, step_of, steps_of
 from streamreg.sources.source import Fields
 
 
@@ -52,6 +54,27 @@ def _check_inputs(terms: Any, fields: Fields) -> None:
             raise UsageError(f"{term.name} takes {wanted}, and {part} holds categories")
 
 
+def as_left_by_a_run(settings: Settings, kept: Fields, wanted: Fields) -> Fields:
+    """`kept`, the columns of a user's model that has learned, with the terms that are `wanted`.
+
+    A run leaves the steps of its terms in a pipeline, but cannot leave them in a bare model.
+    """
+    steps = steps_of(settings.own_model)
+    present = set(map(repr, steps))
+    # Whether other steps came before them in the first run is no longer known.
+    needed = (term_steps(settings, wanted, after_others) for after_others in (True, False))
+    if any(present.issuperset(map(repr, each)) for each in needed):
+        return replace(kept, terms=wanted.terms, target_term=wanted.target_term)
+    terms = spelled((*filter(None, [wanted.target_term]), *wanted.terms))
+    cure = (
+        "Give the features and target that it was learned with, or begin with a new model."
+        if steps
+        else "A run cannot leave them in a model that is no pipeline. To go on from one run to "
+        "the next, give each the same state=, or begin with Terms([...]) | model."
+    )
+    raise UsageError(f"the given model has learned already, and has no steps for {terms}. {cure}")
+
+
 def term_differences(
     settings: Settings, model: Model, kept: Fields, wanted: Fields, as_it_is: bool
 ) -> list[tuple[str, object, object]]:
@@ -64,7 +87,7 @@ def term_differences(
         differences.append(("features", before or kept.features, wanted.terms or wanted.features))
     function = transform.function if transform and (ours or kept.target_term) else ""
     given = parse(wanted.target_term).function if wanted.target_term else ""
-    if function != given and (given or not as_it_is):
+    if function != given and (given or kept.target_term or not as_it_is):
         differences.append(("target", kept.target_term or kept.targets, settings.target))
     for name in ("timezone", "holidays") if terms and (ours or kept.terms) else ():
         differences.append((name, getattr(terms, name), getattr(settings, name)))

@@ -30,6 +30,8 @@ class Output(NamedTuple):
     """False if these predictions were published before, as those of a late label were."""
     redriven: bool = False
     """Whether they came from the dead letters, so that their rejects are there already."""
+    repeats: Sequence[int] = ()
+    """The redriven rows that are rejected again, and whose predictions were published before."""
 
 
 class Feed(ABC):

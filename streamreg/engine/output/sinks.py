@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from functools import partial
 
 import msgspec
+import numpy as np
 
 from streamreg.engine.config import values
 from streamreg.engine.config.settings import Settings
@@ -51,9 +52,13 @@ class Sinks:
         return any(writer.full for writer in self._of_records)
 
     def write(self, output: Output) -> None:
-        batch, rejects = output.scored.batch, output.scored.batch.rejects
-        if self._predictions and output.publish and len(output.scored.predicted):
-            columns, keys = self._format.columns(output.scored), partial(self._format.keys, batch)
+        scored, rejects = output.scored, output.scored.batch.rejects
+        if output.repeats:
+            scored = scored.without(
+                [*output.repeats], scored.batch.without(np.array(output.repeats))
+            )
+        if self._predictions and output.publish and len(scored.predicted):
+            columns, keys = self._format.columns(scored), partial(self._format.keys, scored.batch)
             for writer, header in self._predictions:
                 own = {name: columns[name] for name in header or columns}
                 writer.write(encoding.lines(own, as_csv=header is not None), keys)

@@ -200,3 +200,15 @@ def test_the_ledger_stays_within_its_limit_and_keeps_the_latest_places(monkeypat
     latest = dict.fromkeys(scattered[-4000:].tolist(), "stray")
     assert book.reasons("t/0", np.arange(scattered[-4000], outage[0]), remove=True) == latest
     assert book.reasons("t/0", np.append(scattered[-4000:], outage)).keys() == set(outage.tolist())
+
+
+@pytest.mark.parametrize("at_first", [("--missing", "impute"), ()])
+def test_a_row_that_stays_incomplete_is_published_once(at_first, kept, letters, tmp_path):
+    records = [record | {"b": ""} if record["id"] in (60, 70) else record for record in RECORDS]
+    path, published = write_csv(tmp_path / "a.csv", records), tmp_path / "out.jsonl"
+    options = *kept, "--predictions", published, "--passthrough", "id"
+    run(path, *options, *at_first)
+    for _ in range(2):
+        result = run(path, *options, "--missing", "impute", "--redrive", letters)
+        assert "2 were rejected again" in result.err
+        assert sorted(int(line["id"]) for line in read_jsonl(published)) == list(range(100))

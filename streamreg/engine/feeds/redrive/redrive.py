@@ -70,8 +70,11 @@ class Redrive:
             rows = offsets_by_part(batch.parts, batch.offsets)
             self._clear({part: rows[part] for part in self._read_again & rows.keys()})
         # A pair that was rejected after its join is no longer one record.
-        if output.redriven or self._start.settings.dead_letters:
-            self._ledger.add(batch.rejects if output.publish else ())
+        settings = self._start.settings
+        if output.publish and (output.redriven or settings.dead_letters):
+            rejected = _rejected_rows(batch) if settings.predictions or output.repeats else {}
+            rows_out = rejected if settings.predictions else output.repeats
+            self._ledger.add(batch.rejects, {rejected[row] for row in rows_out})
 
     def step(self) -> list[Output]:
         """Deal with the next letters, if any come soon."""
@@ -127,6 +130,11 @@ class Redrive:
         return found
 
     def _take(self, batch: Batch, side: int, places: Places) -> list[Output]:
+        published = {
+            (part, offset)
+            for part in places
+            for offset in self._ledger.reasons(part, places[part], only_published=True)
+        }
         reasons, why = self._clear(places), no_target(self._feed.fields.targets)
         parts, offsets = batch.parts.tolist(), batch.offsets.tolist()
         # Without its target's field a record would pass as unlabelled, and never come again.
@@ -134,9 +142,7 @@ class Redrive:
         lacking = [row for row in lacking if side or reasons[parts[row]][offsets[row]] == why[0]]
         batch = batch.rejecting(dict.fromkeys(lacking, (*why, True)))
         with self._start.guards.out_of_turn():
-            outputs = [
-                each._replace(redriven=each.publish) for each in self._feed.learn(batch, side)
-            ]
+            outputs = [_as_redriven(each, published) for each in self._feed.learn(batch, side)]
         again = sum(len(each.scored.batch.rejects) for each in outputs if each.redriven)
         self._fates.update(taken=sum(map(len, places.values())) - again, again=again)
         return outputs
@@ -166,6 +172,22 @@ _FATES = {
     "put its values in the letter's raw_base64 as a JSON object",
 }
 _USUAL = ("taken", "again", "settled")
+
+
+def _as_redriven(output: Output, published: set[tuple[str, int]]) -> Output:
+    rejected = _rejected_rows(output.scored.batch)
+    repeats = [row for row, place in rejected.items() if place in published]
+    return output._replace(redriven=output.publish, repeats=repeats)
+
+
+def _rejected_rows(batch: Batch) -> dict[int, tuple[str, int]]:
+    """The places of the rows that were predicted but not learned, as those with a gap are."""
+    if not batch.rejects:
+        return {}
+    rejected = {(reject.part, reject.offset) for reject in batch.rejects}
+    rows = np.flatnonzero(np.isin(batch.offsets, [offset for _, offset in rejected]))
+    places = zip(batch.parts.take(rows).tolist(), batch.offsets[rows].tolist(), strict=True)
+    return {row: at for row, at in zip(rows.tolist(), places, strict=True) if at in rejected}
 
 
 def _places(letters: list[Letter]) -> Places:
