@@ -11,7 +11,7 @@ import streamreg as sr
 from streamreg.features import Lags, OneHot, Spline
 from streamreg.persist import DamagedFile, read_document, write_document
 from tests import saved_objects
-from tests.engine.running import rows, run, write_csv
+from tests.engine.running import cli, rows, run, write_csv
 
 
 @pytest.fixture
@@ -167,3 +167,16 @@ def test_a_run_refuses_a_forged_checkpoint_and_leaves_it(tmp_path, monkeypatch, 
         result.fails(1, "not as streamreg writes") if "run" in path else result.fails(2, "position")
     )
     assert checkpoint.read_bytes() == before
+
+
+def test_a_run_refuses_waiting_rows_that_lack_a_column(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    saved_objects.write_inputs(saved_objects.ROWS[:9], saved_objects.ROWS[:5])
+    command, checkpoint = saved_objects.command("join-state"), Path("join-state/checkpoint")
+    assert cli(*command).final
+    document = read_document(checkpoint)
+    state = (join := document["run"]["join"])._get_state()
+    del state["pending"]["columns"]["offset"]
+    join._set_state(state)
+    write_document(checkpoint, document)
+    assert cli(*command).fails(1, "waiting rows are not as streamreg writes them")

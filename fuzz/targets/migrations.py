@@ -40,7 +40,8 @@ def check(data: bytes) -> None:
         return
     example = OBJECTS[file.stem]
     if choose.rarely():
-        later = [row for row in ROWS[SAVED_ROWS:] if choose.below(2)]
+        # With no gap, which a clock of format 1 would judge without knowing the stream's pace.
+        later = ROWS[SAVED_ROWS : SAVED_ROWS + choose.below(50)]
         opened = taught(example, later, sr.load(file))
         unbroken = taught(example, ROWS[:SAVED_ROWS] + later)
         np.testing.assert_allclose(example.probe(opened), example.probe(unbroken))

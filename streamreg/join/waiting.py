@@ -36,6 +36,11 @@ class Waiting:
     def __len__(self) -> int:
         return len(self.slots)
 
+    @property
+    def layout(self) -> dict[str, tuple[str, int]]:
+        """Each column's kind of dtype, and its number of dimensions."""
+        return {name: (column.dtype.kind, column.ndim) for name, column in self._columns.items()}
+
     def add(self, ids: list[Any], columns: Columns, times: Floats) -> None:
         """`ids` are distinct, and none is here yet."""
         if not ids:

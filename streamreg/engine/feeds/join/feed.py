@@ -22,6 +22,7 @@ from streamreg.errors import UsageError
 from streamreg.join import LabelJoin
 from streamreg.join.label_join import Joined
 from streamreg.models.protocol import lags_of
+from streamreg.persist import incompatible
 from streamreg.sources.reasons import OF_LABEL, reject_reasons
 from streamreg.sources.source import Batch, Fields, Position
 from streamreg.table import Floats
@@ -45,6 +46,8 @@ class JoinFeed(Feed):
         if lags_of(self._trainer.model):
             raise UsageError("a model with lags needs its rows in order, which late labels are not")
         self.join = start.join or LabelJoin()
+        if not pending.is_readable(self.join):
+            raise incompatible(settings.state, "its waiting rows are not as streamreg writes them")
         self.join.timeout = settings.label_timeout.total_seconds()
         self.join.max_pending = settings.max_pending
         self._id, self._tags = id_of(settings, fields) or "", fields.tags

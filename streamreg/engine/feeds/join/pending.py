@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from streamreg.frames import as_labels
-from streamreg.join import Columns
+from streamreg.join import Columns, LabelJoin
 from streamreg.join.label_join import Joined
 from streamreg.join.waiting import objects
 from streamreg.sources.source import Batch, Fields
@@ -58,6 +58,14 @@ def to_issued(joined: Joined) -> Issued:
     unknown = np.full((*rows["predicted"].shape, 2), np.nan)
     baselines = rows.get("baselines", unknown)
     return Issued(rows["predicted"], rows["warm"], baselines, rows.get("notes"))
+
+
+def is_readable(join: LabelJoin) -> bool:
+    """Whether the records in a checkpoint's join have the columns that all records have."""
+    of_rows = {"x": ("f", 2), "part": ("O", 1), "offset": ("i", 1), "warm": ("b", 1)}
+    of_rows["predicted"] = "f", 2
+    wanted = (join.pending, of_rows), (join.early, {"y": ("f", 2)})
+    return all(own.items() <= side.layout.items() for side, own in wanted if len(side))
 
 
 def _numeric(fields: Fields) -> tuple[str, ...]:
