@@ -360,7 +360,10 @@ class LeastSquares(Estimator):
             if margins is not None:
                 return margins
         fits = self._fits()
-        margins, step = np.empty((len(rows), len(fits))), max(CACHED_VALUES // size, 4 * size)
+        margins, step = (
+            np.empty((len(rows), len(fits))),
+            max(CACHED_VALUES // (size or 1), 4 * size),
+        )
         for start in range(0, len(rows) or 1, step):
             part = slice(start, start + step)
             for k, fit in enumerate(fits):

@@ -47,3 +47,7 @@ def test_a_feature_that_has_always_been_zero_determines_nothing():
     model.learn_many({"x": x, "sale": 0 * x}, x + np.sin(x))
     assert np.isfinite(model.predict_interval({"x": 3.0, "sale": 0.0})).all()
     assert np.isinf(model.predict_interval({"x": 3.0, "sale": 1.0})).all()
+
+
+def test_a_model_of_several_targets_has_no_intervals_before_it_knows_them():
+    assert sr.MultiTargetRegression().predict_interval({"a": 1.0}) == ({}, {})
