@@ -82,7 +82,9 @@ def _change(tree: dict, choose: Choices) -> None:
     elif type(node) is bool:
         parent[key] = not node
     elif type(node) is list:
-        parent[key] = choose.pick(node[:-1], node + node[-1:], node[::-1], node[:1] * len(node))
+        parent[key] = choose.pick(
+            node[: choose.below(len(node) or 1)], node + node[-1:], node[::-1], node[:1] * len(node)
+        )
     elif type(node) in (int, float) and abs(node) < 2**62 and way == 3:
         parent[key] = node + choose.pick(1, -1)
     else:

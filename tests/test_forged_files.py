@@ -10,6 +10,7 @@ import pytest
 import streamreg as sr
 from streamreg.features import Lags, OneHot, Spline
 from streamreg.persist import DamagedFile, read_document, write_document
+from streamreg.training.guards.values import ValueGuard
 from tests import saved_objects
 from tests.engine.running import cli, rows, run, write_csv
 
@@ -113,6 +114,7 @@ def forged(state, path, value):
         ("forecaster", "zone", 0.5),
         ("forecaster", "first", 1.0),
         ("forecaster", "inputs", []),
+        ("forecaster", "inputs/1", ("a", None)),
         ("forecaster", "series/horizon", 10**9),
         ("forecaster", "series/grid/step", 1e-9),
         ("forecaster", "series/fits", []),
@@ -180,3 +182,17 @@ def test_a_run_refuses_waiting_rows_that_lack_a_column(tmp_path, monkeypatch):
     join._set_state(state)
     write_document(checkpoint, document)
     assert cli(*command).fails(1, "waiting rows are not as streamreg writes them")
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "value"),
+    [("keys", "keys/learners/clocks", []), ("huber", "learner/huber", [0.0] * 9)],
+)
+def test_a_list_that_is_too_short_is_not_read_past_its_end(refuses, name, path, value):
+    model = saved_objects.taught(saved_objects.OBJECTS[name], saved_objects.ROWS[:9])
+    refuses(model, forged(model._get_state(), path, value), "not enough values")
+
+
+def test_a_guard_with_an_empty_entry(refuses):
+    state = (guard := ValueGuard())._get_state()
+    refuses(guard, forged(state, "history/columns", {"a": [[[]], [0.0] * 5]}), "cannot reshape")

@@ -100,7 +100,8 @@ class Reservoir:
         self.picks = _picks(self.size, self.level)
         self.parts, self.numbers, self.text = {}, {}, {}
         parts = dict(state["parts"])
-        if any(np.ndim(part) != _DIMENSIONS[name] for name, part in parts.items()):
+        lacking = state["count"] and {"y", "predicted", "w", "t"} - parts.keys()
+        if lacking or any(np.ndim(part) != _DIMENSIONS[name] for name, part in parts.items()):
             raise ValueError("the saved sample's parts have the wrong shapes")
         self.keep(Table((), np.empty((state["count"], 0))), **parts)
         for columns, saved in [(self.numbers, state["numbers"]), (self.text, state["text"])]:

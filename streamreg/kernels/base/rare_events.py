@@ -89,5 +89,5 @@ class RareEvents:
 
     def set_state(self, state: list[float]) -> None:
         self.usual, self.votes, self.events, self.returns, self.mean, self.size = state[:6]
-        self.waiting = state[6]
+        [self.waiting] = state[6:7]
         self.median.set_state(state[7:])

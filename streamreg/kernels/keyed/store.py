@@ -327,7 +327,8 @@ class PackedStore(LearnerStore):
             raise ValueError("the keys' states do not match the pooled one")
         clocks = {}
         if state["clocks"] is not None:
-            clocks = dict(zip(state["clocks"][0], unstacked(state["clocks"][1]), strict=True))
+            slots, stack = state["clocks"]
+            clocks = dict(zip(slots, unstacked(stack), strict=True))
         clock = self.work.clock.restarted()
         for saved in clocks.values():
             clock.set_state(saved)

@@ -65,11 +65,12 @@ class Extremes:
     def restore(self, j: int, entries: Any, measures: Any) -> None:
         """Give a column the entries and the measures that `describe` told."""
         record = self.data[j]
-        values = [entry[VALUE] for entry in entries]
+        entries = np.array(entries, dtype=float).reshape(len(entries), ENTRY)
+        values = entries[:, VALUE].tolist()
         if len(values) > KEPT or not np.isfinite(values).all() or values != sorted(values):
             raise ValueError(f"expected up to {KEPT} finite values in rising order")
         record[SIZE], record[PREVIOUS:HEADER] = len(entries), measures
-        record[HEADER : HEADER + len(entries) * ENTRY] = np.reshape(entries, len(entries) * ENTRY)
+        record[HEADER : HEADER + len(entries) * ENTRY] = entries.ravel()
 
     def load(self, x: Any, y: Any, w: Any, parts: Any, offsets: Any) -> None:
         """Take the block whose rows the other methods name."""

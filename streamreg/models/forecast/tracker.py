@@ -186,6 +186,7 @@ class Tracker:
         if self.zone is not None:
             check_timezone(self.zone)
         saved, inputs = state["series"], len(self.inputs.columns)
+        require(inputs == len(state["inputs"]), not self.rows or abs(self.last_time) < 1e12)
         if self.first is not None:
             require_floats(self.first, self.rows, None)
             require(2 <= self.first.shape[1] <= 2 + inputs)
