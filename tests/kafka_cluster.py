@@ -55,6 +55,17 @@ def wait_until(condition, what, seconds=PATIENCE):
         time.sleep(0.02)
 
 
+def freeze(process):
+    """Stop the process with this id. Its threads run on until one of them has seen the signal."""
+
+    def stopped():
+        state = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[0]
+        return state == "T"
+
+    os.kill(process, signal.SIGSTOP)
+    wait_until(stopped, f"process {process} to stop")
+
+
 class Cluster:
     """What tests do to either kind of cluster."""
 
@@ -142,11 +153,14 @@ class Node:
         assert not exited, f"Apache Kafka did not start:\n{self._log.read_text()[-3000:]}"
         return "Kafka Server started" in self._log.read_text()
 
-    def signal(self, number):
-        """Signal the broker itself, which is the script's child."""
+    def process(self):
+        """The id of the broker itself, which is the script's child, while it runs."""
         named = re.search(r"local-kafka: node \d is process (\d+)", self._log.read_text())
-        if named and self._script.poll() is None:
-            os.kill(int(named[1]), number)
+        return int(named[1]) if named and self._script.poll() is None else None
+
+    def signal(self, number):
+        if process := self.process():
+            os.kill(process, number)
 
     def stop(self):
         self._script.terminate()
@@ -270,7 +284,7 @@ class ThreeBrokers(Broker):
     def freeze(self, node):
         """Its sockets stay open, and nothing answers on them."""
         self._frozen.add(node)
-        self._nodes[node].signal(signal.SIGSTOP)
+        freeze(self._nodes[node].process())
 
     def thaw(self, node):
         self._nodes[node].signal(signal.SIGCONT)

@@ -196,6 +196,8 @@ def test_a_truncated_log_is_refused_until_the_gap_is_accepted(three_brokers, sta
     three_brokers.wait_for_partition(topic, 0, leader=2)
     # The log grows back to the very offset that was saved.
     three_brokers.awake().produce(topic, rows(2000, 2500))
+    kept = [json.loads(message.value()) for message in three_brokers.awake().consume(topic)]
+    assert kept == rows(0, 500) + rows(2000, 2500), "the fault was not staged"
     wait_until(lambda: all(run.error for run in strict), "the runs to stop")
     assert [type(run.error) for run in strict] == [Gap, Gap]
     assert [run.seen for run in strict] == [list(range(1000))] * 2
