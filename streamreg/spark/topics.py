@@ -68,9 +68,13 @@ class SparkTopics:
         self._connection = connection = connection_to(address, settings.kafka_config)
         self._parts_of = partial(parts_of, settings.partitions)
         inspector = choose_client(settings.client, connection).inspector(group)
-        self._topics = patiently(connection, lambda: inspector.topics(address.topics))
-        parts = self._parts_of(self._topics)
-        extents = patiently(connection, lambda: Extents.ask(inspector, parts))
+        try:
+            self._topics = patiently(connection, lambda: inspector.topics(address.topics))
+            parts = self._parts_of(self._topics)
+            extents = patiently(connection, lambda: Extents.ask(inspector, parts))
+        except BaseException:
+            inspector.close()
+            raise
         self._watch = Watch(inspector, self._topics, extents, self._parts_of)
         self._total = self.lag()
 

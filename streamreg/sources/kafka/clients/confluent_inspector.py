@@ -20,13 +20,13 @@ from confluent_kafka import (
     TopicPartition,
 )
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
-    AdminClient,
     ConfigResource,
     OffsetSpec,
     ResourceType,
 )
 
 from streamreg.sources.kafka.address import part_name, split_part
+from streamreg.sources.kafka.clients.confluent_admin import Admin
 from streamreg.sources.kafka.clients.confluent_handles import (
     CONSUMER,
     DENIED,
@@ -57,28 +57,31 @@ class ConfluentInspector:
         self._timeout = handles.connection.timeout
         milliseconds = max(2000, int(self._timeout * 1000))
         patience: dict[str, object] = {"socket.timeout.ms": milliseconds}
-        self._admin = handles.open(AdminClient, patience, {"allow.auto.create.topics": False})
+        self._admin = Admin(handles, patience)
         self._has_controller = False
         self._leaders: dict[str, int] = {}
-        handles.connect(self._admin, None)
         self._committer: Any = None
         if group is not None:
             # Not the admin client: in librdkafka 2.16, a commit of its that timed out aborts the
             # process when the broker returns.
             fixed = {**CONSUMER, **patience, "session.timeout.ms": milliseconds, "group.id": group}
-            self._committer = handles.open(Consumer, {}, fixed)
+            try:
+                self._committer = handles.open(Consumer, {}, fixed)
+            except BaseException:
+                self._admin.close()
+                raise
 
     def cluster_id(self) -> str | None:
-        with self._handles.explained(self._admin):
-            found: str | None = self._admin.cluster_id(self._timeout)
+        with self._handles.explained(self._admin.client):
+            found: str | None = self._admin.client.cluster_id(self._timeout)
             return found
 
     def topic_names(self) -> list[str]:
-        with self._handles.explained(self._admin):
-            return list(self._admin.list_topics(timeout=self._timeout).topics)
+        with self._handles.explained(self._admin.client):
+            return list(self._admin.client.list_topics(timeout=self._timeout).topics)
 
     def topics(self, names: Sequence[str]) -> dict[str, Topic]:
-        with self._handles.explained(self._admin):
+        with self._handles.explained(self._admin.client):
             # Only a controller tells topic ids, and librdkafka's mock cluster has none.
             listed = {} if self._has_controller else self._list(names, self._timeout)
             return self._describe(names) if self._has_controller else listed
@@ -87,7 +90,7 @@ class ConfluentInspector:
         """This also renews the leaders that librdkafka knows, which it would keep for minutes."""
         found = {}
         for name in names:
-            metadata = self._admin.list_topics(name, timeout)
+            metadata = self._admin.metadata(name, timeout)
             self._has_controller = metadata.controller_id in metadata.brokers
             topic = metadata.topics[name]
             if topic.error is None:
@@ -102,7 +105,8 @@ class ConfluentInspector:
     def _describe(self, names: Sequence[str]) -> dict[str, Topic]:
         found = {}
         asked = TopicCollection(list(names))
-        for name, answer in self._ask_controller(self._admin.describe_topics, asked, names[0]):
+        describe = self._admin.client.describe_topics
+        for name, answer in self._ask_controller(describe, asked, names[0]):
             try:
                 topic = answer.result()
             except KafkaException as error:
@@ -125,21 +129,23 @@ class ConfluentInspector:
                 if all(answer.done() for answer in answers.values()):
                     return answers.items()
             with suppress(KafkaException):
-                self._admin.list_topics(topic, self._timeout / _ATTEMPTS)
+                self._admin.metadata(topic, self._timeout / _ATTEMPTS)
+        self._admin.wait_for(attempts[0].values())
         return attempts[0].items()
 
     def offsets(self, parts: Collection[str], milliseconds: int) -> dict[str, Mark]:
         spec = _SIDES.get(milliseconds) or OffsetSpec.for_timestamp(milliseconds)
         found = {}
         answers: dict[TopicPartition, Any] = {}
-        with self._handles.explained(self._admin):
+        with self._handles.explained(self._admin.client):
             self._list({split_part(p)[0] for p in parts if p not in self._leaders}, self._timeout)
             for led in by_leader(parts, self._leaders).values():
-                answers |= self._admin.list_offsets(
+                answers |= self._admin.client.list_offsets(
                     {TopicPartition(*split_part(part)): spec for part in led},
                     isolation_level=IsolationLevel.READ_COMMITTED,
                     request_timeout=self._timeout,
                 )
+            self._admin.wait_for(answers.values())
             for at, answer in answers.items():
                 if error := answer.exception():
                     if error.args[0].code() in DENIED:
@@ -185,7 +191,8 @@ class ConfluentInspector:
         with suppress(KafkaException, KeyError):
             if self._list([topic], self._timeout) and self._has_controller:
                 asked = [ConfigResource(ResourceType.TOPIC, topic)]
-                ((_, answer),) = self._ask_controller(self._admin.describe_configs, asked, topic)
+                describe = self._admin.client.describe_configs
+                ((_, answer),) = self._ask_controller(describe, asked, topic)
                 return int(answer.result()["max.message.bytes"].value)
         return None
 
@@ -205,8 +212,9 @@ class ConfluentInspector:
         return any(partition.offset >= 0 for partition in found)
 
     def close(self) -> None:
-        # librdkafka closes with the last reference, so never under a call on another thread.
-        self._admin = self._committer = None
+        self._admin.close()
+        # It closes with the last reference, so this never waits for a commit on another thread.
+        self._committer = None
 
 
 def _seek(consumer: Any, part: str, mark: Mark) -> bool:
