@@ -190,7 +190,7 @@ def test_a_run_refuses_waiting_rows_that_lack_a_column(tmp_path, monkeypatch):
 )
 def test_a_list_that_is_too_short_is_not_read_past_its_end(refuses, name, path, value):
     model = saved_objects.taught(saved_objects.OBJECTS[name], saved_objects.ROWS[:9])
-    refuses(model, forged(model._get_state(), path, value), "not enough values")
+    refuses(model, forged(model._get_state(), path, value), "values to unpack")
 
 
 def test_a_guard_with_an_empty_entry(refuses):
