@@ -181,6 +181,8 @@ def test_a_truncated_log_is_refused_until_the_gap_is_accepted(three_brokers, sta
     endings = [pool.submit(daemon_stops, client) for client in CLIENTS]
     pool.shutdown(wait=False)
     wait_until(lambda: [engine.snapshot.rows for engine in daemons] == [500, 500], "the daemons")
+    # Node 2's last fetch, which new records would answer, expires while Kafka gives up on it.
+    three_brokers.wait_for_partition(topic, 0, leader=1, in_sync={1, 2})
     three_brokers.freeze(2)
     three_brokers.wait_for_partition(topic, 0, leader=1, in_sync={1})
     three_brokers.awake().produce(topic, rows(500, 1000))
