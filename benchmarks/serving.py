@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import tempfile
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
@@ -25,6 +25,8 @@ REQUESTS = {
     100: [(1000, False)],
     1000: [(1, False), (100, False)],
 }
+# The peer's HTTP parser and event loop: those of a plain install of uvicorn, and streamreg's own.
+STACKS = [("h11", "asyncio"), ("httptools", "uvloop")]
 
 
 def post(connection, path, body, times=1):
@@ -57,25 +59,26 @@ def server(command, port, probe, sent=b""):
 
 def races(only_targets=False):
     for width, requests in ({10: [(1, False)]} if only_targets else REQUESTS).items():
-        frame, (port, other) = table(width, LEARNED), free_ports(2)
+        frame, (port, *others) = table(width, LEARNED), free_ports(1 + len(STACKS))
         rows = frame.drop("y").head(1000).to_dicts()
         probe = orjson.dumps(rows[0])
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
             frame.write_csv(file := Path(folder, "rows.csv"))
-            peer = [sys.executable, "-m", "benchmarks.serving_peer", file, str(other)]
-            with (
-                server([*run("-"), "--http", str(port)], port, probe, file.read_bytes()) as ours,
-                server(peer, other, probe) as theirs,
-            ):
-                for count, intervals in requests:
-                    body = orjson.dumps(rows[:count]) if count > 1 else probe
-                    path, times = "/predict" + "?level=none" * (not intervals), 20 + 500 // count
-                    errors = post(ours, path, body)["prediction"] - frame["y"][:count].to_numpy()
-                    assert np.abs(errors).max() < 5
-                    jobs = [partial(post, side, path, body, times) for side in (ours, theirs)]
-                    size = "one row" if count == 1 else f"{count:,} rows"
-                    work = f"`POST /predict`, D={width:,}, {size}" + ", with intervals" * intervals
-                    target = 1.5 if (width, count, intervals) == (10, 1, False) else None
-                    yield Race(
-                        work, "starlette and river", *time_each(count * times, *jobs), target
-                    )
+            servers = [server([*run("-"), "--http", str(port)], port, probe, file.read_bytes())]
+            for other, stack in zip(others, STACKS, strict=True):
+                peer = [sys.executable, "-m", "benchmarks.serving_peer", file, str(other), *stack]
+                servers.append(server(peer, other, probe))
+            sides = list(map(running.enter_context, servers))
+            for count, intervals in requests:
+                body = orjson.dumps(rows[:count]) if count > 1 else probe
+                path, times = "/predict" + "?level=none" * (not intervals), 20 + 500 // count
+                errors = post(sides[0], path, body)["prediction"] - frame["y"][:count].to_numpy()
+                assert np.abs(errors).max() < 5
+                jobs = [partial(post, side, path, body, times) for side in sides]
+                size = "one row" if count == 1 else f"{count:,} rows"
+                work = f"`POST /predict`, D={width:,}, {size}" + ", with intervals" * intervals
+                target = 1.5 if (width, count, intervals) == (10, 1, False) else None
+                ours, *theirs = time_each(count * times, *jobs)
+                for (http, loop), time in zip(STACKS, theirs, strict=True):
+                    peer = f"starlette and river, on {http} and {loop}"
+                    yield Race(work, peer, ours, time, target if http == "h11" else None)

@@ -9,7 +9,7 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-path, port = sys.argv[1:]
+path, port, http, loop = sys.argv[1:]
 model = linear_model.LinearRegression()
 for row, _ in stream.iter_csv(path):
     x = {name: float(cell) for name, cell in row.items()}
@@ -25,6 +25,5 @@ async def predict(request):
 
 
 app = Starlette(routes=[Route("/predict", predict, methods=["POST"])])
-# As streamreg is served, whatever else is installed.
-stack = {"http": "h11", "loop": "asyncio", "log_level": "error", "access_log": False}
+stack = {"http": http, "loop": loop, "log_level": "error", "access_log": False}
 uvicorn.run(app, host="127.0.0.1", port=int(port), **stack)

@@ -39,7 +39,7 @@ def test_an_old_confluent_kafka_is_passed_over_or_refused(cluster, monkeypatch):
     ("module", "hook"),
     [
         ("river.base", "Estimator._supervised"),
-        ("uvicorn.protocols.http.h11_impl", "H11Protocol.on_response_complete"),
+        ("uvicorn.protocols.http.httptools_impl", "HttpToolsProtocol.on_response_complete"),
     ],
 )
 def test_a_missing_hook_stops_a_run_at_its_start(module, hook):

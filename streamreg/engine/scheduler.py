@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -83,25 +82,25 @@ class Requests:
         self._clock = clock
         self._open = 0
         self._latest = -math.inf
-        self._none_open = threading.Event()
-        self._none_open.set()
+        self._any_open = threading.Lock()
 
     @property
     def expected(self) -> bool:
         return self._clock() < self._latest + _EXPECTED_FOR_SECONDS
 
-    @contextmanager
-    def one(self) -> Iterator[None]:
+    def __enter__(self) -> None:
+        """Open a request."""
+        if not self._open:
+            self._any_open.acquire()
         self._open += 1
         self._latest = self._clock()
-        self._none_open.clear()
-        try:
-            yield
-        finally:
-            self._open -= 1
-            if not self._open:
-                self._none_open.set()
+
+    def __exit__(self, *error: object) -> None:
+        self._open -= 1
+        if not self._open:
+            self._any_open.release()
 
     def give_way(self, seconds: float) -> None:
         """Wait until none is open, but no longer than `seconds`, so that learning goes on."""
-        self._none_open.wait(seconds)
+        if self._open and self._any_open.acquire(timeout=seconds):
+            self._any_open.release()

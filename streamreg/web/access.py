@@ -35,22 +35,23 @@ class Guard:
         self._digest = None if token is None else _digest(token.encode())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._refusal(Headers(scope=scope))
+        refusal = self._refusal(scope)
         scope["trusted"] = refusal is None
         is_open = self._digest is not None and scope["path"] in _OPEN_PATHS
         await (self._app if refusal is None or is_open else refusal)(scope, receive, send)
 
-    def _refusal(self, headers: Headers) -> Response | None:
+    def _refusal(self, scope: Scope) -> Response | None:
         if self._digest is None:
             # Any web page can reach this port, and read the answers if it points its own name here.
-            origins = ["//" + headers.get("host", "localhost"), *headers.getlist("origin")]
-            if all(map(_names_loopback, origins)):
-                return None
-            return HttpError(
-                403,
-                "the Host or Origin is not localhost, 127.0.0.1 or [::1]. To be reached under "
-                "another name, start streamreg with STREAMREG_HTTP_TOKEN.",
-            ).answer()
+            for name, value in scope["headers"]:
+                if name in (b"host", b"origin") and not _names_loopback(name, value):
+                    return HttpError(
+                        403,
+                        "the Host or Origin is not localhost, 127.0.0.1 or [::1]. To be reached "
+                        "under another name, start streamreg with STREAMREG_HTTP_TOKEN.",
+                    ).answer()
+            return None
+        headers = Headers(scope=scope)
         if hmac.compare_digest(_digest(_offered(headers.get("authorization", ""))), self._digest):
             return None
         answer = HttpError(
@@ -80,7 +81,8 @@ def _offered(authorization: str) -> bytes:
 
 
 @lru_cache(maxsize=16)
-def _names_loopback(url: str) -> bool:
+def _names_loopback(header: bytes, value: bytes) -> bool:
+    url = "//" * (header == b"host") + value.decode("latin-1")
     try:
         return is_loopback(urlsplit(url).hostname or "")
     except ValueError:

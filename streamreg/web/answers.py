@@ -14,7 +14,11 @@ HEADERS = {
     "connect-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'",
 }
 # Data may load nothing at all. It is also quicker to send, as each header is checked every time.
-_JSON_HEADERS = HEADERS | {"content-security-policy": "default-src 'none'; frame-ancestors 'none'"}
+_OF_JSON = HEADERS | {
+    "content-security-policy": "default-src 'none'; frame-ancestors 'none'",
+    "content-type": "application/json",
+}
+_JSON_HEADERS = [(name.encode(), value.encode()) for name, value in _OF_JSON.items()]
 
 
 class HttpError(Exception):
@@ -29,6 +33,15 @@ class HttpError(Exception):
         return json_answer({"error": str(self), **self.more}, self.status)
 
 
+class _Json(Response):
+    def init_headers(self, headers: object = None) -> None:
+        self.raw_headers = [*_JSON_HEADERS, (b"content-length", b"%d" % len(self.body))]
+
+
 def json_answer(document: object, status: int = 200) -> Response:
     """NaN and infinity become null."""
-    return Response(msgspec.json.encode(document), status, _JSON_HEADERS, "application/json")
+    return _Json(msgspec.json.encode(document), status)
+
+
+def failure() -> Response:
+    return HttpError(500, "streamreg failed to answer; its log has the cause").answer()

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -16,13 +17,16 @@ from streamreg.engine.config.sources import time_options
 from streamreg.engine.loop import Engine
 from streamreg.errors import UsageError
 from streamreg.kernels.text.records import RejectedRecord
-from streamreg.models.protocol import has_intervals
+from streamreg.models.protocol import Model, has_intervals
 from streamreg.sources.formats import FormatOptions, RecordDecoder
 from streamreg.sources.formats.parser import Parser
 from streamreg.sources.source import KEY, Batch, Reject
 from streamreg.table import Floats, Labels
 from streamreg.training.predictions import inputs_for, predict_batch
 from streamreg.web.answers import HttpError
+from streamreg.web.plain_row import plain_names, plain_row, predict_row
+
+T = TypeVar("T")
 
 MAX_ROWS = 50_000
 # Rows times coefficients. Intervals need that many floats, and learning waits meanwhile.
@@ -57,27 +61,50 @@ class Predictor:
     def answer(self, body: bytes, query: Mapping[str, str], wait: bool = True) -> dict[str, Any]:
         """All the rows are predicted from one state of the model, or the request is refused."""
         trainer, level = self._engine.trainer, _level(query)
-        records, many = self._records(body)
         if trainer.model is None or not trainer.counts.rows:
             raise HttpError(503, "the model has learned no row yet; try again when it has")
-        batch = self._decode(records, query.get("key"))
-        if not trainer.lock.acquire(blocking=wait):
+        if "level" not in query and self._has_intervals:
+            level = DEFAULT_LEVEL
+        found = None
+        if "key" not in query and (level is None or self._has_intervals):
+            row = plain_row(body, self._plain_names)
+            found, learned = self._ask(wait, predict_row, row, level) if row else (None, 0)
+        if found is None:
+            found, learned = self._as_records(body, query.get("key"), level, wait)
+        return found | ({} if level is None else {"level": level}) | {"rows_learned": learned}
+
+    @cached_property
+    def _has_intervals(self) -> bool:
+        return has_intervals(self._engine.trainer.model)
+
+    @cached_property
+    def _plain_names(self) -> frozenset[str]:
+        assert self._engine.trainer.model is not None
+        return plain_names(self._engine.trainer.model, self._engine.feed.fields)
+
+    def _ask(self, wait: bool, predict: Callable[..., T], *arguments: Any) -> tuple[T, int]:
+        """What `predict` makes of the model at rest, and how many rows that has learned."""
+        trainer = self._engine.trainer
+        if not trainer.lock.acquire(wait):
             raise Busy
         started = time.monotonic()
         try:
-            model, learned = trainer.model, trainer.counts.rows
-            _check_rows(len(records), MAX_CELLS // (len(model.feature_names) + 1))
-            if "level" not in query and has_intervals(model):
-                level = DEFAULT_LEVEL
-            batch, found = predict_batch(model, batch, level, len(trainer.targets))
-        except UsageError as error:
-            raise HttpError(400, f"{error}. Leave out ?level=") from None
+            return predict(trainer.model, *arguments), trainer.counts.rows
         finally:
             trainer.lock.release()
             self.seconds = time.monotonic() - started
+
+    def _as_records(
+        self, body: bytes, key: str | None, level: float | None, wait: bool
+    ) -> tuple[dict[str, Any], int]:
+        (records, many), targets = self._records(body), self._engine.trainer.targets
+        asked = self._decode(records, key), level, len(targets)
+        try:
+            (batch, found), learned = self._ask(wait, _predict_within_limit, *asked)
+        except UsageError as error:
+            raise HttpError(400, f"{error}. Leave out ?level=") from None
         _refuse_any(batch.rejects)
-        answer = {name: _shaped(values, trainer.targets, many) for name, values in found.items()}
-        return answer | ({} if level is None else {"level": level}) | {"rows_learned": learned}
+        return {name: _shaped(values, targets, many) for name, values in found.items()}, learned
 
     def _records(self, body: bytes) -> tuple[list[bytes | None], bool]:
         if body.startswith(b"\0") or not body.strip():
@@ -119,6 +146,13 @@ class Predictor:
                 422, f"row {row} is a {' or '.join(batch.ignored)} event; expected a row"
             )
         return batch
+
+
+def _predict_within_limit(
+    model: Model, batch: Batch, level: float | None, targets: int
+) -> tuple[Batch, dict[str, Floats]]:
+    _check_rows(len(batch.x), MAX_CELLS // (len(model.feature_names) + 1))
+    return predict_batch(model, batch, level, targets)
 
 
 def _split(text: bytes) -> tuple[list[bytes | None], bool]:

@@ -13,22 +13,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import uvicorn
+import uvloop
 from starlette.types import ASGIApp, Receive, Scope, Send
-from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from streamreg.engine.config.values import Address
 from streamreg.engine.loop import Engine
 from streamreg.errors import StreamregError, UsageError, require_hooks
 from streamreg.web.access import Guard, is_loopback
 from streamreg.web.app import make_app
+from streamreg.web.connection import Connection
 from streamreg.web.dashboard import Dashboard
 from streamreg.web.monitor import Monitor
 
 log = logging.getLogger("streamreg")
 
-MAX_CONNECTIONS = 256
-MAX_HEADER_BYTES = 65_536
-REQUEST_SECONDS = 30.0
 # A request needs the interpreter several times, and by default waits 5 ms for it each time.
 _SWITCH_SECONDS = 0.001
 
@@ -90,22 +89,23 @@ class Site:
 def _serving(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
     config = uvicorn.Config(
         app,
-        http=_Connection,
+        http=Connection,
         ws="none",
-        loop="asyncio",
         lifespan="off",
         log_config=None,
         log_level="error",
         access_log=False,
         server_header=False,
         proxy_headers=False,
-        h11_max_incomplete_event_size=MAX_HEADER_BYTES,
     )
     server = _Server(config)
     require_hooks("uvicorn", uvicorn.Server, "shutdown")
     require_hooks("uvicorn", server.server_state, "connections", "tasks")
-    require_hooks("uvicorn", H11Protocol, "on_response_complete")
-    thread = threading.Thread(target=server.run, args=([listener],), name="streamreg-http")
+    require_hooks("uvicorn", HttpToolsProtocol, "on_response_complete", "send_400_response")
+    # Not `server.run`, which in some versions makes uvloop the loop of the user's whole program.
+    thread = threading.Thread(
+        target=lambda: uvloop.run(server.serve([listener])), name="streamreg-http"
+    )
     host, port = listener.getsockname()[:2]
     thread.start()
     log.info("The dashboard is at http://%s/", Address(host, port))
@@ -131,35 +131,3 @@ class _Server(uvicorn.Server):
         await asyncio.sleep(0)
         if tasks:
             await asyncio.wait(tasks, timeout=1.0)
-
-
-class _Connection(H11Protocol):
-    """Uvicorn keeps a silent connection for ever, and checkpoints need file descriptors too."""
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._answered_at = self.loop.time()
-        self._give_up_if_due()
-        # Head and body are two writes, and Nagle's algorithm would hold the second for 40 ms.
-        transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if len(self.connections) > MAX_CONNECTIONS:
-            # The one that has waited longest makes room, so that a health check still gets in.
-            ours = (other for other in self.connections if isinstance(other, _Connection))
-            oldest = min(ours, key=lambda other: other._answered_at)
-            self.connections.discard(oldest)
-            oldest.transport.abort()
-
-    def _give_up_if_due(self) -> None:
-        due = self._answered_at + REQUEST_SECONDS
-        self._give_up = self.loop.call_at(due, self._give_up_if_due)
-        if self.loop.time() >= due:
-            self._give_up.cancel()
-            self.transport.abort()
-
-    def on_response_complete(self) -> None:
-        self._answered_at = self.loop.time()
-        super().on_response_complete()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._give_up.cancel()
-        super().connection_lost(exc)

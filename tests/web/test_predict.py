@@ -8,9 +8,9 @@ import pytest
 
 from streamreg.engine.scheduler import Pace
 from streamreg.sources.formats import FormatOptions, RecordDecoder
-from streamreg.web import app, predict
-from streamreg.web.app import MAX_BODY_BYTES
+from streamreg.web import predict, predict_route
 from streamreg.web.predict import MAX_ROWS
+from streamreg.web.predict_route import MAX_BODY_BYTES
 from tests.engine.own_models import with_age
 from tests.engine.running import batch_fit, rows
 from tests.kafka_cluster import wait_until
@@ -117,7 +117,7 @@ def test_a_wider_model_takes_fewer_rows(site, monkeypatch):
 
 
 def test_bodies_that_wait_share_a_budget_and_give_it_back(site, monkeypatch):
-    monkeypatch.setattr(app, "MAX_WAITING_BYTES", 1000)
+    monkeypatch.setattr(predict_route, "MAX_WAITING_BYTES", 1000)
     with socket.create_connection(("127.0.0.1", site.port)) as stalled:
         head = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 5000\r\n\r\n"
         stalled.sendall(head + b" " * 990)
@@ -214,3 +214,41 @@ def test_a_time_is_read_in_the_format_of_the_run():
         source._decoder = RecordDecoder(source.fields, FormatOptions(time_format="days"))
         site.feed(records)
         assert site.predict(ROW | {"t": 19_760}).json["prediction"] == pytest.approx(600)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"model": "lms"},
+        {"model": "adaptive"},
+        {"missing": "impute"},
+        {"poly": 2},
+        {"lags": 2},
+        {"target": ("log(y)",), "features": ("sqrt(a)", "a*b", "lag(b,1)")},
+        {"missing_values": ("-1",)},
+        {"rename": (("a", "c"),)},
+    ],
+)
+def test_a_row_of_plain_numbers_is_answered_as_a_list_of_one_is(options):
+    records = [{name: abs(value) for name, value in row.items()} for row in rows(80)]
+    with served(**options) as site:
+        site.send(records)
+        wait_until(
+            lambda: site.engine.snapshot.rows == 80 - options.get("lags", 0),
+            "the rows to be learned",
+        )
+        for row in ROW, {"b": 3, "a": 7}, ROW | {"a": -1}, ROW | {"a": 1e200}, ROW | {"a": 1e90}:
+            for query in "", "?level=0.5", "?level=none", "?key=odd":
+                one, listed = site.predict(row, query), site.predict([row], query)
+                expected = listed.json
+                for name in expected.keys() & {"prediction", "low", "high"}:
+                    expected[name] = pytest.approx(expected[name][0], rel=1e-9)
+                assert (one.status, one.json) == (listed.status, expected)
+
+
+def test_a_row_of_plain_numbers_is_not_made_into_a_block(site, records, monkeypatch):
+    monkeypatch.delattr(RecordDecoder, "decode")
+    assert site.predict(ROW).json["prediction"] == pytest.approx(batch_fit(records) @ [1, 1, 2])
+    failed = site.predict([ROW])
+    assert (failed.status, "its log has the cause" in failed.json["error"]) == (500, True)

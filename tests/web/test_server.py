@@ -1,15 +1,16 @@
+import asyncio
 import re
 import signal
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
 from streamreg.cli import run as commands
 from streamreg.engine.config.values import Address
-from streamreg.web import server
+from streamreg.web import connection
 from tests.engine.running import cli, daemon, rows, run, snapshot_with, write_csv
 from tests.web.serving import TOKEN, Site
 
@@ -102,29 +103,92 @@ def is_dropped(client):
 
 
 def test_a_silent_connection_is_dropped(site, monkeypatch):
-    monkeypatch.setattr(server, "REQUEST_SECONDS", 0.05)
+    monkeypatch.setattr(connection, "REQUEST_SECONDS", 0.05)
     with socket.create_connection(("127.0.0.1", site.port), timeout=10) as client:
         client.sendall(b"GET /metr")
         assert is_dropped(client)
 
 
 def test_idle_connections_make_room_for_a_health_check(site, monkeypatch):
-    monkeypatch.setattr(server, "MAX_CONNECTIONS", 4)
-    with ExitStack() as closing:
+    monkeypatch.setattr(connection, "MAX_CONNECTIONS", 4)
+    with ExitStack() as stack:
         address = "127.0.0.1", site.port
-        idle = [closing.enter_context(socket.create_connection(address, 10)) for _ in range(4)]
+        idle = [stack.enter_context(socket.create_connection(address, 10)) for _ in range(4)]
         assert site.get("/healthz").status == 200
         assert is_dropped(idle[0])
 
 
 def test_answers_are_sent_without_delay(site, monkeypatch):
-    options, answer = [], server._Connection.on_response_complete
+    options, answer = [], connection.Connection.on_response_complete
 
-    def spy(connection):
-        accepted = connection.transport.get_extra_info("socket")
+    def spy(self):
+        accepted = self.transport.get_extra_info("socket")
         options.append(accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY))
-        answer(connection)
+        answer(self)
 
-    monkeypatch.setattr(server._Connection, "on_response_complete", spy)
+    monkeypatch.setattr(connection.Connection, "on_response_complete", spy)
     site.get("/healthz"), site.get("/healthz")
     assert options and all(options)
+
+
+POST = b"POST /predict HTTP/1.1\r\nHost: localhost\r\n"
+BODY = b'Content-Length: 13\r\n\r\n{"a":1,"b":2}'
+CLOSE = b"Connection: close\r\n"
+
+
+def replies(site, *writes):
+    """All that the server says until it closes the connection."""
+    said = b""
+    with socket.create_connection(("127.0.0.1", site.port), timeout=10) as client:
+        with suppress(ConnectionError):
+            for data in writes:
+                client.sendall(data)
+        with suppress(ConnectionError):
+            while data := client.recv(1 << 16):
+                said += data
+    return said
+
+
+@pytest.mark.parametrize(
+    ("start", "filler"),
+    [
+        (b"GET /", b"a"),
+        (POST + b"X: ", b"a"),
+        (POST, b"X: a\r\n"),
+        (POST + b"Transfer-Encoding: chunked\r\n\r\n1\r\n \r\n0\r\n", b"X: a\r\n"),
+    ],
+    ids=["address", "one header", "many headers", "trailers"],
+)
+def test_headers_without_an_end_are_refused(site, start, filler):
+    assert b"over 65,536 bytes" in replies(site, start, filler * (2**20 // len(filler)))
+
+
+def test_requests_that_are_sent_ahead_are_answered_up_to_a_limit(site):
+    assert replies(site, (POST + BODY) * 20 + POST + CLOSE + BODY).count(b'"prediction"') == 21
+    assert replies(site, (POST + BODY) * 200).startswith(b"HTTP/1.1 400")
+
+
+@pytest.mark.parametrize(
+    "body", [BODY, b'Transfer-Encoding: chunked\r\n\r\nd\r\n{"a":1,"b":2}\r\n0\r\n\r\n']
+)
+def test_an_offer_of_http_2_is_declined_and_its_body_is_read(site, body):
+    offer = POST + b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AA\r\n"
+    assert replies(site, (offer + body) * 2 + offer + CLOSE + body).count(b'"prediction"') == 3
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        b"CONNECT localhost:1 HTTP/1.1\r\n\r\n",
+        POST + b"Content-Length: -1\r\n\r\n",
+        POST + b"Transfer-Encoding: chunked\r\n" + BODY,
+    ],
+)
+def test_a_malformed_request_is_refused(site, request_):
+    assert replies(site, request_).startswith(b"HTTP/1.1 400")
+
+
+def test_serving_leaves_the_programs_event_loop_alone(site):
+    assert site.get("/healthz").status == 200
+    with closing(asyncio.new_event_loop()) as loop:
+        assert isinstance(loop, asyncio.SelectorEventLoop)
