@@ -33,7 +33,7 @@ def inputs_for(model: Model | None, fields: Fields) -> Fields:
     return replace(fields, targets=(), weight=None, passed=(), time=time, selection=Selection())
 
 
-def key_of(model: Model, batch: Batch, rows: Rows) -> dict[str, Labels]:
+def key_of(model: Model | None, batch: Batch, rows: Rows) -> dict[str, Labels]:
     """The keyword that a model with keys needs for these rows. It is the first of the tags."""
     return {"key": next(iter(batch.tags.values())).take(rows)} if takes_keys(model) else {}
 

@@ -22,9 +22,9 @@ from streamreg.sources.formats import FormatOptions, RecordDecoder
 from streamreg.sources.formats.parser import Parser
 from streamreg.sources.source import KEY, Batch, Reject
 from streamreg.table import Floats, Labels
-from streamreg.training.predictions import inputs_for, predict_batch
+from streamreg.training.predictions import inputs_for, key_of, predict_batch
 from streamreg.web.answers import HttpError
-from streamreg.web.plain_row import plain_names, plain_row, predict_row
+from streamreg.web.one_row import plain_names, plain_row, predict_row, takes_one_row
 
 T = TypeVar("T")
 
@@ -65,13 +65,30 @@ class Predictor:
             raise HttpError(503, "the model has learned no row yet; try again when it has")
         if "level" not in query and self._has_intervals:
             level = DEFAULT_LEVEL
-        found = None
-        if "key" not in query and (level is None or self._has_intervals):
-            row = plain_row(body, self._plain_names)
-            found, learned = self._ask(wait, predict_row, row, level) if row else (None, 0)
-        if found is None:
-            found, learned = self._as_records(body, query.get("key"), level, wait)
+        found, learned = self._predict(body, query.get("key"), level, wait)
         return found | ({} if level is None else {"level": level}) | {"rows_learned": learned}
+
+    def _predict(
+        self, body: bytes, key: str | None, level: float | None, wait: bool
+    ) -> tuple[dict[str, Any], int]:
+        by_row = self._takes_one_row and (level is None or self._has_intervals)
+        if by_row and key is None and (row := plain_row(body, self._plain_names)):
+            found, learned = self._ask(wait, predict_row, row, level, {})
+            if found:
+                return found, learned
+        records, many = self._records(body)
+        batch = self._decode(records, key)
+        if by_row and not many:
+            keys = key_of(self._engine.trainer.model, batch, slice(1))
+            keyed = {name: column.tolist()[0] for name, column in keys.items()}
+            found, learned = self._ask(wait, predict_row, batch.x.dicts()[0], level, keyed)
+            if found:
+                return found, learned
+        return self._predict_block(batch, many, level, wait)
+
+    @cached_property
+    def _takes_one_row(self) -> bool:
+        return takes_one_row(self._engine.trainer.model)
 
     @cached_property
     def _has_intervals(self) -> bool:
@@ -79,7 +96,6 @@ class Predictor:
 
     @cached_property
     def _plain_names(self) -> frozenset[str]:
-        assert self._engine.trainer.model is not None
         return plain_names(self._engine.trainer.model, self._engine.feed.fields)
 
     def _ask(self, wait: bool, predict: Callable[..., T], *arguments: Any) -> tuple[T, int]:
@@ -94,11 +110,11 @@ class Predictor:
             trainer.lock.release()
             self.seconds = time.monotonic() - started
 
-    def _as_records(
-        self, body: bytes, key: str | None, level: float | None, wait: bool
+    def _predict_block(
+        self, batch: Batch, many: bool, level: float | None, wait: bool
     ) -> tuple[dict[str, Any], int]:
-        (records, many), targets = self._records(body), self._engine.trainer.targets
-        asked = self._decode(records, key), level, len(targets)
+        targets = self._engine.trainer.targets
+        asked = batch, level, len(targets)
         try:
             (batch, found), learned = self._ask(wait, _predict_within_limit, *asked)
         except UsageError as error:

@@ -228,18 +228,25 @@ def test_a_time_is_read_in_the_format_of_the_run():
         {"target": ("log(y)",), "features": ("sqrt(a)", "a*b", "lag(b,1)")},
         {"missing_values": ("-1",)},
         {"rename": (("a", "c"),)},
+        {"features": ("a", "b", "zone"), "missing": "impute"},
+        {"features": ("a*zone", "b"), "model": "adaptive"},
+        {"key": "zone"},
+        {"key": "kafka.key", "features": ("a", "zone", "lag(y,1)")},
+        {"absorb": "zone"},
     ],
 )
-def test_a_row_of_plain_numbers_is_answered_as_a_list_of_one_is(options):
+def test_one_row_is_answered_as_a_list_of_one_is(options):
     records = [{name: abs(value) for name, value in row.items()} for row in rows(80)]
+    asked = [ROW, {"b": 3, "a": 7}, *(ROW | {"a": a} for a in (-1, 1e90, 1e200))]
+    asked += [ROW | {"zone": zone} for zone in ("n", "new", None)] + [{"a": 1, "zone": "s"}]
     with served(**options) as site:
-        site.send(records)
+        site.send([record | {"zone": "nse"[i % 3]} for i, record in enumerate(records)])
         wait_until(
             lambda: site.engine.snapshot.rows == 80 - options.get("lags", 0),
             "the rows to be learned",
         )
-        for row in ROW, {"b": 3, "a": 7}, ROW | {"a": -1}, ROW | {"a": 1e200}, ROW | {"a": 1e90}:
-            for query in "", "?level=0.5", "?level=none", "?key=odd":
+        for row in asked:
+            for query in "", "?level=none", "?key=odd&level=0.5":
                 one, listed = site.predict(row, query), site.predict([row], query)
                 expected = listed.json
                 for name in expected.keys() & {"prediction", "low", "high"}:
