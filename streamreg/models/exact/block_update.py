@@ -9,11 +9,12 @@ import numpy as np
 
 from streamreg.kernels.base.clock import Clock
 from streamreg.kernels.exact import blocks
+from streamreg.kernels.exact.block_marks import finish_marks
 from streamreg.kernels.exact.factor import Factor
 from streamreg.kernels.exact.rls import Exact
 from streamreg.kernels.exact.segments import mark_length
 from streamreg.models.base import CACHED_VALUES, MOST_CANCELLED, Block
-from streamreg.models.exact.marks import AT, COUNT, COUNT2, HEAD, TICK, marks_after, stacks
+from streamreg.models.exact.marks import AT, COUNT, COUNT2, TICK
 from streamreg.table import Floats
 
 # A chunk and its whitened copy stay in the processor's cache.
@@ -157,22 +158,21 @@ def _marks(
     """Those of a stretch that `state` is about to take in, each as of its own last row."""
     clock = learner.clock
     ends = np.arange(cuts.start, cuts.stop, cuts.step)[: sum(map(len, at_cuts))]
-    heads, faded = np.zeros((len(ends), HEAD)), np.ones(len(ends))
-    heads[:, AT], heads[:, COUNT], heads[:, COUNT2] = learner.rows + ends, ends, ends
+    marks, faded = np.zeros((len(ends), mark_length(state.size))), np.ones(len(ends))
+    marks[:, AT], marks[:, COUNT], marks[:, COUNT2] = learner.rows + ends, ends, ends
     if decays is not None:
         ticks = clock.rows + ends
         if clock.half_life_in_time and t is not None:
             ticks = np.maximum(np.maximum.accumulate(t)[ends - 1], clock.tick())
         now = _now(clock, len(decays), t)
-        heads[:, TICK], faded = ticks, np.exp2((ticks - now) / clock.half_life)
+        marks[:, TICK], faded = ticks, np.exp2((ticks - now) / clock.half_life)
     if w is not None or decays is not None:
         counted = (1.0 if decays is None else decays) * (True if w is None else w > 0)
         starts, counted = np.append(0, ends[:-1]), np.asarray(counted)[: ends[-1]]
-        heads[:, COUNT] = np.add.reduceat(counted, starts).cumsum()
-        heads[:, COUNT2] = np.add.reduceat(np.square(counted), starts).cumsum()
-    marks, grams = np.empty((len(ends), mark_length(state.size))), np.concatenate(at_cuts)
-    for rows in stacks(len(grams), state.size):
-        marks[rows] = marks_after(state, grams[rows], heads[rows], faded[rows])
+        marks[:, COUNT] = np.add.reduceat(counted, starts).cumsum()
+        marks[:, COUNT2] = np.add.reduceat(np.square(counted), starts).cumsum()
+    if not finish_marks(state, np.concatenate(at_cuts), faded, marks):
+        raise np.linalg.LinAlgError("the scatter at a mark is not positive definite")
     return marks
 
 

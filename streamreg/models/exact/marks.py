@@ -10,7 +10,7 @@ import numpy as np
 
 from streamreg.kernels.exact.factor import Factor
 from streamreg.kernels.exact.rls import Exact
-from streamreg.kernels.exact.segments import FIELDS, mark_length
+from streamreg.kernels.exact.segments import FIELDS
 from streamreg.table import Floats
 
 AT, SIZE, WEIGHT, COUNT, COUNT2, TICK, HEAD = FIELDS
@@ -21,38 +21,6 @@ STACK_VALUES = 1 << 14
 def stacks(count: int, size: int) -> Iterator[slice]:
     step = STACK_VALUES // (size + 1) ** 2 + 1
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
-
-
-def marks_after(state: Factor, grams: Floats, heads: Floats, decay: Floats) -> Floats:
-    """The mark that `state` would leave after the rows of each whitened Gram matrix.
-
-    `heads` has each one's rows, tick and own counts. All is as of a time when it has faded by
-    `decay`. The arithmetic is that of `block_update`, for a whole stack at once.
-    """
-    size = state.size
-    high, low, _, pivots, upper = state.arrays()
-    marks = np.zeros((len(grams), mark_length(size)))
-    marks[:, :HEAD] = heads
-    weights = state.weight + grams[:, size, size]
-    marks[:, SIZE], marks[:, WEIGHT] = size, weights / decay
-    marks[:, COUNT] = (state.count + heads[:, COUNT]) / decay
-    marks[:, COUNT2] = (state.count2 + heads[:, COUNT2]) / decay**2
-    shifts = grams[:, size, :size] / weights[:, None]
-    steps = shifts @ upper + low
-    marks[:, HEAD : HEAD + size] = means = high + steps
-    marks[:, HEAD + size : HEAD + 2 * size] = steps - (means - high)
-    middles = grams[:, :size, :size] - grams[:, size, :size, None] * shifts[:, None]
-    # A column with no pivot stays apart from the others, and keeps its empty row of U.
-    closed, diagonal = np.flatnonzero(pivots == 0), np.arange(size)
-    if len(closed):
-        middles[:, closed] = middles[:, :, closed] = 0.0
-    middles[:, diagonal, diagonal] += np.where(pivots > 0, pivots, 1.0)
-    roots = np.linalg.cholesky(middles)
-    lengths = roots[:, diagonal, diagonal]
-    uppers = (roots / lengths[:, None]).transpose(0, 2, 1) @ upper
-    uppers[:, diagonal, diagonal] = (pivots > 0) * np.square(lengths) / decay[:, None]
-    marks[:, HEAD + 2 * size :] = uppers.reshape(len(grams), -1).take(_triangle(size), axis=1)
-    return marks
 
 
 def places_of(size: int, learner: Exact) -> list[int]:
