@@ -3,6 +3,7 @@
 import copy
 import pickle
 import threading
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -178,3 +179,14 @@ def test_a_subclass_keeps_its_own_lock_and_is_copied_as_it_says():
         model.learn_one({"x": x}, 2 * x)
     for twin in model, copy.deepcopy(model), pickle.loads(pickle.dumps(model)):
         assert (twin.n, twin.estimator.calls, twin.weights) == (4, 3, pytest.approx({"x": 2}))
+
+
+def test_values_of_any_type_are_read_alike_in_a_row_with_familiar_keys():
+    model = sr.LinearRegression()
+    for a, b in [(0.0, 0.0), (1, True), (np.float32(2), np.int64(0)), (Fraction(3), 1)]:
+        model.learn_one({"a": a, "b": b}, 1 + 2 * float(a) + 5 * float(b))
+    assert model.weights == pytest.approx({"a": 2, "b": 5})
+    for bad in np.float32("nan"), 10**400, "1":
+        with pytest.raises(ValueError, match="feature 'b'"):
+            model.learn_one({"a": 1.0, "b": bad}, 1.0)
+    assert model.n == 4

@@ -5,12 +5,20 @@ from libc.string cimport memcmp
 
 from streamreg.kernels.base.row cimport Row
 from streamreg.kernels.base.values cimport as_number, read_number
+from streamreg.kernels.base.vectors cimport prefetch
 
 cdef extern from "Python.h":
+    """
+    #if PY_VERSION_HEX < 0x030D0000 /* There the public name only passes the call on. */
+    #define PyDict_Next(dict, at, key, value) _PyDict_Next(dict, at, key, value, NULL)
+    #endif
+    """
     Py_ssize_t PyDict_GET_SIZE(object)
     bint PyDict_Next(object, Py_ssize_t *, PyObject **, PyObject **)
     PyObject *PyList_GET_ITEM(object, Py_ssize_t)
     bint PyFloat_Check(PyObject *)
+    bint PyLong_CheckExact(PyObject *)
+    bint PyBool_Check(PyObject *)
     double PyFloat_AS_DOUBLE(PyObject *)
     bint PyUnicode_CheckExact(PyObject *)
     Py_ssize_t PyUnicode_GET_LENGTH(PyObject *)
@@ -36,7 +44,7 @@ cdef class Columns:
     cdef readonly bytearray binary
     cdef Py_ssize_t binary_count
     cdef list last_names
-    cdef Row last
+    cdef Row last, items
 
     @cython.locals(k=Py_ssize_t)
     cdef void note_row(self, Row row) noexcept
@@ -50,8 +58,10 @@ cdef class Columns:
     cdef bint read_array(self, const double[:] x, Row row) except -1
     @cython.locals(number=double, slot=Py_ssize_t, known=Py_ssize_t, unknown=list, in_order=bint)
     cdef list read_dict(self, dict x, Row row)
-    @cython.locals(name=Borrowed, value=Borrowed, cursor=Py_ssize_t, held=object)
+    @cython.locals(name=Borrowed, value=Borrowed, cursor=Py_ssize_t, number=double, plain=bint)
     cdef bint read_familiar(self, object x, Row row) except -1
+    @cython.locals(held=list)
+    cdef bint read_held(self, dict x, Row row) except -1
     @cython.locals(size=Py_ssize_t, number=double)
     cdef list read_sequence(self, list x, Row row)
     cdef int check_unchanged(self, Py_ssize_t size, Py_ssize_t before) except -1

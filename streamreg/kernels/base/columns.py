@@ -16,11 +16,13 @@ if not cython.compiled:
     from math import fabs
 
     from cython.cimports.cpython import (
+        PyBool_Check,
         PyDict_GET_SIZE,
         PyDict_Next,
         PyFloat_AS_DOUBLE,
         PyFloat_Check,
         PyList_GET_ITEM,
+        PyLong_CheckExact,
         PyUnicode_1BYTE_DATA,
         PyUnicode_CheckExact,
         PyUnicode_Compare,
@@ -29,6 +31,7 @@ if not cython.compiled:
     )
     from cython.cimports.libc.string import memcmp
 
+    from streamreg.kernels.base.pointers import Borrowed, prefetch
     from streamreg.kernels.base.row import Row
     from streamreg.kernels.base.values import as_number
 
@@ -72,6 +75,7 @@ class Columns:
         # The keys of the last dict, with their slots: the next one usually has the same order.
         self.last_names: list[Any] = []
         self.last = Row()
+        self.items = Row()  # Its slots are room for the addresses of a dict's keys and values.
         if isinstance(names, str):
             raise ValueError(f"{role}_names is the text {names!r}; expected a list of names")
         self.extend([] if names is None else list(names))
@@ -174,6 +178,7 @@ class Columns:
         unknown: list[tuple[Any, float]] | None = None
         self.last_names.clear()
         self.last.reserve(row.capacity)
+        self.items.reserve(2 * row.capacity)
         known = 0
         in_order = True
         size = len(x)
@@ -212,32 +217,40 @@ class Columns:
         size, names, slots = PyDict_GET_SIZE(x), self.last_names, self.last.slots
         if size != len(names) or size > row.capacity or (self.fixed and size != len(self.names)):
             return False
-        name = value = cython.NULL
+        # Keys and values are first only asked for, so that they wait for memory together.
+        items = cython.cast(cython.pointer[Borrowed], self.items.slots)
         cursor = 0
-        at_cursor = cython.address(cursor)
-        at_name, at_value = cython.address(name), cython.address(value)
-        values = row.values
         for k in range(size):
-            if not PyDict_Next(x, at_cursor, at_name, at_value):
-                return False
-            last = PyList_GET_ITEM(names, k)
+            PyDict_Next(x, cython.address(cursor), items + 2 * k, items + 2 * k + 1)
+            prefetch(items[2 * k])
+            prefetch(items[2 * k + 1])
+        values, row_slots, plain = row.values, row.slots, True
+        for k in range(size):
+            name, value, last = items[2 * k], items[2 * k + 1], PyList_GET_ITEM(names, k)
             if name != last and not same_text(name, last):
                 return False
             if PyFloat_Check(value):
                 number = PyFloat_AS_DOUBLE(value)
+            elif PyLong_CheckExact(value) or PyBool_Check(value):
+                number = as_number(cython.cast(object, value))
             else:
-                # Held, since its __float__ may take it out of the dict.
-                held = cython.cast(object, value)
-                number = as_number(held)
-                self.check_unchanged(PyDict_GET_SIZE(x), size)
+                number, plain = 0.0, False
             if not fabs(number) <= LARGEST:
                 return False
-            values[k] = number
-        row_slots = row.slots
-        for k in range(size):
-            row_slots[k] = slots[k]
+            values[k], row_slots[k] = number, slots[k]
         row.size = size
         row.in_order = self.last.in_order
+        return plain or self.read_held(x, row)
+
+    def read_held(self, x: dict[Any, Any], row: Row) -> bool:
+        """Fill `row.values` with the values held, as a `__float__` may take some out of `x`."""
+        held = list(x.values())
+        self.check_unchanged(len(held), row.size)
+        for k in range(len(held)):
+            row.values[k] = as_number(held[k])
+            self.check_unchanged(len(x), len(held))
+            if not fabs(row.values[k]) <= LARGEST:
+                return False
         return True
 
     def read_array(self, x: Floats, row: Row) -> bool:

@@ -10,6 +10,7 @@ from streamreg.kernels.base.values cimport read_number, read_time, read_weight
 from streamreg.kernels.base.vectors cimport copy, doubles
 
 cdef Py_ssize_t SHORT_ROW
+cdef object UNIT
 
 
 cdef class RowEstimator(Locked):

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 # Up to this length a loop copies a row more quickly than a call.
 SHORT_ROW = 16
+# The default weight, which needs no check.
+UNIT = 1.0
 
 
 class RowEstimator(Locked):
@@ -66,7 +68,8 @@ class RowEstimator(Locked):
             if unknown is None:
                 lock.changing = True
                 self._learner.learn(self._row)
-                self._features.note_row(self._row)
+                if self._features.binary_count:
+                    self._features.note_row(self._row)
             elif self._read_a_gap():
                 cython.cast(Gaps, self._gaps).skipped += 1
             else:
@@ -96,7 +99,7 @@ class RowEstimator(Locked):
             return self._read_with_gaps(x, y, w, t)
         row = self._row
         unknown = self._features.read(x, row)
-        row.w = read_weight(w)
+        row.w = 1.0 if w is UNIT else read_weight(w)
         timed = self._learner.needs_time
         row.t = NAN if t is None and not timed else read_time(t, timed)
         if self._targets is None:

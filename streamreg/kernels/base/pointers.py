@@ -33,4 +33,5 @@ def PyList_GET_ITEM(items: list[Any], index: int) -> Any:
     """An item's address, which is read without touching the item."""
 
 
+Borrowed = Any  # a `PyObject *` that holds no reference
 uint64_t = int

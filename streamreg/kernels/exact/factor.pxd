@@ -17,7 +17,7 @@ cdef extern from *:
     WIDEST double recentre_wide(void *, const double *, const double *, double);
     WIDEST int rotate_wide(void *, Py_ssize_t, double, double, Py_ssize_t, int);
     #ifdef __GNUC__
-    __attribute__((noinline)) /* Inside its caller it runs out of registers. */
+    __attribute__((noinline, flatten)) /* Inside its caller it runs out of registers. */
     #endif
     static int rotate_narrow(void *, Py_ssize_t, double, double, Py_ssize_t, int);
     #endif
@@ -101,3 +101,5 @@ cdef bint rotate_narrow "rotate_narrow"(
     void *factor, Py_ssize_t first, double weight, double reference, Py_ssize_t target, bint fading
 ) noexcept nogil
 cdef void turn(Unshared row, Unshared entries, double entry, double s, Py_ssize_t count) noexcept nogil
+cdef void turn_few(double *row, double *entries, double entry, double s, Py_ssize_t count) noexcept nogil
+cdef void turn_pair(double *row, double *entries, double entry, double s) noexcept nogil

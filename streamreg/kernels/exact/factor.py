@@ -330,7 +330,8 @@ class Factor:
         lightness = 1 / weight
         # Each column waits for its entry, which is slow to come back through memory.
         following, row = entries[first], upper + (first - 1) * stride
-        for i in range(first, self.size):
+        size = self.size
+        for i in range(first, size):
             entry, pivot = following, pivots[i]
             row += stride
             if i < target:
@@ -368,6 +369,8 @@ class Factor:
                     continue
                 entries[i] = entry
             pivots[i] = pivot + energy
+            if i + 1 == size:
+                break
             lightness += gain
             weight = 1 / lightness
             s = ratio * weight
@@ -376,8 +379,8 @@ class Factor:
                 k = (i + 1) & -LINE
                 turn(row + k, entries + k, entry, s, (stride - k) & -LINE)
             else:
-                for pair in range((i + 1) >> 1, stride >> 1):
-                    turn(row + 2 * pair, entries + 2 * pair, entry, s, 2)
+                k = (i + 1) & -2
+                turn_few(row + k, entries + k, entry, s, stride - k)
         self.explained = explained
         return True
 
@@ -667,10 +670,29 @@ class Factor:
 
 def turn(row: Doubles, entries: Doubles, entry: float, s: float, count: int) -> None:
     """One rotation of so many columns, from the start of a row of U and of the entries."""
-    for k in range(count):
-        entries[k] -= entry * row[k]
-        # A small correction to U drifts far less over a long stream than c·U + s·x would.
-        row[k] += s * entries[k]
+    for _ in range(count >> 1):
+        turn_pair(row, entries, entry, s)
+        row += 2
+        entries += 2
+
+
+def turn_few(row: Doubles, entries: Doubles, entry: float, s: float, count: int) -> None:
+    """`turn` in a narrow factor. The fixed bound lets the compiler unroll the loop."""
+    for pair in range(NARROW >> 1):
+        if 2 * pair >= count:
+            break
+        turn_pair(row, entries, entry, s)
+        row += 2
+        entries += 2
+
+
+def turn_pair(row: Doubles, entries: Doubles, entry: float, s: float) -> None:
+    # With every load before any store, the two columns share their instructions.
+    u0, u1 = row[0], row[1]
+    e0, e1 = entries[0] - entry * u0, entries[1] - entry * u1
+    entries[0], entries[1] = e0, e1
+    # A small correction to U drifts far less over a long stream than c·U + s·x would.
+    row[0], row[1] = u0 + s * e0, u1 + s * e1
 
 
 # The .pxd tells the C compiler how to build these, which it cannot do for a method.

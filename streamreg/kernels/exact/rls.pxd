@@ -32,16 +32,16 @@ cdef class Exact(Learner):
     cdef void adopt(self, Factor state) except *
     @cython.locals(found=Categories, named=bint)
     cpdef Categories categories(self)
-    cdef void solve(self) except *
+    cdef int solve(self) except -1
     cdef void predict(self, Row row) except *
     @cython.final
     @cython.locals(categories=Categories)
-    cdef void evaluate(self, Row row, const double *coef) except *
+    cdef int evaluate(self, Row row, const double *coef) except -1
     cdef void learn(self, Row row) except *
     @cython.locals(by_rotations=bint, source=Factor, categories=Categories)
     cdef void predict_learn(self, Row row) except *
     cdef void check_room(self, double t) except *
-    cdef void take(self, double weight, double t, Py_ssize_t target) except *
+    cdef int take(self, double weight, double t, Py_ssize_t target) except -1
     cdef void take_in_time(self, double weight, double t) except *
     @cython.locals(provisional=bint, too_old=bint)
     cdef void hear(self, double weight, double t) except *

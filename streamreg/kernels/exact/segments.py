@@ -55,7 +55,9 @@ def write_mark(mark: Doubles, state: Factor, rows: float) -> None:
     copy(mark + HEAD + size, state.carry, size)
     mark += HEAD + 2 * size
     for i in range(size):
-        copy(mark, state.upper + i * state.stride + i, size - i)
+        row = state.upper + i * state.stride + i
+        for k in range(1, size - i):
+            mark[k] = row[k]
         mark[0] = state.pivots[i]
         mark += size - i
 

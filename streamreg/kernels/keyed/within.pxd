@@ -47,7 +47,7 @@ cdef class Within(Exact):
     cdef double value_about(self, Factor centre) noexcept nogil
     @cython.locals(categories=Categories, known=bint)
     cdef void predict_here(self, Row row) except *
-    cdef void take(self, double weight, double t, Py_ssize_t target) except *
+    cdef int take(self, double weight, double t, Py_ssize_t target) except -1
     @cython.locals(provisional=bint)
     cdef void hear(self, double weight, double t) except *
     cdef double load(self, list waiting_row) except -1
