@@ -29,8 +29,6 @@ from streamreg.engine.config.settings import OPTIONS, Settings, gather
 from streamreg.engine.config.sources import OpenSource, open_source, reads_topics
 from streamreg.engine.config.values import Address, Place
 from streamreg.engine.feeds.feed import Feed
-from streamreg.engine.feeds.join.feed import JoinFeed
-from streamreg.engine.feeds.redrive.redrive import Redrive
 from streamreg.engine.feeds.single import SourceFeed
 from streamreg.engine.kafka_wait import KafkaWait
 from streamreg.engine.loop import Engine
@@ -192,7 +190,11 @@ def open_engine(
     )
     if not (feed and sinks):
         return wait.engine
-    redrive = Redrive(start, feed, open_source, closing) if store else None
+    redrive = None
+    if store:
+        from streamreg.engine.feeds.redrive.redrive import Redrive
+
+        redrive = Redrive(start, feed, open_source, closing)
     engine = Engine(feed, start.trainer, store, sinks, start, clock, redrive)
     if show:
         show(engine)
@@ -215,6 +217,8 @@ def _begin(
 
 def _open_feed(start: Start, open_source: OpenSource, closing: ExitStack, clock: Monotonic) -> Feed:
     if start.settings.labels:
+        from streamreg.engine.feeds.join.feed import JoinFeed
+
         return JoinFeed(start, open_source, closing, clock)
     if not start.settings.spark:
         return SourceFeed(start, open_source, closing)

@@ -9,13 +9,13 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from streamreg.engine.checkpoint.protocol import CheckpointStore, Document, StoreFailure
 from streamreg.engine.checkpoint.resume import Start, checkpoint_document, save_model
 from streamreg.engine.checkpoint.rewind import keep_rewind
 from streamreg.engine.feeds.feed import Feed, Output
 from streamreg.engine.feeds.reader import Reader
-from streamreg.engine.feeds.redrive.redrive import Redrive
 from streamreg.engine.journal.recorder import Recorder
 from streamreg.engine.output.diagnostics import Diagnostics
 from streamreg.engine.output.sinks import Sinks
@@ -24,6 +24,9 @@ from streamreg.engine.scheduler import Monotonic, Pace, Requests, Timers
 from streamreg.errors import Gap, StreamregError
 from streamreg.sources.source import Batch, Position
 from streamreg.training.trainer import Scored, Trainer
+
+if TYPE_CHECKING:
+    from streamreg.engine.feeds.redrive.redrive import Redrive
 
 log = logging.getLogger("streamreg")
 

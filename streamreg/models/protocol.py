@@ -51,6 +51,11 @@ def steps_of(model: Model | None) -> list[Any]:
     return list(getattr(model, "steps", ()))
 
 
+def is_pipeline(model: Model | None) -> bool:
+    """Told without its class, so that a bare estimator need not import the features."""
+    return hasattr(model, "_chain")
+
+
 def is_keyed(model: Model | None) -> bool:
     return isinstance(estimator_of(model), PerKey | Fleet)
 

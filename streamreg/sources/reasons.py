@@ -13,6 +13,7 @@ OF_COLUMNS = ("missing", "unreadable", "out of range", "too long", "wild")
 """Each is followed by the column's name."""
 OF_LABEL = "label: "
 """It comes before the reason of a record that should have been a late label."""
+NO_VALUE = "label without a value"
 REPEATED_ID = "repeated id"
 IGNORED = (
     "tombstone", "update", "delete", "truncate", "message", "header", "repeated header",

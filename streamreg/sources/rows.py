@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreg.errors import StreamregError, UsageError
-from streamreg.features.dummies import categories, encoded_table
 from streamreg.kernels.text.row_dicts import RowDicts
 from streamreg.sources.batches import first_offsets
 from streamreg.sources.missing import MissingValues, as_missing_values
@@ -111,6 +110,8 @@ class RowIterator(RowDicts):
         self._after = source.position()
 
     def _refill(self) -> bool:
+        from streamreg.features.dummies import categories
+
         fitting = 1 + _CELLS_AT_ONCE // len(self._source.fields.features or "x")
         taken = self._take(min(_ROWS_AT_ONCE, fitting))
         if taken is None:
@@ -135,6 +136,8 @@ class RowIterator(RowDicts):
 
         With a key, each has the keys as a fifth part.
         """
+        from streamreg.features.dummies import encoded_table
+
         if max_rows < 1:
             raise UsageError(f"max_rows is {max_rows}; expected at least 1")
         self._put_back()

@@ -22,10 +22,6 @@ from typing import Any
 import numpy as np
 
 from streamreg import frames
-from streamreg.features.blocks import Mode
-from streamreg.features.inputs import named_row
-from streamreg.features.passage import NOTED
-from streamreg.features.pipeline import Pipeline
 from streamreg.kernels.adaptive.ensemble import ISSUED, SCALE
 from streamreg.kernels.base.columns import is_named
 from streamreg.kernels.base.lock import Lock
@@ -36,6 +32,7 @@ from streamreg.models.protocol import (
     is_adaptive,
     is_forecaster,
     is_keyed,
+    is_pipeline,
     lag_terms_of,
     pooled_of,
 )
@@ -56,9 +53,13 @@ class Issuer:
         self._adaptive = is_adaptive(model)
         self._judges = self._keyed or self._adaptive
         self._lock = Lock(model)
-        self._lagged = NOTED * len(lag_terms_of(model))
+        self._piped, self._lagged = is_pipeline(model), 0
+        if terms := lag_terms_of(model):
+            from streamreg.features.passage import NOTED
+
+            self._lagged = NOTED * len(terms)
         # The estimator is judged in its own units.
-        self._transform = model._target if isinstance(model, Pipeline) else None
+        self._transform = model._target if self._piped else None
 
     @contextmanager
     def rehearsing(self) -> Iterator[None]:
@@ -73,6 +74,8 @@ class Issuer:
     def note_one(self, x: Any, predicted: Any, t: Any = None, **key: Any) -> Sequence[float]:
         """The note on a row that has just been predicted."""
         if self._lagged or (self._transform and self._judges):
+            from streamreg.features.inputs import named_row
+
             extra = _as_block(key | {"t": t})
             return list(self.note_many([named_row(x)], len(self.in_order(predicted)), **extra)[0])
         return self._lock.run(self._note_row, x, predicted, t, key) if self._judges else ()
@@ -82,8 +85,10 @@ class Issuer:
         if not (self._judges or self._lagged):
             return np.empty((len(X), 0))
         note = partial(self._note_block, targets)
-        if not isinstance(self._model, Pipeline):
+        if not self._piped:
             return self._lock.run(partial(note, X, **key))
+        from streamreg.features.blocks import Mode
+
         predict = partial(self._lock.run, self._model._predict, X, None)
         if not self._lagged:
             return np.concatenate(predict(Mode.PREDICT, key, note))
@@ -93,6 +98,8 @@ class Issuer:
 
     def learn_one(self, x: Any, y: Any, note: Sequence[float], **extra: Any) -> None:
         if note and (self._lagged or self._transform):
+            from streamreg.features.inputs import named_row
+
             columns = _as_block({"w": 1.0, "t": None} | extra)
             target = [dict(y.items()) if is_named(y) else y]
             self.learn_many([named_row(x)], target, notes=np.array([note]), **columns)
@@ -129,7 +136,7 @@ class Issuer:
     def _note_row(self, x: Any, predicted: Any, t: Any, key: dict[str, Any]) -> list[float]:
         if not self._keyed:
             return [predicted, *self._pooled._learner.issue()]
-        if isinstance(self._model, Pipeline):
+        if self._piped:
             x = self._model._features(x, key, [], t)
         own = self._estimator._predict_row(x, key.get("key"))
         note = self.in_order(predicted) if own else [math.nan]

@@ -219,6 +219,18 @@ def test_a_small_run_loads_no_heavy_library(source):
     subprocess.run([sys.executable, "-c", script, "run", source, "--target", "y"], check=True)
 
 
+def test_a_run_on_plain_numbers_loads_no_feature_that_it_does_not_use(tmp_path):
+    source = tmp_path / "rows.csv"
+    source.write_text("x,y\n1,2\n2,4\n3,7\n")
+    script = (
+        "import sys; from streamreg.cli import main; assert main(sys.argv[1:]) == 0; "
+        "parts = ['features', 'sources.formats', 'engine.feeds.join', 'engine.feeds.redrive']; "
+        "loaded = [part for part in parts if 'streamreg.' + part in sys.modules]; "
+        "assert not loaded, loaded"
+    )
+    subprocess.run([sys.executable, "-c", script, "run", source, "--target", "y"], check=True)
+
+
 @pytest.mark.parametrize(
     "arguments", [("replay", "{}", "kafka://127.0.0.1:1/rides"), ("summary", "{}")]
 )

@@ -19,7 +19,6 @@ from streamreg.errors import StreamregError, UsageError
 from streamreg.metrics import Sample
 from streamreg.models.protocol import Model
 from streamreg.persist import incompatible, write_document
-from streamreg.restore import missing_code, restore
 from streamreg.sources.source import Fields, Position
 from streamreg.state import typed
 
@@ -69,6 +68,8 @@ def for_records(saved: Saved, owner: object, to_read_columns: bool) -> Saved:
 
 def with_code(saved: Saved, settings: Settings, owner: object) -> Saved:
     """`saved` in the user's own model, which brings the code that a file does not hold."""
+    from streamreg.restore import missing_code, restore
+
     if settings.own_model is not None:
         model = restore(settings.own_model, saved.model, owner, settings.allow_pickle)
         return replace(saved, model=model)

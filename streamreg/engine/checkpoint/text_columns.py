@@ -15,7 +15,6 @@ from streamreg.engine.config.settings import Settings
 from streamreg.engine.config.sources import file_batches
 from streamreg.engine.config.values import Place
 from streamreg.errors import UsageError
-from streamreg.features.text_inputs import reading_text
 from streamreg.models.protocol import is_forecaster, takes_keys
 from streamreg.sources.source import KEY
 
@@ -43,6 +42,8 @@ def as_from_run(saved: Saved) -> Saved:
     """`saved` with the `OneHot` that a run on the same columns would have had."""
     if saved.fields != inputs_of(saved.model):
         return saved
+    from streamreg.features.text_inputs import reading_text
+
     # A forecaster reads text itself.
     model = saved.model if is_forecaster(saved.model) else reading_text(saved.model)
     return replace(saved, model=model, fields=inputs_of(model))

@@ -26,7 +26,6 @@ from streamreg.models.protocol import (
     takes_keys,
 )
 from streamreg.models.river_model import RiverModel
-from streamreg.restore import assemble
 
 # The settings that add a part to a model, and so need not be the model's own.
 _ADDING = ("poly", "lags")
@@ -39,6 +38,8 @@ def with_own_model(settings: Settings) -> Settings:
         return settings
     model = as_model(_imported(settings.model or "") if own is None else own)
     if settings.absorb and not absorbs(model):
+        from streamreg.restore import assemble
+
         steps = steps_of(model)
         model = assemble(model, steps, absorbing(estimator_of(model), settings))
     elif absorbs(model) and not settings.absorb:

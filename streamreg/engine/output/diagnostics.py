@@ -9,13 +9,13 @@ import numpy as np
 
 from streamreg.engine.config.settings import Settings
 from streamreg.engine.feeds.feed import Feed, Output
-from streamreg.engine.feeds.join.feed import NO_VALUE
 from streamreg.engine.journal import Journal
 from streamreg.engine.output.reject_log import RejectLog
 from streamreg.engine.output.snapshot import RunSnapshot
 from streamreg.errors import StreamregError, UsageError, no_such_column
 from streamreg.join import LabelJoin
 from streamreg.models.protocol import stray_times
+from streamreg.sources.reasons import NO_VALUE
 from streamreg.sources.source import METADATA, NOT_SELECTED
 from streamreg.training.rejects import REFUSED, TOO_OLD
 from streamreg.training.trainer import Trainer

@@ -13,7 +13,6 @@ import msgspec
 from streamreg.sources.files.cell_values import CODE, cell_values
 from streamreg.sources.files.columns import Columns
 from streamreg.sources.files.header import Spellings
-from streamreg.sources.files.json_lines import records_of, split_lines
 from streamreg.sources.files.opening import check_exists, format_of, open_table
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.stream import Stream, not_text
@@ -58,6 +57,8 @@ def read_records(
 
 
 def _lines(stream: Stream) -> Iterator[list[bytes]]:
+    from streamreg.sources.files.json_lines import records_of, split_lines
+
     while (lines := stream.lines())[1]:
         data, end = lines
         split = split_lines(data, end)

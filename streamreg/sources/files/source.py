@@ -14,7 +14,6 @@ from pathlib import Path
 from streamreg.errors import StreamregError, UsageError
 from streamreg.sources.files.columns import named_columns
 from streamreg.sources.files.header import loosely
-from streamreg.sources.files.json_lines import json_chunks
 from streamreg.sources.files.opening import check_exists, format_of, open_table
 from streamreg.sources.files.options import FileOptions
 from streamreg.sources.files.resume import Bookmark, Chunk, bookmarks_in, changed, former_name
@@ -181,6 +180,8 @@ class FileSource(Source):
         options, optional = self._options, self._optional_targets
         kind = format_of(stream, options)
         if kind == "jsonl":
+            from streamreg.sources.files.json_lines import json_chunks
+
             yield from json_chunks(stream, fields, bookmark, options, optional, self._names_met)
             return
         times = [fields.time, *time_columns(fields.time)] if fields.time else []

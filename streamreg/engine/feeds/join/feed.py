@@ -23,12 +23,10 @@ from streamreg.join import LabelJoin
 from streamreg.join.label_join import Joined
 from streamreg.models.protocol import lags_of
 from streamreg.persist import incompatible
-from streamreg.sources.reasons import OF_LABEL, reject_reasons
+from streamreg.sources.reasons import NO_VALUE, OF_LABEL, reject_reasons
 from streamreg.sources.source import Batch, Fields, Position
 from streamreg.table import Floats
 from streamreg.training.trainer import Scored
-
-NO_VALUE = "label without a value"
 
 _LONGEST_WAIT = 0.03
 
