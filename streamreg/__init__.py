@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 from streamreg.models import (
     LMS,
     AdaptiveRegression,
-    FixedEffects,
-    Forecaster,
     LinearRegression,
     Moments,
     MultiTargetRegression,
@@ -22,6 +20,7 @@ if TYPE_CHECKING:
     from streamreg import plots as plots
     from streamreg.loading import load
     from streamreg.metrics import Sample, Snapshot, bias_variance
+    from streamreg.models import FixedEffects, Forecaster
     from streamreg.models.rolling import rolling
     from streamreg.persist import save
     from streamreg.runner import run
@@ -55,8 +54,10 @@ __all__ = [
     "save",
 ]
 
-# All but the models wait for their first use, which keeps the import short.
+# All but the common models wait for their first use, which keeps the import short.
 _ON_FIRST_USE = {
+    "FixedEffects": "models",
+    "Forecaster": "models",
     "Sample": "metrics",
     "Snapshot": "metrics",
     "bias_variance": "metrics",

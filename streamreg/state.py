@@ -11,7 +11,15 @@ from typing import Any, ClassVar, Self, TypeVar
 _KINDS: dict[str, type[Stateful]] = {}
 _OPTION_NAMES: dict[type, tuple[str, ...]] = {}
 # These define kinds, and `import streamreg` leaves them until they are needed.
-_LATER_MODULES = ("features", "join", "metrics", "models.river_model", "training.guards")
+_LATER_MODULES = (
+    "features",
+    "join",
+    "metrics",
+    "models.fixed_effects",
+    "models.forecast.fleet",
+    "models.river_model",
+    "training.guards",
+)
 
 S = TypeVar("S", bound="Stateful")
 
@@ -99,6 +107,11 @@ def kinds() -> dict[str, type[Stateful]]:
     for module in _LATER_MODULES:
         importlib.import_module(f"streamreg.{module}")
     return dict(_KINDS)
+
+
+def is_kind(value: object, kind: str) -> bool:
+    """`isinstance`, without importing the class: until it is defined, nothing can be one."""
+    return isinstance(value, _KINDS.get(kind, ()))
 
 
 def class_of(kind: str) -> type[Stateful]:

@@ -12,15 +12,13 @@ from river import base
 
 from streamreg import frames
 from streamreg.models.base import Block, Estimator
-from streamreg.models.fixed_effects import FixedEffects
-from streamreg.models.forecast.fleet import Fleet
-from streamreg.models.forecast.forecaster import Forecaster
 from streamreg.models.interface import Wrapper
 from streamreg.models.keyed.fits import clustered_summary, table_of
 from streamreg.models.keyed.store import KeyStore
 from streamreg.models.keyed.table import KeyTable
 from streamreg.models.keys import BlockKeys, Codes, KeyScore, Models, checked_count, read_keys
 from streamreg.spans import Span, as_span
+from streamreg.state import is_kind
 from streamreg.table import Floats, Table
 
 DEFAULT_MAX_KEYS = 1_000_000
@@ -61,8 +59,10 @@ class PerKey(KeyStore, Wrapper, base.Regressor, kind="PerKey", version=2):
     """
 
     def __new__(cls, model: Any = None, *args: Any, **options: Any) -> Any:
-        if not isinstance(model, Forecaster):
+        if not is_kind(model, "Forecaster"):
             return super().__new__(cls)
+        from streamreg.models.forecast.fleet import Fleet
+
         for name in options.keys() - {"max_keys"}:
             if options.pop(name) is not None:
                 raise ValueError(f"PerKey(Forecaster()) takes no {name}; only max_keys")
@@ -81,7 +81,7 @@ class PerKey(KeyStore, Wrapper, base.Regressor, kind="PerKey", version=2):
                 f"PerKey takes one of streamreg's estimators, not a {type(model).__name__}; "
                 f"features go in front of it, as in OneHot() | PerKey(LinearRegression())"
             )
-        if isinstance(model, FixedEffects):
+        if is_kind(model, "FixedEffects"):
             raise TypeError("FixedEffects takes key= itself; use it in place of PerKey")
         self.model = model.clone()
         self.min_rows = None if min_rows is None else checked_count("min_rows", min_rows)

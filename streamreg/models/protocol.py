@@ -8,11 +8,9 @@ from typing import Any, Protocol
 
 from streamreg.models.adaptive import AdaptiveRegression
 from streamreg.models.exact.least_squares import LeastSquares
-from streamreg.models.fixed_effects import FixedEffects
-from streamreg.models.forecast.fleet import Fleet
-from streamreg.models.forecast.methods import Forecasting
 from streamreg.models.per_key import PerKey
 from streamreg.models.river_model import RiverModel
+from streamreg.state import is_kind
 
 
 class Model(Protocol):
@@ -57,16 +55,17 @@ def is_pipeline(model: Model | None) -> bool:
 
 
 def is_keyed(model: Model | None) -> bool:
-    return isinstance(estimator_of(model), PerKey | Fleet)
+    estimator = estimator_of(model)
+    return isinstance(estimator, PerKey) or is_kind(estimator, "Fleet")
 
 
 def is_forecaster(model: Model | None) -> bool:
     """Of one series, or of one for each key."""
-    return isinstance(model, Forecasting)
+    return is_kind(model, "Forecaster") or is_kind(model, "Fleet")
 
 
 def absorbs(model: Model | None) -> bool:
-    return isinstance(estimator_of(model), FixedEffects)
+    return is_kind(estimator_of(model), "FixedEffects")
 
 
 def takes_keys(model: Model | None) -> bool:

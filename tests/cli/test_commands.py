@@ -225,6 +225,7 @@ def test_a_run_on_plain_numbers_loads_no_feature_that_it_does_not_use(tmp_path):
     script = (
         "import sys; from streamreg.cli import main; assert main(sys.argv[1:]) == 0; "
         "parts = ['features', 'sources.formats', 'engine.feeds.join', 'engine.feeds.redrive']; "
+        "parts += ['models.fixed_effects', 'models.forecast.forecaster']; "
         "loaded = [part for part in parts if 'streamreg.' + part in sys.modules]; "
         "assert not loaded, loaded"
     )

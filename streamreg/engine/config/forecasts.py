@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from streamreg.engine.config.settings import Settings, flag
 from streamreg.errors import UsageError, as_usage_error
-from streamreg.models import Forecaster
-from streamreg.models.forecast.fleet import DEFAULT_MAX_SERIES, Fleet
+from streamreg.models.protocol import Model
 
 DEFAULT_HORIZON = 24
 _TUNES_ITSELF = "it makes its own terms and has nothing to tune"
@@ -36,7 +35,10 @@ def check_forecast(settings: Settings) -> None:
             raise UsageError(f"--model forecast takes no {flag(name)}: {why}")
 
 
-def build_forecaster(settings: Settings) -> Forecaster | Fleet:
+def build_forecaster(settings: Settings) -> Model:
+    from streamreg.models.forecast.fleet import DEFAULT_MAX_SERIES, Fleet
+    from streamreg.models.forecast.forecaster import Forecaster
+
     model: Forecaster | Fleet | None = settings.own_model
     if model is None:
         zone, country = settings.timezone, settings.holidays

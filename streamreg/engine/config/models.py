@@ -12,9 +12,6 @@ from streamreg.errors import UsageError, as_usage_error
 from streamreg.kernels.base.limits import MAX_ADAPTIVE_FEATURES, MAX_EXACT_FEATURES
 from streamreg.models import LMS, AdaptiveRegression, LinearRegression, MultiTargetRegression
 from streamreg.models.exact.least_squares import READING_OPTIONS, SOLVER_OPTIONS, LeastSquares
-from streamreg.models.fixed_effects import FixedEffects
-from streamreg.models.forecast.fleet import Fleet
-from streamreg.models.forecast.methods import Forecasting
 from streamreg.models.per_key import DEFAULT_MAX_KEYS, PerKey
 from streamreg.models.protocol import (
     Model,
@@ -40,7 +37,6 @@ _MODEL_NAMES: dict[type, str] = {
     LMS: "lms",
     AdaptiveRegression: "adaptive",
     RiverModel: "river",
-    Forecasting: "forecast",
 }
 _EXACT_ONLY = ("half_life", "window", "standardize", "solver", "positive")
 _UNTUNED = {"l1": 0.0, "l2": 0.0, "standardize": False, "solver": "qr"}
@@ -110,8 +106,10 @@ def build_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
     return absorbing(estimator, settings) if settings.absorb else estimator
 
 
-def absorbing(estimator: Any, settings: Settings) -> FixedEffects:
+def absorbing(estimator: Any, settings: Settings) -> Any:
     """The fixed effects that --absorb makes of a linear regression."""
+    from streamreg.models.fixed_effects import FixedEffects
+
     if type(estimator) is not LinearRegression or estimator.n:
         raise UsageError(
             "--absorb fits exact least squares to one target; it takes no other --model, and "
@@ -160,7 +158,7 @@ def _named_estimator(settings: Settings, targets: tuple[str, ...]) -> Any:
 def retune(model: Model, settings: Settings, keep_unset: bool) -> None:
     """Apply the settings that only say how an exact fit is read from its state."""
     estimator = estimator_of(model)
-    if isinstance(estimator, PerKey | Fleet) and settings.max_keys:
+    if is_keyed(model) and settings.max_keys:
         estimator.max_keys = settings.max_keys
     if not isinstance(pooled_of(model), LeastSquares):
         return
@@ -177,10 +175,9 @@ def shape_of(model: Model) -> dict[str, Any]:
     fixed = ["half_life", "window", "huber", "learning_rate"]
     if not isinstance(estimator, LeastSquares):
         fixed += SOLVER_OPTIONS
+    names = (name for kind, name in _MODEL_NAMES.items() if isinstance(estimator, kind))
     shape = {
-        "model": next(
-            (name for kind, name in _MODEL_NAMES.items() if isinstance(estimator, kind)), "ols"
-        ),
+        "model": "forecast" if is_forecaster(estimator) else next(names, "ols"),
         "no_intercept": not options.get("fit_intercept", True),
         "poly": polynomial.degree if polynomial else 1,
         "lags": lags.lags if lags else None,

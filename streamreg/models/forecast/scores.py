@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
 
-from streamreg.models.forecast.leads import Forecasts
 from streamreg.table import Floats
+
+if TYPE_CHECKING:
+    from streamreg.models.forecast.leads import Forecasts
 
 SUMS = 5
 REPORTED_LEVEL = 0.95
