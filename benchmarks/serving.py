@@ -81,4 +81,4 @@ def races(only_targets=False):
                 ours, *theirs = time_each(count * times, *jobs)
                 for (http, loop), time in zip(STACKS, theirs, strict=True):
                     peer = f"starlette and river, on {http} and {loop}"
-                    yield Race(work, peer, ours, time, target if http == "h11" else None)
+                    yield Race(work, peer, ours, time, target)

@@ -178,7 +178,7 @@ def _listed(column: Any) -> list[Any]:
     if type(column) is list:
         # The index reads it unchecked, while a key's __hash__ or another thread may change it.
         return column.copy()
-    for method in ("to_pylist", "to_list", "tolist"):
+    for method in ("to_pylist", "tolist", "to_list"):
         if hasattr(column, method):
             column = getattr(column, method)()
     return column if type(column) is list else list(column)

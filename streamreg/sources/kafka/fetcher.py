@@ -78,6 +78,7 @@ class Fetcher:
         self._checked: dict[str, int] = {}
         self._elected: dict[str, int] = {}
         self._overshot: dict[str, int] = {}
+        self._read_by: tuple[float, dict[str, int]] = 0.0, {}
         self._ends: dict[str, int] | None = {} if until_end else None
         self.paused: set[str] = set()
         began = round(time.time() * 1000)
@@ -208,7 +209,7 @@ class Fetcher:
                 time.sleep(timeout)
                 return
             records = self._before_end(self._reader.fetch(timeout, extras))
-            if self._saw_election(extents, records):
+            if self._saw_election(extents, records) or self._saw_shrinking(extents):
                 self._close_reader()
                 return
             if records is not None:
@@ -246,6 +247,18 @@ class Fetcher:
         }
         self._elected |= elected
         return bool(elected)
+
+    def _saw_shrinking(self, extents: Extents) -> bool:
+        """Whether a log ends before what had been read of it, with no election. librdkafka says
+        nothing of that, which happens if a broker is quickly restored from a copy."""
+        moment, offsets = self._read_by
+        if extents.asked_at <= moment:
+            return False
+        self._read_by = time.monotonic(), {p: self._bookmark.offsets[p] for p in self._reading}
+        return any(
+            end.epoch == self._checked.get(part) and end.offset < offsets.get(part, 0)
+            for part, end in extents.end.items()
+        )
 
     def _needs_new_reader(self) -> bool:
         """After an outage, every log is checked as at a start. A cluster that was restored from a

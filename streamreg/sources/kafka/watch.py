@@ -36,12 +36,14 @@ class Extents:
 
     first: dict[str, int]
     end: dict[str, Mark]
+    asked_at: float
 
     @classmethod
     def ask(cls, inspector: Inspector, parts: list[str]) -> Extents:
+        asked_at = time.monotonic()
         first = _placed(inspector, parts, EARLIEST)
         end = _placed(inspector, list(first), LATEST)
-        return cls({part: first[part].offset for part in end}, end)
+        return cls({part: first[part].offset for part in end}, end, asked_at)
 
 
 def _placed(inspector: Inspector, parts: list[str], side: int) -> dict[str, Mark]:
@@ -188,11 +190,11 @@ class Watch:
             self._committed = offsets
 
     def _measure(self) -> Extents:
-        parts, asked_at = self._parts_of(self.topics.answer), time.monotonic()
+        parts = self._parts_of(self.topics.answer)
         extents = Extents.ask(self._inspector, parts)
         self.ends = self.ends | {part: mark.offset for part, mark in extents.end.items()}
         silent, now = [part for part in parts if part not in extents.end], time.monotonic()
         self._silent_since = {part: self._silent_since.get(part, now) for part in silent}
         alone = silent if extents.end else []
-        self._alone_since = {part: self._alone_since.get(part, asked_at) for part in alone}
+        self._alone_since = {part: self._alone_since.get(part, extents.asked_at) for part in alone}
         return extents

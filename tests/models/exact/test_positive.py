@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear, nnls
 from sklearn import linear_model
 
 import streamreg as sr
@@ -45,7 +45,9 @@ def test_dependent_columns_and_few_rows_reach_the_least_residual():
         X = np.column_stack([X, X[:, 0], -X[:, 1], X[:, 2] + X[:, 3]])
         coef = fitted(X, y, fit_intercept=False).coef
         assert coef.min() >= 0
-        assert np.linalg.norm(y - X @ coef) <= np.linalg.norm(y - X @ nnls(X, y)[0]) + 1e-8
+        # scipy 1.14's nnls does not converge on these.
+        best = lsq_linear(X, y, (0, np.inf), "bvls", tol=1e-14).x
+        assert np.linalg.norm(y - X @ coef) <= np.linalg.norm(y - X @ best) + 1e-8
 
 
 @pytest.mark.parametrize(("l1", "l2"), [(0, 30.0), (40.0, 0), (40.0, 30.0)])
