@@ -1,7 +1,7 @@
 """What an open dashboard costs a run with 100,000 keys, and how soon its requests are answered.
 
-Two runs learn the same JSON records by turns, a second of CPU time each. One has no server. The
-other has a page that searches the keys and shows one of them. The whole process's CPU time counts.
+Two runs learn the same JSON records by turns, a second each. One has no server. The other has a
+page that searches the keys and shows one of them. The machine must be idle.
 """
 
 import threading
@@ -20,7 +20,7 @@ from streamreg.runner import open_engine
 from streamreg.web.server import Site, listen
 from tests.web.serving import FedSource
 
-KEYS, BATCH, FEATURES, TURNS = 100_000, 10_000, 10, 7
+KEYS, BATCH, FEATURES, TURNS = 100_000, 10_000, 10, 20
 NAMES = feature_names(FEATURES)
 PAGE = "dashboard.json?find_key=sensor-12&key=sensor-99999"
 
@@ -52,17 +52,17 @@ class Run:
         )
 
     def turn(self, beside=bool):
-        """The CPU nanoseconds for a row."""
+        """The nanoseconds for a row."""
         waiting, counts = self.engine.feed.reader.source.waiting, self.engine.trainer.counts
-        began, rows, other = time.process_time(), counts.rows, threading.Thread(target=beside)
+        began, rows, other = time.perf_counter(), counts.rows, threading.Thread(target=beside)
         self.seconds += 1
         other.start()
-        while time.process_time() < began + 1 or other.is_alive():
+        while time.perf_counter() < began + 1 or other.is_alive():
             if waiting.empty():
                 for batch in self._records:
                     waiting.put(batch)
             self.engine.step()
-        return 1e9 * (time.process_time() - began) / (counts.rows - rows)
+        return 1e9 * (time.perf_counter() - began) / (counts.rows - rows)
 
 
 def race(option, records):

@@ -22,7 +22,7 @@ PERIOD = timedelta(seconds=1)
 STALL_SECONDS = 60.0
 
 # A wide model's views come less often, so that they take this share of the loop's time at most.
-_TIME_SHARE = 0.02
+_TIME_SHARE = 0.01
 # Beyond so many coefficients, bands are worked out only while a dashboard is open.
 _ALWAYS_BANDED = 64
 _WATCHED_SECONDS = 60.0

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from streamreg.engine.journal.journal import as_text
 from streamreg.sources.source import Traits
-from streamreg.table import Floats, Labels
+from streamreg.table import Floats, Labels, Rows
 from streamreg.training.trainer import Scored
 
 SHOWN_ROWS = 500
@@ -26,7 +26,7 @@ class _Chunk(NamedTuple):
     parts: Labels
     keys: Labels | None
 
-    def take(self, rows: NDArray[np.intp]) -> _Chunk:
+    def take(self, rows: Rows) -> _Chunk:
         numbers = self.actual[rows], self.predicted[rows], self.offsets[rows]
         return _Chunk(*numbers, self.parts.take(rows), self.keys and self.keys.take(rows))
 
@@ -48,8 +48,10 @@ class RecentRows:
         batch = scored.batch
         scoreable = ~np.isnan(batch.y[:, 0] - scored.predicted[:, 0])
         room = SHOWN_ROWS if keys is None else KEYED_ROWS
-        if not len(rows := np.flatnonzero(scoreable)[-room:]):
+        if not scoreable.any():
             return
+        whole = len(scoreable) <= room and scoreable.all()
+        rows = slice(None) if whole else np.flatnonzero(scoreable)[-room:]
         new = _Chunk(batch.y, scored.predicted, batch.offsets, batch.parts, keys).take(rows)
         chunks = _last((*self._chunks, new), room)
         self._chunks = chunks if len(chunks) <= _MOST_CHUNKS else (_joined(chunks, room),)
