@@ -29,6 +29,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure():
+    # The workers inherit this. Their idle BLAS threads would spin on each other's cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def pytest_terminal_summary(terminalreporter):
     """One line for each reason to skip, where pytest would give one for each place."""
     skipped = terminalreporter.stats.get("skipped", [])

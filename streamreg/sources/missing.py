@@ -53,7 +53,8 @@ def check_columns(fields: Fields) -> None:
 def spell_number(value: float) -> str:
     """The shortest text that matches `value` in the list."""
     short = float(f"{value:.7g}")
-    return repr(short if value == _single(short) != round(value) else value).removesuffix(".0")
+    is_single = value == _single(short) and not value.is_integer()
+    return repr(short if is_single else value).removesuffix(".0")
 
 
 def without_missing_values(batch: Batch, fields: Fields) -> Batch:

@@ -185,3 +185,11 @@ def test_a_forecaster_learns_the_hours_within_a_range_of_times(tmp_path):
 def test_a_slip_is_named(write, options, code, words, tmp_path):
     path = write(tmp_path / f"a.{write.__name__[6:]}", RECORDS[:20])
     assert run(path, *options).fails(code, words)
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinite_and_huge_values_are_outside_a_range(tmp_path):
+    far = [RECORDS[0] | {"a": value} for value in (float("inf"), -1e300, 1e50)]
+    final = run(write_csv(tmp_path / "rows.csv", RECORDS + far), "--range", "a=-9:9").final
+    assert final["rejected"] == 3
+    assert_fits(final, RECORDS)
