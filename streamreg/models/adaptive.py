@@ -13,7 +13,6 @@ from streamreg.kernels.adaptive.ensemble import Adaptive
 from streamreg.models.base import Estimator
 from streamreg.models.health import Coverage, Drift, Move
 from streamreg.models.hypotheses import check_level
-from streamreg.table import Floats
 
 
 class AdaptiveRegression(Estimator, base.Regressor, kind="AdaptiveRegression", version=2):
@@ -54,30 +53,28 @@ class AdaptiveRegression(Estimator, base.Regressor, kind="AdaptiveRegression", v
         The width follows `x`, and no bound is negative unless a target has been.
         It is infinite until about 1/(1 − level) rows have been scored.
         """
-        prediction, dense = np.array([self.predict_one(x)]), self._dense_row()
-        low, high = self._bounds(prediction, dense[None, :], np.arange(len(dense)), level, w)
-        return low.item(), high.item()
+        prediction = self.predict_one(x)
+        return self._learner.interval(prediction, self._margins(level, w, 1))
 
     def predict_interval_many(self, X: Any, level: float = 0.95, w: Any = None) -> tuple[Any, Any]:
         """`predict_interval` for each row of a block, each taken as the next row of the stream."""
         block = self._known_columns(X, w=w)
         predictions = self._predict_block(block)[:, 0]
-        low, high = self._bounds(predictions, block.values, block.slots, level, w)
-        return self._output(X, low[:, None]), self._output(X, high[:, None])
+        learner, margins = self._learner, self._margins(level, w, len(predictions))
+        bounds = learner.intervals(
+            predictions, margins * learner.factors(block.values, block.slots)
+        )
+        return self._output(X, bounds[0, :, None]), self._output(X, bounds[1, :, None])
 
-    def _bounds(
-        self, predictions: Floats, values: Floats, slots: Any, level: float, w: Any
-    ) -> tuple[Floats, Floats]:
+    def _margins(self, level: float, w: Any, rows: int) -> Any:
+        """Those of rows whose factor is 1. It is one number if that serves for all."""
         check_level(level)
-        learner, weights = self._learner, frames.read_weights(w, len(predictions))
-        margins = learner.margin(level) * learner.factors(values, slots)
-        if weights is not None:
-            with np.errstate(divide="ignore"):
-                margins /= np.sqrt(weights)
-        if learner.signed_target or not learner.usual_weight:
-            return predictions - margins, predictions + margins
-        middles = np.maximum(predictions, 0.0)
-        return np.maximum(middles - margins, 0.0), middles + margins
+        margin, weights = self._learner.margin(level), frames.read_weights(w, rows)
+        if weights is None:
+            return margin
+        with np.errstate(divide="ignore"):
+            margins = margin / np.sqrt(weights)
+        return margins.item() if rows == 1 else margins
 
     @property
     def coverage(self) -> Coverage | None:

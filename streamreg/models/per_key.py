@@ -116,8 +116,7 @@ class PerKey(KeyStore, Wrapper, base.Regressor, kind="PerKey", version=2):
         self, x: Any, level: float = 0.95, w: float = 1.0, *, key: Any = None
     ) -> Any:
         """`(low, high)` from the model that `predict_one` would use."""
-        model = self.models[key] if self._predict_row(x, key) else self.pooled
-        return model.predict_interval(x, level, w)
+        return self._view_of(self._predict_row(x, key)).predict_interval(x, level, w)
 
     def predict_interval_many(
         self, X: Any, level: float = 0.95, w: Any = None, *, key: Any = None
@@ -131,7 +130,7 @@ class PerKey(KeyStore, Wrapper, base.Regressor, kind="PerKey", version=2):
         table = Table(tuple(names[slot] for slot in block.slots), block.values)
         order = np.argsort(slots, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(slots[order])) + 1):
-            model = self._model_in(slots[rows[0]]) if len(rows) else self.pooled
+            model = self._view_of(slots[rows[0]] if len(rows) else -1)
             part = None if weights is None else weights[rows]
             bounds = model.predict_interval_many(table.take(rows), level, part)
             low[rows], high[rows] = (side.reshape(len(rows), low.shape[1]) for side in bounds)

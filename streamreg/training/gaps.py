@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from streamreg.models.protocol import Model, pooled_of, takes_gaps
 from streamreg.table import NO_LABEL, Table
-from streamreg.training.rejects import INCOMPLETE, BadRows
+from streamreg.training.rejects import INCOMPLETE
 
 
 @contextmanager
-def noting_gaps(model: Model | None, x: Table) -> Iterator[BadRows]:
-    """A dict that gets those of the rows `x` which the model skips here."""
-    found: BadRows = {}
+def noting_gaps(model: Model | None, rows: int) -> Iterator[list[int]]:
+    """A list that gets those of a block's rows which the model skips here."""
+    found: list[int] = []
     if not takes_gaps(model):
         yield found
         return
@@ -29,9 +29,7 @@ def noting_gaps(model: Model | None, x: Table) -> Iterator[BadRows]:
         pooled._skips = None
     # Any rows that only fill the lags come first, and never reach the estimator.
     skipped = np.concatenate(blocks)
-    rows = np.flatnonzero(skipped) + len(x) - len(skipped)
-    if len(rows):
-        found.update(zip(rows.tolist(), _reasons(x.take(rows)), strict=True))
+    found += (np.flatnonzero(skipped) + rows - len(skipped)).tolist()
 
 
 def lacks_a_value(x: Table) -> NDArray[np.bool_]:
@@ -49,7 +47,7 @@ def _gaps_by_column(x: Table) -> list[tuple[Any, NDArray[np.bool_]]]:
     return columns
 
 
-def _reasons(x: Table) -> list[tuple[str, str]]:
+def gap_reasons(x: Table) -> list[tuple[str, str]]:
     """Each row is named after its first gap. It has none if a step made one, as lags do."""
     made = f"{INCOMPLETE}feature", "a feature that is made from the row has no value"
     reasons = [made] * len(x)

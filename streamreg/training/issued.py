@@ -138,7 +138,7 @@ class Issuer:
             return [predicted, *self._pooled._learner.issue()]
         if self._piped:
             x = self._model._features(x, key, [], t)
-        own = self._estimator._predict_row(x, key.get("key"))
+        own = self._estimator._predict_row(x, key.get("key")) >= 0
         note = self.in_order(predicted) if own else [math.nan]
         if self._adaptive:
             note += self._interval_in(self._slot_of(key["key"]) if own else -1)

@@ -27,7 +27,7 @@ from streamreg.models.river_model import RiverModel
 from streamreg.sources.source import Batch, Fields
 from streamreg.table import Floats, Rows, Table
 from streamreg.training.forecasts import forecast_and_learn
-from streamreg.training.gaps import noting_gaps
+from streamreg.training.gaps import gap_reasons, noting_gaps
 from streamreg.training.intervals import can_learn_by_rows, learn_by_rows
 from streamreg.training.issued import Issuer
 from streamreg.training.predictions import key_of, predict_batch, predict_some, time_of
@@ -353,18 +353,18 @@ class Trainer:
 
     def _train_rows(self, said: Scored, labelled: Rows, issued: Issued | None = None) -> BadRows:
         batch, predicted, bounds, _ = said
-        learned: list[tuple[Rows, Table, Floats, list[int], BadRows]] = []
+        learned: list[tuple[Rows, Table, Floats, list[int], list[int]]] = []
         bad: BadRows = {}
 
         def learn(rows: Rows) -> None:
             x = batch.x.take(rows)
-            with noting_too_old(self.model) as too_old, noting_gaps(self.model, x) as gaps:
-                found, failed = self._learn_rows(said, rows, x, issued)
+            with noting_too_old(self.model) as too_old:
+                found, failed, gaps = self._learn_rows(said, rows, x, issued)
             if failed:
                 numbers = np.arange(len(batch.x))[rows]
                 bad.update({int(numbers[row]): (REFUSED, why) for row, why in failed.items()})
                 rows, found = np.delete(numbers, list(failed)), np.delete(found, list(failed))
-                x = batch.x.take(rows)
+                x, gaps = batch.x.take(rows), np.searchsorted(rows, numbers[gaps]).tolist()
             learned.append((rows, x, found, too_old, gaps))
 
         # What a model says before its first row is no prediction, even with no warm-up.
@@ -379,8 +379,8 @@ class Trainer:
         for rows, x, found, too_old, gaps in learned:
             width = _width(x)
             if gaps:
-                numbers, places = np.arange(len(batch.x))[rows], np.array(sorted(gaps))
-                bad |= {int(numbers[place]): why for place, why in gaps.items()}
+                numbers, places = np.arange(len(batch.x))[rows], np.array(gaps)
+                bad |= zip(numbers[places].tolist(), gap_reasons(x.take(places)), strict=True)
                 given = places - np.arange(len(places)) >= max(blind, self.warmup_left(width))
                 predicted[numbers[places[given]]] = found.reshape(len(x), -1)[places[given]]
                 rows, found = np.delete(numbers, places), np.delete(found, places, axis=0)
@@ -407,22 +407,23 @@ class Trainer:
 
     def _learn_rows(
         self, said: Scored, rows: Rows, x: Table, issued: Issued | None
-    ) -> tuple[Floats, dict[int, str]]:
-        """`learn`, which fills in any bounds. Also returns why single rows were refused."""
+    ) -> tuple[Floats, dict[int, str], list[int]]:
+        """`learn`, which fills in any bounds. Also returns the refused rows and the skipped."""
         batch, _, bounds, _ = said
         model = self._predictor
         if bounds is not None and self.level is not None and model.n:
             if self._scorer is None and can_learn_by_rows(model):
                 before = model.n
-                found, refused = learn_by_rows(model, batch, rows, self.level)
+                found, refused, skipped = learn_by_rows(model, batch, rows, self.level)
                 self.counts.rows += model.n - before
                 bounds[rows] = found[:, 1:]
-                return found[:, 0], refused
+                return found[:, 0], refused, skipped
             bounds[rows] = np.hstack(predict_some(model, batch, rows, self.level)[1:])
         key, before_label = key_of(model, batch, rows), issued.take(rows) if issued else None
         y, w, t = _labelling(batch, rows)
-        found = self.learn(x, y, w, t, before_label, **key)
-        return found, model.rejected if isinstance(model, RiverModel) else {}
+        with noting_gaps(self.model, len(x)) as skipped:
+            found = self.learn(x, y, w, t, before_label, **key)
+        return found, model.rejected if isinstance(model, RiverModel) else {}, skipped
 
     def _set_aside(self, batch: Batch, old: NDArray[np.intp], others: NDArray[np.intp]) -> BadRows:
         """Count the `old` rows as too old for the window. The `others` were learned."""

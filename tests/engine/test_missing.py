@@ -100,6 +100,35 @@ def test_a_model_from_python_brings_its_option_to_a_run(tmp_path):
     assert_imputed(read_jsonl(out), records)
 
 
+@pytest.mark.parametrize(("lacking", "rest"), [("b", "a + shop"), ("shop", "a + b")])
+@pytest.mark.parametrize("keys", [(), ("--key", "site")])
+def test_a_published_interval_is_that_of_the_rows_own_features(tmp_path, lacking, rest, keys):
+    records, out = [r | {"site": "only"} for r in with_gaps(name=lacking)], tmp_path / "out.jsonl"
+    options = "--features", "a,b,shop", "--missing", "impute", "--interval", 0.9, *keys
+    final = run(write(tmp_path, records, "jsonl"), *options, "--predictions", out).final
+    assert final["rejected_by_reason"] == {f"missing {lacking}": len(GAPS)}
+    assert final["rows"] == len(whole(records))
+    lines = read_jsonl(out)
+    for i, terms in [(GAPS[5], rest), (GAPS[5] + 1, "a + b + shop"), (GAPS[-1], rest)]:
+        fit = smf.ols(f"y ~ {terms}", pd.DataFrame(whole(records, i))).fit()
+        expected = fit.get_prediction(pd.DataFrame([records[i]])).conf_int(obs=True, alpha=0.1)
+        assert_allclose([lines[i]["low"], lines[i]["high"]], expected[0])
+
+
+def test_a_refused_row_does_not_shift_the_blame_for_a_gap_after_it(tmp_path):
+    def refuse(x):
+        if x["a"] == records[GAPS[3] - 2]["a"]:
+            raise ValueError("not this one")
+        return x
+
+    records, out, rejects = with_gaps(), tmp_path / "out.jsonl", tmp_path / "rejects.jsonl"
+    model = sr.features.Function(refuse) | sr.LinearRegression(missing="impute")
+    options = {"predictions": out, "interval": 0.9, "dead_letters": rejects}
+    sr.run(model, write(tmp_path, records, "jsonl"), target="y", features=["a", "b"], **options)
+    blamed = {r["line"] - 1: r["reason"] for r in read_jsonl(rejects)}
+    assert blamed == {GAPS[3] - 2: "refused by model"} | dict.fromkeys(GAPS, "missing b")
+
+
 def test_predict_and_http_give_the_interval_of_the_sub_model(tmp_path):
     records, saved = rows(200), tmp_path / "model"
     fit = smf.ols("y ~ a", pd.DataFrame(records)).fit()

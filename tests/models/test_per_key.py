@@ -320,6 +320,40 @@ def test_summaries_and_intervals_are_those_of_statsmodels_on_the_keys_rows():
     np.testing.assert_allclose(np.transpose(bounds), expected)
 
 
+@pytest.mark.parametrize(
+    "template",
+    [
+        sr.LinearRegression(half_life=300),
+        sr.LinearRegression(window=500, l2=2.0),
+        sr.LinearRegression(huber=True),
+        sr.LinearRegression(missing="impute"),
+        sr.AdaptiveRegression(),
+    ],
+    ids=repr,
+)
+def test_intervals_between_rows_are_those_of_a_model_for_each_key(template):
+    X, y, key, _ = stream()
+    model, apart = sr.PerKey(template), {k: template.clone() for k in key.tolist()}
+    for i, k in enumerate(key.tolist()):
+        x = {"a": X[i, 0], "b": None if template._gaps and i % 7 == 6 else X[i, 1]}
+        if apart[k].n >= 10:
+            expected = apart[k].predict_interval(x, 0.8, 2.0)
+            np.testing.assert_allclose(model.predict_interval(x, 0.8, 2.0, key=k), expected)
+        model.learn_one(x, y[i], key=k)
+        apart[k].learn_one(x, y[i])
+    assert all(model.models[k].weights == pytest.approx(apart[k].weights) for k in apart)
+
+
+def test_intervals_follow_a_new_penalty():
+    X, y, key, _ = stream()
+    model, ridge = sr.PerKey(sr.LinearRegression()), sr.LinearRegression(l2=50.0)
+    model.learn_many(X, y, key=key)
+    ridge.learn_many(X[key == 1], y[key == 1])
+    model.predict_interval(X[0], key=1)
+    model.reconfigure(l2=50.0)
+    np.testing.assert_allclose(model.predict_interval(X[0], key=1), ridge.predict_interval(X[0]))
+
+
 @pytest.mark.parametrize("options", [{}, {"window": 1000}])
 def test_a_new_penalty_reaches_every_key(options):
     X, y, key, _ = stream()

@@ -1,5 +1,5 @@
 cimport cython
-from libc.math cimport INFINITY, NAN, sqrt
+from libc.math cimport INFINITY, NAN, log1p, sqrt
 
 cdef enum:
     COUNT = 14
@@ -18,6 +18,10 @@ cdef class Conformal:
 
     cdef double reported(self) noexcept
     cdef void update(self, double score) noexcept
+    @cython.locals(g=Py_ssize_t)
+    cpdef double quantile(self, double level) noexcept
+    @cython.locals(inner=Py_ssize_t)
+    cdef double ordered(self, Py_ssize_t g) noexcept
     cdef void count(self, bint hit) noexcept
     cdef void move(self, double score, const double *bounds, double pace) noexcept
 

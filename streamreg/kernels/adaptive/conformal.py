@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import cython
@@ -10,8 +9,8 @@ import numpy as np
 
 if not cython.compiled:
     from math import inf as INFINITY
+    from math import log1p, sqrt
     from math import nan as NAN
-    from math import sqrt
 
     COUNT = 14
     REPORTED = 7  # the level whose coverage is counted
@@ -47,7 +46,7 @@ class Conformal:
     def __init__(self) -> None:
         self.rows = self.judged = self.covered = 0
         # The first guess is Laplace noise, in mean absolute errors.
-        self.quantiles: Any = [-math.log1p(-LEVELS[g]) for g in range(COUNT)]
+        self.quantiles: Any = [-log1p(-LEVELS[g]) for g in range(COUNT)]
         self.idle: Any = np.zeros(COUNT)
         self.hits: Any = np.zeros(RECENT, dtype=int).tolist()
 
@@ -85,14 +84,23 @@ class Conformal:
     def quantile(self, level: float) -> float:
         """Infinite until there are enough scores for one of them to lie beyond `level`."""
         if self.rows * (1 - level) < level or level > LEVELS[COUNT - 1]:
-            return math.inf
-        # Trackers may cross. Sorting them outwards leaves the reported one as it is counted.
-        ordered = np.array(self.quantiles)
-        ordered[REPORTED:] = np.maximum.accumulate(ordered[REPORTED:])
-        ordered[REPORTED::-1] = np.minimum.accumulate(ordered[REPORTED::-1])
-        # Against −log(1 − level) a quantile is nearly a straight line through the origin.
-        tails = -np.log1p(-np.array([level, 0.0, *[LEVELS[g] for g in range(COUNT)]]))
-        return float(np.interp(tails[0], tails[1:], [0.0, *ordered]))
+            return INFINITY
+        g = 0
+        while LEVELS[g] < level:
+            g += 1
+        high, low = self.ordered(g), self.ordered(g - 1) if g else 0.0
+        # Against log(1 − level) a quantile is nearly a straight line through the origin.
+        above, below = log1p(-LEVELS[g]), log1p(-LEVELS[g - 1]) if g else 0.0
+        return high + (low - high) * (log1p(-level) - above) / (below - above)
+
+    def ordered(self, g: int) -> float:
+        """Trackers may cross. Sorting them outwards leaves the reported one as it is counted."""
+        found: float = self.quantiles[g]
+        for inner in range(REPORTED, g):
+            found = max(found, self.quantiles[inner])
+        for inner in range(g + 1, REPORTED + 1):
+            found = min(found, self.quantiles[inner])
+        return found
 
     def coverage(self) -> tuple[float, int, float, float]:
         """The reported level, the rows judged, and the share covered: of the last ones, of all."""

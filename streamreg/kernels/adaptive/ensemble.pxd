@@ -20,7 +20,7 @@ cdef class Adaptive(Learner):
     cdef Stack stack
     cdef RareEvents events
     cdef Widths widths
-    cdef readonly bint signed_target
+    cdef bint signed_target
     cdef Conformal prompt
     cdef LateConformal late
     cdef long long late_rows
@@ -30,7 +30,7 @@ cdef class Adaptive(Learner):
     cdef double *centre
     cdef double *point
     cdef double age, origin, last, level, fast, slow, variation, allowance, outliers, failures
-    cdef readonly double usual_weight
+    cdef double usual_weight
 
     cpdef void resize(self, Py_ssize_t features, Py_ssize_t targets) except *
     cdef void restart(self) except *
@@ -40,6 +40,10 @@ cdef class Adaptive(Learner):
     cdef double point_factor(self) noexcept
     @cython.locals(i=Py_ssize_t, k=Py_ssize_t, found=cython.double[:])
     cpdef object factors(self, const double[:, :] values, const Py_ssize_t[:] slots)
+    cdef (double, double) bounds(self, double prediction, double margin) noexcept
+    cpdef tuple interval(self, double prediction, double margin)
+    @cython.locals(i=Py_ssize_t, found=cython.double[:, :])
+    cpdef object intervals(self, const double[:] predictions, const double[:] margins)
     cdef void predict(self, Row row) except *
     cdef void learn(self, Row row) except *
     @cython.locals(outweighs=bint, hopeless=bint)

@@ -132,6 +132,23 @@ class Adaptive(Learner):
             found[i] = self.point_factor()
         return result
 
+    def bounds(self, prediction: float, margin: float) -> tuple[float, float]:
+        if self.signed_target or not self.usual_weight:
+            return prediction - margin, prediction + margin
+        return max(self.middle(prediction) - margin, 0.0), self.middle(prediction) + margin
+
+    def interval(self, prediction: float, margin: float) -> tuple[float, float]:
+        """Of the row last predicted. `margin` is for a factor of 1."""
+        return self.bounds(prediction, margin * self.point_factor())
+
+    def intervals(self, predictions: Floats, margins: Floats) -> Floats:
+        """The lower bounds and the upper ones, as two rows."""
+        result: Floats = np.empty((2, predictions.shape[0]))
+        found = result
+        for i in range(min(predictions.shape[0], margins.shape[0])):
+            found[0, i], found[1, i] = self.bounds(predictions[i], margins[i])
+        return result
+
     def predict(self, row: Row) -> None:
         row.predictions[0] = self.origin + self.estimate(row)
 

@@ -19,6 +19,7 @@ cdef class RowEstimator(Locked):
     cdef public Gaps _gaps
     cdef Row _row, _target_row
 
+    cpdef void _borrow(self, RowEstimator owner, Learner learner) except *
     cdef list _read(self, object x, object y, object w, object t)
     @cython.locals(unknown=list)
     cdef list _read_with_gaps(self, object x, object y, object w, object t)

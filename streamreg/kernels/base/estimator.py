@@ -55,6 +55,12 @@ class RowEstimator(Locked):
         self._learner.resize(features, targets)
         self._row.reserve_targets(targets)
 
+    def _borrow(self, owner: RowEstimator, learner: Learner) -> None:
+        """Answer as `owner` would if it had this learner. Nothing is copied, so learn nothing."""
+        self._features, self._targets, self._learner = owner._features, owner._targets, learner
+        self._gaps = None if owner._gaps is None else type(owner._gaps)()
+        self._row.reserve_targets(learner.targets)
+
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None) -> None:
         """Learn one row. A bad row raises ValueError and changes nothing.
 

@@ -13,6 +13,6 @@ cdef class KeyedRows(Locked):
 
     @cython.final
     cdef inline bint _learn_usual(self, object x, object y, object w, object t, object key) except -1
-    cpdef bint _predict_row(self, object x, object key) except -1
+    cpdef Py_ssize_t _predict_row(self, object x, object key) except -2
     @cython.final
     cdef inline Py_ssize_t _slot_of(self, object key) except -2

@@ -69,8 +69,8 @@ class KeyedRows(Locked):
         finally:
             lock.leave(READ)
 
-    def _predict_row(self, x: Any, key: Any) -> bool:
-        """True if the key's own model answered."""
+    def _predict_row(self, x: Any, key: Any) -> int:
+        """The slot of the key if its own model answered, and otherwise −1."""
         pooled, router = self._pooled, self._router
         slot = self._slot_of(key)
         if slot < 0:
@@ -83,14 +83,14 @@ class KeyedRows(Locked):
             if pooled._gaps is not None:
                 pooled._gaps.read(pooled._features, x, pooled._row)
                 if predict_at(router, slot, pooled._row, pooled._gaps):
-                    return True
+                    return slot
                 pooled._gaps.predict(pooled._learner, pooled._row, 0)
-                return False
+                return -1
             pooled._features.read(x, pooled._row)
             if router.predict_at(slot, pooled._row):
-                return True
+                return slot
             pooled._learner.predict(pooled._row)
-            return False
+            return -1
         finally:
             lock.leave(ROW)
 

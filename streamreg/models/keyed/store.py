@@ -71,6 +71,7 @@ class KeyStore(KeyedRows):
         learner = self.pooled._learner
         self._router.always_scores = type(learner) is not Exact or learner.solver.is_direct
         self._runner._gaps = self.pooled._gaps and KeyGaps(self.pooled._gaps)
+        self._view: Any = None
 
     def _learn_parts(
         self,
@@ -228,9 +229,16 @@ class KeyStore(KeyedRows):
                     f"take over {MAX_KEY_BYTES >> 20:,} MiB; use fewer features or keys"
                 )
 
-    def _model_in(self, slot: int) -> Any:
+    def _view_of(self, slot: int) -> Any:
+        """An estimator that reads the slot's learner in place, until another slot is used."""
         if slot < 0:
             return self.pooled
+        if self._view is None:
+            self._view = self.model.clone()
+        self._view._borrow(self.pooled, self._router.store.take(slot))
+        return self._view
+
+    def _model_in(self, slot: int) -> Any:
         self._follow_width()
         model = self.model.clone()
         model._set_state(self.pooled._state_with(self._router.store.take(slot)))
