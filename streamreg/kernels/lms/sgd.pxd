@@ -25,7 +25,8 @@ cdef class LeastMeanSquares(Learner):
     cdef bint normalize, fit_intercept, penalised, complete
     cdef Huber huber
     cdef Features table
-    cdef double level, weight, steps, elapsed, last_step, mark, centred_part, largest_error
+    # Apart, or the compiler adds to `level` and `weight` in one wide step, which stalls.
+    cdef double level, mark, weight, largest_error, steps, centred_part, elapsed, last_step
     cdef list centred
     cdef const double[:, :] block_values, block_y
     cdef const double[:] block_w
