@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,13 @@ LEAST_DECAY = 1e-50
 ROWS_AFTER_LEAP = 256
 
 
+class Leading(NamedTuple):
+    """The Gram matrices of a stretch up to each of its cuts."""
+
+    grams: Floats
+    whitened: bool
+
+
 def worth_it(rows: int, size: int) -> bool:
     """Whether the products repay their O(size³) and their calls from Python."""
     return rows >= 2 * size and rows * (size + 8) ** 2 > 400_000
@@ -54,7 +62,7 @@ def learn_block(learner: Exact, block: Block, learn_rows: Callable[[Block], None
             gram, _, taken, at_cuts = _whitened_gram(state, block.rows(start, rows), step, cuts)
         if taken:
             w = block.rows(start, start + taken).w
-            if at_cuts:
+            if len(at_cuts.grams):
                 learner.segments.offer(_marks(learner, state, at_cuts, cuts, w))
             _absorb(state, gram, taken, w)
             learner.rows += taken
@@ -133,7 +141,9 @@ def _learn_faded(learner: Exact, block: Block, decays: Floats, state_decay: floa
     if grown.weight == 0:
         return False
     try:
-        marks = _marks(learner, grown, at_cuts, cuts, block.w, decays, block.t) if at_cuts else None
+        marks = None
+        if len(at_cuts.grams):
+            marks = _marks(learner, grown, at_cuts, cuts, block.w, decays, block.t)
         shift = _absorb(grown, gram, taken, block.w, decays)
     except np.linalg.LinAlgError:
         return False
@@ -149,15 +159,17 @@ def _learn_faded(learner: Exact, block: Block, decays: Floats, state_decay: floa
 def _marks(
     learner: Exact,
     state: Factor,
-    at_cuts: list[Floats],
+    at_cuts: Leading,
     cuts: range,
     w: Floats | None,
     decays: Floats | None = None,
     t: Floats | None = None,
 ) -> Floats:
     """Those of a stretch that `state` is about to take in, each as of its own last row."""
-    clock = learner.clock
-    ends = np.arange(cuts.start, cuts.stop, cuts.step)[: sum(map(len, at_cuts))]
+    clock, grams = learner.clock, at_cuts.grams
+    if not at_cuts.whitened:
+        state = _unfactored(state, grams)
+    ends = np.arange(cuts.start, cuts.stop, cuts.step)[: len(grams)]
     marks, faded = np.zeros((len(ends), mark_length(state.size))), np.ones(len(ends))
     marks[:, AT], marks[:, COUNT], marks[:, COUNT2] = learner.rows + ends, ends, ends
     if decays is not None:
@@ -171,9 +183,24 @@ def _marks(
         starts, counted = np.append(0, ends[:-1]), np.asarray(counted)[: ends[-1]]
         marks[:, COUNT] = np.add.reduceat(counted, starts).cumsum()
         marks[:, COUNT2] = np.add.reduceat(np.square(counted), starts).cumsum()
-    if not finish_marks(state, np.concatenate(at_cuts), faded, marks):
+    if not finish_marks(state, grams, faded, marks):
         raise np.linalg.LinAlgError("the scatter at a mark is not positive definite")
     return marks
+
+
+def _unfactored(state: Factor, grams: Floats) -> Factor:
+    """`state` with only the diagonal of its scatter. The rest is added to each of the `grams`.
+
+    Its U is the identity, which spares whitening every one of them.
+    """
+    plain = state.duplicate()
+    pivots, upper = plain.arrays()[3:]
+    root = np.sqrt(pivots)[:, None] * upper
+    scatter = root.T @ root
+    pivots[:], upper[:] = scatter.diagonal(), np.eye(state.size)
+    np.fill_diagonal(scatter, 0.0)
+    grams[:, :-1, :-1] += scatter
+    return plain
 
 
 def _chunk(state: Factor) -> int:
@@ -187,11 +214,11 @@ def _stretch(state: Factor, reach: int) -> int:
 @np.errstate(over="ignore", invalid="ignore")
 def _whitened_gram(
     state: Factor, block: Block, step: int, cuts: range, decays: Floats | None = None
-) -> tuple[Floats, Floats, int, list[Floats]]:
+) -> tuple[Floats, Floats, int, Leading]:
     """EᵀWE of the leading chunks, for as long as the present factor whitens them.
 
     With it come the same with each weight decayed again, which is whitened only if the state is
-    delicate, their rows, and stacks of EᵀWE up to each of the `cuts` among them.
+    delicate, their rows, and what leads up to each of the `cuts` among them.
     """
     size = state.size
     spread, pivots = state.arrays()[2:4]
@@ -206,7 +233,7 @@ def _whitened_gram(
     length = 8 * ((min(step, len(block.values)) + 7) // 8 | 1)
     centred, whitened = np.empty((2, size + 1, length))
     gram, squared = np.zeros((2, size + 1, size + 1))
-    taken, at_cuts = 0, []
+    leading, taken, passed = np.empty((len(cuts) + 1, size + 1, size + 1)), 0, 0
     while taken < len(block.values):
         chunk = block.rows(taken, taken + step)
         count = len(chunk.values)
@@ -215,38 +242,36 @@ def _whitened_gram(
         blocks.deviations(state, values, chunk.slots, y, chunk.w, centred)
         if not mild:
             np.matmul(whiten.T, centred[:, :count], out=whitened[:, :count])
-        ends = range(cuts.start - taken, min(cuts.stop - taken, count + 1), cuts.step)
-        grown, leading = _grams((centred if mild else whitened)[:, :count], ends)
+        ends = range(cuts.start - taken, min(cuts.stop - taken, count + 1), cuts.step)[passed:]
+        own = leading[passed : passed + len(ends) + 1]
+        grown = _grams((centred if mild else whitened)[:, :count], ends, own)
         squares = grown.diagonal()
         if not all(squares[j] == 0 or state.is_noise(j, squares[j], squares[size]) for j in closed):
             break
         grown += gram
         if not (grown.diagonal()[:size] <= limit).all():
             break
-        if leading is not None:
-            leading += gram
-            at_cuts.append(whiten.T @ leading @ whiten if mild else leading)
-            cuts = cuts[len(leading) :]
-        gram = grown
+        own[:-1] += gram
+        gram, passed = grown, passed + len(ends)
         if decays is not None:
             columns = (whitened if state.delicate() else centred)[:, :count]
             columns *= np.sqrt(decays[taken : taken + count])
             squared += _gram(columns)
         taken += count
+    at_cuts = Leading(leading[:passed], not mild)
     return whiten.T @ gram @ whiten if mild else gram, squared, taken, at_cuts
 
 
-def _grams(columns: Floats, ends: range) -> tuple[Floats, Floats | None]:
-    """The Gram matrix of all the columns, and a stack of those of the first so many."""
+def _grams(columns: Floats, ends: range, leading: Floats) -> Floats:
+    """The Gram matrix of all the columns. `leading` gets those of the first so many."""
     if not ends:
-        return _gram(columns), None
-    grams = np.empty((len(ends) + 1, len(columns), len(columns)))
+        return _gram(columns)
     if len(columns) <= FEW_COLUMNS:
-        blocks.leading_grams(columns, ends.start, ends.step, grams)
+        blocks.leading_grams(columns, ends.start, ends.step, leading)
     else:
         for k, (start, stop) in enumerate(pairwise([0, *ends, columns.shape[1]])):
-            np.add(_gram(columns[:, start:stop]), grams[k - 1] if k else 0.0, out=grams[k])
-    return grams[-1].copy(), grams[:-1]
+            np.add(_gram(columns[:, start:stop]), leading[k - 1] if k else 0.0, out=leading[k])
+    return leading[-1].copy()  # type: ignore[no-any-return]
 
 
 def _aligned(values: Floats) -> Floats:
