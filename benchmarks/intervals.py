@@ -15,6 +15,10 @@ RUNS = {
     ", adaptive": ("adaptive", {}),
     ", 10 keys": ("ols", {"key": "key"}),
     ", `--missing impute`": ("ols", {"missing": "impute"}),
+    ", `--l2`": ("ols", {"l2": 1.0}),
+    ", `--huber`": ("ols", {"huber": True}),
+    ", `--absorb`": ("ols", {"absorb": "key"}),
+    ", two targets": ("ols", {"target": ["y", "z"]}),
 }
 
 
@@ -31,12 +35,12 @@ def races():
 
     with tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "rows.csv"), Path(folder, "out.jsonl")
-        frame.with_columns(y=y, key=pl.int_range(ROWS) % 10).write_csv(source)
+        frame.with_columns(y=y, z=y[::-1], key=pl.int_range(ROWS) % 10).write_csv(source)
         usual = {"target": "y", "features": names, "predictions": output, "interval": 0.95}
         for about, (model, options) in RUNS.items():
 
             def ours(model=model, options=options):
-                assert sr.run(model, source, **usual, **options).rows == ROWS
+                assert sr.run(model, source, **usual | options).rows == ROWS
 
             peer = "river `BayesianLinearRegression`, in memory"
             yield Race(f"`run --interval`{about}", peer, *time_each(ROWS, ours, theirs, repeats=2))
