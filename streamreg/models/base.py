@@ -140,8 +140,12 @@ class Estimator(RowEstimator, ModelInterface, base.Estimator):
             if start:
                 let_signals_in()
             part = block if rows <= step else block.rows(start, start + step)
-            self._features.note_block(self._without_gaps(part).values, part.slots)
+            self._expect(self._without_gaps(part))
             yield part
+
+    def _expect(self, block: Block) -> None:
+        """Hear of the rows that are about to be learned."""
+        self._features.note_block(block.values, block.slots)
 
     def _part_rows(self, predicting: bool) -> int:
         """About as many rows as take a second at worst."""
@@ -338,7 +342,7 @@ def _read(block: Any, columns: Columns, gaps: Gaps | None) -> tuple[Table, list[
         if np.ndim(block) == 1 and len(columns.names) > 1:
             raise ValueError(f"the {columns.role}s are one vector; expected rows by columns")
         columns.check_positional(len(table.names))
-        if columns.names:
+        if columns.names and list(table.names) != columns.names:
             table = Table(tuple(columns.names), table.values)
     frames.numbers_of(table, columns.role, gaps is not None)
     if list(table.names) == columns.names:

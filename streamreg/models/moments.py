@@ -60,7 +60,9 @@ class Moments(Atomic, kind="Moments", version=1):
 
     def update(self, x: Any, y: Any, w: float = 1.0, t: Any = None) -> None:
         """Add one row."""
-        model = self._model if self.n else self._suited(is_named(y) or np.ndim(y) > 0)
+        model = self._model
+        if not model._learner.rows:
+            model = self._suited(is_named(y) or np.ndim(y) > 0)
         model.learn_one(x, y, w, t)
         self._model = model
 

@@ -30,7 +30,7 @@ ctypedef PyObject *Borrowed
 
 cdef double LARGEST
 cdef Py_ssize_t SHORT_ARRAY
-cdef object ARRAY
+cdef object ARRAY, DOUBLE
 
 cdef bint same_text(Borrowed a, Borrowed b) noexcept
 

@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from streamreg.table import Floats
 
 LARGEST = MAX_VALUE
-ARRAY = np.ndarray
+ARRAY, DOUBLE = np.ndarray, np.dtype(float)
 # A shorter array is quicker to read as a list than as a buffer.
 SHORT_ARRAY = 24
 
@@ -147,13 +147,15 @@ class Columns:
     def read_other(self, x: Any, row: Row) -> list[tuple[Any, float]] | None:
         if type(x) is list:
             return self.read_sequence(x, row)
-        if type(x) is ARRAY and x.ndim == 1 and x.dtype.kind not in "mM":
+        if type(x) is ARRAY and x.ndim == 1 and (x.dtype is DOUBLE or x.dtype.kind not in "mM"):
             as_buffer = self.fixed and len(x) > SHORT_ARRAY and x.dtype.kind in "fiu"
             if as_buffer and self.read_array(x.astype(float, copy=False), row):
                 return None
             return self.read_sequence(x.tolist(), row)
         if type(x) is tuple:
             return self.read_sequence(list(x), row)
+        if self.takes_scalar and (isinstance(x, float) or type(x) is int):
+            return self.read_sequence([x], row)
         return self.read(self.plain(x), row)
 
     def plain(self, x: Any) -> dict[Any, Any] | list[Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from datetime import timedelta
 from functools import partial
 from typing import Any, Literal, Self
@@ -123,11 +123,9 @@ class LeastSquares(Estimator):
             return min(rows, SOLVED_PART_ROWS) if slow else rows
         return rows if learner.clock.window else SUMMED_PARTS * rows
 
-    def _parts(self, block: Block, predicting: bool) -> Iterator[Block]:
-        for part in super()._parts(block, predicting):
-            learned = self._learner.rows
-            self._learner.segments.plan(learned, learned + len(self._without_gaps(part).values))
-            yield part
+    def _expect(self, block: Block) -> None:
+        super()._expect(block)
+        self._learner.segments.plan(self._learner.rows, self._learner.rows + len(block.values))
 
     def _learn_block(self, block: Block) -> None:
         learner, rows = self._learner, len(block.values)
