@@ -1,7 +1,7 @@
 """One daemon with a state folder, which is killed again and again while its broker restarts.
 
 Records are sent in tranches, so that there is a backlog at every kill. A kill counts only if the
-checkpoint that it left behind still had records to learn.
+checkpoint that it left behind still had records to learn. Any other costs a further tranche.
 """
 
 import json
@@ -20,6 +20,7 @@ PATIENCE = 180.0
 # Checkpoints come so often that many of the kills land inside one.
 PERIOD = 0.01
 SHARE_OF_KILLS_AT_START_UP = 0.1
+MOST_IDLE_FOR_EACH_KILL = 10
 
 
 class Trial:
@@ -95,10 +96,10 @@ class Trial:
         kills, restarts = self.options.kills, self.options.restarts
         restart_after = sorted(self.chance.randrange(kills) for _ in range(restarts))
         counted = idle = 0
+        tranche = 2 + self.options.records // kills
         while counted < kills:
-            tranche = (self.options.records - self.sent) // (kills - counted + 1)
-            if tranche < 2:
-                sys.exit(f"FAILED: the records ran out after {counted} kills; ask for more")
+            if idle > MOST_IDLE_FOR_EACH_KILL * kills:
+                sys.exit(f"FAILED: only {counted} kills came in mid-stream; ask for more records")
             restart = bool(restart_after) and restart_after[0] <= counted
             restart_after = restart_after[restart:]
             in_mid_stream = self.one_life(tranche, restart)
@@ -110,7 +111,7 @@ class Trial:
             print(
                 f"kill {counted}: {self.checkpointed():,} of {self.sent:,} kept{note}", flush=True
             )
-        self.send(self.options.records - self.sent)
+        self.send(tranche)
         last = subprocess.run(self.command("--until-end"), capture_output=True, text=True)
         if last.returncode:
             sys.exit(f"FAILED: the last run exited with {last.returncode}\n{last.stderr}")
@@ -156,5 +157,5 @@ def run(options, folder):
             final = trial.run()
             passed, line = trial.stream.judge(final["rows"], final["intercept"], final["weights"])
             print(f"{client}: {line}; rejected {final['rejected']}")
-            results.append(passed and trial.sent == options.records)
+            results.append(passed and trial.sent >= options.records)
     return all(results)
