@@ -36,14 +36,14 @@ class Scoreboard(Stateful, kind="Scoreboard", version=2):
         self.warmup = warmup
         self.rows = 0
         """The rows seen, scored or not. Set it to start from a model that has already learned."""
-        self._scoring = False
+        self.is_scoring = False
         self._targets = [TargetScores(window)]
 
     def unscored(self, coefficients: int) -> int:
         """How many more rows the warm-up lasts. Once it is over, new features do not reopen it."""
         default = max(LEAST_WARMUP, WARMUP_PER_COEFFICIENT * coefficients)
         warmup = default if self.warmup is None else self.warmup
-        return 0 if self._scoring else max(0, warmup - self.rows)
+        return 0 if self.is_scoring else max(0, warmup - self.rows)
 
     def update_many(
         self,
@@ -76,7 +76,7 @@ class Scoreboard(Stateful, kind="Scoreboard", version=2):
         for k, scores in enumerate(self._targets):
             known = None if baselines is None else baselines.reshape(*y.shape, 2)[:, k]
             scores.add_rows(y[:, k], predicted[:, k], w, times, unscored, flags, known)
-        self._scoring |= rows > unscored if warm is None else bool(warm.any())
+        self.is_scoring |= rows > unscored if warm is None else bool(warm.any())
         self.rows += rows
 
     def baselines(self, targets: int) -> Floats:
@@ -98,7 +98,7 @@ class Scoreboard(Stateful, kind="Scoreboard", version=2):
             board._widen(len(later._targets))
         for ours, theirs, start in zip(self._targets, later._targets, began._targets, strict=False):
             ours.merge(theirs, start)
-        self._scoring |= later._scoring
+        self.is_scoring |= later.is_scoring
         self.rows += later.rows
 
     @property
@@ -117,10 +117,10 @@ class Scoreboard(Stateful, kind="Scoreboard", version=2):
 
     def _get_state(self) -> dict[str, Any]:
         targets = [target.get_state() for target in self._targets]
-        return {"rows": self.rows, "scoring": self._scoring, "targets": targets}
+        return {"rows": self.rows, "scoring": self.is_scoring, "targets": targets}
 
     def _set_state(self, state: dict[str, Any]) -> None:
-        self.rows, self._scoring = typed(state["rows"], Count), bool(state["scoring"])
+        self.rows, self.is_scoring = typed(state["rows"], Count), bool(state["scoring"])
         self._targets = [TargetScores(self.window) for _ in state["targets"]]
         for target, saved in zip(self._targets, state["targets"], strict=True):
             target.set_state(saved)

@@ -189,7 +189,7 @@ class Trainer:
         """Score what was issued for these rows, and learn them."""
         said = Scored(batch, np.full(batch.y.shape, np.nan))
         with self.lock:
-            return self._counted(said, self._train_rows(said, slice(0, len(batch.x)), issued))
+            return self._counted(said, self._train_part(said, slice(0, len(batch.x)), issued))
 
     def count(self, batch: Batch) -> None:
         """Count the records of `batch` that are not rows."""
@@ -351,7 +351,18 @@ class Trainer:
         self.counts.unlabelled += len(unlabelled) - int(missing[list(bad)].sum())
         return bad | self._train_rows(said, labelled[learned:])
 
-    def _train_rows(self, said: Scored, labelled: Rows, issued: Issued | None = None) -> BadRows:
+    def _train_rows(self, said: Scored, labelled: Rows) -> BadRows:
+        """New features lengthen the warm-up, so it is taken in parts that cannot pass its end."""
+        bad: BadRows = {}
+        if not self.scores.is_scoring:
+            labelled = np.arange(len(said.batch.x))[labelled]
+            while len(labelled) and not self.scores.is_scoring:
+                rows = self.warmup_left(_width(said.batch.x)) or 1
+                bad |= self._train_part(said, labelled[:rows])
+                labelled = labelled[rows:]
+        return bad | self._train_part(said, labelled)
+
+    def _train_part(self, said: Scored, labelled: Rows, issued: Issued | None = None) -> BadRows:
         batch, predicted, bounds, _ = said
         learned: list[tuple[Rows, Table, Floats, list[int], list[int]]] = []
         bad: BadRows = {}

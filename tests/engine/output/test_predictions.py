@@ -54,6 +54,14 @@ def test_rows_names_the_very_model_that_made_the_prediction_and_its_interval(pub
         assert [line["low"], line["high"]] == pytest.approx(textbook_interval(learned, record, 0.8))
 
 
+def test_the_warm_up_ends_at_the_first_row_that_has_three_before_it_for_each_coefficient(published):
+    records = [record | {"shop": f"s{i // 5}"} for i, record in enumerate(rows(150))]
+    lines = published(records, "--features", "a,b,shop")
+    first = next(i for i in range(150) if i >= 3 * (len({r["shop"] for r in records[: i + 1]}) + 3))
+    assert [line["prediction"] is None for line in lines] == [i < first for i in range(150)]
+    assert published.result.final["total"]["n"] == 150 - first
+
+
 def test_each_of_several_targets_has_its_interval(published):
     records = [record | {"z": record["y"] ** 2} for record in RECORDS[:25]]
     last = published(records, "--target", "z", "--interval", 0.9)[-1]
