@@ -12,11 +12,14 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from streamreg import frames
 from streamreg.features.inputs import Row, select
 from streamreg.kernels.base.columns import is_named
 from streamreg.kernels.base.gaps import is_gap
-from streamreg.table import NO_LABEL, Labels, Table
+from streamreg.models.gaps import complete_rows
+from streamreg.table import NO_LABEL, Floats, Labels, Table
 
 
 def marked_row(x: Row, is_text: Callable[[Any], bool], absent: Iterable[Any]) -> Row:
@@ -68,6 +71,13 @@ def table_with_gaps(features: Table, estimator: Any) -> Table:
             columns[each] = np.where(lacking, np.nan, columns.get(each, 0.0))
     values = np.column_stack(list(columns.values()))
     return Table(tuple(columns), values, features.text, len(columns) - dense)
+
+
+def taken_rows(features: Table, y: Any, weights: Floats | None) -> NDArray[np.bool_] | None:
+    """The rows that an estimator will not skip, or None for all, as when it will refuse `y`."""
+    targets = frames.as_table(y, "target", True).values
+    fits = len(targets) == len(features)
+    return complete_rows(features.values, targets, weights) if fits else None
 
 
 def _unlabelled(names: Iterable[Any]) -> list[str]:

@@ -326,7 +326,7 @@ class Pipeline(PipelineWrapper, base.Regressor, kind="Pipeline", version=2):
                 stop = start + len(features)
                 part = {k: part_of(k, column, start, stop, rows) for k, column in columns.items()}
                 if passage and mode is Mode.LEARN:
-                    part["w"] = self._weights(part["w"], passage.complete[start:stop])
+                    part["w"] = self._weights(features, part, passage.complete[start:stop])
                 results.append(do(features, **part))
                 start = stop
         except ValueError as error:
@@ -335,13 +335,15 @@ class Pipeline(PipelineWrapper, base.Regressor, kind="Pipeline", version=2):
             raise
         return results
 
-    def _weights(self, w: Any, complete: Any) -> Any:
+    def _weights(self, features: Table, columns: Row, complete: Any) -> Any:
         """`w`, but 0 for the rows that came before their lags, or before a spline's knots."""
         if complete.all():
-            return w
+            return columns["w"]
+        weights = frames.read_weights(columns["w"], len(complete), self._takes_gaps)
         if self._unweighted == self.estimator.n:
-            self._unweighted += int(np.append(complete, True).argmax())
-        weights = frames.read_weights(w, len(complete), self._takes_gaps)
+            taken = gaps.taken_rows(features, columns["y"], weights) if self._takes_gaps else None
+            counted = complete if taken is None else complete[taken]
+            self._unweighted += int(np.append(counted, True).argmax())
         return complete * (1.0 if weights is None else weights)
 
     def _as_estimator_reads(self, y: Any, rows: int) -> Any:

@@ -103,3 +103,13 @@ def test_a_block_equals_the_loop(steps, missing):
     assert_allclose(block.predict_learn_many(pl.DataFrame(X), y)[20:], expected[20:])
     assert (block.n, block.skipped) == (loop.n, loop.skipped)
     assert block.weights == pytest.approx(loop.weights)
+
+
+@pytest.mark.parametrize("size", [1, 7, 150])
+def test_the_lead_in_counts_the_whole_rows_that_placed_a_splines_knots(size):
+    frame = pd.DataFrame(records()).drop(columns="shop")
+    model = Terms("a,spline(b)") | sr.LinearRegression(missing="skip")
+    for start in range(0, len(frame), size):
+        block = frame[start : start + size]
+        model.learn_many(block[["a", "b"]], block["y"])
+    assert model.lead_in == len(frame.dropna(subset="b").head(20).dropna()) < 20
