@@ -277,6 +277,9 @@ class Pipeline(PipelineWrapper, base.Regressor, kind="Pipeline", version=2):
                 result = self._point(features) if predict else None
             else:
                 result = learn(features, **columns)
+            if self._takes_gaps:
+                # Those of skipped rows must still count as new when a whole row brings them.
+                outputs = tuple(filter(set(estimator.feature_names).__contains__, outputs))
             if len(features):
                 self._names.add(inputs, outputs, named, encoded)
             return result

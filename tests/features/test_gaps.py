@@ -113,3 +113,13 @@ def test_the_lead_in_counts_the_whole_rows_that_placed_a_splines_knots(size):
         block = frame[start : start + size]
         model.learn_many(block[["a", "b"]], block["y"])
     assert model.lead_in == len(frame.dropna(subset="b").head(20).dropna()) < 20
+
+
+def test_a_category_that_first_comes_in_a_skipped_row_enters_before_its_products():
+    rows = [{"a": 1.0, "shop": "p"}, {"a": None, "shop": "q"}, {"a": 2.0, "shop": "q"}]
+    loop, block = (OneHot() | Polynomial(2) | sr.LinearRegression(missing="skip") for _ in "ab")
+    for x in rows:
+        loop.learn_one(x, 1.0)
+    block.learn_many(rows, np.ones(3))
+    expected = ["a", "a^2", "shop=p", "a*shop=p", "shop=q", "a*shop=q"]
+    assert loop.feature_names == block.feature_names == expected
