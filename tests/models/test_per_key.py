@@ -408,14 +408,19 @@ def test_100_000_keys_are_learned_saved_and_loaded_in_under_400_mb(tmp_path):
 @pytest.mark.parametrize("features", [1, 10])
 @pytest.mark.parametrize("options", [{"window": 8}, {"window": 64}, {"huber": True}], ids=str)
 def test_a_key_takes_no_more_memory_than_the_limit_allows_it(options, features):
-    keys, rng = np.arange(50), np.random.default_rng(0)
+    keys, rng = np.arange(200), np.random.default_rng(0)
     model = sr.PerKey(sr.LinearRegression(**options))
-    model.learn_many(rng.normal(size=(400, features)), rng.normal(size=400), key="first")
+
+    def learn(rows, key):
+        model.learn_many(rng.normal(size=(rows, features)), rng.normal(size=rows), key=key)
+
+    # What is allocated only once, as by an import, must not be put down to the keys.
+    learn(800, key=np.tile([-1, -2], 400))
     most = 0
     tracemalloc.start()
     try:
         for _ in range(5 * options.get("window", 20) + 2):
-            model.learn_many(rng.normal(size=(50, features)), rng.normal(size=50), key=keys)
+            learn(len(keys), key=keys)
             most = max(most, tracemalloc.get_traced_memory()[0] / len(keys))
     finally:
         tracemalloc.stop()
