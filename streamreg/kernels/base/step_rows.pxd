@@ -8,7 +8,7 @@ cdef class RowInput:
 
 
 cpdef add_terms(object terms, RowInput given, dict row, dict sparse)
-@cython.locals(by_label=dict)
+@cython.locals(by_label=dict, others=dict)
 cpdef dict add_known_categories(dict x, dict names, bint coded, dict sparse)
 @cython.locals(left=Py_ssize_t, right=Py_ssize_t, k=Py_ssize_t)
 cpdef list add_products(dict row, list factors, list names, list pairs)

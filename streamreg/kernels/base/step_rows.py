@@ -54,7 +54,10 @@ def add_known_categories(
         sparse[name] = 1.0
     if len(x) == len(names):
         return {}
-    return {column: value for column, value in x.items() if column not in names}
+    others = x.copy()
+    for column in names:
+        del others[column]
+    return others
 
 
 def add_products(
