@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 import threading
@@ -33,16 +32,6 @@ settings.load_profile("seeded")
 def pytest_configure():
     # The workers inherit this. Their idle BLAS threads would spin on each other's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-
-def pytest_xdist_auto_num_workers():
-    # Many tests wait for a process or a socket, so one worker for each core leaves cores idle.
-    return (os.cpu_count() or 1) + 1
-
-
-def pytest_collection_finish():
-    # The modules and the tests live to the end, so no later garbage collection need walk them.
-    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter):
