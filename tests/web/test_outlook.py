@@ -37,8 +37,11 @@ def test_the_dashboard_and_predict_give_the_same_forecast(forecasting):
 
 def test_the_page_draws_the_band_ahead_of_the_present(browser, forecasting):
     with opened(browser, forecasting.port) as page:
-        past, band = (
-            page.locator(f"#forecast {s}").bounding_box() for s in (".line.last", ".band")
+        page.wait_for_selector("#forecast .band", state="attached")
+        # In one step, because each refresh replaces the chart's elements.
+        past, band = page.evaluate(
+            "all => all.map(one => document.querySelector(one).getBoundingClientRect().toJSON())",
+            ["#forecast .line.last", "#forecast .band"],
         )
         assert band["x"] == pytest.approx(past["x"] + past["width"], abs=10)
         assert band["height"] > 0
